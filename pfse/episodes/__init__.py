@@ -1,0 +1,1 @@
+"""Serial episodes of one uncertain sequence: search, bounds, probability and surprise."""

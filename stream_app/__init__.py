@@ -1,0 +1,1 @@
+"""The pfse service and its command line."""

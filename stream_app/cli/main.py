@@ -1,0 +1,56 @@
+"""The `pfse` command. A subcommand's module is imported only when it runs, so help comes at once."""
+
+import importlib
+import os
+import sys
+
+import click
+
+from stream_app.cli.text import printable
+from stream_app.errors import Failure
+
+COMMANDS = {
+    "demo": "Watch a built-in plant feed, with no broker.",
+    "serve": "Run the service: Kafka in, Kafka out.",
+    "send": "Produce a file's events to the input topic.",
+    "tail": "Print the records that the service has committed.",
+    "replay": "Run the service's engine over a file.",
+    "mine": "List each source's frequent episodes over a whole file.",
+    "explain": "Show why one episode does or does not alert.",
+    "plans": "Find the patterns and rules of a set of plans.",
+    "generate": "Write seeded synthetic data.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"stream_app.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            # The reader has all that it wants, as with `| head`. Python would complain when it flushes.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        except (Failure, OSError) as failure:
+            click.echo(f"Error: {printable(str(failure))}", err=True)
+            ctx.exit(failure.exit_code if isinstance(failure, Failure) else 1)
+
+
+@click.group(
+    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="pfse")
+def main() -> None:
+    """Find chains of events that are probably frequent, and alert on the few that matter."""

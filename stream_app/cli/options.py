@@ -1,0 +1,98 @@
+"""Turns groups of settings into a command's options. A flag beats the environment, which beats the file."""
+
+import difflib
+import functools
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import click
+from pydantic import SecretStr, ValidationError
+from pydantic.fields import FieldInfo
+
+from stream_app.errors import BadInput
+from stream_app.settings import Settings
+from stream_app.settings.values import Group
+
+
+def with_settings(
+    *groups: type[Group], defaults: Mapping[str, object] | None = None
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command `--config` and a flag for each setting of `groups`, and pass it `settings`.
+
+    `defaults` replace the usual ones for this command. Secrets get no flag, since other users of a
+    machine can read a command line.
+    """
+    own = defaults or {}
+    fields = {
+        name: field
+        for group in groups
+        for name, field in group.model_fields.items()
+        if SecretStr not in (field.annotation, *get_args(field.annotation))
+    }
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(function)
+        def run(config: Path | None, **arguments: Any) -> None:
+            flags = {name: value for name in fields if (value := arguments.pop(name)) not in (None, ())}
+            function(settings=load_settings(flags, config, own), **arguments)
+
+        for name, field in reversed(fields.items()):
+            _option(name, field, own.get(name, field.default))(run)
+        return click.option(
+            "--config", type=Path, envvar="PFSE_CONFIG", metavar="FILE", help="A TOML file of settings."
+        )(run)
+
+    return decorate
+
+
+def load_settings(
+    flags: Mapping[str, object], config: Path | None, defaults: Mapping[str, object]
+) -> Settings:
+    """Merge the places that a setting can come from, and check the result."""
+    environment = {
+        name: value for name in Settings.model_fields if (value := os.environ.get(f"PFSE_{name.upper()}"))
+    }
+    try:
+        return Settings.model_validate({**defaults, **_read_config(config), **environment, **flags})
+    except ValidationError as error:
+        problems = [
+            ": ".join([*map(str, problem["loc"][:1]), problem["msg"].removeprefix("Value error, ")])
+            for problem in error.errors()
+        ]
+        raise BadInput(f"bad setting: {'; '.join(problems)}") from None
+
+
+def _read_config(path: Path | None) -> dict[str, object]:
+    if path is None:
+        return {}
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is not valid TOML: {error}") from None
+    for key in values:
+        if key not in Settings.model_fields:
+            close = difflib.get_close_matches(key, Settings.model_fields, n=1)
+            raise BadInput(
+                f"{path}: unknown setting {key!r}" + (f"; did you mean {close[0]}?" if close else "")
+            )
+    return values
+
+
+def _option(name: str, field: FieldInfo, default: object) -> Callable[[Callable[..., None]], object]:
+    """A flag that passes its text on unchecked, so that all three spellings of a setting are read alike."""
+    flag = name.replace("_", "-")
+    text = field.description or ""
+    if field.annotation is bool:
+        return click.option(f"--{flag}/--no-{flag}", name, default=None, help=text)
+    if get_origin(field.annotation) is Literal:
+        text += f" One of {', '.join(map(str, get_args(field.annotation)))}."
+    if default not in (None, ()):
+        text += f" [default: {default}]"
+    return click.option(
+        f"--{flag}", name, metavar="VALUE", multiple=get_origin(field.annotation) is tuple, help=text
+    )

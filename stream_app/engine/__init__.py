@@ -1,0 +1,1 @@
+"""Windows, clocks, episodes, incidents and their records. No I/O, no wall clock, no asyncio."""

@@ -1,0 +1,72 @@
+"""What one step of the engine hands back to whoever drives it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from stream_app.engine.records import Record
+
+
+class Refusal(NamedTuple):
+    """A row of the batch that the engine did not take."""
+
+    row: int
+    reason: Literal["late", "future", "too_many_events", "too_many_types", "too_many_sources"]
+    detail: str
+
+
+@dataclass(slots=True)
+class Tally:
+    """What became of the events that were read. Each is counted in exactly one place."""
+
+    accepted: int = 0
+    merged: int = 0
+    rejected: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def read(self) -> int:
+        return self.accepted + self.merged + self.rejected.total()
+
+    def add(self, other: "Tally") -> None:
+        self.accepted += other.accepted
+        self.merged += other.merged
+        self.rejected.update(other.rejected)
+
+
+class Highlight(NamedTuple):
+    """One of a source's top episodes."""
+
+    episode: tuple[str, ...]
+    expected_count: float
+    status: Literal["incident", "routine", "ignored", "frequent"]
+
+
+@dataclass(frozen=True, slots=True)
+class SourceView:
+    """A source at a glance, safe to read from another thread.
+
+    `incidents` holds the newest record of each firing incident, and `patterns` that of each plan pattern.
+    """
+
+    buffered: int
+    newest: int | None
+    window_end: int | None
+    episodes: int
+    over_budget: bool
+    top: tuple[Highlight, ...]
+    incidents: tuple[Record, ...]
+    patterns: tuple[Record, ...]
+
+
+@dataclass(slots=True)
+class Step:
+    """`records` are in order for each source. `views` has the sources that changed, None for an evicted one.
+
+    `behind` says that windows are still due, so the next step should not wait for input.
+    """
+
+    records: list[Record] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+    views: dict[str, SourceView | None] = field(default_factory=dict)
+    behind: bool = False

@@ -1,0 +1,15 @@
+"""Every setting, in groups. One name serves as a flag, an environment variable and a TOML key."""
+
+from stream_app.settings.alerts import AlertSettings
+from stream_app.settings.input import InputSettings
+from stream_app.settings.kafka import KafkaSettings
+from stream_app.settings.mining import MiningSettings
+from stream_app.settings.plans import PlanSettings
+from stream_app.settings.web import WebSettings
+from stream_app.settings.windows import WindowSettings
+
+
+class Settings(
+    MiningSettings, WindowSettings, AlertSettings, InputSettings, PlanSettings, KafkaSettings, WebSettings
+):
+    """All groups as one frozen object. Durations are given as text or seconds and held as nanoseconds."""

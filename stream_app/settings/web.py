@@ -1,0 +1,12 @@
+"""Settings of the page, the metrics and the health checks."""
+
+from pydantic import Field
+
+from stream_app.settings.values import Group
+
+
+class WebSettings(Group):
+    """Web"""
+
+    web_host: str = Field("127.0.0.1", description="The address that the page and the metrics listen on.")
+    web_port: int = Field(6066, ge=0, le=65535, description="Their port.")
