@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from stream_app.settings.values import Group
+from stream_app.settings.values import Group, PositiveDuration, spelled
 
 
 class WebSettings(Group):
@@ -10,3 +10,9 @@ class WebSettings(Group):
 
     web_host: str = Field("127.0.0.1", description="The address that the page and the metrics listen on.")
     web_port: int = Field(6066, ge=0, le=65535, description="Their port.")
+    stall_after: PositiveDuration = spelled(
+        "2m", "The health check fails when the processing loop has not turned for this long."
+    )
+    max_listed_incidents: int = Field(
+        100, ge=0, description="The most firing incidents that a worker lists in its metrics."
+    )

@@ -1,0 +1,82 @@
+"""Every metric, declared once. The exporter, the dashboard and docs/metrics.md are built from this.
+
+The number of series must not grow with the input. So a label takes its values from a fixed list or is
+a partition, except on `INCIDENT_FIRING`, which is capped.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    name: str
+    kind: Literal["counter", "gauge", "histogram"]
+    help: str
+    labels: tuple[str, ...] = ()
+    buckets: tuple[float, ...] = ()
+
+
+def _counter(name: str, text: str, *labels: str) -> Metric:
+    return Metric(f"pfse_{name}_total", "counter", text, labels)
+
+
+def _gauge(name: str, text: str, *labels: str) -> Metric:
+    return Metric(f"pfse_{name}", "gauge", text, labels)
+
+
+def _timer(name: str, text: str) -> Metric:
+    buckets = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
+    return Metric(f"pfse_{name}_seconds", "histogram", text, buckets=buckets)
+
+
+READY = _gauge("ready", "1 once the worker has restored the state of its partitions.")
+STALLED = _gauge("stalled", "1 while the processing loop has not turned for stall_after.")
+CURRENT = _gauge("partition_current", "1 unless the partition is working off a backlog.", "partition")
+LAG = _gauge("consumer_lag_records", "Records in the partition that have not been read.", "partition")
+DELAY = _gauge(
+    "event_delay_seconds", "Age of the partition's newest event when it was processed.", "partition"
+)
+
+READ = _counter("events_read", "Events read: the sum of those accepted, merged and rejected.")
+ACCEPTED = _counter("events_accepted", "Events taken into a source's window.")
+MERGED = _counter("events_merged", "Events that were repeats of one already taken.")
+REJECTED = _counter("events_rejected", "Events that were not taken.", "reason")
+FORWARDED = _counter("events_forwarded", "Events sent on to their source's home partition.")
+EXPIRED = _counter("records_expired", "Input records that Kafka deleted before they were read.")
+
+INCIDENTS = _gauge("incidents", "Incidents that are firing.")
+INCIDENT_FIRING = _gauge(
+    "incident_firing",
+    "1 for each firing incident, up to max_listed_incidents.",
+    *("partition", "source", "incident", "episode"),
+)
+UNLISTED = _gauge(
+    "incidents_unlisted",
+    "Firing incidents that are not listed: past the cap, or found in a backlog.",
+    "partition",
+)
+
+SOURCES = _gauge("sources", "Sources held in memory.")
+BUFFERED = _gauge("buffered_events", "Events held in memory.")
+EPISODES = _gauge("episodes", "Episodes that have emerged and not faded.")
+OVER_BUDGET = _gauge("sources_over_budget", "Sources whose latest window was cut by the budget.")
+WINDOWS = _counter("windows_mined", "Windows mined.")
+WINDOWS_CUT = _counter("windows_cut", "Windows whose search ran out of window_budget.")
+CANDIDATES = _counter("candidates", "Candidate episodes examined.")
+PRUNED = _counter("candidates_pruned", "Candidates ruled out by a bound, with no probability computed.")
+MINING = _timer("mining", "Time that the engine took for a step in which it mined windows.")
+
+RECORDS = _counter("records_published", "Records published.", "kind")
+COMMITS = _counter("commits", "Transactions committed.")
+ABORTS = _counter("aborts", "Transactions that failed. The partition is then restored and the work redone.")
+COMMIT = _timer("commit", "Time to write and commit a transaction.")
+RESTORE = _timer("restore", "Time to restore a partition's state.")
+
+CATALOGUE: dict[str, tuple[Metric, ...]] = {
+    "Health": (READY, STALLED, CURRENT, LAG, DELAY),
+    "Input": (READ, ACCEPTED, MERGED, REJECTED, FORWARDED, EXPIRED),
+    "Incidents": (INCIDENTS, INCIDENT_FIRING, UNLISTED),
+    "Mining": (SOURCES, BUFFERED, EPISODES, OVER_BUDGET, WINDOWS, WINDOWS_CUT, CANDIDATES, PRUNED, MINING),
+    "Output and state": (RECORDS, COMMITS, ABORTS, COMMIT, RESTORE),
+}

@@ -1,0 +1,159 @@
+"""The one object that a driver of the engine reports to. Call it on the event loop; nothing here blocks.
+
+An incident is listed in the metrics once its partition is current, so history found in a backlog pages
+nobody. It then stays listed until it resolves: neither a later backlog nor newer incidents push it out.
+"""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Mapping
+from typing import get_args, get_type_hints
+
+from stream_app.engine.outcome import Refusal, SourceView, Step, Tally
+from stream_app.engine.records import Record
+from stream_app.settings import Settings
+from stream_app.settings.values import SECOND
+from stream_app.telemetry import catalogue as metrics
+from stream_app.telemetry.exporter import Exporter, Readings
+from stream_app.telemetry.partition import Partition
+from stream_app.telemetry.rates import Rates
+
+#: These start at 0, because Prometheus sees no increase in the first sample of a series.
+REASONS: tuple[str, ...] = (*get_args(get_type_hints(Refusal)["reason"]), "filtered")
+KINDS = (
+    *("alert.firing", "alert.updated", "alert.resolved", "episode.emerged", "episode.faded"),
+    *("window.mined", "plan.pattern", "plan.rule", "event.rejected"),
+)
+
+#: Rejections that the user asked for, or that lose nothing.
+HARMLESS = ("filtered",)
+
+#: How many resolved incidents are remembered for the page.
+RECENT = 12
+
+#: The longest `episode` label, in characters.
+_LONGEST_CHAIN = 500
+
+
+class Monitor:
+    """`clock` gives the time that events are compared with, in nanoseconds since the epoch."""
+
+    def __init__(self, settings: Settings, clock: Callable[[], int] = time.time_ns) -> None:
+        self.settings = settings
+        self.clock = clock
+        self.ready = False
+        self.partitions: dict[int, Partition] = {}
+        self.tally = Tally()
+        self.lost = 0
+        self.resolved: deque[Record] = deque(maxlen=RECENT)
+        self._last_beat = time.monotonic()
+        self.rates = Rates(self._last_beat)
+        self._exporter = Exporter()
+        for reason in REASONS:
+            self._exporter.add(metrics.REJECTED, 0, reason)
+        for kind in KINDS:
+            self._exporter.add(metrics.RECORDS, 0, kind)
+
+    @property
+    def stalled(self) -> bool:
+        return time.monotonic() - self._last_beat > self.settings.stall_after / SECOND
+
+    def beat(self) -> None:
+        """The processing loop is alive."""
+        self._last_beat = time.monotonic()
+
+    def assigned(self, partition: int, views: Mapping[str, SourceView], restore_seconds: float) -> None:
+        self.partitions[partition] = Partition()
+        self.partitions[partition].update(views)
+        self._exporter.observe(metrics.RESTORE, restore_seconds)
+
+    def revoked(self, partition: int) -> None:
+        self.partitions.pop(partition, None)
+
+    def progress(self, partition: int, lag: int, current: bool) -> None:
+        """`current` says that the partition is not working off a backlog."""
+        if held := self.partitions.get(partition):
+            held.lag, held.current = lag, current
+
+    def stepped(self, partition: int, step: Step, seconds: float) -> None:
+        """A step that took the engine `seconds` has been committed."""
+        self._count_events(step.tally)
+        self._count_records(step.records, seconds)
+        if (held := self.partitions.get(partition)) and (newest := held.update(step.views)) is not None:
+            held.delay = (self.clock() - newest) / SECOND
+
+    def committed(self, seconds: float) -> None:
+        self._exporter.add(metrics.COMMITS, 1)
+        self._exporter.observe(metrics.COMMIT, seconds)
+
+    def aborted(self) -> None:
+        self._exporter.add(metrics.ABORTS, 1)
+
+    def forwarded(self, events: int) -> None:
+        self._exporter.add(metrics.FORWARDED, events)
+
+    def expired(self, records: int) -> None:
+        self.lost += records
+        self._exporter.add(metrics.EXPIRED, records)
+
+    def exposition(self) -> bytes:
+        """The body of /metrics."""
+        self._list_incidents()
+        return self._exporter.render(self._readings())
+
+    def _count_events(self, tally: Tally) -> None:
+        self.tally.add(tally)
+        dropped = sum(count for reason, count in tally.rejected.items() if reason not in HARMLESS)
+        self.rates.add(time.monotonic(), tally.read, dropped)
+        self._exporter.add(metrics.READ, tally.read)
+        self._exporter.add(metrics.ACCEPTED, tally.accepted)
+        self._exporter.add(metrics.MERGED, tally.merged)
+        for reason, count in tally.rejected.items():
+            self._exporter.add(metrics.REJECTED, count, reason)
+
+    def _count_records(self, records: list[Record], seconds: float) -> None:
+        kinds = Counter(record["kind"] for record in records)
+        for kind, count in kinds.items():
+            self._exporter.add(metrics.RECORDS, count, kind)
+        if kinds["alert.resolved"]:
+            self.resolved.extend(record for record in records if record["kind"] == "alert.resolved")
+        if kinds["window.mined"]:
+            windows = [record for record in records if record["kind"] == "window.mined"]
+            self._exporter.observe(metrics.MINING, seconds)
+            self._exporter.add(metrics.WINDOWS, len(windows))
+            self._exporter.add(metrics.WINDOWS_CUT, sum("complete_to_length" in w for w in windows))
+            self._exporter.add(metrics.CANDIDATES, sum(w["candidates"] for w in windows))
+            self._exporter.add(metrics.PRUNED, sum(w["pruned"] for w in windows))
+
+    def _list_incidents(self) -> None:
+        room = self.settings.max_listed_incidents
+        for held in self.partitions.values():
+            held.listed.intersection_update(record["incident"] for record in held.firing())
+            room -= len(held.listed)
+        for held in self.partitions.values():
+            if held.current:
+                waiting = [r["incident"] for r in held.firing() if r["incident"] not in held.listed][:room]
+                held.listed.update(waiting)
+                room -= len(waiting)
+
+    def _readings(self) -> Readings:
+        held = self.partitions
+        return {
+            metrics.READY: [((), self.ready)],
+            metrics.STALLED: [((), self.stalled)],
+            metrics.CURRENT: [((n,), p.current) for n, p in held.items()],
+            metrics.LAG: [((n,), p.lag) for n, p in held.items()],
+            metrics.DELAY: [((n,), p.delay) for n, p in held.items() if p.delay is not None],
+            metrics.INCIDENTS: [((), sum(p.incidents for p in held.values()))],
+            metrics.INCIDENT_FIRING: [
+                ((n, r["source"], r["incident"], " → ".join(r["episode"])[:_LONGEST_CHAIN]), 1)
+                for n, p in held.items()
+                for r in p.firing()
+                if r["incident"] in p.listed
+            ],
+            metrics.UNLISTED: [((n,), p.incidents - len(p.listed)) for n, p in held.items()],
+            metrics.SOURCES: [((), sum(len(p.views) for p in held.values()))],
+            metrics.BUFFERED: [((), sum(p.buffered for p in held.values()))],
+            metrics.EPISODES: [((), sum(p.episodes for p in held.values()))],
+            metrics.OVER_BUDGET: [((), sum(p.over_budget for p in held.values()))],
+        }

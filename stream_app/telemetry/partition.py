@@ -1,0 +1,51 @@
+"""What a worker shows of one partition. Totals are kept as views change, so a scrape visits no source."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from stream_app.engine.outcome import SourceView
+from stream_app.engine.records import Record
+
+
+@dataclass(slots=True)
+class Partition:
+    """`troubled` has the sources with a firing incident, and `listed` the incidents that are exported."""
+
+    views: dict[str, SourceView] = field(default_factory=dict)
+    troubled: dict[str, SourceView] = field(default_factory=dict)
+    listed: set[str] = field(default_factory=set)
+    buffered: int = 0
+    episodes: int = 0
+    over_budget: int = 0
+    incidents: int = 0
+    lag: int = 0
+    current: bool = False
+    delay: float | None = None
+
+    def update(self, views: Mapping[str, SourceView | None]) -> int | None:
+        """Take in changed views. Returns the newest event time among the sources whose newest changed."""
+        times = []
+        for source, view in views.items():
+            old = self.views.pop(source, None)
+            if old is not None:
+                self._count(old, -1)
+                self.troubled.pop(source, None)
+            if view is not None:
+                self._count(view, 1)
+                self.views[source] = view
+                if view.incidents:
+                    self.troubled[source] = view
+                if view.newest is not None and (old is None or old.newest != view.newest):
+                    times.append(view.newest)
+        return max(times, default=None)
+
+    def firing(self) -> Iterator[Record]:
+        """The newest record of each firing incident."""
+        for view in self.troubled.values():
+            yield from view.incidents
+
+    def _count(self, view: SourceView, sign: int) -> None:
+        self.buffered += sign * view.buffered
+        self.episodes += sign * view.episodes
+        self.over_budget += sign * view.over_budget
+        self.incidents += sign * len(view.incidents)
