@@ -49,6 +49,15 @@ class Batch:
             plan=None if self.plan is None else self.plan[rows],
         )
 
+    def used_types(self) -> tuple[list[str], Codes]:
+        """The types that some row has, and each row's position among them."""
+        return _used(self.type, self.types)
+
+    def compacted(self) -> Self:
+        """The same rows, without the names that none of them has."""
+        (sources, source), (types, type_) = _used(self.source, self.sources), self.used_types()
+        return replace(self, sources=sources, source=source, types=types, type=type_)
+
     def by_source(self) -> Iterator[tuple[str, Ints]]:
         """Each source that has events, with its rows in arrival order."""
         if not len(self):
@@ -80,6 +89,16 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
         _join_hashes(filled, [batch.id for batch in filled]),
         _join_hashes(filled, [batch.plan for batch in filled]),
     )
+
+
+def _used(codes: Codes, names: Sequence[str]) -> tuple[list[str], Codes]:
+    if len(names) > 64 * len(codes):
+        present, positions = np.unique(codes, return_inverse=True)
+    else:
+        seen = np.zeros(len(names), np.bool_)
+        seen[codes] = True
+        present, positions = seen.nonzero()[0].astype(np.int32), (seen.cumsum() - 1)[codes]
+    return [names[code] for code in present.tolist()], positions.astype(np.int32)
 
 
 def _recode(codes: Codes, names: Sequence[str], joint: dict[str, int]) -> Codes:

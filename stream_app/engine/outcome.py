@@ -6,12 +6,14 @@ from typing import Literal, NamedTuple
 
 from stream_app.engine.records import Record
 
+Reason = Literal["late", "future", "too_many_events", "too_many_types", "too_many_sources"]
+
 
 class Refusal(NamedTuple):
     """A row of the batch that the engine did not take."""
 
     row: int
-    reason: Literal["late", "future", "too_many_events", "too_many_types", "too_many_sources"]
+    reason: Reason
     detail: str
 
 

@@ -1,0 +1,40 @@
+"""Plays a whole set of events through the engine in time order, each arriving at its own time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stream_app.engine.batch import Batch
+from stream_app.engine.engine import Engine
+from stream_app.engine.outcome import Step
+
+_ROWS_A_STEP = 100_000
+_WINDOWS_A_STEP = 120
+
+
+def play(engine: Engine, batch: Batch) -> Iterator[Step]:
+    """Steps whose records are in order of window end, and whose refusals name rows of `batch`."""
+    order = np.argsort(batch.time, kind="stable")
+    times = batch.time[order]
+    reach = _WINDOWS_A_STEP * engine.rules.timing.every
+    first = 0
+    while first < len(order):
+        stop = min(first + _ROWS_A_STEP, int(times.searchsorted(min(int(times[first]) + reach, 2**63 - 1))))
+        rows, now = order[first:stop], int(times[stop - 1])
+        step = catch_up(engine, engine.step(batch.take(rows), times[first:stop], now), now)
+        step.refusals = [refusal._replace(row=int(rows[refusal.row])) for refusal in step.refusals]
+        yield step
+        first = stop
+    yield catch_up(engine, engine.finish(), 0)
+
+
+def catch_up(engine: Engine, step: Step, now: int) -> Step:
+    """`step` together with all that it left for later, with the records in order of window end."""
+    while step.behind:
+        more = engine.step(Batch.empty(), np.empty(0, np.int64), now)
+        step.records += more.records
+        step.views |= more.views
+        step.behind = more.behind
+    # Whole seconds only: fractions do not sort as text, and a source's records must keep their order.
+    step.records.sort(key=lambda record: record["window_end"][:19])
+    return step

@@ -1,0 +1,239 @@
+"""One source: it admits events, and mines each window when its clock passes the window's end.
+
+Windows are skipped while they are empty and nothing is open, so a gap costs nothing. If events arrive for
+windows that only the provisional clock had passed, the source rewinds and mines those again under new ids.
+"""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from pfse.arrays import Bools, Ints
+from stream_app.engine.batch import EARLIEST, LATEST, Batch
+from stream_app.engine.buffer import Buffer
+from stream_app.engine.clock import Clock
+from stream_app.engine.findings import Findings, Rules, SavedFindings
+from stream_app.engine.limits import past_event_limit, past_type_limit
+from stream_app.engine.outcome import Reason, SourceView
+from stream_app.engine.records import Record
+from stream_app.engine.taxonomy import Taxonomy
+from stream_app.engine.window import Window
+
+#: How many events dated far ahead of both its clock and real time a source may hold back.
+MOST_HELD = 10_000
+
+_WINDOWS_A_TURN = 2_000
+
+
+class Progress(msgspec.Struct, omit_defaults=True):
+    """The end of the last mined window, and the times of the first and last events that were mined."""
+
+    mined_to: int | None = None
+    born: int = EARLIEST
+    last_event: int = EARLIEST
+    rewinds: int = 0
+
+
+class SavedSource(msgspec.Struct, omit_defaults=True):
+    """`findings` is left out when no window was mined. With `afresh`, earlier findings no longer count."""
+
+    name: str
+    clock: Clock
+    progress: Progress
+    findings: SavedFindings | None = None
+    afresh: bool = False
+
+
+class Source:
+    __slots__ = (
+        "_afresh",
+        "_findings",
+        "_rules",
+        "_stable_before",
+        "_taxonomy",
+        "_unsaved",
+        "buffer",
+        "clock",
+        "name",
+        "progress",
+    )
+
+    def __init__(self, name: str, rules: Rules) -> None:
+        self.name = name
+        self.clock = Clock()
+        self.progress = Progress()
+        self.buffer = Buffer(rules.settings)
+        self._rules = rules
+        self._findings: Findings | None = None
+        self._stable_before: int | None = None
+        self._unsaved = self._afresh = False
+        level = rules.settings.level
+        self._taxonomy = Taxonomy(rules.dimension, level) if rules.dimension is not None and level else None
+
+    def admit(self, batch: Batch, arrival: Ints, postponed: bool) -> tuple[int, list[tuple[Reason, Ints]]]:
+        """Take this source's rows. Returns how many events are new, and the refused rows by reason."""
+        timing, firm = self._rules.timing, self.clock.firm(self._rules.timing)
+        if postponed:
+            newest = self.clock.postpone(batch.time, arrival)
+        else:
+            self.clock.release(LATEST, timing)
+            newest = self.clock.observe(batch.time, arrival, timing)
+        rows = np.arange(len(batch))
+        refused: list[tuple[Reason, Ints]] = []
+
+        def refuse(reason: Reason, chosen: Ints) -> None:
+            nonlocal batch, rows
+            if len(chosen):
+                refused.append((reason, rows[chosen]))
+                rows, batch = np.delete(rows, chosen), batch.take(np.delete(np.arange(len(rows)), chosen))
+
+        refuse("late", np.flatnonzero(batch.time < timing.oldest_usable(newest)))
+        refuse("future", self._too_many_held(batch.time, int(arrival[-1])))
+        refuse("too_many_types", past_type_limit(self.buffer, batch, self._rules.settings))
+        refuse("too_many_events", past_event_limit(self.buffer, batch, self._rules.settings))
+        added, changed_from = self.buffer.add(batch) if len(batch) else (0, None)
+        if changed_from is not None or any(reason != "late" for reason, _ in refused):
+            self.clock.heard = max(self.clock.heard, int(arrival.max()))
+        if changed_from is not None:
+            self._revisit(changed_from, firm)
+        return added, refused
+
+    def mine(self, until: int) -> list[Record]:
+        """Mine the windows that end by `until`, or a fair share of them."""
+        records: list[Record] = []
+        for _ in range(_WINDOWS_A_TURN):
+            end = self.next_end()
+            if end is None or end > until:
+                break
+            records += self._mine_window(end)
+            if self.heavy:
+                break
+        self._trim()
+        return records
+
+    def next_end(self) -> int | None:
+        """The end of the next window that needs mining. None until there is a new event."""
+        timing, mined_to = self._rules.timing, self.progress.mined_to
+        end = timing.end_after(EARLIEST if mined_to is None else mined_to)
+        if self._findings is not None and self._findings.open:
+            return end
+        first = self.buffer.position(end - timing.window)
+        if first == len(self.buffer):
+            return None
+        return max(end, timing.end_after(int(self.buffer.readings.time[first])))
+
+    def expiry(self) -> int | None:
+        """The clock reading at which this source is forgotten. None while it has windows to finish."""
+        if self.progress.mined_to is None or self.clock.sightings:
+            return None
+        timing, forget_after = self._rules.timing, self._rules.settings.forget_after
+        expiry = max(timing.end_after(self.progress.mined_to), self.progress.last_event + forget_after)
+        if (end := self.next_end()) is None:
+            return expiry
+        # An event that is held back for longer than that must not keep a dead source for ever.
+        believable = self.clock.believable(self.clock.heard + forget_after, timing)
+        return expiry if end > max(expiry, believable + timing.window) else None
+
+    @property
+    def heavy(self) -> bool:
+        """Whether the last window took enough work to hold up other sources."""
+        return self._findings is not None and self._findings.work > self._rules.settings.window_budget // 4
+
+    @property
+    def unmined(self) -> int:
+        return len(self.buffer) - self.buffer.position(self.progress.mined_to or EARLIEST)
+
+    def last_time(self) -> int:
+        """The time of the last event, leaving out those that later events showed to be far off."""
+        stop = self.buffer.position(max([self._newest(), *self.clock.leaps]) + self._rules.timing.window)
+        return int(self.buffer.readings.time[stop - 1]) if stop else EARLIEST
+
+    def view(self) -> SourceView:
+        found = self._findings
+        return SourceView(
+            buffered=len(self.buffer),
+            newest=max(self.clock.leaps, default=None) if self.clock.newest is None else self.clock.newest,
+            window_end=self.progress.mined_to,
+            episodes=len(found.episodes.frequent) if found else 0,
+            over_budget=found.over_budget if found else False,
+            top=found.alerts.top if found else (),
+            incidents=found.alerts.firing if found else (),
+            patterns=found.plans.patterns if found and found.plans else (),
+        )
+
+    def save(self, whole: bool) -> SavedSource:
+        """All but the buffer. With `whole` off, only what changed since the last call."""
+        findings = self._findings.save(whole) if self._findings and (whole or self._unsaved) else None
+        saved = SavedSource(self.name, self.clock, self.progress, findings, self._afresh)
+        self._unsaved = self._afresh = False
+        return saved
+
+    def restore(self, saved: Sequence[SavedSource], batch: Batch) -> None:
+        """Become the source that was saved, from all that `save` returned and the rows that it took."""
+        self.clock, self.progress = saved[-1].clock, saved[-1].progress
+        start = max((i for i, part in enumerate(saved) if part.afresh), default=0)
+        if findings := [part.findings for part in saved[start:] if part.findings is not None]:
+            self._findings = Findings(self._rules, findings)
+        if len(batch):
+            self.buffer.add(batch)
+            self._trim()
+
+    def _newest(self) -> int:
+        return EARLIEST if self.clock.newest is None else self.clock.newest
+
+    def _too_many_held(self, times: Ints, arrival: int) -> Ints:
+        horizon = max(self._newest(), arrival) + self._rules.timing.window
+        ahead: Bools = times >= horizon
+        if self.clock.sightings or not ahead.any():
+            return np.empty(0, np.int64)
+        room = MOST_HELD - (len(self.buffer) - self.buffer.position(horizon))
+        return np.flatnonzero(ahead)[max(room, 0) :]
+
+    def _revisit(self, changed_from: int, firm: int) -> None:
+        """Note that events changed from that time on, and go back if only silence had passed it."""
+        progress, timing = self.progress, self._rules.timing
+        if progress.mined_to is None or changed_from >= progress.mined_to:
+            return
+        self._stable_before = None
+        resume = timing.end_after(max(changed_from, firm))
+        if resume <= progress.mined_to and self._findings is not None:
+            progress.mined_to = resume - timing.every
+            progress.born = min(progress.born, changed_from)
+            progress.rewinds += 1
+            self._findings.rewind(resume)
+            self._unsaved = True
+
+    def _mine_window(self, end: int) -> list[Record]:
+        progress, settings = self.progress, self._rules.settings
+        start = end - settings.window
+        items = self.buffer.events(start, end)
+        if self._findings is None or self._returns_as_new(end):
+            self._findings, self._afresh, self._stable_before = Findings(self._rules), True, None
+            progress.born, progress.rewinds = int(self.buffer.readings.time[self.buffer.position(start)]), 0
+        if len(items):
+            progress.last_event = int(items.times[-1])
+        events = self._taxonomy.lift(items) if self._taxonomy else items
+        items, plans = (
+            self.buffer.steps(start, end) if settings.plans and settings.plan_field else (items, None)
+        )
+        stable = None if self._stable_before is None else self.buffer.first_touched(self._stable_before, end)
+        progress.mined_to = self._stable_before = end
+        self._unsaved = True
+        return self._findings.update(
+            Window(self.name, start, end, events, items, plans, progress.born, progress.rewinds, stable)
+        )
+
+    def _returns_as_new(self, end: int) -> bool:
+        """Whether a gap in a backlog was so long that, lived through, it would have evicted the source."""
+        progress, timing = self.progress, self._rules.timing
+        if progress.mined_to is None or end <= timing.end_after(progress.mined_to):
+            return False
+        first = int(self.buffer.readings.time[self.buffer.position(end - timing.window)])
+        return first >= progress.last_event + self._rules.settings.forget_after
+
+    def _trim(self) -> None:
+        if self.progress.mined_to is not None:
+            timing = self._rules.timing
+            end = timing.end_after(min(self.progress.mined_to, self.clock.firm(timing)))
+            self.buffer.drop_before(end - timing.window)

@@ -1,0 +1,127 @@
+"""The format of the state topic's records.
+
+Every value starts with the format version, as two big-endian bytes. What a release stored must open in
+every later one: a change to these structures, or to those that they hold, needs a default for old
+records, or a new version and a migration.
+"""
+
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from stream_app.engine.batch import Batch
+from stream_app.engine.source import SavedSource
+from stream_app.errors import BadInput
+from stream_app.settings import Settings
+from stream_app.settings.values import format_duration
+
+VERSION = 1
+HEAD = b"head"
+
+_PREFIX = VERSION.to_bytes(2)
+
+
+class Shape(msgspec.Struct, frozen=True):
+    """The settings that decide what the state holds."""
+
+    window: int
+    level: str | None
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.window, settings.level)
+
+    def check_serves(self, wanted: "Shape") -> None:
+        advice = "Keep the old value, or use a new name to start again from the input"
+        if wanted.window > self.window:
+            raise BadInput(
+                f"window is {format_duration(wanted.window)}, but the stored state holds only the last "
+                f"{format_duration(self.window)} of each source. {advice}"
+            )
+        if wanted.level != self.level:
+            raise BadInput(
+                f"level is {wanted.level or 'unset'}, but the stored episodes and routines were found with "
+                f"level {self.level or 'unset'}. {advice}"
+            )
+
+
+class Head(msgspec.Struct):
+    """The journal is the parts numbered `first` up to `next`. `whole_*` size its last whole entry."""
+
+    shape: Shape
+    position: bytes
+    first: int = 0
+    next: int = 0
+    whole_bytes: int = 0
+    whole_load: int = 0
+
+    def pack(self) -> bytes:
+        return _PREFIX + msgspec.msgpack.encode(self)
+
+
+class Rows(msgspec.Struct, omit_defaults=True):
+    """A batch, with each column as little-endian bytes."""
+
+    sources: list[str]
+    types: list[str]
+    source: bytes
+    type: bytes
+    time: bytes
+    probability: bytes
+    id: bytes | None = None
+    plan: bytes | None = None
+
+    @classmethod
+    def of(cls, batch: Batch) -> Self:
+        columns = {
+            name: column.astype(layout, copy=False).tobytes()
+            for name, layout in _LAYOUTS.items()
+            if (column := getattr(batch, name)) is not None
+        }
+        return cls(list(batch.sources), list(batch.types), **columns)
+
+    def batch(self) -> Batch:
+        columns = {
+            name: np.frombuffer(column, layout)
+            for name, layout in _LAYOUTS.items()
+            if (column := getattr(self, name)) is not None
+        }
+        return Batch(self.sources, self.types, **columns)
+
+
+_LAYOUTS = {"source": "<i4", "type": "<i4", "time": "<i8", "probability": "<f8", "id": "<u8", "plan": "<u8"}
+
+
+class Entry(msgspec.Struct):
+    """One commit. In `log`, a name is a source that was evicted at that point."""
+
+    log: list[Rows | str]
+    sources: list[SavedSource]
+
+
+def part_key(number: int) -> bytes:
+    return b"part/%d" % number
+
+
+def pack_part(part: memoryview, last: bool) -> bytes:
+    """A piece of an encoded entry. `last` says that the entry ends with it."""
+    return b"".join((_PREFIX, bytes([last]), part))
+
+
+def unpack_part(value: bytes) -> tuple[memoryview, bool]:
+    body = _body(value)
+    return body[1:], bool(body[0])
+
+
+def unpack_head(value: bytes) -> Head:
+    return msgspec.msgpack.decode(_body(value), type=Head)
+
+
+def _body(value: bytes) -> memoryview:
+    if (version := int.from_bytes(value[:2])) > VERSION:
+        raise BadInput(
+            f"the state topic has format version {version}, and this release reads up to {VERSION}. "
+            "Run the newer release that wrote it, or use a new name to start again from the input"
+        )
+    return memoryview(value)[2:]
