@@ -1,0 +1,1 @@
+"""Files and payloads to columns of events."""

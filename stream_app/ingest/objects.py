@@ -1,0 +1,116 @@
+"""Takes the wanted fields out of many JSON objects, as the bytes that were written.
+
+msgspec checks the syntax and skips all other fields. Since no value is converted here, the type 1.0 stays
+"1.0", a time keeps every digit, and a wrong value in one field does not hide the others.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, cast
+
+import msgspec
+import numpy as np
+
+from stream_app.ingest.fields import Role
+from stream_app.ingest.problems import MAX_DEPTH, MAX_PAYLOAD, Problem, Reason, attempt, shown
+
+_STRING = rb'"[^"\\]*+(?:\\.?[^"\\]*+)*+"?'
+_STRINGS = re.compile(_STRING, re.DOTALL)
+_NOT_A_NUMBER = re.compile(_STRING + rb"|(NaN|-?Infinity)", re.DOTALL)
+_WRAPPED = re.compile(rb'\{"\\u0000":"(NaN|-?Infinity)"\}')
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+
+_string = msgspec.json.Decoder(str).decode
+members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class Picker:
+    """Follows dotted paths. A key may itself hold dots, and the longest key that leads to a value wins."""
+
+    def __init__(self, paths: Collection[str]) -> None:
+        self._routes = {path: _routes(path) for path in paths}
+        keys = sorted({*paths, *(key for routes in self._routes.values() for key, _ in routes)})
+        self._getters = {key: attrgetter(f"f{at}") for at, key in enumerate(keys)}
+        self._below = {
+            key: {rest for routes in self._routes.values() for head, rest in routes if head == key}
+            for key in keys
+        }
+        names = {f"f{at}": key for at, key in enumerate(keys)}
+        shape = msgspec.defstruct(
+            "Shape", [(name, msgspec.Raw, b"") for name in names], rename=names, gc=False
+        )
+        self._decode = msgspec.json.Decoder(shape).decode
+        self._nothing = shape()
+
+    def parse(self, objects: Sequence[Any]) -> tuple[list[Any], list[int]]:
+        """Each of `objects` parsed for `pick`, and the positions of those that are not JSON objects."""
+        return attempt(self._decode, objects, self._nothing)
+
+    def pick(self, parsed: list[Any]) -> dict[str, list[bytes]]:
+        """The value at each path in each object, as a buffer that is empty where there is none."""
+        values = {key: list(map(getter, parsed)) for key, getter in self._getters.items()}
+        inner = {
+            key: pick(values[key], rests) for key, rests in self._below.items() if rests and any(values[key])
+        }
+        picked = {}
+        for path, routes in self._routes.items():
+            found = values[path]
+            for deeper in (inner[key][rest] for key, rest in routes if key in inner):
+                found = [a or b for a, b in zip(found, deeper, strict=True)] if any(found) else deeper
+            picked[path] = found
+        return picked
+
+
+def _routes(path: str) -> list[tuple[str, str]]:
+    return [(path[:at], path[at + 1 :]) for at in reversed(range(len(path))) if path[at] == "."]
+
+
+_picker = lru_cache(256)(Picker)
+
+
+def pick(objects: Sequence[bytes], paths: Collection[str]) -> dict[str, list[bytes]]:
+    """The values at `paths`. What is not an object has none."""
+    picker = _picker(frozenset(paths))
+    return picker.pick(picker.parse([each or b"{}" for each in objects])[0])
+
+
+def cell_text(cell: bytes, role: Role) -> str:
+    """A string's content or a number's spelling; empty for null. Only a filter may look at other values."""
+    if cell.startswith(b'"'):
+        try:
+            return _string(cell)
+        except ValueError:
+            fault = "is not valid Unicode"
+    elif cell in (b"", b"null"):
+        return ""
+    elif role == "filter" or cell[0] in b"-0123456789":
+        return cell.decode(errors="replace")
+    else:
+        fault = "is not a number" if role == "probability" else "is neither text nor a number"
+    reason = "filtered" if role == "filter" else cast(Reason, f"bad_{role}")
+    raise Problem(reason, f"{shown(unwrap_nan(cell).decode(errors='replace'))} {fault}")
+
+
+def check_size(payload: bytes) -> None:
+    """Refuse a payload that is too long or too deep, before a parser recurses into it."""
+    if len(payload) > MAX_PAYLOAD:
+        raise Problem("too_large", f"longer than the limit of {MAX_PAYLOAD >> 20} MiB")
+    if payload.count(b"[") + payload.count(b"{") > MAX_DEPTH:
+        brackets = np.frombuffer(_STRINGS.sub(b"", payload).translate(None, _NOT_BRACKETS), np.int8)
+        # Bit 1 is set in both opening brackets and in neither closing one.
+        if np.cumsum((brackets & 2) - 1, dtype=np.int32).max(initial=0) > MAX_DEPTH:
+            raise Problem("too_large", f"nested deeper than the limit of {MAX_DEPTH} levels")
+
+
+def wrap_nan(payload: bytes) -> bytes:
+    """Python writes NaN and Infinity, which are not JSON. As objects, they spoil only their own field."""
+    if b"NaN" not in payload and b"Infinity" not in payload:
+        return payload
+    return _NOT_A_NUMBER.sub(lambda match: b'{"\\u0000":"%s"}' % match[1] if match[1] else match[0], payload)
+
+
+def unwrap_nan(payload: bytes) -> bytes:
+    return _WRAPPED.sub(rb"\1", payload)

@@ -1,0 +1,277 @@
+"""JSON payloads to events, and back.
+
+A payload is one event, an array of them, or an object with such an array at `events_field`. Every event in
+it becomes either a row of the batch or a `Bad`, and so does a payload with no events. Bad data never raises.
+"""
+
+import codecs
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from pfse.arrays import Ints
+from stream_app.engine.batch import Batch
+from stream_app.ingest import objects
+from stream_app.ingest.columns import HASHED, Column, Dialect, column, convert
+from stream_app.ingest.fields import Role, chosen_fields, find
+from stream_app.ingest.problems import HARMLESS, MAX_DEPTH, MAX_PAYLOAD_EVENTS, Problem, Reason
+from stream_app.settings import Settings
+from stream_app.settings.input import InputSettings
+
+_JSON = Dialect(objects.cell_text, json=True)
+_encode = msgspec.json.Encoder().encode
+
+
+class Bad(NamedTuple):
+    """An event or a whole payload that was not read. `original` is the one or the other."""
+
+    record: int
+    item: int
+    reason: Reason
+    detail: str
+    original: bytes
+    source: str | None
+    dead_letter: bool
+
+
+class Decoded(NamedTuple):
+    """Row i of `batch` is event `item[i]` of payload `record[i]`. Rows and `bad` are in that order.
+
+    `kinds` says how each time was written (see `timescan`).
+    """
+
+    batch: Batch
+    record: Ints
+    item: Ints
+    bad: list[Bad]
+    kinds: Ints
+
+
+class _Events(NamedTuple):
+    """Each event's bytes, parsed form and origin, with the problems that are known so far."""
+
+    texts: list[bytes]
+    parsed: list[Any]
+    record: Ints
+    item: Ints
+    problems: dict[int, Problem]
+
+
+class Decoder:
+    """Holds no state between calls, so threads may share one."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._fields = chosen_fields(settings)
+        self._picker = objects.Picker({name or role for role, name in self._fields.items()})
+
+    @classmethod
+    def plain(cls, settings: Settings) -> Self:
+        """A decoder of what `encode` writes, whatever `settings` say about fields."""
+        defaults = {name: field.default for name, field in InputSettings.model_fields.items()}
+        hashed = {"id_field": settings.id_field and "id", "plan_field": settings.plan_field and "plan"}
+        return cls(settings.model_copy(update=defaults | hashed | {"debounce": settings.debounce}))
+
+    def decode(
+        self,
+        values: Sequence[bytes | None],
+        keys: Sequence[bytes | None] | None = None,
+        timestamps: Sequence[int | None] | None = None,
+    ) -> Decoded:
+        """Read Kafka values, or lines. `keys` and `timestamps` (ms) are those of the values' records."""
+        settings, events = self._settings, self._events(values)
+        given: dict[Role, list[bytes]] = {}
+        if settings.source_from_key and keys is not None:
+            given["source"] = _key_cells(keys, events)
+        if settings.time_from_record and timestamps is not None:
+            given["time"] = _timestamp_cells(timestamps, events)
+            settings = settings.model_copy(update={"time_unit": "ms", "time_format": None})
+        done = convert(self._columns(events, given), settings, _JSON, events.problems)
+        bad = []
+        for row, problem in done.problems.items():
+            record, item = int(events.record[row]), int(events.item[row])
+            original, source = objects.unwrap_nan(events.texts[row]), done.sources.get(row)
+            bad.append(
+                Bad(
+                    record,
+                    item,
+                    problem.reason,
+                    problem.detail,
+                    original,
+                    source,
+                    problem.reason not in HARMLESS,
+                )
+            )
+        bad.sort(key=lambda each: each[:2])
+        return Decoded(done.batch, events.record[done.rows], events.item[done.rows], bad, done.kinds)
+
+    def _events(self, values: Sequence[bytes | None]) -> _Events:
+        texts = [value or b"" for value in values]
+        refused: dict[int, Problem] = {}
+        if max(map(len, texts), default=0) > MAX_DEPTH:
+            for record, text in enumerate(texts):
+                try:
+                    if len(text) > MAX_DEPTH:
+                        objects.check_size(text)
+                except Problem as problem:
+                    refused[record], texts[record] = problem.bare(), b""
+        parsed, unusual = self._picker.parse([b""] * len(texts) if self._settings.events_field else texts)
+        counts = np.ones(len(texts), np.int64)
+        opened: dict[int, list[bytes]] = {}
+        for record in unusual:
+            try:
+                opened[record] = self._open(texts[record])
+                counts[record] = len(opened[record])
+            except Problem as problem:
+                refused.setdefault(record, problem.bare())
+                texts[record] = values[record] or b""
+        starts = np.cumsum(counts) - counts
+        problems = {int(starts[record]): problem for record, problem in refused.items()}
+        if opened:
+            texts, parsed = self._splice(texts, parsed, opened, problems)
+        if not all(map(bytes.isascii, texts)):
+            _check_utf8(texts, problems)
+        records = np.repeat(np.arange(len(counts)), counts)
+        return _Events(texts, parsed, records, np.arange(len(records)) - starts[records], problems)
+
+    def _open(self, payload: bytes) -> list[bytes]:
+        """The events in a payload that is not simply one object."""
+        payload = objects.wrap_nan(payload.removeprefix(codecs.BOM_UTF8).strip())
+        try:
+            if path := self._settings.events_field:
+                payload = bytes(objects.pick([payload], [path])[path][0]) or payload
+            if payload in (b"", b"null"):
+                items = []
+            elif payload.startswith(b"["):
+                items = objects.elements(payload)
+            else:
+                items = [msgspec.json.decode(payload, type=msgspec.Raw)]
+        except ValueError as error:
+            raise Problem(
+                "malformed", f"not valid JSON ({str(error).removeprefix('JSON is malformed: ')})"
+            ) from None
+        if not items:
+            raise Problem("empty", "holds no event")
+        if len(items) > MAX_PAYLOAD_EVENTS:
+            raise Problem("too_large", f"more than the limit of {MAX_PAYLOAD_EVENTS:,} events in one payload")
+        return list(map(bytes, items))
+
+    def _splice(
+        self,
+        texts: list[bytes],
+        parsed: list[Any],
+        opened: dict[int, list[bytes]],
+        problems: dict[int, Problem],
+    ) -> tuple[list[bytes], list[Any]]:
+        """Put the events of the `opened` payloads in their place."""
+        all_texts: list[bytes] = []
+        all_parsed: list[Any] = []
+        start = 0
+        for record, items in opened.items():
+            all_texts += texts[start:record]
+            all_parsed += parsed[start:record]
+            inner, failed = self._picker.parse(items)
+            for item in failed:
+                problems[len(all_texts) + item] = Problem("malformed", "an event must be a JSON object")
+            all_texts += items
+            all_parsed += inner
+            start = record + 1
+        return all_texts + texts[start:], all_parsed + parsed[start:]
+
+    def _columns(self, events: _Events, given: dict[Role, list[bytes]]) -> dict[Role, Column]:
+        picked = self._picker.pick(events.parsed)
+        columns = {}
+        for role, name in self._fields.items():
+            cells = given.get(role, picked[name or role])
+            columns[role] = column(cells)
+            if not name and role not in given and (b"\0\0" in columns[role] or columns[role][:1] == b"\0"):
+                columns[role] = column(_by_other_names(role, cells, events))
+        return columns
+
+
+def _check_utf8(texts: list[bytes], problems: dict[int, Problem]) -> None:
+    """msgspec does not look inside the strings that it skips."""
+    for row, text in enumerate(texts):
+        try:
+            text.decode()
+        except UnicodeDecodeError as error:
+            if row not in problems or problems[row].reason == "malformed":
+                problems[row] = Problem("malformed", f"not UTF-8 (byte {error.start})")
+
+
+@lru_cache(1024)
+def _other_name(role: Role, keys: tuple[str, ...]) -> str | None:
+    at = find(role, None, keys)
+    return None if at is None else keys[at]
+
+
+def _by_other_names(role: Role, cells: list[bytes], events: _Events) -> list[bytes]:
+    """`cells`, with a second look at the events that lack the plain name."""
+    cells = list(cells)
+    for row, cell in enumerate(cells):
+        if not cell and row not in events.problems:
+            try:
+                members: dict[str, Any] = objects.members(events.texts[row])
+                keys = tuple(members)
+                # Only short lists of keys are remembered, so that payloads cannot fill the memory.
+                look_up = _other_name if len(events.texts[row]) < 2048 else _other_name.__wrapped__
+                if key := look_up(role, keys):
+                    cells[row] = members[key]
+            except Problem as problem:
+                events.problems[row] = problem.bare()
+            except ValueError:
+                events.problems[row] = Problem("malformed", "a key is not valid Unicode")
+    return cells
+
+
+def _key_cells(keys: Sequence[bytes | None], events: _Events) -> list[bytes]:
+    cells = {}
+    for key in set(keys):
+        try:
+            cells[key] = _encode(key.decode()) if key and key.strip() else b""
+        except UnicodeDecodeError:
+            cells[key] = b""
+    return _spread([cells[key] for key in keys], events, "bad_source", "key is missing or not UTF-8")
+
+
+def _timestamp_cells(timestamps: Sequence[int | None], events: _Events) -> list[bytes]:
+    cells = [b"" if stamp is None or stamp < 0 else b"%d" % stamp for stamp in timestamps]
+    return _spread(cells, events, "bad_time", "timestamp is missing")
+
+
+def _spread(cells: list[bytes], events: _Events, reason: Reason, fault: str) -> list[bytes]:
+    """Give each event its record's cell."""
+    cells = [cells[record] for record in events.record.tolist()]
+    for row, cell in enumerate(cells):
+        if not cell:
+            events.problems.setdefault(row, Problem(reason, f"the record's {fault}"))
+    return cells
+
+
+class _Plain(msgspec.Struct, omit_defaults=True, gc=False):
+    source: str
+    type: str
+    time: str
+    probability: float
+    id: str | None = None
+    plan: str | None = None
+
+
+def encode(batch: Batch) -> list[bytes]:
+    """One plain JSON event a row. Ids and plans are written as their hashes."""
+    unit = next(
+        name for name, size in (("ms", 10**6), ("us", 10**3), ("ns", 1)) if not (batch.time % size).any()
+    )
+    times = np.datetime_as_string(batch.time.astype("M8[ns]"), unit, "UTC").tolist()  # type: ignore[call-overload]
+    hashes = (
+        [None] * len(batch)
+        if each is None
+        else [HASHED.format(value) if value else None for value in each.tolist()]
+        for each in (batch.id, batch.plan)
+    )
+    sources = map(batch.sources.__getitem__, batch.source.tolist())
+    types = map(batch.types.__getitem__, batch.type.tolist())
+    return list(map(_encode, map(_Plain, sources, types, times, batch.probability.tolist(), *hashes)))
