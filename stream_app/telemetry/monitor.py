@@ -7,10 +7,11 @@ nobody. It then stays listed until it resolves: neither a later backlog nor newe
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
-from typing import get_args, get_type_hints
+from typing import get_args
 
-from stream_app.engine.outcome import Refusal, SourceView, Step, Tally
+from stream_app.engine.outcome import Reason, SourceView, Step, Tally
 from stream_app.engine.records import Record
+from stream_app.ingest import problems
 from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
 from stream_app.telemetry import catalogue as metrics
@@ -19,14 +20,14 @@ from stream_app.telemetry.partition import Partition
 from stream_app.telemetry.rates import Rates
 
 #: These start at 0, because Prometheus sees no increase in the first sample of a series.
-REASONS: tuple[str, ...] = (*get_args(get_type_hints(Refusal)["reason"]), "filtered")
+REASONS: tuple[str, ...] = (*get_args(problems.Reason), *get_args(Reason))
 KINDS = (
     *("alert.firing", "alert.updated", "alert.resolved", "episode.emerged", "episode.faded"),
     *("window.mined", "plan.pattern", "plan.rule", "event.rejected"),
 )
 
-#: Rejections that the user asked for, or that lose nothing.
-HARMLESS = ("filtered",)
+#: Rejections that lose nothing that was wanted.
+HARMLESS = tuple(sorted(problems.HARMLESS))
 
 #: How many resolved incidents are remembered for the page.
 RECENT = 12
