@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfse.arrays import Codes, Floats
+from pfse.columns import read_probabilities, read_times, read_types
 
 
 class Events:
@@ -23,17 +24,24 @@ class Events:
     probabilities: Floats
 
     def __init__(self, types: Any, times: Any, probabilities: Any = None) -> None:
-        names, codes = np.unique(np.asarray(types), return_inverse=True)
-        moments = np.asarray(times)
-        chances = np.ones(len(codes)) if probabilities is None else np.asarray(probabilities, np.float64)
-        order = np.lexsort((-chances, codes, moments))
-        codes, moments, chances = codes[order], moments[order], chances[order]
-        first = np.ones(len(codes), np.bool_)
-        first[1:] = (codes[1:] != codes[:-1]) | (moments[1:] != moments[:-1])
-        self.names = names.tolist()
-        self.codes = codes[first].astype(np.int32)
-        self.times = moments[first]
-        self.probabilities = chances[first]
+        """Take columns of equal length, in any order of rows. Without `probabilities` events are certain.
+
+        Readings of the same type and time become one event with the highest of their probabilities.
+        """
+        self.names, codes = read_types(types)
+        moments = read_times(times)
+        chances = np.ones(len(codes)) if probabilities is None else read_probabilities(probabilities)
+        for what, column in (("times", moments), ("probabilities", chances)):
+            if len(column) != len(codes):
+                raise ValueError(f"there are {len(codes)} types but {len(column)} {what}")
+        if (moments[1:] > moments[:-1]).all():
+            self.codes, self.times, self.probabilities = codes, moments.copy(), chances.copy()
+            return
+        order = np.lexsort((codes, moments))
+        codes, moments = codes[order], moments[order]
+        first = np.flatnonzero(np.r_[True, (codes[1:] != codes[:-1]) | (moments[1:] != moments[:-1])])
+        self.codes, self.times = codes[first], moments[first]
+        self.probabilities = np.maximum.reduceat(chances[order], first)
 
     @classmethod
     def from_columns(
@@ -46,3 +54,6 @@ class Events:
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    def __repr__(self) -> str:
+        return f"<Events: {len(self):,} of {len(self.names):,} types>"

@@ -1,0 +1,84 @@
+"""Bounds on Pr(count ≥ target) that cost far less than the probability and are never wrong.
+
+Above: non-overlapped occurrences share no event, so the count is stochastically at most a sum of independent
+trials, one for each end, with the probability that an occurrence ends there (the BK inequality, as extended
+by Baron and Kahn). Below: any fixed set of occurrences that do not overlap is a set of independent trials.
+"""
+
+import math
+
+from pfse.arrays import Ints
+from pfse.episodes.tally import add_trial, open_tally
+from pfse.episodes.timeline import Timeline
+from pfse.episodes.workspace import SPENT, Ends, Workspace
+from pfse.jit import inner
+
+#: A bound settles nothing within this of a threshold, where its own rounding could decide.
+MARGIN = 1e-9
+
+
+@inner
+def chernoff(trials: int, mean: float, count: int) -> float:
+    """At least the probability that independent trials with this mean sum to `count` or further from it."""
+    exponent = 0.0
+    if count > 0:
+        exponent += count * math.log(max(mean, 1e-300) / count)
+    if count < trials:
+        exponent += (trials - count) * math.log(max(trials - mean, 1e-9) / (trials - count))
+    return math.exp(exponent)
+
+
+@inner
+def weight(ends: Ends, first: int, last: int) -> float:
+    """At least the expected count."""
+    total = 0.0
+    for end in range(first, last):
+        total += ends.upper[end]
+    return total
+
+
+@inner
+def at_most(
+    ends: Ends, first: int, last: int, target: int, enough: float, space: Workspace, meter: Ints
+) -> float:
+    """An upper bound. It is only worked out as far as it takes to tell whether it is below `enough`."""
+    trials, mean = last - first, weight(ends, first, last)
+    meter[SPENT] += 40 + trials
+    if mean < target:
+        rough = chernoff(trials, mean, target)
+        if rough < enough:
+            return rough
+    elif 1.0 - chernoff(trials, mean, target - 1) >= enough:
+        return 1.0
+    needed = space.needed
+    low, high = open_tally(needed, target)
+    for end in range(first, last):
+        low, high = add_trial(needed, low, high, ends.upper[end])
+        meter[SPENT] += 12 + (high - low) // 4
+        if needed[0] >= enough:
+            return 1.0
+    return float(needed[0])
+
+
+@inner
+def proof(line: Timeline, ends: Ends, first: int, last: int, target: int, risk: float) -> int:
+    """The event from which on there are enough occurrences, but for a probability of `risk`; or -1.
+
+    The newest are taken first, so that the proof lasts as long as possible in a sliding window.
+    """
+    trials, mean = 0, 0.0
+    due = float(target - 1)
+    free = len(line.codes)
+    for end in range(last - 1, first - 1, -1):
+        start = int(ends.start[end])
+        # Of the ends that share a start, the first is as good and nearer.
+        if line.after[ends.event[end]] > free or (end > first and ends.start[end - 1] == start):
+            continue
+        trials += 1
+        mean += ends.lower[end]
+        free = start
+        if mean > due:
+            if chernoff(trials, mean, target - 1) < risk:
+                return start
+            due = mean * 1.05
+    return -1
