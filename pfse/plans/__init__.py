@@ -1,0 +1,25 @@
+"""Plan mining by divide-and-conquer, after Han, Yang and Kim (1999).
+
+`mine` generalises plans through a `Dimension`, finds the few patterns that cover most of them, and gives
+the rules that hold in each segment of a pattern.
+"""
+
+from pfse.plans.columns import PlanError
+from pfse.plans.dimension import Dimension
+from pfse.plans.findings import Finding, Findings, Rule
+from pfse.plans.mining import generalise, mine
+from pfse.plans.operators import Operator
+from pfse.plans.planbase import Example, Planbase
+
+__all__ = [
+    "Dimension",
+    "Example",
+    "Finding",
+    "Findings",
+    "Operator",
+    "PlanError",
+    "Planbase",
+    "Rule",
+    "generalise",
+    "mine",
+]
