@@ -16,7 +16,7 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def progress(label: str, total: float | None) -> Iterator[Callable[[float], None]]:
+def progress(label: str, total: float | None, shown: bool = True) -> Iterator[Callable[[float], None]]:
     """A bar that is drawn only on a terminal. Yields a function that takes how much is done so far."""
     console = Console(stderr=True)
     with Progress(
@@ -27,7 +27,7 @@ def progress(label: str, total: float | None) -> Iterator[Callable[[float], None
         console=console,
         transient=True,
         redirect_stdout=False,
-        disable=not console.is_terminal,
+        disable=not (shown and console.is_terminal),
     ) as bar:
         task = bar.add_task(printable(label), total=total)
         yield lambda done: bar.update(task, completed=done)

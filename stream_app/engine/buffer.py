@@ -17,10 +17,11 @@ from stream_app.settings import Settings
 
 
 class Added(NamedTuple):
-    """How many events are new, and the earliest time at which anything changed."""
+    """How many events are new, how many more share their time, and the earliest time that changed."""
 
-    events: int
-    changed_from: int | None
+    events: int = 0
+    tied: int = 0
+    changed_from: int | None = None
 
 
 class Buffer:
@@ -47,8 +48,10 @@ class Buffer:
 
     def add(self, batch: Batch) -> Added:
         """Take in rows of this source, in any order."""
+        if not len(batch):
+            return Added()
         codes = self._encode(batch)
-        old, before = self.readings, self._count_events()
+        old = self.readings
         new = Readings(
             batch.time,
             codes,
@@ -58,15 +61,17 @@ class Buffer:
         )
         changed_from = int(new.time.min())
         cut = self.position(changed_from)
+        before = self._event_times(cut)
         if cut < len(self) or not (new.time[1:] > new.time[:-1]).all():
             new, fresh = merge(old.take(slice(cut, None)), new)
             if not fresh.any():
-                return Added(0, None)
+                return Added()
             old, changed_from = old.take(slice(cut)), int(new.time[fresh.argmax()])
         self.readings = old.followed_by(new)
         if self._heads is not None:
             self._heads = find_heads(self.readings, self._settings.window, self._settings.debounce)
-        return Added(self._count_events() - before, changed_from)
+        after = self._event_times(cut)
+        return Added(len(after) - len(before), _count_tied(after) - _count_tied(before), changed_from)
 
     def drop_before(self, time: int) -> None:
         """Forget the events earlier than `time`, but for those that a later reading could still join."""
@@ -113,10 +118,10 @@ class Buffer:
             rows = first + np.flatnonzero(heads[rows] == np.arange(first, stop))
         return Events.from_columns(self.names, type_[rows], time[rows], probability[rows]), rows
 
-    def _count_events(self) -> int:
-        if self._heads is None:
-            return len(self)
-        return int(np.count_nonzero(self._heads == np.arange(len(self))))
+    def _event_times(self, first: int) -> Ints:
+        """The times of the events whose head is reading number `first` or a later one."""
+        times = self.readings.time[first:]
+        return times if self._heads is None else times[self._heads[first:] == np.arange(first, len(self))]
 
     def _encode(self, batch: Batch) -> Codes:
         """The batch's types as positions in `names`, which grows to hold them."""
@@ -139,6 +144,13 @@ class Buffer:
         names = sorted({*kept, *wanted})
         recode = np.array([bisect_left(names, name) for name in self.names], np.int32)
         self.names, self.readings = names, self.readings._replace(type=recode[self.readings.type])
+
+
+def _count_tied(times: Ints) -> int:
+    if len(times) < 2:
+        return 0
+    same = times[1:] == times[:-1]
+    return 2 * int(np.count_nonzero(same)) - int(np.count_nonzero(same[1:] & same[:-1]))
 
 
 def _or_zeros(column: Hashes | None, length: int) -> Hashes:

@@ -136,10 +136,11 @@ class Clock(msgspec.Struct, omit_defaults=True):
     def _anchors(self, timing: Timing) -> list[tuple[int, int]]:
         """The event times that silence may run on from, each with the arrival time from which it may."""
         anchors = [] if self.newest is None else [(self.newest, self.heard)]
+        believed_at = self.heard + _SHORT_WAIT
         for leap in self.leaps:
             # A short leap is cheap to be wrong about. A long one would fade all that the source has.
-            short = self.newest is None or leap - self.newest <= timing.window
-            believed_at = self.heard + (_SHORT_WAIT if short else max(_LONG_WAIT, timing.lateness))
+            if anchors and leap - anchors[-1][0] > timing.window:
+                believed_at = max(believed_at, self.heard + max(_LONG_WAIT, timing.lateness))
             if self._keeps_real_time(self.heard, timing):
                 believed_at = max(believed_at, leap - timing.stride)
             anchors.append((leap, believed_at))

@@ -99,11 +99,12 @@ class Engine:
                 self._refuse("too_many_sources", rows, step)
                 continue
             self.buffered -= len(source.buffer)
-            accepted, refused = source.admit(batch.take(rows), arrival[rows], postponed)
+            added, refused = source.admit(batch.take(rows), arrival[rows], postponed)
             self.buffered += len(source.buffer)
             for reason, chosen in refused:
                 self._refuse(reason, rows[chosen], step)
-            step.tally.accepted += accepted
+            step.tally.accepted += added.events
+            step.tally.tied += added.tied
             self._queue[name] = None
             self._note(source, step)
         step.refusals.sort()

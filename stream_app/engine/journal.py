@@ -54,13 +54,13 @@ class Journal:
             if stored:
                 raise BadInput(_damaged("has records but no head"))
             return cls(engine, None, 0)
-        head = unpack_head(stored[HEAD])
-        keys = [part_key(number) for number in range(head.first, head.next)]
-        if missing := next((key for key in keys if key not in stored), None):
-            raise BadInput(_damaged(f"lacks the record {missing.decode()}"))
         try:
-            saved, rows = _fold(_entries([stored[key] for key in keys]))
-        except msgspec.DecodeError as error:
+            head = unpack_head(stored[HEAD])
+            values = [stored[part_key(number)] for number in range(head.first, head.next)]
+            saved, rows = _fold(_entries(values))
+        except KeyError as error:
+            raise BadInput(_damaged(f"lacks the record {error.args[0].decode()}")) from None
+        except (ValueError, IndexError) as error:
             raise BadInput(_damaged(f"cannot be decoded ({error})")) from None
         if saved:
             head.shape.check_serves(Shape.of(engine.rules.settings))
@@ -69,7 +69,7 @@ class Journal:
             source = Source(name, engine.rules)
             source.restore(parts, rows.take(rows_of.get(name, slice(0))))
             engine.adopt(source)
-        return cls(engine, head, sum(len(stored[key]) + _RECORD_BYTES for key in keys))
+        return cls(engine, head, sum(len(value) + _RECORD_BYTES for value in values))
 
     def commit(self, position: bytes) -> list[tuple[bytes, bytes | None]]:
         """The records and tombstones that bring the stored state up to date, to write in one transaction.

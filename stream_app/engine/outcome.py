@@ -19,11 +19,15 @@ class Refusal(NamedTuple):
 
 @dataclass(slots=True)
 class Tally:
-    """What became of the events that were read. Each is counted in exactly one place."""
+    """What became of the events that were read. Each is accepted, merged or rejected.
+
+    `tied` counts the accepted ones that share their time with another event of their source.
+    """
 
     accepted: int = 0
     merged: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
+    tied: int = 0
 
     @property
     def read(self) -> int:
@@ -32,6 +36,7 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.accepted += other.accepted
         self.merged += other.merged
+        self.tied += other.tied
         self.rejected.update(other.rejected)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pfse.arrays import Bools, Ints
 from stream_app.engine.batch import EARLIEST, LATEST, Batch
-from stream_app.engine.buffer import Buffer
+from stream_app.engine.buffer import Added, Buffer
 from stream_app.engine.clock import Clock
 from stream_app.engine.findings import Findings, Rules, SavedFindings
 from stream_app.engine.limits import past_event_limit, past_type_limit
@@ -71,8 +71,8 @@ class Source:
         level = rules.settings.level
         self._taxonomy = Taxonomy(rules.dimension, level) if rules.dimension is not None and level else None
 
-    def admit(self, batch: Batch, arrival: Ints, postponed: bool) -> tuple[int, list[tuple[Reason, Ints]]]:
-        """Take this source's rows. Returns how many events are new, and the refused rows by reason."""
+    def admit(self, batch: Batch, arrival: Ints, postponed: bool) -> tuple[Added, list[tuple[Reason, Ints]]]:
+        """Take this source's rows. Returns what they added, and the refused rows by reason."""
         timing, firm = self._rules.timing, self.clock.firm(self._rules.timing)
         if postponed:
             newest = self.clock.postpone(batch.time, arrival)
@@ -92,11 +92,12 @@ class Source:
         refuse("future", self._too_many_held(batch.time, int(arrival[-1])))
         refuse("too_many_types", past_type_limit(self.buffer, batch, self._rules.settings))
         refuse("too_many_events", past_event_limit(self.buffer, batch, self._rules.settings))
-        added, changed_from = self.buffer.add(batch) if len(batch) else (0, None)
-        if changed_from is not None or any(reason != "late" for reason, _ in refused):
+        added = self.buffer.add(batch)
+        # A source that only repeats itself has nothing to say, and counts as silent.
+        if added.changed_from is not None or any(reason != "late" for reason, _ in refused):
             self.clock.heard = max(self.clock.heard, int(arrival.max()))
-        if changed_from is not None:
-            self._revisit(changed_from, firm)
+        if added.changed_from is not None:
+            self._revisit(added.changed_from, firm)
         return added, refused
 
     def mine(self, until: int) -> list[Record]:
@@ -175,9 +176,8 @@ class Source:
         start = max((i for i, part in enumerate(saved) if part.afresh), default=0)
         if findings := [part.findings for part in saved[start:] if part.findings is not None]:
             self._findings = Findings(self._rules, findings)
-        if len(batch):
-            self.buffer.add(batch)
-            self._trim()
+        self.buffer.add(batch)
+        self._trim()
 
     def _newest(self) -> int:
         return EARLIEST if self.clock.newest is None else self.clock.newest

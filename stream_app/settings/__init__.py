@@ -8,6 +8,17 @@ from stream_app.settings.plans import PlanSettings
 from stream_app.settings.web import WebSettings
 from stream_app.settings.windows import WindowSettings
 
+__all__ = [
+    "AlertSettings",
+    "InputSettings",
+    "KafkaSettings",
+    "MiningSettings",
+    "PlanSettings",
+    "Settings",
+    "WebSettings",
+    "WindowSettings",
+]
+
 
 class Settings(
     MiningSettings, WindowSettings, AlertSettings, InputSettings, PlanSettings, KafkaSettings, WebSettings

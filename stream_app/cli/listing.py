@@ -1,0 +1,95 @@
+"""The three forms in which `pfse mine` prints its episodes."""
+
+import csv
+import sys
+from collections.abc import Callable
+from itertools import groupby
+from typing import NamedTuple
+
+import click
+import msgspec
+
+from pfse import Found
+from pfse.episodes.surprise import LEVEL, Surprise
+from stream_app.cli.text import cell, chain, printable
+from stream_app.settings import Settings
+
+
+class Row(NamedTuple):
+    source: str
+    found: Found
+    surprise: Surprise
+
+    def rank(self) -> tuple[object, ...]:
+        """Sorts the most surprising first. P-values too small for a float go by their excess over chance."""
+        found, surprise = self.found, self.surprise
+        excess = (surprise.expected_count + 1) / (surprise.chance_count + 1)
+        return surprise.p_value, -excess * (surprise.p_value == 0), -found.expected_count, found.episode
+
+    def fields(self, settings: Settings) -> dict[str, object]:
+        fields: dict[str, object] = {
+            "source": self.source,
+            "episode": self.found.episode,
+            "probability": self.found.probability,
+            "expected_count": self.found.expected_count,
+            "chance_count": self.surprise.chance_count,
+            "p_value": self.surprise.p_value,
+        }
+        if self.found.probability_error:
+            fields["probability_error"] = self.found.probability_error
+        if settings.method != "optimized":
+            fields |= {"method": settings.method, "frequency": settings.frequency}
+        return fields
+
+
+def _table(rows: list[Row], settings: Settings) -> None:
+    heading = f"  {'probability':>13}  {'expected':>9}  {'by chance':>9}  {'p-value':>8}    episode"
+    for source, group in groupby(rows, key=lambda row: row.source):
+        lines = [click.style(printable(source), bold=True), click.style(heading, dim=True)]
+        for _, found, surprise in group:
+            error = found.probability_error
+            probability = f"{found.probability:.3f} ±{error:.3f}" if error else f"{found.probability:.6f}"
+            p_value = f"{surprise.p_value:.2g}" if surprise.p_value > 1e-300 else "<1e-300"
+            lines.append(
+                f"  {probability:>13}  {found.expected_count:>9,.1f}  {surprise.chance_count:>9,.1f}  "
+                f"{p_value:>8}  {'*' if surprise.p_value <= LEVEL else ' '} {chain(found.episode)}"
+            )
+        click.echo("\n".join(lines) + "\n")
+    if any(row.surprise.p_value <= LEVEL for row in rows):
+        click.echo(f"* surprising: p-value at most {LEVEL:g}")
+    if rows and settings.method != "optimized":
+        click.echo(
+            f"Method {settings.method}, {settings.frequency}: a probability is a lower bound or its estimate."
+        )
+
+
+def _json_lines(rows: list[Row], settings: Settings) -> None:
+    sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(row.fields(settings) for row in rows))
+    sys.stdout.buffer.flush()
+
+
+def _csv(rows: list[Row], settings: Settings) -> None:
+    columns = [
+        "source",
+        "episode",
+        "probability",
+        "expected_count",
+        "chance_count",
+        "p_value",
+        "probability_error",
+    ]
+    if settings.method != "optimized":
+        columns += ["method", "frequency"]
+    writer = csv.DictWriter(sys.stdout, columns, restval=0, lineterminator="\n")
+    writer.writeheader()
+    for row in rows:
+        names = {"source": cell(printable(row.source)), "episode": cell(chain(row.found.episode))}
+        writer.writerow(row.fields(settings) | names)
+    sys.stdout.flush()
+
+
+WRITERS: dict[str, Callable[[list[Row], Settings], None]] = {
+    "table": _table,
+    "jsonl": _json_lines,
+    "csv": _csv,
+}

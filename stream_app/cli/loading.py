@@ -1,0 +1,49 @@
+"""Reads a command's file of events."""
+
+from pathlib import Path
+
+import click
+
+from pfse import Events
+from stream_app.cli.feedback import progress
+from stream_app.engine.batch import EARLIEST, LATEST
+from stream_app.engine.buffer import Buffer
+from stream_app.engine.outcome import Tally
+from stream_app.engine.taxonomy import Taxonomy
+from stream_app.errors import BadInput
+from stream_app.ingest.dimension import load_dimension
+from stream_app.ingest.files import Loaded, read_events
+from stream_app.settings import Settings
+
+skip_bad_option = click.option(
+    "--skip-bad", is_flag=True, help="Count bad rows and go on, instead of stopping."
+)
+
+
+def load(path: Path, settings: Settings, skip_bad: bool) -> Loaded:
+    with progress(f"Reading {path.name}", 1) as advance:
+        return read_events(path, settings, skip_bad, advance)
+
+
+def load_sources(
+    path: Path, settings: Settings, skip_bad: bool, only: tuple[str, ...] = ()
+) -> tuple[dict[str, Events], Tally]:
+    """Each source's events as the engine would mine them: repeats folded, at the chosen level.
+
+    With `only`, just those sources, which must all be in the file.
+    """
+    dimension = load_dimension(settings)
+    loaded = load(path, settings, skip_bad)
+    rows_of = dict(sorted(loaded.batch.by_source(), key=lambda pair: pair[0]))
+    if unknown := [name for name in only if name not in rows_of]:
+        names = ", ".join(list(rows_of)[:10]) + ", ..." * (len(rows_of) > 10)
+        raise BadInput(f"{path} has no source {unknown[0]!r}, only: {names}")
+    sources, tally = {}, Tally(rejected=loaded.rejected)
+    for name in sorted(set(only)) or rows_of:
+        buffer = Buffer(settings)
+        added = buffer.add(loaded.batch.take(rows_of[name]))
+        tally.add(Tally(added.events, len(rows_of[name]) - added.events, tied=added.tied))
+        sources[name] = buffer.events(EARLIEST, LATEST + 1)
+        if dimension is not None and settings.level:
+            sources[name] = Taxonomy(dimension, settings.level).lift(sources[name])
+    return sources, tally

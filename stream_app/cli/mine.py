@@ -1,0 +1,117 @@
+"""`pfse mine`: each source's frequent episodes over a whole file."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+
+from pfse import Events, Found, Result
+from pfse.episodes.mining import search
+from pfse.episodes.surprise import surprise
+from stream_app.cli.feedback import announce_compiling, progress, say
+from stream_app.cli.listing import WRITERS, Row
+from stream_app.cli.loading import load_sources, skip_bad_option
+from stream_app.cli.options import with_settings
+from stream_app.cli.summary import counted, describe_events
+from stream_app.errors import BadInput, OutOfBudget
+from stream_app.settings import InputSettings, MiningSettings, Settings
+from stream_app.settings.plans import TaxonomySettings
+
+#: A source this large is split over the threads. Smaller ones take a thread each.
+_LARGE = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Which of a source's frequent episodes to show."""
+
+    with_type: tuple[str, ...]
+    without_type: tuple[str, ...]
+    min_length: int
+    maximal: bool
+    top: int | None
+
+    def filter(self, result: Result) -> list[Found]:
+        wanted, unwanted = set(self.with_type), set(self.without_type)
+        kept = [
+            found
+            for found in result
+            if len(found.episode) >= self.min_length
+            and wanted.issubset(found.episode)
+            and unwanted.isdisjoint(found.episode)
+        ]
+        if not self.maximal:
+            return kept
+        contained = {f.episode[:i] + f.episode[i + 1 :] for f in kept for i in range(len(f.episode))}
+        return [found for found in kept if found.episode not in contained]
+
+
+@click.command()
+@click.argument("file", type=Path)
+@click.option("--format", "layout", type=click.Choice(list(WRITERS)), default="table", show_default=True)
+@click.option("--top", type=click.IntRange(1), metavar="N", help="Only each source's N most surprising.")
+@click.option("--maximal", is_flag=True, help="Leave out episodes that are part of a longer frequent one.")
+@click.option("--source", multiple=True, metavar="NAME", help="Only this source. Repeatable.")
+@click.option("--with-type", multiple=True, metavar="TYPE", help="Only episodes that have it. Repeatable.")
+@click.option("--without-type", multiple=True, metavar="TYPE", help="Only episodes that lack it. Repeatable.")
+@click.option(
+    "--min-length", type=click.IntRange(1), default=1, metavar="N", help="The fewest steps to show."
+)
+@skip_bad_option
+@with_settings(MiningSettings, InputSettings, TaxonomySettings)
+def command(
+    file: Path, layout: str, source: tuple[str, ...], skip_bad: bool, settings: Settings, **selection: object
+) -> None:
+    """List the frequent episodes of each source over all of FILE, the most surprising first."""
+    announce_compiling()
+    chosen = Selection(**selection)  # type: ignore[arg-type]
+    sources, tally = load_sources(file, settings, skip_bad, source)
+    types = {name for events in sources.values() for name in events.names}
+    if unknown := [name for name in (*chosen.with_type, *chosen.without_type) if name not in types]:
+        raise BadInput(f"{file} has no event of type {unknown[0]!r}")
+    mined = dict(_mine_all(sources, settings, chosen))
+    rows = [row for name in sources for row in mined[name][1]]
+    WRITERS[layout](rows, settings)
+    frequent = sum(len(result) for result, _ in mined.values())
+    for line in describe_events(tally):
+        say(line)
+    shown = f", {len(rows):,} shown" * (len(rows) < frequent)
+    say(f"Episodes: {frequent:,} frequent in {counted(len(sources), 'source')}{shown}")
+    if tally.accepted and not any(len(found.episode) > 1 for result, _ in mined.values() for found in result):
+        say("No chain is frequent. A lower --min-count or a longer --max-span finds more.")
+    cut = [(n, name) for name, (result, _) in mined.items() if (n := result.complete_to_length) is not None]
+    if cut:
+        length, name = min(cut)
+        others = f" and {counted(len(cut) - 1, 'other')}" * (len(cut) > 1)
+        raise OutOfBudget(
+            f"work_budget ran out for source {name!r}{others}: results are complete up to length {length}. "
+            "Raise --min-count or --work-budget, or lower --max-span or --max-length"
+        )
+
+
+def _mine_all(
+    sources: dict[str, Events], settings: Settings, chosen: Selection
+) -> Iterator[tuple[str, tuple[Result, list[Row]]]]:
+    query, threads = settings.query(settings.work_budget), settings.thread_count
+
+    def mine_one(name: str) -> tuple[Result, list[Row]]:
+        events = sources[name]
+        result = search(events, query, threads if len(events) >= _LARGE else 1)
+        kept = chosen.filter(result)
+        surprises = surprise(events, [found.episode for found in kept], query.max_span)
+        rows = sorted((Row(name, *pair) for pair in zip(kept, surprises, strict=True)), key=Row.rank)
+        return result, rows[: chosen.top]
+
+    pool = ThreadPoolExecutor(threads)
+    try:
+        with progress("Mining", sum(map(len, sources.values()))) as advance:
+            small = {name: pool.submit(mine_one, name) for name in sources if len(sources[name]) < _LARGE}
+            done = 0
+            for name, events in sources.items():
+                yield name, small[name].result() if name in small else mine_one(name)
+                done += len(events)
+                advance(done)
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,108 @@
+"""`pfse replay`: the service's engine over a file or standard input."""
+
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import click
+import msgspec
+import numpy as np
+
+from stream_app.cli.feedback import announce_compiling, progress, say
+from stream_app.cli.loading import load, skip_bad_option
+from stream_app.cli.options import with_settings
+from stream_app.cli.pipe import arriving_lines
+from stream_app.cli.summary import Backtest
+from stream_app.engine import records
+from stream_app.engine.engine import Engine
+from stream_app.engine.outcome import Step
+from stream_app.engine.playback import catch_up, play
+from stream_app.errors import BadInput
+from stream_app.ingest.dimension import load_dimension
+from stream_app.ingest.payloads import Decoder, encode
+from stream_app.settings import (
+    AlertSettings,
+    InputSettings,
+    MiningSettings,
+    PlanSettings,
+    Settings,
+    WindowSettings,
+)
+
+
+@click.command()
+@click.argument("file", type=Path)
+@skip_bad_option
+@with_settings(MiningSettings, WindowSettings, AlertSettings, InputSettings, PlanSettings)
+def command(file: Path, skip_bad: bool, settings: Settings) -> None:
+    """Run the service's engine over FILE in time order, and print its records as JSON Lines.
+
+    With - as FILE, read JSON Lines from standard input in arrival order, as the service would.
+    """
+    announce_compiling()
+    backtest, encoder = Backtest(), msgspec.json.Encoder()
+    with ThreadPoolExecutor(settings.thread_count) as pool:
+        engine = Engine(settings, load_dimension(settings), pool if settings.thread_count > 1 else None)
+        steps = (
+            _from_stdin(engine, backtest)
+            if str(file) == "-"
+            else _from_file(file, skip_bad, engine, backtest)
+        )
+        for step in steps:
+            backtest.add(step)
+            sys.stdout.buffer.write(encoder.encode_lines(step.records))
+            sys.stdout.buffer.flush()
+    for line in backtest.describe():
+        say(line)
+
+
+def _from_file(file: Path, skip_bad: bool, engine: Engine, backtest: Backtest) -> Iterator[Step]:
+    batch, rejected, lines = load(file, engine.rules.settings, skip_bad)
+    backtest.tally.rejected += rejected
+    backtest.cover(batch)
+    done = 0
+    # A bar would tear the records apart if both went to the terminal.
+    with progress("Replaying", len(batch), shown=not sys.stdout.isatty()) as advance:
+        for step in play(engine, batch):
+            originals = encode(batch.take(np.array([refusal.row for refusal in step.refusals], np.int64)))
+            for (row, reason, detail), original in zip(step.refusals, originals, strict=True):
+                origin: dict[str, object] = {"file": file.name, "line": int(lines[row]), "row": row}
+                source = batch.sources[batch.source[row]]
+                step.records.append(records.rejected(reason, detail, origin, original, source))
+            done += step.tally.read
+            advance(done)
+            yield step
+
+
+def _from_stdin(engine: Engine, backtest: Backtest) -> Iterator[Step]:
+    settings = engine.rules.settings
+    if settings.source_from_key or settings.time_from_record:
+        raise BadInput(
+            "source_from_key and time_from_record need Kafka records, which standard input has not"
+        )
+    decoder = Decoder(settings)
+    now, first_line = time.time_ns(), 1
+    for lines, waited in arriving_lines(sys.stdin.buffer):
+        # Time spent on mining is no silence of the sources.
+        now += waited
+        decoded = decoder.decode(lines)
+        batch = decoded.batch
+        step = catch_up(engine, engine.step(batch, np.full(len(batch), now), now), now)
+        bad = [bad for bad in decoded.bad if lines[bad.record].strip()]
+        step.tally.rejected.update(each.reason for each in bad)
+        for each in bad:
+            if each.dead_letter:
+                origin: dict[str, object] = {"line": first_line + each.record, "item": each.item}
+                step.records.append(
+                    records.rejected(each.reason, each.detail, origin, each.original, each.source)
+                )
+        for row, reason, detail in step.refusals:
+            line, source = int(decoded.record[row]), batch.sources[batch.source[row]]
+            origin = {"line": first_line + line, "item": int(decoded.item[row])}
+            step.records.append(records.rejected(reason, detail, origin, lines[line], source))
+        backtest.cover(batch)
+        first_line += len(lines)
+        yield step
+    yield catch_up(engine, engine.finish(), now)

@@ -1,0 +1,66 @@
+"""What a file command says on stderr when it is done."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from stream_app.engine.batch import EARLIEST, LATEST, Batch
+from stream_app.engine.outcome import Step, Tally
+from stream_app.settings.values import DAY, HOUR
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def describe_events(tally: Tally) -> list[str]:
+    line = (
+        f"Events: {tally.read:,} read, {tally.accepted:,} accepted, {tally.merged:,} merged, "
+        f"{tally.rejected.total():,} rejected"
+    )
+    if reasons := ", ".join(f"{count:,} {reason}" for reason, count in tally.rejected.most_common()):
+        line += f" ({reasons})"
+    if not tally.accepted:
+        return [line]
+    tied = f"Tied times: {tally.tied / tally.accepted:.1%} of events"
+    return [line, tied + " (equal times give no order)" * (tally.tied > 0)]
+
+
+@dataclass(slots=True)
+class Backtest:
+    """What the service would have done with a file."""
+
+    tally: Tally = field(default_factory=Tally)
+    kinds: Counter[str] = field(default_factory=Counter)
+    firings: Counter[str] = field(default_factory=Counter)
+    cut_windows: int = 0
+    first: int = LATEST
+    last: int = EARLIEST
+
+    def cover(self, batch: Batch) -> None:
+        if len(batch):
+            self.first = min(self.first, int(batch.time.min()))
+            self.last = max(self.last, int(batch.time.max()))
+
+    def add(self, step: Step) -> None:
+        self.tally.add(step.tally)
+        self.kinds.update(record["kind"] for record in step.records)
+        self.firings.update(record["source"] for record in step.records if record["kind"] == "alert.firing")
+        self.cut_windows += sum("complete_to_length" in record for record in step.records)
+
+    def describe(self) -> list[str]:
+        kinds, fired, length = self.kinds, self.firings.total(), self.last - self.first
+        windows = f"Windows: {kinds['window.mined']:,} mined"
+        if self.cut_windows:
+            windows += f", {self.cut_windows:,} cut short by window_budget"
+        alerts = f"Alerts: {fired:,} fired, {kinds['alert.updated']:,} updated, "
+        alerts += f"{kinds['alert.resolved']:,} resolved"
+        if length > 0:
+            period = f"{length / DAY:,.1f} days" if length >= 2 * DAY else f"{length / HOUR:.1f} hours"
+            alerts += f"; {fired * DAY / length:,.1f} a day over {period}"
+        episodes = f"Episodes: {kinds['episode.emerged']:,} emerged, {kinds['episode.faded']:,} faded"
+        lines = [*describe_events(self.tally), windows, episodes, alerts]
+        if noisiest := sorted(self.firings.items(), key=lambda pair: (-pair[1], pair[0]))[:5]:
+            lines.append(
+                "Noisiest sources: " + ", ".join(f"{source} ({count})" for source, count in noisiest)
+            )
+        return lines

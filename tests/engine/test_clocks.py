@@ -1,0 +1,183 @@
+import pytest
+
+from stream_app.engine.source import MOST_HELD
+from tests.support.engine import DAY, HOUR, Worker, assert_same_records, chain, of_kind, replayed, stamp
+
+AB = ["A", "B"]
+NOW = 30 * DAY
+
+
+def ends(records):
+    return [record["window_end"] for record in of_kind(records, "window.mined")]
+
+
+def test_a_window_is_mined_when_the_clock_passes_its_end():
+    worker = Worker()
+    worker.feed(chain(0, 89, period=2), at=NOW)
+    assert worker.records == []
+    worker.feed([("pump", "A", 90, 1.0)])
+    (mined,) = of_kind(worker.records, "window.mined")
+    assert (mined["window_start"], mined["window_end"], mined["events"]) == (stamp(60 - HOUR), stamp(60), 60)
+
+
+def test_an_event_that_misses_its_window_counts_in_later_ones():
+    worker = Worker()
+    worker.feed(chain(0, 120), at=NOW)
+    worker.feed([("pump", "C", 5, 1.0), *chain(120, 180)])
+    assert [record["events"] for record in of_kind(worker.records, "window.mined")] == [6, 13]
+
+
+def test_only_an_event_too_old_for_any_window_is_late():
+    worker = Worker()
+    worker.feed(chain(0, 2 * HOUR), at=NOW)
+    step = worker.feed([("pump", "C", HOUR - 0.001, 1.0), ("pump", "C", HOUR, 1.0)])
+    assert [(refusal.row, refusal.reason) for refusal in step.refusals] == [(0, "late")]
+    assert of_kind(worker.finish(), "window.mined")[-1]["events"] == 361
+
+
+def test_sources_do_not_share_a_clock():
+    worker = Worker()
+    worker.feed(chain(5 * DAY, 5 * DAY + 600, source="new") + chain(0, 600, source="old"), at=NOW)
+    assert not worker.tally.rejected
+    assert {r["source"] for r in of_kind(worker.records, "episode.emerged", episode=AB)} == {"old", "new"}
+
+
+@pytest.mark.parametrize("ahead", [10 * 60 + 10, DAY, 100 * 365 * DAY])
+@pytest.mark.parametrize("place", [0, 1, 40])
+@pytest.mark.parametrize("live", [True, False])
+def test_one_event_dated_ahead_moves_no_clock(live, place, ahead):
+    good = chain(0, 600)
+    worker = Worker()
+    for i, event in enumerate(good):
+        if i == place:
+            worker.feed([("pump", "A", event[2] + ahead, 1.0)], at=event[2] if live else NOW)
+        worker.feed([event], at=event[2] if live else NOW)
+    assert_same_records(worker.records, [r for r in replayed(good) if r["window_end"] <= stamp(540)])
+    assert not worker.tally.rejected
+
+
+def test_a_wrong_date_at_the_end_of_a_live_feed_is_not_believed_in_silence():
+    worker = Worker()
+    worker.live(chain(0, 600))
+    worker.feed([("pump", "A", DAY, 1.0)] * 5 + [("pump", "B", DAY + i, 1.0) for i in range(5)])
+    worker.wait_until(700)
+    assert ends(worker.records)[-1] == stamp(660)
+
+
+def test_the_end_of_input_ignores_an_event_that_later_ones_contradict():
+    good = chain(0, 600)
+    worker = Worker()
+    worker.feed([*good[:30], ("pump", "A", DAY, 1.0), *good[30:]], at=NOW)
+    assert_same_records(worker.finish(), replayed(good))
+
+
+def test_a_source_cannot_hold_back_without_end():
+    worker = Worker()
+    worker.feed(chain(0, 100), at=100)
+    pairs = [[("pump", "A", DAY + i, 1.0), ("pump", "C", 100 + i / 1000, 0.1)] for i in range(MOST_HELD + 5)]
+    worker.feed([event for pair in pairs for event in pair])
+    assert worker.tally.rejected == {"future": 5}
+
+
+def test_a_source_whose_clock_is_reset_for_good_is_followed():
+    events = chain(0, 600) + chain(2 * HOUR, 2 * HOUR + 600)
+    worker = Worker()
+    for event in events:
+        worker.feed([event], at=event[2] % (2 * HOUR) + 600 * (event[2] > 600))
+    assert ends(worker.records)[-1] == stamp(2 * HOUR + 540)
+
+
+@pytest.mark.parametrize("live", [True, False])
+def test_a_source_that_returns_after_a_day_is_accepted(live):
+    events = chain(0, 600) + chain(DAY, DAY + 600)
+    worker = Worker()
+    worker.live(events) if live else worker.feed(events, at=NOW)
+    assert len(of_kind(worker.records, "episode.emerged", episode=AB)) == 2
+    assert_same_records(worker.finish(), replayed(events))
+
+
+def test_a_sparse_backlog_is_mined_to_its_last_event():
+    worker = Worker()
+    worker.feed([("pump", "A", hour * HOUR, 1.0) for hour in range(5)], at=NOW)
+    worker.wait_until(NOW + 1)
+    assert ends(worker.records)[-1] == stamp(4 * HOUR - 60)
+
+
+def test_a_quiet_source_has_its_last_window_mined_and_its_incident_resolved():
+    worker = Worker(warm_up=0)
+    worker.live(chain(0, 3000, period=60, types="ABC"))
+    assert not of_kind(worker.records, "alert.resolved")
+    worker.wait_until(3029)
+    assert ends(worker.records)[-1] == stamp(2940)
+    worker.wait_until(3030)
+    assert ends(worker.records)[-1] == stamp(3000)
+    worker.wait_until(3 * HOUR)
+    assert [r["kind"] for r in worker.records if r["kind"] in ("alert.firing", "alert.resolved")] == [
+        "alert.firing",
+        "alert.resolved",
+    ]
+    assert len(of_kind(worker.records, "episode.faded")) == len(of_kind(worker.records, "episode.emerged"))
+
+
+def test_a_source_that_only_repeats_its_last_event_is_silent():
+    worker = Worker()
+    worker.live(chain(0, 600))
+    for at in range(600, 900, 10):
+        worker.feed([("pump", "B", 581, 1.0)], at=at)
+    assert ends(worker.records)[-1] == stamp(840)
+
+
+def test_a_gateway_that_flushes_after_an_outage_loses_nothing():
+    before, held = chain(0, HOUR), chain(HOUR, 3 * HOUR)
+    worker = Worker()
+    worker.feed(before, at=HOUR)
+    worker.wait_until(3 * HOUR)
+    assert of_kind(worker.records, "episode.faded", episode=AB)
+    worker.restart()
+    flushed = worker.feed(held).records
+    assert not worker.tally.rejected
+    assert ends(flushed) == [stamp(end) for end in range(HOUR + 60, 3 * HOUR, 60)]
+    assert {record["events"] for record in of_kind(flushed, "window.mined")} == {360}
+    assert len(of_kind(flushed, "episode.emerged", episode=AB)) == 1
+    assert len({record["id"] for record in worker.records}) == len(worker.records)
+
+
+def test_a_gap_of_years_costs_no_more_windows_than_a_gap_of_hours():
+    def windows(gap):
+        return len(ends(replayed(chain(0, 600) + chain(gap, gap + 600))))
+
+    assert windows(20 * 365 * DAY) == windows(2 * HOUR) < 100
+
+
+def test_the_end_of_input_mines_every_source_up_to_the_last_event():
+    records = replayed(chain(0, 60, source="early") + chain(0, 601, source="late"))
+    assert {record["source"] for record in of_kind(records, "window.mined", window_end=stamp(660))} == {
+        "early",
+        "late",
+    }
+    assert max(ends(records)) == stamp(660)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_slow_partition_changes_no_result(restarts):
+    """One partition has worked off three hours before the other, which holds every other event, begins."""
+    events = chain(0, 3 * HOUR)
+    worker = Worker()
+    for first in range(0, len(events), 6):
+        worker.feed(events[first : first + 6 : 2], at=events[first + 4][2], settled=-1)
+    assert worker.records == []
+    for first in range(0, len(events), 60):
+        slow = events[first + 1 : first + 60 : 2]
+        worker.feed(slow, at=slow[-1][2], settled=slow[-1][2])
+        if restarts:
+            worker.restart()
+    assert ends(worker.records)[-1] == stamp(3 * HOUR - 60)
+    assert not worker.tally.rejected
+    assert_same_records(worker.finish(), replayed(events))
+
+
+def test_silence_waits_for_the_slowest_partition():
+    worker = Worker()
+    worker.feed(chain(0, 600), at=581, settled=581)
+    assert worker.wait_until(DAY, settled=600).records == []
+    assert ends(worker.wait_until(DAY, settled=700).records) == [stamp(600), stamp(660)]

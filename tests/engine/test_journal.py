@@ -1,0 +1,105 @@
+import pytest
+
+from stream_app.engine.stored import HEAD
+from stream_app.errors import BadInput
+from tests.support.engine import DAY, HOUR, Worker, chain, of_kind, stamp
+
+NOW = 30 * DAY
+
+
+def size(worker):
+    return sum(map(len, worker.stored.values()))
+
+
+@pytest.fixture
+def worker():
+    worker = Worker(warm_up=0)
+    worker.feed(chain(0, 3000, period=60, types="ABC"), at=NOW)
+    assert of_kind(worker.records, "alert.firing")
+    return worker
+
+
+def test_a_restart_is_quiet(worker):
+    worker.restart()
+    assert worker.journal.position == b"position"
+    assert worker.engine.views()["pump"].incidents[0]["episode"] == ["A", "B", "C"]
+    assert worker.wait_until(NOW).records == []
+    later = worker.feed(chain(3000, 3300, period=60, types="ABC")).records
+    assert {record["kind"] for record in later} == {"window.mined"}
+
+
+def test_a_new_threshold_applies_from_the_next_window(worker):
+    worker.restart(min_count=100, keep_for=0)
+    later = worker.feed(chain(3000, 3100, period=60, types="ABC")).records
+    faded = of_kind(later, "episode.faded")
+    assert (len(faded), {record["window_end"] for record in faded}) == (7, {stamp(2940)})
+
+
+def test_a_shorter_window_and_another_step_are_served(worker):
+    worker.restart(window="10m", every="5m")
+    later = of_kind(worker.feed(chain(3000, 3400, period=60, types="ABC")).records, "window.mined")
+    assert [(r["window_end"], r["events"]) for r in later] == [(stamp(3000), 30), (stamp(3300), 30)]
+    with pytest.raises(BadInput, match="window is 1h, but the stored state holds only the last 10m"):
+        worker.restart(window="1h")
+
+
+def test_another_level_is_refused_with_advice(worker):
+    with pytest.raises(BadInput, match=r"level is kind.*use a new name"):
+        worker.restart(level="kind", dimension="sensors.csv")
+
+
+def test_ids_may_be_switched_on_and_off(worker):
+    worker.restart(id_field="id")
+    worker.feed([("pump", "A", 3000, 1.0, 9), ("pump", "A", 3001, 1.0, 9)])
+    assert worker.tally.merged == 1
+    worker.restart(id_field=None)
+    assert worker.engine.buffered == 152
+
+
+def test_a_newer_format_is_refused_with_advice(worker):
+    worker.stored[HEAD] = (2).to_bytes(2) + b"whatever a later release writes"
+    with pytest.raises(BadInput, match=r"format version 2.*Run the newer release"):
+        worker.restart()
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "fault"),
+    [
+        (b"part/0", None, "lacks the record part/0"),
+        (HEAD, None, "no head"),
+        (b"part/0", b"\0\1\1junk", "cannot be decoded"),
+        (b"part/0", b"", "cannot be decoded"),
+        (HEAD, b"\0\1junk", "cannot be decoded"),
+    ],
+)
+def test_damaged_state_is_never_opened_in_part(worker, key, value, fault):
+    worker.stored[key] = value
+    with pytest.raises(BadInput, match=fault):
+        Worker({key: value for key, value in worker.stored.items() if value is not None})
+
+
+def test_a_large_commit_is_split_below_the_record_limit():
+    worker = Worker(max_length=1)
+    worker.feed([("pump", "A", i / 1000, 1.0) for i in range(100_000)], at=NOW)
+    assert len(worker.stored) > 4
+    assert max(map(len, worker.stored.values())) < 600_000
+    worker.restart()
+    assert worker.engine.buffered == 100_000
+
+
+def test_the_state_stays_small_while_silent_sources_keep_their_windows():
+    worker = Worker(window="10m", every="10m", max_length=1)
+    sizes = []
+    for at in range(0, 20 * HOUR, 600):
+        worker.feed([(f"once{at}", "A", at, 1.0), *chain(at, at + 600, period=2)], at=at + 600)
+        sizes.append(size(worker))
+    assert len(worker.engine.sources) == 121
+    assert max(sizes) < 500_000 < worker.tally.accepted * 24 / 3
+
+
+def test_the_state_shrinks_when_its_sources_are_forgotten():
+    worker = Worker(max_length=1, every="1h")
+    worker.feed([("pump", "A", i / 100, 1.0) for i in range(50_000)], at=500)
+    assert size(worker) > 10**6
+    worker.wait_until(8 * DAY)
+    assert list(worker.stored) == [HEAD]

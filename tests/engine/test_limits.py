@@ -1,0 +1,115 @@
+import random
+
+import numpy as np
+import pytest
+
+from stream_app.engine.batch import Batch
+from stream_app.engine.engine import Engine
+from stream_app.settings import Settings
+from tests.support.engine import (
+    DAY,
+    HOUR,
+    Worker,
+    assert_same_records,
+    batch_of,
+    chain,
+    ns,
+    of_kind,
+    replayed,
+)
+
+NOW = 30 * DAY
+
+
+@pytest.mark.parametrize("size", [1, 7, 10**6])
+def test_a_full_window_refuses_events_until_it_has_room_again(size):
+    events = [("pump", "A", at, 1.0) for at in range(300)]
+    worker = Worker(window=100, every=10, max_window_events=60)
+    for first in range(0, len(events), size):
+        worker.feed(events[first : first + size], at=NOW)
+    assert (worker.tally.accepted, worker.tally.rejected) == (180, {"too_many_events": 120})
+    assert max(record["events"] for record in of_kind(worker.finish(), "window.mined")) == 60
+
+
+@pytest.mark.parametrize("size", [1, 7, 10**6])
+def test_a_window_with_all_its_types_refuses_new_ones_only(size):
+    events = [event for at in range(300) for event in [("pump", "old", at, 1.0), ("pump", f"t{at}", at, 1.0)]]
+    worker = Worker(window=100, every=10, max_window_types=21, max_length=1)
+    for first in range(0, len(events), size):
+        worker.feed(events[first : first + size], at=NOW)
+    assert (worker.tally.accepted, worker.tally.rejected) == (360, {"too_many_types": 240})
+
+
+def test_types_that_come_and_go_are_not_kept():
+    worker = Worker(window=60)
+    for at in range(0, 3000, 10):
+        worker.feed([("pump", f"t{at + i}", at + i, 1.0) for i in range(10)], at=NOW)
+    assert not worker.tally.rejected
+    assert len(worker.engine.sources["pump"].buffer.names) < 400
+
+
+def test_at_the_source_limit_the_longest_idle_source_makes_room_and_busy_ones_stay():
+    worker = Worker(max_sources=3)
+    worker.live([("a", "X", 0, 1.0), ("b", "X", 600, 1.0), ("c", "X", 1200, 1.0)])
+    (refusal,) = worker.feed([("d", "X", 1800, 1.0)], at=1800).refusals
+    assert refusal.reason == "too_many_sources"
+    assert "max_sources (3)" in refusal.detail
+    worker.wait_until(HOUR + 900)
+    step = worker.feed([("d", "X", HOUR + 900, 1.0)])
+    assert step.views["a"] is None
+    worker.restart()
+    assert set(worker.engine.sources) == {"b", "c", "d"}
+
+
+def test_a_silent_source_keeps_its_last_window_until_forget_after():
+    worker = Worker()
+    worker.live(chain(0, 600))
+    worker.feed([("pump", "A", 150 * 365 * DAY, 1.0)])
+    worker.wait_until(7 * DAY)
+    assert worker.engine.buffered == 61
+    assert worker.wait_until(7 * DAY + 700).views == {"pump": None}
+    worker.restart()
+    assert worker.engine.sources == {}
+
+
+def test_an_event_after_a_gap_longer_than_forget_after_is_mined():
+    events = [("pump", "A", day * DAY, 1.0) for day in (0, 10, 20, 30)]
+    worker = Worker()
+    worker.feed(events, at=40 * DAY)
+    for second in range(0, 120, 5):
+        worker.wait_until(40 * DAY + second)
+    assert_same_records(worker.records, replayed(events))
+
+
+def flood(at):
+    pick = random.Random(1)
+    return [("flood", f"t{pick.randrange(30)}", at + i / 500, pick.uniform(0.05, 1)) for i in range(5000)]
+
+
+def test_a_flood_is_flagged_and_takes_one_window_a_step_while_others_are_mined_in_full():
+    calm = chain(0, HOUR, period=60, types="ABC")
+    events = sorted(calm + flood(100) + chain(0, HOUR, source="flood"), key=lambda event: event[2])
+    engine = Engine(Settings(warm_up=0))
+    step = engine.step(batch_of(events), np.full(len(events), ns(NOW)), ns(NOW))
+    mined = of_kind(step.records, "window.mined", source="flood")
+    assert ["complete_to_length" in record for record in mined] == [False, True]
+    assert step.behind
+    assert step.views["flood"].over_budget
+    calm_records = [record for record in step.records if record["source"] == "pump"]
+    assert of_kind(calm_records, "alert.firing")
+    assert_same_records(calm_records, replayed(calm, warm_up=0)[: len(calm_records)])
+    assert len(of_kind(calm_records, "window.mined")) == 58
+    following = engine.step(Batch.empty(), np.empty(0, np.int64), ns(NOW))
+    assert len(of_kind(following.records, "window.mined")) == 1
+
+
+def test_a_search_that_ran_out_of_budget_fades_nothing_that_it_did_not_examine():
+    worker = Worker(window=300, keep_for=0)
+    worker.feed(chain(0, 400, source="flood", types="ABCDE"), at=NOW)
+    assert of_kind(worker.records, "episode.emerged", episode=list("ABCDE"))
+    worker.restart(window_budget=5_000_000)
+    worker.feed(flood(400) + [("flood", "Z", at, 1.0) for at in range(420, 900, 5)])
+    cut = [record for record in of_kind(worker.records, "window.mined") if "complete_to_length" in record]
+    (faded,) = of_kind(worker.records, "episode.faded", episode=list("ABCDE"))
+    (single,) = of_kind(worker.records, "episode.faded", episode=["A"])
+    assert single["window_end"] <= cut[-1]["window_end"] < faded["window_end"]

@@ -1,0 +1,115 @@
+"""Drives the engine with events written as (source, type, seconds, probability[, id])."""
+
+import numpy as np
+import pytest
+
+from stream_app.engine.batch import Batch
+from stream_app.engine.engine import Engine
+from stream_app.engine.journal import Journal
+from stream_app.engine.outcome import Tally
+from stream_app.engine.playback import catch_up, play
+from stream_app.engine.records import timestamp
+from stream_app.settings import Settings
+
+HOUR, DAY = 3600, 86400
+#: 2026-03-01T00:00:00Z, which is second 0.
+ORIGIN = 1_772_323_200
+
+
+def ns(seconds):
+    return ORIGIN * 10**9 + round(seconds * 1000) * 10**6
+
+
+def stamp(seconds):
+    return timestamp(ns(seconds))
+
+
+def batch_of(events):
+    sources, types = (list(dict.fromkeys(event[i] for event in events)) for i in (0, 1))
+    source_codes, type_codes = ({name: i for i, name in enumerate(names)} for names in (sources, types))
+    return Batch(
+        sources,
+        types,
+        np.array([source_codes[event[0]] for event in events], np.int32),
+        np.array([type_codes[event[1]] for event in events], np.int32),
+        np.array([ns(event[2]) for event in events], np.int64),
+        np.array([event[3] for event in events], np.float64),
+        np.array([event[4] if len(event) > 4 else 0 for event in events], np.uint64),
+    )
+
+
+def chain(start, stop, period=20, source="pump", types="AB", probability=1.0):
+    """`types` one second apart, every `period` seconds."""
+    return [
+        (source, type_, at + step, probability)
+        for at in range(start, stop, period)
+        for step, type_ in enumerate(types)
+    ]
+
+
+def replayed(events, **settings):
+    return [r for step in play(Engine(Settings(**settings)), batch_of(events)) for r in step.records]
+
+
+def of_kind(records, kind, **fields):
+    return [r for r in records if r["kind"] == kind and all(r[key] == value for key, value in fields.items())]
+
+
+def assert_same_records(actual, expected):
+    """Equal for each source, in order, but for work counters and rounding."""
+    actual, expected = (
+        sorted(records, key=lambda record: record["source"]) for records in (actual, expected)
+    )
+    assert [(r["kind"], r["id"]) for r in actual] == [(r["kind"], r["id"]) for r in expected]
+    for one, other in zip(actual, expected, strict=True):
+        assert one.keys() == other.keys()
+        for key in one.keys() - {"candidates", "pruned"}:
+            wanted = pytest.approx(other[key], abs=1e-9) if isinstance(other[key], float) else other[key]
+            assert one[key] == wanted, key
+
+
+class Worker:
+    """An engine with its journal and a compacted topic, and all that it has published."""
+
+    def __init__(self, stored=None, **settings):
+        self.stored, self.settings = dict(stored or {}), settings
+        self.records, self.tally, self.fed, self.now = [], Tally(), 0, 0
+        self.restart()
+
+    def restart(self, **changed):
+        self.settings |= changed
+        self.engine = Engine(Settings(**self.settings))
+        self.journal = Journal.restore(self.engine, self.stored)
+
+    def feed(self, events, at=None, settled=None):
+        """One step, at arrival time `at` or that of the last."""
+        self.now = self.now if at is None else at
+        now, settled = ns(self.now), None if settled is None else ns(settled)
+        step = self.engine.step(batch_of(events), np.full(len(events), now), now, settled)
+        self.fed += len(events)
+        return self._commit(catch_up(self.engine, step, settled or now))
+
+    def live(self, events):
+        """Each event on its own, arriving at its own time."""
+        for event in events:
+            self.feed([event], at=event[2])
+
+    def wait_until(self, at, settled=None):
+        return self.feed([], at, settled)
+
+    def finish(self):
+        self._commit(self.engine.finish())
+        return self.records
+
+    def _commit(self, step):
+        for key, value in self.journal.commit(b"position"):
+            if value is None:
+                del self.stored[key]
+            else:
+                self.stored[key] = value
+        self.records += step.records
+        self.tally.add(step.tally)
+        assert self.tally.read == self.fed
+        assert min(step.tally.accepted, step.tally.merged) >= 0
+        assert self.engine.buffered == sum(len(source.buffer) for source in self.engine.sources.values())
+        return step
