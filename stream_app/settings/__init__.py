@@ -4,7 +4,7 @@ from stream_app.settings.alerts import AlertSettings
 from stream_app.settings.input import InputSettings
 from stream_app.settings.kafka import KafkaSettings
 from stream_app.settings.mining import MiningSettings
-from stream_app.settings.plans import PlanSettings
+from stream_app.settings.plans import PlanFileSettings, PlanSettings
 from stream_app.settings.web import WebSettings
 from stream_app.settings.windows import WindowSettings
 
@@ -21,6 +21,13 @@ __all__ = [
 
 
 class Settings(
-    MiningSettings, WindowSettings, AlertSettings, InputSettings, PlanSettings, KafkaSettings, WebSettings
+    MiningSettings,
+    WindowSettings,
+    AlertSettings,
+    InputSettings,
+    PlanSettings,
+    PlanFileSettings,
+    KafkaSettings,
+    WebSettings,
 ):
     """All groups as one frozen object. Durations are given as text or seconds and held as nanoseconds."""
