@@ -85,7 +85,7 @@ def fold(pattern: Pattern, shape: Pattern) -> Pattern | None:
             return None
         if change == "equal":
             pairs = zip(pattern[i:i_end], shape[j:j_end], strict=True)
-            steps += [one._replace(repeats=one.repeats or other.repeats) for one, other in pairs]
+            steps += [Step(a.symbol, a.repeats or b.repeats, a.optional or b.optional) for a, b in pairs]
         else:
             steps += [step._replace(optional=True) for step in (*pattern[i:i_end], *shape[j:j_end])]
     if all(step.optional for step in steps) or _follows_itself(steps) is not None:

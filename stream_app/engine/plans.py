@@ -1,36 +1,43 @@
-"""Plans in the stream: cuts a source's window into plans, mines them, and tells what has changed.
+"""Plans in the stream: mines a source's window, and tells what has changed.
 
-A plan is made of the events with a probability of 0.5 or more. Only whole plans count: one that lies so
-near an edge of the window that it may go on beyond it is left out.
+A pattern or rule is published as
+- `new` when it meets the settings, rests on `min_plans` whole plans and, for a rule, beats chance;
+- `changed` when its support or confidence has moved by more than chance would explain;
+- `gone` when it has missed even looser thresholds for `keep_for`, or at once when a wider pattern covers it.
+  That record repeats the figures last published.
 
-A pattern or rule is published as `new` when it is first found, as `changed` when its support or confidence
-has moved by more than chance would explain, and as `gone` when it has not been found for `keep_for`.
+The gap between the two sets of thresholds keeps what lies near one from coming and going.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
+from typing import Any
 
 import msgspec
-import numpy as np
 
 from pfse.plans import Dimension, Planbase, Rule, mine
-from pfse.plans.columns import Column
+from pfse.plans.patterns import fold, parse
+from stream_app.engine.plan_cutting import whole_plans
 from stream_app.engine.plan_records import mining_arguments, pattern_fields, rule_fields, subject
 from stream_app.engine.records import Record, timestamp
 from stream_app.engine.window import Window
 from stream_app.settings import Settings
 
-LIKELY = 0.5
-
 #: A share must move by this much, and by this many standard errors, before that is news.
 LEAST_CHANGE = 0.05
 DEVIATIONS = 3.0
 
+#: How much of each threshold is enough to stay published.
+_LOOSER = {"min_support": 0.5, "min_gain": 0.5, "min_margin": 0.25, "min_confidence": 0.8}
+
 _STAMP = ("kind", "id", "source", "window_start", "window_end", "status")
+
+#: The attribute and the pattern, and for a rule also its segment and its text.
+Subject = tuple[str, ...]
 
 
 class Published(msgspec.Struct, frozen=True):
-    """The newest record of a pattern or rule, and the first window end since which it has not been found."""
+    """The newest record of a pattern or rule, and the window end since which it has not been found."""
 
     record: Record
     missing_since: int | None = None
@@ -45,9 +52,7 @@ class Plans:
 
     __slots__ = ("_dimension", "_published", "_settings")
 
-    def __init__(
-        self, settings: Settings, dimension: Dimension | None, saved: SavedPlans | None = None
-    ) -> None:
+    def __init__(self, settings: Settings, dimension: Dimension | None, saved: SavedPlans | None) -> None:
         self._settings, self._dimension = settings, dimension
         self._published = {subject(entry.record): entry for entry in (saved.published if saved else ())}
 
@@ -59,9 +64,7 @@ class Plans:
     @property
     def patterns(self) -> tuple[Record, ...]:
         """The newest record of each published pattern, the commonest first."""
-        records = [
-            entry.record for entry in self._published.values() if entry.record["kind"] == "plan.pattern"
-        ]
+        records = [self._published[key].record for key in _patterns(self._published)]
         return tuple(sorted(records, key=lambda record: -record["support"]))
 
     def save(self) -> SavedPlans:
@@ -73,81 +76,68 @@ class Plans:
                 self._published[key] = Published(entry.record, end)
 
     def update(self, window: Window) -> list[Record]:
-        found = {subject(fields): (kind, fields) for kind, fields in self._mine(window)}
+        found = self._find(window)
         records = []
         for key, entry in list(self._published.items()):
             if key not in found:
                 since = window.end if entry.missing_since is None else entry.missing_since
                 self._published[key] = Published(entry.record, since)
-                if window.end - since >= self._settings.patience:
+                if window.end - since >= self._settings.patience or _is_covered(key, found):
                     del self._published[key]
                     last = {name: value for name, value in entry.record.items() if name not in _STAMP}
                     records.append(window.record(entry.record["kind"], key, status="gone", **last))
-        for key, (kind, fields) in found.items():
+        for key, fields in found.items():
             record = self._published[key].record if key in self._published else None
             if record is None or _has_moved(record, fields):
+                kind = "plan.rule" if "rule" in fields else "plan.pattern"
                 record = window.record(kind, key, status="new" if record is None else "changed", **fields)
                 records.append(record)
             self._published[key] = Published(record)
         return records
 
-    def _mine(self, window: Window) -> Iterator[tuple[str, Record]]:
-        settings = self._settings
-        planbase = whole_plans(window, settings) if len(window.items) >= settings.min_plans else None
-        if planbase is None or len(planbase) < settings.min_plans:
-            return
-        for finding in mine(
-            planbase, self._dimension, min_plans=settings.min_plans, **mining_arguments(settings)
-        ):
-            yield "plan.pattern", _dated(pattern_fields(finding))
-            for rule in finding.rules:
-                if not settings.min_margin or _beats_chance(rule):
-                    yield "plan.rule", _dated(rule_fields(finding, rule))
+    def _find(self, window: Window) -> dict[Subject, Record]:
+        """The fields of all that should stand published after this window."""
+        settings, published = self._settings, self._published
+        fewer = math.ceil(settings.min_plans / 2)
+        least = fewer if published else settings.min_plans
+        if len(window.items) < least or len(planbase := whole_plans(window, settings)) < least:
+            return {}
+        strict = mining_arguments(settings) | {"min_plans": settings.min_plans}
+        found = self._mine(planbase, strict, beat_chance=settings.min_margin > 0)
+        if not published.keys() <= found.keys():
+            loose = strict | {name: strict[name] * share for name, share in _LOOSER.items()}
+            lasting = self._mine(planbase, loose | {"min_plans": fewer}, beat_chance=False)
+            found |= {key: fields for key, fields in lasting.items() if key in published and key not in found}
+        covered = {key for key in _patterns(found) if _is_covered(key, found)}
+        return {key: fields for key, fields in found.items() if key[:2] not in covered}
+
+    def _mine(
+        self, planbase: Planbase, arguments: dict[str, Any], beat_chance: bool
+    ) -> dict[Subject, Record]:
+        found = []
+        for finding in mine(planbase, self._dimension, **arguments):
+            found.append(pattern_fields(finding))
+            found += [rule_fields(finding, r) for r in finding.rules if not beat_chance or _beats_chance(r)]
+        for example in (example for fields in found for example in fields["examples"]):
+            example["plan"] = timestamp(int(example["plan"]))
+        return {subject(fields): fields for fields in found}
 
 
-def whole_plans(window: Window, settings: Settings) -> Planbase | None:
-    """The window's whole plans in the order of their start, which is also their id."""
-    likely = window.items.probabilities >= LIKELY
-    if settings.plan_field is not None:
-        if window.plans is None:
-            return None
-        likely &= window.plans != 0
-    rows = np.flatnonzero(likely)
-    if not len(rows):
-        return None
-    margin = settings.plan_gap
-    if settings.plan_field is None or window.plans is None:
-        times = window.items.times[rows]
-        breaks = np.diff(times) >= margin
-    else:
-        _, first, plan = np.unique(window.plans[rows], return_index=True, return_inverse=True)
-        order = np.argsort(first[plan], kind="stable")
-        rows = rows[order]
-        times, breaks = window.items.times[rows], np.diff(plan[order]) != 0
-        # A field does not say when its plan is over, so the margin is a pause that plans hardly ever outlast.
-        if len(pauses := np.diff(times)[~breaks]):
-            margin = max(margin, int(np.quantile(pauses, 0.99, method="higher")) + 1)
-    starts = np.flatnonzero(np.concatenate(([True], breaks, [True])))
-    began, lengths = times[starts[:-1]], np.diff(starts)
-    whole = window.end - times[starts[1:] - 1] >= margin
-    if window.born < window.start:
-        whole &= began - window.start >= margin
-    items = Column(window.items.names, window.items.codes[rows[np.repeat(whole, lengths)]])
-    return Planbase.from_columns(began[whole].tolist(), np.append(0, np.cumsum(lengths[whole])), items)
+def _patterns(subjects: Iterable[Subject]) -> list[Subject]:
+    return [key for key in subjects if len(key) == 2]
 
 
-def _dated(fields: Record) -> Record:
-    for example in fields["examples"]:
-        example["plan"] = timestamp(int(example["plan"]))
-    return fields
+def _is_covered(key: Subject, found: Iterable[Subject]) -> bool:
+    """Whether another pattern that was found matches every plan that this one's pattern does."""
+    wider = [parse(pattern) for name, pattern in _patterns(found) if name == key[0] and pattern != key[1]]
+    return any(fold(pattern, parse(key[1])) == pattern for pattern in wider)
 
 
 def _differ(one: float, among: float, other: float, among_other: float) -> bool:
     """Whether two shares, each of so many cases, are further apart than chance would put them."""
     pooled = (one * among + other * among_other) / (among + among_other)
-    return abs(one - other) >= DEVIATIONS * math.sqrt(
-        max(0, pooled * (1 - pooled)) * (1 / among + 1 / among_other)
-    )
+    variance = max(0, pooled * (1 - pooled)) * (1 / among + 1 / among_other)
+    return abs(one - other) >= DEVIATIONS * math.sqrt(variance)
 
 
 def _beats_chance(rule: Rule) -> bool:
