@@ -1,0 +1,37 @@
+"""`pfse send`: a file's events to the input topic."""
+
+import asyncio
+from pathlib import Path
+
+import click
+import numpy as np
+
+from stream_app.cli.feedback import progress, say
+from stream_app.cli.loading import load, skip_bad_option
+from stream_app.cli.options import with_settings
+from stream_app.cli.summary import counted
+from stream_app.cli.text import printable
+from stream_app.kafka import logs
+from stream_app.kafka.sending import send
+from stream_app.kafka.topics import Names
+from stream_app.settings import InputSettings, KafkaSettings, PlanSettings, Settings
+
+
+@click.command()
+@click.argument("file", type=Path)
+@skip_bad_option
+@with_settings(KafkaSettings, InputSettings, PlanSettings)
+def command(file: Path, skip_bad: bool, settings: Settings) -> None:
+    """Produce the events of FILE to the input topic, in time order and keyed by source.
+
+    The whole file is checked before anything is sent. The service reads these records whatever its own
+    field mapping.
+    """
+    logs.configure(printable)
+    batch, rejected, _ = load(file, settings, skip_bad)
+    with progress("Sending", len(batch)) as advance:
+        asyncio.run(send(settings, batch.take(np.argsort(batch.time, kind="stable")), advance))
+    sources = counted(len(np.unique(batch.source)), "source")
+    say(f"Sent {counted(len(batch), 'event')} of {sources} to {Names.of(settings).input}.")
+    if rejected:
+        say("Left out: " + ", ".join(f"{count:,} {reason}" for reason, count in rejected.most_common()))

@@ -1,0 +1,40 @@
+"""`pfse serve`: the service."""
+
+from functools import partial
+
+import click
+
+from stream_app.cli.feedback import announce_compiling
+from stream_app.cli.options import with_settings
+from stream_app.cli.text import printable
+from stream_app.ingest.dimension import load_dimension
+from stream_app.settings import (
+    AlertSettings,
+    InputSettings,
+    KafkaSettings,
+    MiningSettings,
+    PlanSettings,
+    Settings,
+    WebSettings,
+    WindowSettings,
+)
+
+
+@click.command()
+@with_settings(
+    KafkaSettings, MiningSettings, WindowSettings, AlertSettings, InputSettings, PlanSettings, WebSettings
+)
+def command(settings: Settings) -> None:
+    """Read events from Kafka, publish episodes and alerts there, and serve the page and the metrics.
+
+    Missing topics are created. To scale out, start more workers with the same name. SIGTERM stops cleanly.
+    """
+    # Imported here, so that --help and a bad setting need not wait for Faust.
+    from stream_app.kafka import app, logs, worker
+    from stream_app.telemetry.monitor import Monitor
+    from stream_app.web import routes
+
+    logs.configure(printable)
+    announce_compiling()
+    monitor = Monitor(settings)
+    app.run(settings, routes(monitor), partial(worker.serve, settings, load_dimension(settings), monitor))

@@ -1,0 +1,83 @@
+"""`pfse tail`: the records that the service has committed."""
+
+import asyncio
+import logging
+import sys
+from contextlib import suppress
+
+import click
+import msgspec
+
+from stream_app.cli.options import with_settings
+from stream_app.cli.text import chain, printable
+from stream_app.engine.records import TOPICS, Record
+from stream_app.errors import BadInput
+from stream_app.kafka import logs
+from stream_app.kafka.tailing import tail
+from stream_app.kafka.topics import Names
+from stream_app.settings import KafkaSettings, Settings
+from stream_app.telemetry.monitor import KINDS
+
+_decode = msgspec.json.Decoder(Record).decode
+
+
+@click.command()
+@click.argument("kind", required=False)
+@click.option("--follow/--no-follow", default=True, help="Wait for more at the end (the default), or stop.")
+@with_settings(KafkaSettings)
+def command(kind: str | None, follow: bool, settings: Settings) -> None:
+    """Print committed records from the start: a line each on a terminal, and JSON Lines when piped.
+
+    KIND is a topic (episodes, alerts, metrics, plans, dead-letter) or one kind of record, such as
+    alert.firing. Without it, every output topic is read.
+    """
+    logs.configure(printable)
+    outputs, out = Names.of(settings).outputs, sys.stdout.buffer
+    topics = list(outputs.values()) if kind is None else [outputs[_topic_of(kind)]]
+    readable = sys.stdout.isatty()
+
+    def show(values: list[bytes]) -> None:
+        for value in values:
+            record = _parse(value)
+            if record and (kind not in KINDS or record["kind"] == kind):
+                out.write((describe(record).encode() if readable else value) + b"\n")
+        out.flush()
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(tail(settings, topics, follow, show))
+
+
+def describe(record: Record) -> str:
+    """A record as one line for people."""
+    kind = record["kind"]
+    if kind == "episode.emerged":
+        about = f"{chain(record['episode'])}  (probability {record['probability']:.3f}, "
+        about += f"expected count {record['expected_count']:.1f})"
+    elif kind == "window.mined":
+        about = f"{record['events']:,} events, {record['frequent']:,} frequent episodes"
+        about += ", cut short by window_budget" * ("complete_to_length" in record)
+    elif kind == "event.rejected":
+        origin = record["origin"]
+        about = f"{record['reason']} at partition {origin['partition']}, offset {origin['offset']}: "
+        about += record["detail"]
+    else:
+        about = record.get("summary") or record.get("pattern") or chain(record.get("episode", ()))
+    return printable(f"{record.get('window_end', '-'):<20}  {kind:<15}  {record.get('source', '-')}  {about}")
+
+
+def _topic_of(kind: str) -> str:
+    if kind in TOPICS.values():
+        return kind
+    if kind in TOPICS or kind in KINDS:
+        return TOPICS[kind.partition(".")[0]]
+    raise BadInput(f"unknown kind {kind!r}; give one of {', '.join([*TOPICS.values(), *KINDS])}")
+
+
+def _parse(value: bytes) -> Record | None:
+    """None for what another program has written to an output topic."""
+    with suppress(ValueError, RecursionError):
+        record: Record = _decode(value)
+        if record.get("kind") in KINDS:
+            return record
+    logging.getLogger(__name__).warning("Skipped a record that the service did not write.")
+    return None

@@ -1,0 +1,54 @@
+"""A partition's arrival time, by which silence is measured. It never goes back.
+
+1. It follows the timestamps that the broker sets.
+2. Timestamps that producers set are capped at the wall clock, and count only as far as the next record
+   agrees. So no single record can move it.
+3. From one fetch that shows the partition's end to the next, it grows by the time between them. Time spent
+   on a backlog, without a broker or without a worker does not count.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pfse.arrays import Ints
+
+_MILLISECOND = 10**6
+
+
+class Arrival:
+    """`time` is 0 until the first record. `last` is the newest timestamp, which awaits a second opinion."""
+
+    def __init__(self, time: int = 0, last: int = 0) -> None:
+        self.time, self.last = time, last
+        self._behind_steady: int | None = None
+
+    def stamp(self, timestamps: Sequence[int], broker_time: bool, wall: int) -> Ints:
+        """Move by a partition's next records, whose timestamps are in milliseconds. Returns their arrival."""
+        given = np.array(timestamps, np.int64)
+        if not len(given):
+            return given
+        if broker_time:
+            arrival = np.maximum.accumulate(np.maximum(given * _MILLISECOND, self.time))
+            self.time = self.last = int(arrival[-1])
+            return arrival
+        stamps = np.where(
+            given > 0, np.minimum(given, wall // _MILLISECOND) * _MILLISECOND, self.time or wall
+        )
+        agreed = np.minimum(np.concatenate(([self.last], stamps[:-1])), stamps)
+        clock = np.maximum.accumulate(np.maximum(agreed, self.time))
+        self.time, self.last = int(clock[-1] or stamps[-1]), int(stamps[-1])
+        # A record arrives when the one after it agrees. The last has only its own word, which then
+        # affects its own source alone.
+        return np.append(clock[1:], max(self.time, self.last))
+
+    def reach_end(self, steady: int, at_least: int) -> None:
+        """A fetch showed the partition's end at the monotonic time `steady`."""
+        if self._behind_steady is not None:
+            self.time = max(self.time, steady - self._behind_steady)
+        self.time = max(self.time, at_least)
+        self._behind_steady = steady - self.time if self.time else None
+
+    def lose_sight(self) -> None:
+        """The partition's end is out of sight, so the time that passes says nothing about its sources."""
+        self._behind_steady = None

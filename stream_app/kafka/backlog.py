@@ -1,0 +1,50 @@
+"""Tells a partition that is working off a backlog from one that is current, so that history pages nobody.
+
+It is a backlog when events wait and the windows being mined are old. A backlog can also come no faster than
+it is mined, so that nothing ever waits. It then shows in a source that races through its windows.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from statistics import median_low
+
+from stream_app.engine.outcome import SourceView, Step
+from stream_app.settings.values import MINUTE, SECOND
+from stream_app.settings.windows import WindowSettings
+
+#: How much older than they would be anyway windows may be, in a partition that counts as current.
+STALE = 5 * MINUTE
+#: A source races when it mines this much event time within two spells.
+RACE = 15 * MINUTE
+SPELL = 3 * SECOND
+
+
+class Backlog:
+    """Times are wall times in nanoseconds."""
+
+    def __init__(self, settings: WindowSettings, views: Mapping[str, SourceView]) -> None:
+        self._stale = STALE + settings.every + settings.lateness
+        self._race = max(3, RACE // settings.every)
+        self._reached = _typical_end(views)
+        self._windows: Counter[str] = Counter()
+        self._windows_before: Counter[str] = Counter()
+        self._spell_end = self._racing_until = 0
+
+    def is_current(self, step: Step, unfinished: bool, wall: int) -> bool:
+        """Call after each step. `unfinished` says that events are waiting."""
+        if wall >= self._spell_end:
+            self._windows_before, self._windows, self._spell_end = self._windows, Counter(), wall + SPELL
+        self._windows.update(record["source"] for record in step.records if record["kind"] == "window.mined")
+        for name, view in step.views.items():
+            # Only sources with an incident count, or gateways that flush would keep the others from paging.
+            if view and view.incidents and self._windows[name] + self._windows_before[name] >= self._race:
+                self._racing_until = wall + SPELL
+        if (reached := _typical_end(step.views)) is not None:
+            self._reached = reached
+        old = self._reached is None or wall - self._reached > self._stale
+        return wall >= self._racing_until and not (unfinished and old)
+
+
+def _typical_end(views: Mapping[str, SourceView | None]) -> int | None:
+    ends = [view.window_end for view in views.values() if view and view.window_end is not None]
+    return median_low(ends) if ends else None

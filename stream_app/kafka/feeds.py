@@ -1,0 +1,80 @@
+"""A partition's two inputs, each with at most one fetch under way while the partition mines and commits."""
+
+import asyncio
+import time
+from typing import Any
+
+from stream_app.kafka.processor import Offsets
+from stream_app.kafka.reader import Fetch, Reader
+
+#: How long a fetch waits for input, and so how often an idle partition looks at its clocks, in seconds.
+TICK = 1.0
+#: The least time between two fetches at a partition's end. A trickle is cheaper in batches.
+LINGER = 0.1
+
+_FORWARD_WAIT = 5.0
+_DELETE_EVERY = 60.0
+
+
+class _Feed:
+    def __init__(self, reader: Reader, wait: float) -> None:
+        self.reader = reader
+        self.task: asyncio.Task[Fetch] | None = None
+        self.last: Fetch | None = None
+        self.deletable: int | None = None
+        self._wait = wait
+
+    def request(self, offset: int) -> None:
+        self.task = self.task or asyncio.create_task(self._fetch(offset))
+
+    def take(self) -> Fetch | None:
+        if self.task is None or not self.task.done():
+            return None
+        self.last, self.task = self.task.result(), None
+        return self.last
+
+    async def _fetch(self, offset: int) -> Fetch:
+        if self.deletable is not None:
+            before, self.deletable = self.deletable, None
+            await self.reader.delete_before(before)
+        if self.last is None:
+            return await self.reader.fetch(offset, 0)
+        if offset >= self.last.stable:
+            await asyncio.sleep(LINGER - (time.monotonic_ns() - self.last.steady) / 1e9)
+        return await self.reader.fetch(offset, self._wait)
+
+
+class Feeds:
+    def __init__(self, own: Reader, forward: Reader) -> None:
+        self._feeds = self._own, self._forward = _Feed(own, TICK), _Feed(forward, _FORWARD_WAIT)
+        self._released, self._next_release = 0, time.monotonic()
+
+    def request(self, offsets: Offsets, paused: bool) -> None:
+        """Fetch from `offsets` on, where no fetch is under way."""
+        self._forward.request(offsets.forward)
+        if not paused:
+            self._own.request(offsets.input)
+
+    async def take(self, wait: bool, until: asyncio.Future[None]) -> tuple[Fetch | None, Fetch | None]:
+        """What has come from the input and from the forward topic. May `wait` for some, or for `until`."""
+        tasks: list[asyncio.Future[Any]] = [feed.task for feed in self._feeds if feed.task]
+        if self._own.last is None:
+            # Before the clocks first move, the partition must know whether events were forwarded to it.
+            both: asyncio.Future[Any] = asyncio.ensure_future(asyncio.wait(tasks))
+            await asyncio.wait([both, until], return_when=asyncio.FIRST_COMPLETED)
+            if both.cancel():
+                return None, None
+        elif wait:
+            await asyncio.wait([*tasks, until], timeout=2 * TICK, return_when=asyncio.FIRST_COMPLETED)
+        return self._own.take(), self._forward.take()
+
+    def release(self, offset: int) -> None:
+        """The forward topic is committed up to `offset`. Now and then, the broker is told to drop that."""
+        if offset > self._released and time.monotonic() >= self._next_release:
+            self._forward.deletable = self._released = offset
+            self._next_release = time.monotonic() + _DELETE_EVERY
+
+    def close(self) -> None:
+        for feed in self._feeds:
+            if feed.task:
+                feed.task.cancel()

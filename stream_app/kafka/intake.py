@@ -1,0 +1,68 @@
+"""A chunk of the input topic as events: decoded, stamped with their arrival, and told from the strays."""
+
+from itertools import repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from pfse.arrays import Bools, Ints
+from stream_app.engine.batch import Batch, concatenate
+from stream_app.ingest.payloads import Bad, Decoder
+from stream_app.kafka.arrival import Arrival
+from stream_app.kafka.chunk import Chunk
+from stream_app.kafka.parcels import Located
+from stream_app.kafka.placement import PLAIN
+from stream_app.settings import Settings
+
+
+class Intake(NamedTuple):
+    """`bad` pairs each with its record's offset. `keyed` says that every event had its source as its key."""
+
+    events: Located
+    bad: list[tuple[int, Bad]]
+    keyed: bool
+
+
+class Decoders:
+    """Reads what `send` wrote as plain events, and all else as the settings say."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._mapped, self._plain = Decoder(settings), Decoder.plain(settings)
+
+    def read(self, chunk: Chunk, arrival: Arrival) -> Intake:
+        keys, timestamps, offsets = chunk.keys(), chunk.timestamps(), chunk.offsets()
+        arrived = arrival.stamp(timestamps, chunk.broker_time, chunk.fetch.wall)
+        plain = [PLAIN in record.headers for record in chunk.records]
+        if all(plain) or not any(plain):
+            decoder = self._plain if all(plain) else self._mapped
+            batch, record, item, bad = decoder.decode(chunk.values, keys, timestamps)[:4]
+        else:
+            batch, record, item, bad = self._read_mixed(np.array(plain), chunk.values, keys, timestamps)
+        events = Located(chunk.fetch.place.partition, batch, arrived[record], offsets[record], item)
+        return Intake(
+            events, [(int(offsets[each.record]), each) for each in bad], _keyed(batch, record, keys)
+        )
+
+    def _read_mixed(
+        self, plain: Bools, values: list[bytes | None], keys: list[bytes | None], timestamps: list[int]
+    ) -> tuple[Batch, Ints, Ints, list[Bad]]:
+        batches, records, items, bad = [], [], [], []
+        for decoder, chosen in ((self._plain, np.flatnonzero(plain)), (self._mapped, np.flatnonzero(~plain))):
+            rows = chosen.tolist()
+            part = decoder.decode(
+                [values[i] for i in rows], [keys[i] for i in rows], [timestamps[i] for i in rows]
+            )
+            batches.append(part.batch)
+            records.append(chosen[part.record])
+            items.append(part.item)
+            bad += [each._replace(record=rows[each.record]) for each in part.bad]
+        record = np.concatenate(records)
+        order = np.argsort(record, kind="stable")
+        bad.sort(key=lambda each: each[:2])
+        return concatenate(batches).take(order), record[order], np.concatenate(items)[order], bad
+
+
+def _keyed(batch: Batch, record: Ints, keys: list[bytes | None]) -> bool:
+    codes: dict[bytes | None, int] = {source.encode(): code for code, source in enumerate(batch.sources)}
+    named = np.fromiter(map(codes.get, keys, repeat(-1)), np.int32, len(keys))
+    return bool((named[record] == batch.source).all())

@@ -1,0 +1,107 @@
+"""All that a partition has done since its last commit: what to write, and what to report afterwards."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import msgspec
+import numpy as np
+from aiokafka import TopicPartition
+
+from stream_app.engine import records
+from stream_app.engine.outcome import Refusal, Step
+from stream_app.engine.records import Record
+from stream_app.ingest.payloads import Bad, encode
+from stream_app.kafka.chunk import Chunk, Gap
+from stream_app.kafka.parcels import Located
+from stream_app.kafka.placement import home
+from stream_app.kafka.topics import Topics
+from stream_app.kafka.writer import Message
+
+log = logging.getLogger(__name__)
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Outbox:
+    """`step` is the engine's steps as one, with the dead letters and the decoder's rejections added."""
+
+    def __init__(self, name: str, topics: Topics, partition: int) -> None:
+        self.messages: defaultdict[TopicPartition, list[Message]] = defaultdict(list)
+        self.step = Step()
+        self.seconds = 0.0
+        self.forwarded = 0
+        self.expired = 0
+        self._topics, self._partition = topics, partition
+        self._envelope = [
+            ("content-type", b"application/json"),
+            ("ce_specversion", b"1.0"),
+            ("ce_source", f"/{name}".encode()),
+        ]
+
+    def write(self, topic: str, partition: int, key: bytes | None, value: bytes | None) -> None:
+        self.messages[TopicPartition(topic, partition)].append(Message(key, value, []))
+
+    def add_step(self, step: Step, seconds: float) -> None:
+        self._publish(step.records)
+        self.step.tally.add(step.tally)
+        self.step.views.update(step.views)
+        self.seconds += seconds
+
+    def add_bad(self, bad: Iterable[tuple[int, Bad]]) -> None:
+        """Count what the decoder could not read, and dead-letter what held anything."""
+        for offset, each in bad:
+            self.step.tally.rejected[each.reason] += 1
+            if each.dead_letter:
+                origin = self._origin(self._partition, offset, item=each.item)
+                self._publish(
+                    [records.rejected(each.reason, each.detail, origin, each.original, each.source)]
+                )
+
+    def add_refusals(self, events: Located, refusals: Sequence[Refusal], chunk: Chunk | None) -> None:
+        """Dead-letter rows of `events`. `chunk` is what they were read from, unless they were forwarded."""
+        refused = events.take(np.array([refusal.row for refusal in refusals]))
+        originals = encode(refused.batch)
+        if chunk is not None:
+            # An event that had its record to itself keeps its bytes. A whole array for each would multiply.
+            sharing = np.searchsorted(events.offset, refused.offset, "right")
+            sharing -= np.searchsorted(events.offset, refused.offset)
+            positions = np.searchsorted(chunk.offsets(), refused.offset)
+            for row in np.flatnonzero(sharing == 1).tolist():
+                originals[row] = chunk.values[positions[row]] or b""
+        columns = (refused.offset.tolist(), refused.item.tolist(), refused.batch.source.tolist())
+        for refusal, original, offset, item, code in zip(refusals, originals, *columns, strict=True):
+            origin, source = self._origin(events.lane, offset, item=item), refused.batch.sources[code]
+            self._publish([records.rejected(refusal.reason, refusal.detail, origin, original, source)])
+
+    def add_gap(self, gap: Gap) -> None:
+        """Report input that could not be read at all."""
+        detail = f"offsets {gap.start} to {gap.stop - 1} {gap.detail}"
+        log.error(
+            "Input is lost: in partition %d of %s, %s.", self._partition, self._topics.names.input, detail
+        )
+        origin = self._origin(self._partition, gap.start, records=gap.stop - gap.start)
+        self._publish([records.rejected(gap.reason, detail, origin, b"", None)])
+        self.expired += gap.stop - gap.start
+
+    def _origin(self, partition: int, offset: int, **more: int) -> dict[str, object]:
+        return {"topic": self._topics.names.input, "partition": partition, "offset": offset, **more}
+
+    def _publish(self, published: list[Record]) -> None:
+        """Each record goes out keyed by its source, as a CloudEvent in binary mode."""
+        self.step.records += published
+        for record in published:
+            topic = self._topics.names.outputs[records.topic_of(record)]
+            count, source = self._topics.counts[topic], record.get("source")
+            headers = [
+                *self._envelope,
+                ("ce_id", record["id"].encode()),
+                ("ce_type", record["kind"].encode()),
+            ]
+            if "window_end" in record:
+                headers.append(("ce_time", record["window_end"].encode()))
+            key, partition = None, self._partition % count
+            if source is not None:
+                key, partition = source.encode(), home(source, count)
+                headers.append(("ce_subject", key))
+            self.messages[TopicPartition(topic, partition)].append(Message(key, _encode(record), headers))

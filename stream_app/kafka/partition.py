@@ -1,0 +1,190 @@
+"""The task that owns one input partition, with the same partition of the forward and state topics.
+
+1. Start the partition's transactional producer. That fences the last owner and settles its transaction.
+2. Read the state partition to its true end, and rebuild the engine and the offsets from it.
+3. Fetch, mine in a thread, and commit records, state and offsets in one transaction. Repeat.
+4. When fenced, or unsure how a transaction ended, drop the producer and all memory and go back to 1.
+"""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from pfse.plans import Dimension
+from stream_app.engine.engine import Engine
+from stream_app.kafka.backlog import Backlog
+from stream_app.kafka.chunk import unpack
+from stream_app.kafka.connection import client_options, open_client
+from stream_app.kafka.feeds import TICK, Feeds
+from stream_app.kafka.outbox import Outbox
+from stream_app.kafka.processor import Offsets, Processor
+from stream_app.kafka.reader import Reader
+from stream_app.kafka.topics import Topics
+from stream_app.kafka.writer import Interrupted, Transactions, take_over
+from stream_app.settings import Settings
+from stream_app.settings.values import SECOND
+from stream_app.telemetry.monitor import Monitor
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+#: The longest that progress which publishes nothing stays uncommitted, in seconds.
+COMMIT_EVERY = 1.0
+
+
+@dataclass(slots=True)
+class Shared:
+    """What a worker's partitions have in common.
+
+    `steps` runs their blocking work, and `miners` the sources within a step. `member` is set while the
+    group is not rebalancing. `capacity` is each partition's share of the sources. `heard` is the monotonic
+    time at which the broker last answered.
+    """
+
+    settings: Settings
+    topics: Topics
+    dimension: Dimension | None
+    monitor: Monitor
+    steps: Executor
+    miners: Executor | None
+    capacity: int
+    member: asyncio.Event = field(default_factory=asyncio.Event)
+    heard: float = field(default_factory=time.monotonic)
+
+
+class Partition:
+    """`serving` says that the state is restored. `busy_since` is when the work now in a thread began."""
+
+    def __init__(self, shared: Shared, number: int) -> None:
+        self.serving = False
+        self.busy_since: float | None = None
+        self._shared, self._number = shared, number
+        self._finishing = asyncio.get_running_loop().create_future()
+        self.task = asyncio.create_task(self._run())
+
+    def finish(self) -> None:
+        """Let the task end, after it has committed what it has done."""
+        self._finishing.set_result(None)
+        if not self.serving:
+            self.task.cancel()
+
+    async def _run(self) -> None:
+        shared = self._shared
+        while not self._finishing.done():
+            try:
+                async with AsyncExitStack() as stack:
+                    await self._own(stack)
+            except Interrupted as cause:
+                log.warning("Partition %d goes back to its stored state after %s.", self._number, cause)
+                # If it has a new owner, the group will say so within this time. Going on would fence them.
+                await asyncio.wait([self._finishing], timeout=shared.settings.session_timeout / SECOND / 4)
+                if not self._finishing.done():
+                    await shared.member.wait()
+
+    async def _own(self, stack: AsyncExitStack) -> None:
+        shared, number, started = self._shared, self._number, time.monotonic()
+        settings, names, options = shared.settings, shared.topics.names, client_options(shared.settings)
+
+        async def reader(stack: AsyncExitStack, topic: str) -> Reader:
+            return Reader(await stack.enter_async_context(open_client(options)), topic, number)
+
+        transactions = await stack.enter_async_context(take_over(options, settings.name, names, number))
+        async with AsyncExitStack() as briefly:
+            stored = await self._read_state(await reader(briefly, names.state))
+        own, forward = await reader(stack, names.input), await reader(stack, names.forward)
+        first = Offsets(await own.first_offset(), await forward.first_offset())
+        engine = Engine(settings, shared.dimension, shared.miners)
+        processor = await self._in_thread(Processor, settings, shared.topics, number, engine, stored, first)
+        del stored
+        views, seconds = await self._in_thread(engine.views), time.monotonic() - started
+        shared.monitor.assigned(number, views, seconds)
+        log.info(
+            "Took partition %d at offset %d, with %d sources and %d events, in %.1f s.",
+            *(number, processor.offsets.input, len(views), engine.buffered, seconds),
+        )
+        self.serving = True
+        try:
+            await self._serve(processor, Feeds(own, forward), transactions, Backlog(settings, views))
+        finally:
+            self.serving = False
+            shared.monitor.revoked(number)
+
+    async def _read_state(self, reader: Reader) -> dict[bytes, bytes]:
+        stored: dict[bytes, bytes] = {}
+        offset, end = await reader.first_offset(), await reader.end_offset()
+        while offset < end:
+            chunk = await self._in_thread(unpack, await reader.fetch(offset, TICK))
+            for key, value in zip(chunk.keys(), chunk.values, strict=True):
+                if value is None:
+                    stored.pop(key or b"", None)
+                else:
+                    stored[key or b""] = value
+            offset = chunk.next_offset
+        return stored
+
+    async def _serve(
+        self, processor: Processor, feeds: Feeds, transactions: Transactions, backlog: Backlog
+    ) -> None:
+        shared, committed_at = self._shared, 0.0
+        try:
+            feeds.request(processor.offsets, paused=False)
+            while not self._finishing.done():
+                own, forwarded = await feeds.take(not processor.behind, self._finishing)
+                if own or forwarded:
+                    shared.heard = time.monotonic()
+                processor.engine.capacity = shared.capacity
+                step = await self._in_thread(processor.step, own, forwarded)
+                feeds.request(processor.offsets, processor.paused)
+                if processor.urgent or (processor.dirty and time.monotonic() - committed_at >= COMMIT_EVERY):
+                    await self._commit(processor, transactions)
+                    committed_at = time.monotonic()
+                    feeds.release(processor.offsets.forward)
+                wall = time.time_ns()
+                current = backlog.is_current(step, processor.unfinished(wall), wall)
+                shared.monitor.progress(self._number, processor.lag, current)
+            if processor.dirty:
+                await self._commit(processor, transactions)
+        finally:
+            feeds.close()
+
+    async def _commit(self, processor: Processor, transactions: Transactions) -> None:
+        monitor = self._shared.monitor
+        outbox, offsets = await self._in_thread(processor.seal)
+        started = time.monotonic()
+        try:
+            await transactions.commit(outbox.messages, offsets)
+        except Interrupted:
+            monitor.aborted()
+            raise
+        monitor.committed(time.monotonic() - started)
+        monitor.stepped(self._number, outbox.step, outbox.seconds)
+        monitor.forwarded(outbox.forwarded)
+        monitor.expired(outbox.expired)
+        _log_news(outbox)
+
+    async def _in_thread(self, function: Callable[..., T], *arguments: object) -> T:
+        self.busy_since = time.monotonic()
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._shared.steps, function, *arguments)
+        finally:
+            self.busy_since = None
+
+
+def _log_news(outbox: Outbox) -> None:
+    rejected = [record for record in outbox.step.records if record["kind"] == "event.rejected"]
+    for reason, count in Counter(record["reason"] for record in rejected).items():
+        first = next(record for record in rejected if record["reason"] == reason)
+        log.warning(
+            "Dead-lettered %d as %s, the first from partition %d at offset %d: %s",
+            *(count, reason, first["origin"]["partition"], first["origin"]["offset"], first["detail"]),
+        )
+    for record in outbox.step.records:
+        if record["kind"] in ("alert.firing", "alert.resolved"):
+            log.info("%s: %s", record["kind"], record["summary"])

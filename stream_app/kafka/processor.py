@@ -1,0 +1,194 @@
+"""One partition's work between fetch and commit. It does no I/O and blocks, so it runs in a thread.
+
+Memory may run ahead of the stored state by steps that have published nothing. Whatever a step publishes is
+committed with the state that follows it, so a restart repeats only work that nobody has seen.
+"""
+
+import time
+from bisect import bisect_left
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from aiokafka import TopicPartition
+
+from stream_app.engine.batch import concatenate
+from stream_app.engine.engine import Engine
+from stream_app.engine.journal import Journal
+from stream_app.engine.outcome import Step
+from stream_app.errors import BadInput
+from stream_app.kafka.arrival import Arrival
+from stream_app.kafka.chunk import Chunk, unpack
+from stream_app.kafka.intake import Decoders
+from stream_app.kafka.lanes import QUIET, Lanes
+from stream_app.kafka.outbox import Outbox
+from stream_app.kafka.parcels import Located, Mark, open_parcel, pack
+from stream_app.kafka.placement import homes
+from stream_app.kafka.reader import Fetch
+from stream_app.kafka.topics import Topics
+from stream_app.settings import Settings
+from stream_app.settings.values import MINUTE
+
+
+class Offsets(NamedTuple):
+    """The next offset to read in the input topic and in the forward topic."""
+
+    input: int
+    forward: int
+
+
+class Position(msgspec.Struct):
+    """This layer's part of the state. It is stored in the head record, under that record's version."""
+
+    topic: str
+    offsets: Offsets
+    lanes: Lanes
+    arrival: int = 0
+    last_timestamp: int = 0
+
+
+class Processor:
+    """`stored` is the state partition's content. With none, reading begins at the offsets `first`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        topics: Topics,
+        partition: int,
+        engine: Engine,
+        stored: Mapping[bytes, bytes],
+        first: Offsets,
+    ) -> None:
+        self.engine = engine
+        self._settings, self._topics, self._partition = settings, topics, partition
+        self._journal = Journal.restore(engine, stored)
+        position = self._stored_position() or Position(
+            topics.names.input, first, Lanes(partition, [0] * topics.partitions)
+        )
+        self.offsets, self._lanes = position.offsets, position.lanes
+        self._arrival = Arrival(position.arrival, position.last_timestamp)
+        # A new partition commits where it starts, so that input which expires from there on is missed.
+        self._committed = None if self._journal.position is None else self.offsets
+        self._decoders = Decoders(settings)
+        self._outbox = Outbox(settings.name, topics, partition)
+        self._unread = False
+        self.behind = False
+        self.lag = 0
+
+    @property
+    def urgent(self) -> bool:
+        """Whether anyone waits for the next commit."""
+        return bool(self._outbox.messages) or self._lanes.mark_due()
+
+    @property
+    def dirty(self) -> bool:
+        """Whether a commit would store anything new."""
+        return self.urgent or self.offsets != self._committed or bool(self._outbox.step.views)
+
+    @property
+    def paused(self) -> bool:
+        """Whether the input should wait. The forward topic never does, since its marks end the wait."""
+        saturated = self.engine.saturated
+        return (saturated and self.behind) or self._lanes.should_pause(saturated)
+
+    def unfinished(self, wall: int) -> bool:
+        """Whether events are known to wait: in the input, in the engine, or on a lane that lags."""
+        slowest = self._lanes.slowest()
+        return self._unread or self.behind or (slowest is not None and wall - slowest > MINUTE)
+
+    def step(self, own: Fetch | None, forwarded: Fetch | None) -> Step:
+        """Take in what was fetched from the input topic and from the forward topic, and mine what is due."""
+        parts = [] if forwarded is None else self._receive(unpack(forwarded).whole())
+        chunks: list[Chunk | None] = [None] * len(parts)
+        if own is not None:
+            chunks.append(chunk := unpack(own))
+            parts.append(self._read(chunk))
+        arrival = np.concatenate([np.empty(0, np.int64), *(part.arrival for part in parts)])
+        now, slowest = max(self._arrival.time, self._lanes.newest), self._lanes.slowest()
+        settled = None if slowest is None else slowest - self._settings.forward_grace
+        started = time.perf_counter()
+        step = self.engine.step(concatenate([part.batch for part in parts]), arrival, now, settled)
+        self._outbox.add_step(step, time.perf_counter() - started)
+        self._dead_letter(step, parts, chunks)
+        self.behind = step.behind
+        return step
+
+    def seal(self) -> tuple[Outbox, dict[TopicPartition, int]]:
+        """The content of the next transaction. If that fails, this processor must be dropped."""
+        outbox, names, lanes = self._outbox, self._topics.names, self._lanes
+        if (mark := lanes.take_mark()) is not None:
+            value = msgspec.msgpack.encode(Mark(self._partition, lanes.until, mark))
+            for home in range(self._topics.partitions):
+                if home != self._partition:
+                    outbox.write(names.forward, home, None, value)
+        position = Position(names.input, self.offsets, lanes, self._arrival.time, self._arrival.last)
+        for key, stored in self._journal.commit(msgspec.msgpack.encode(position)):
+            outbox.write(names.state, self._partition, key, stored)
+        self._outbox, self._committed = (
+            Outbox(self._settings.name, self._topics, self._partition),
+            self.offsets,
+        )
+        return outbox, {TopicPartition(names.input, self._partition): self.offsets.input}
+
+    def _stored_position(self) -> Position | None:
+        if self._journal.position is None:
+            return None
+        position, names = msgspec.msgpack.decode(self._journal.position, type=Position), self._topics.names
+        if (position.topic, len(position.lanes.marks)) != (names.input, self._topics.partitions):
+            raise BadInput(
+                f"the state in {names.state} is of topic {position.topic} with {len(position.lanes.marks)} "
+                f"partitions, not of {names.input} with {self._topics.partitions}. To start again from that "
+                f"topic, use a new name, or delete {names.state} and {names.forward}"
+            )
+        return position
+
+    def _receive(self, chunk: Chunk) -> list[Located]:
+        lanes, parts = self._lanes, []
+        for message in map(open_parcel, chunk.values):
+            lanes.request(message.until)
+            if isinstance(message, Mark):
+                lanes.receive(message.lane, message.time)
+            else:
+                lanes.newest = max(lanes.newest, message.clock)
+                parts.append(message.events())
+        self.offsets = self.offsets._replace(forward=chunk.next_offset)
+        return parts
+
+    def _read(self, chunk: Chunk) -> Located:
+        """The chunk's events that are at home here. The others go to the outbox."""
+        fetch, arrival, lanes = chunk.fetch, self._arrival, self._lanes
+        for gap in chunk.gaps:
+            self._outbox.add_gap(gap)
+        events, bad, keyed = self._decoders.read(chunk, arrival)
+        self._outbox.add_bad(bad)
+        if fetch.after_outage or not chunk.at_end:
+            arrival.lose_sight()
+        if chunk.at_end:
+            arrival.reach_end(fetch.steady, lanes.newest)
+        lanes.advance(max(arrival.time, fetch.wall) if chunk.at_end else arrival.time)
+        self.offsets = self.offsets._replace(input=chunk.next_offset)
+        self.lag, self._unread = max(0, fetch.end - chunk.next_offset), chunk.next_offset < fetch.stable
+        return events if self._topics.partitions == 1 else self._forward(events, keyed, fetch.wall)
+
+    def _forward(self, events: Located, keyed: bool, wall: int) -> Located:
+        home_of = homes(events.batch.sources, self._topics.partitions)[events.batch.source]
+        at_home = home_of == self._partition
+        if keyed and at_home.all():
+            return events
+        self._lanes.request(max(self._lanes.mark, wall) + QUIET)
+        for home in np.unique(home_of[~at_home]).tolist():
+            for parcel in pack(events.take(home_of == home), self._lanes.until, self._arrival.time):
+                self._outbox.write(self._topics.names.forward, home, None, parcel)
+        self._outbox.forwarded += int((~at_home).sum())
+        return events.take(at_home)
+
+    def _dead_letter(self, step: Step, parts: list[Located], chunks: list[Chunk | None]) -> None:
+        rows, start = [refusal.row for refusal in step.refusals], 0
+        for part, chunk in zip(parts, chunks, strict=True):
+            chosen = step.refusals[bisect_left(rows, start) : bisect_left(rows, start + len(part))]
+            if chosen:
+                self._outbox.add_refusals(
+                    part, [each._replace(row=each.row - start) for each in chosen], chunk
+                )
+            start += len(part)

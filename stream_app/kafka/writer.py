@@ -1,0 +1,124 @@
+"""Writes records in batches, and for the service in transactions.
+
+There is one transactional id for each input partition, not for each worker. aiokafka cannot fence by group
+generation, so starting the partition's producer is what shuts out its last owner.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
+
+from aiokafka import AIOKafkaProducer, TopicPartition, errors
+
+from stream_app.errors import Failure
+from stream_app.kafka.connection import Options, describe
+from stream_app.kafka.topics import Names
+
+#: How long the broker lets a dead worker's open transaction hold up readers, if nobody takes over.
+TRANSACTION_SECONDS = 30
+
+_BATCH_BYTES = 512 * 1024
+_CLOSE_SECONDS = 2
+_INCURABLE = (
+    errors.TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailed,
+    errors.ClusterAuthorizationFailedError,
+    errors.MessageSizeTooLargeError,
+    errors.RecordListTooLargeError,
+    errors.InvalidTransactionTimeout,
+)
+
+
+class Message(NamedTuple):
+    key: bytes | None
+    value: bytes | None
+    headers: list[tuple[str, bytes]]
+
+
+Messages = Mapping[TopicPartition, Sequence[Message]]
+
+
+class Interrupted(Exception):
+    """The producer was fenced, or a transaction's outcome is unknown. Memory can no longer be trusted."""
+
+
+@asynccontextmanager
+async def open_producer(options: Options) -> AsyncIterator[AIOKafkaProducer]:
+    producer = AIOKafkaProducer(
+        **options, enable_idempotence=True, compression_type="lz4", max_batch_size=_BATCH_BYTES
+    )
+    try:
+        await producer.start()
+        yield producer
+    finally:
+        # Stopping waits to deliver what is pending, which with no broker is for ever.
+        with suppress(TimeoutError, errors.KafkaError):
+            await asyncio.wait_for(producer.stop(), _CLOSE_SECONDS)
+        await producer.client.close()
+
+
+async def deliver(producer: AIOKafkaProducer, messages: Messages) -> None:
+    """Write each partition's messages in order, and wait until the broker has them all."""
+    await asyncio.gather(*(_deliver_to(producer, place, some) for place, some in messages.items()))
+
+
+async def _deliver_to(producer: AIOKafkaProducer, place: TopicPartition, messages: Sequence[Message]) -> None:
+    # A future for each batch. aiokafka's `send` makes one for each record, at several times the cost.
+    receipts, batch = [], producer.create_batch()
+    for key, value, headers in messages:
+        while batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
+            receipts.append(await producer.send_batch(batch, place.topic, partition=place.partition))
+            batch = producer.create_batch()
+    receipts.append(await producer.send_batch(batch, place.topic, partition=place.partition))
+    await asyncio.gather(*receipts)
+
+
+class Transactions:
+    """The transactions of one input partition."""
+
+    def __init__(self, producer: AIOKafkaProducer, group: str) -> None:
+        self._producer, self._group = producer, group
+
+    async def commit(self, messages: Messages, offsets: Mapping[TopicPartition, int]) -> None:
+        """Publish all of `messages` and move the group's `offsets`, or do nothing of the kind."""
+        try:
+            async with asyncio.timeout(2 * TRANSACTION_SECONDS):
+                await self._transact(messages, offsets)
+        except Exception as error:
+            # A producer whose background task has died fails with assertions as well as with Kafka's errors.
+            raise _verdict(error) from error
+
+    async def _transact(self, messages: Messages, offsets: Mapping[TopicPartition, int]) -> None:
+        # 1. Open the transaction only now, after mining, so that it holds up readers for milliseconds.
+        await self._producer.begin_transaction()
+        # 2. Write records, forwarded events and state. aiokafka would commit past a batch that had failed.
+        await deliver(self._producer, messages)
+        # 3. Add the group's offsets. They serve lag tools; the offsets that count are in the state.
+        await self._producer.send_offsets_to_transaction(dict(offsets), self._group)
+        # 4. Commit. After a failure in any step, the next producer with this id aborts what is open.
+        await self._producer.commit_transaction()
+
+
+@asynccontextmanager
+async def take_over(
+    options: Options, group: str, names: Names, partition: int
+) -> AsyncIterator[Transactions]:
+    """Fence the partition's last owner and finish or abort the transaction that it left open."""
+    own = {
+        "transactional_id": f"{group}:{names.input}:{partition}",
+        "transaction_timeout_ms": TRANSACTION_SECONDS * 1000,
+    }
+    try:
+        async with open_producer(options | own) as producer:
+            await producer.client.set_topics(names.written)
+            yield Transactions(producer, group)
+    except errors.KafkaError as error:
+        raise _verdict(error) from error
+
+
+def _verdict(error: Exception) -> Exception:
+    if isinstance(error, _INCURABLE) or isinstance(error.__cause__, _INCURABLE):
+        return Failure(f"the broker refuses the service's transactions: {describe(error)}")
+    return Interrupted(describe(error))

@@ -1,0 +1,235 @@
+"""One deployment under test: its topics, its workers, and plain clients to write and read with."""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+import threading
+import time
+import urllib.request
+import uuid
+from collections import defaultdict
+from contextlib import AbstractContextManager
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from prometheus_client.parser import text_string_to_metric_families
+
+from deploy.kafka import free_port
+from stream_app.engine.records import TOPICS
+from tests.support.cli import PFSE
+
+#: A first run compiles kernels, possibly on a busy machine.
+PATIENCE = 180
+
+
+def wait_for(condition, what, patience=PATIENCE):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+    return value
+
+
+def flags(settings):
+    return [part for key, value in settings.items() for part in (f"--{key.replace('_', '-')}", str(value))]
+
+
+class Process:
+    """`pfse serve` in a process of its own."""
+
+    def __init__(self, command, log, env):
+        self.port, self._log = free_port(), log
+        with log.open("wb") as file:
+            self.popen = subprocess.Popen(
+                [*command, "--web-port", str(self.port)], stdout=file, stderr=file, env=os.environ | env
+            )
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def get(self, path):
+        """The body of a page, or None if the answer is not 200."""
+        try:
+            with urllib.request.urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=10) as response:
+                return response.read().decode()
+        except OSError:
+            return None
+
+    def samples(self, name):
+        families = text_string_to_metric_families(self.get("/metrics") or "")
+        return [sample for family in families for sample in family.samples if sample.name == name]
+
+    def metric(self, name):
+        return sum(sample.value for sample in self.samples(name))
+
+    def until(self, condition, what):
+        def check():
+            assert self.popen.poll() is None, f"the worker ended:\n{self.log}"
+            return condition()
+
+        return wait_for(check, what)
+
+    def ready(self):
+        self.until(lambda: self.get("/-/ready") is not None, "the worker to be ready")
+        return self
+
+    def stop(self, number=signal.SIGTERM):
+        self.popen.send_signal(number)
+        return self.popen.wait(PATIENCE)
+
+
+class Thread:
+    """The same worker in a thread, without the web server. It starts in a tenth of the time."""
+
+    def __init__(self, settings):
+        from stream_app.ingest.dimension import load_dimension
+        from stream_app.kafka.worker import serve
+        from stream_app.telemetry.monitor import Monitor
+
+        self.monitor, self.failure = Monitor(settings), None
+        self._stopping = threading.Event()
+
+        async def run():
+            stop = asyncio.Event()
+            work = asyncio.create_task(serve(settings, load_dimension(settings), self.monitor, stop))
+            while not (await asyncio.wait([work], timeout=0.05))[0]:
+                if self._stopping.is_set():
+                    stop.set()
+            self.failure = work.exception()
+
+        self._thread = threading.Thread(target=lambda: asyncio.run(run()), daemon=True)
+        self._thread.start()
+
+    def until(self, condition, what):
+        def check():
+            assert self._thread.is_alive(), f"the worker ended: {self.failure!r}"
+            return condition()
+
+        return wait_for(check, what)
+
+    def ready(self):
+        self.until(lambda: self.monitor.ready, "the worker to be ready")
+        return self
+
+    def has_read(self, events):
+        """Wait until that many events are committed as accepted, merged or rejected, and no more."""
+        self.until(lambda: self.monitor.tally.read >= events, f"{events} events to be read")
+        assert self.monitor.tally.read == events
+        return self.monitor.tally
+
+    def failed(self):
+        self._thread.join(PATIENCE)
+        return self.failure
+
+    def stop(self):
+        self._stopping.set()
+        self._thread.join(PATIENCE)
+        assert not self._thread.is_alive()
+
+
+class Site(AbstractContextManager):
+    def __init__(self, broker, folder):
+        self.broker, self.folder = broker, folder
+        self.name = f"t{uuid.uuid4().hex[:10]}"
+        self.input = f"{self.name}.events"
+        self.settings = {"broker": broker, "name": self.name}
+        self._processes, self._threads = [], []
+
+    def __exit__(self, *_):
+        for process in self._processes:
+            process.popen.kill()
+            process.popen.wait()
+        for thread in self._threads:
+            thread.stop()
+
+    def serve(self, command=(*PFSE, "serve"), env=None, **settings):
+        log = self.folder / f"{self.name}-{len(self._processes)}.log"
+        self._processes.append(Process([*command, *flags(self.settings | settings)], log, env or {}))
+        return self._processes[-1]
+
+    def worker(self, **settings):
+        from stream_app.settings import Settings
+
+        self._threads.append(Thread(Settings(**self.settings | settings)))
+        return self._threads[-1]
+
+    def admin(self, call):
+        """The result of `await call(client)`."""
+
+        async def run():
+            client = AIOKafkaAdminClient(bootstrap_servers=self.broker)
+            await client.start()
+            try:
+                return await call(client)
+            finally:
+                await client.close()
+
+        return asyncio.run(run())
+
+    def create(self, suffix="events", partitions=4, config=None):
+        topic = NewTopic(f"{self.name}.{suffix}", partitions, 1, topic_configs=config)
+        self.admin(lambda client: client.create_topics([topic]))
+        wait_for(lambda: topic.name in self.admin(lambda client: client.list_topics()), "the topic")
+
+    def produce(self, messages, topic=None, **options):
+        """Each message is a dict of the arguments of aiokafka's `send`."""
+
+        async def run():
+            async with AIOKafkaProducer(bootstrap_servers=self.broker, **options) as producer:
+                await asyncio.gather(*[await producer.send(topic or self.input, **each) for each in messages])
+
+        asyncio.run(run())
+
+    def raw(self, *suffixes, isolation="read_committed"):
+        """Every record that a plain consumer sees now in those topics."""
+
+        async def run():
+            async with AIOKafkaConsumer(
+                bootstrap_servers=self.broker,
+                isolation_level=isolation,
+                auto_offset_reset="earliest",
+                fetch_max_wait_ms=20,
+            ) as consumer:
+                cluster = await consumer._client.fetch_all_metadata()
+                topics = [f"{self.name}.{suffix}" for suffix in suffixes]
+                places = [TopicPartition(t, n) for t in topics for n in cluster.partitions_for_topic(t) or ()]
+                if not places:
+                    return []
+                consumer.assign(places)
+                ends, found = await consumer.end_offsets(places), []
+                while any([await consumer.position(place) < ends[place] for place in places]):
+                    for some in (await consumer.getmany(timeout_ms=20)).values():
+                        found += some
+                return found
+
+        return asyncio.run(run())
+
+    def records(self, *suffixes):
+        return [json.loads(record.value) for record in self.raw(*suffixes or TOPICS.values())]
+
+
+def by_source(records):
+    """What must not depend on how events were processed: each source's records in each topic, in order.
+
+    Work counters are left out, since they depend on what could be reused.
+    """
+    grouped = defaultdict(list)
+    for record in records:
+        kept = {key: value for key, value in record.items() if key not in ("candidates", "pruned")}
+        grouped[record.get("source"), record["kind"].partition(".")[0]].append(kept)
+    return dict(grouped)
+
+
+def alike(one, other):
+    """Equal, with numbers that agree to 1e-9."""
+    if isinstance(one, float) or isinstance(other, float):
+        return None not in (one, other) and abs(one - other) <= 1e-9 * max(1, abs(one))
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(alike(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(alike, one, other))
+    return one == other
