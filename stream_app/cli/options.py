@@ -74,12 +74,15 @@ def _read_config(path: Path | None) -> dict[str, object]:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
-    for key in values:
+    for key, value in values.items():
         if key not in Settings.model_fields:
             close = difflib.get_close_matches(key, Settings.model_fields, n=1)
             raise BadInput(
                 f"{path}: unknown setting {key!r}" + (f"; did you mean {close[0]}?" if close else "")
             )
+        # Pydantic would read true as the number 1.
+        if isinstance(value, bool) and Settings.model_fields[key].annotation is not bool:
+            values[key] = str(value).lower()
     return values
 
 

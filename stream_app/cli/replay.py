@@ -42,14 +42,10 @@ def command(file: Path, skip_bad: bool, settings: Settings) -> None:
     With - as FILE, read JSON Lines from standard input in arrival order, as the service would.
     """
     announce_compiling()
-    backtest, encoder = Backtest(), msgspec.json.Encoder()
+    backtest, encoder = Backtest(settings.every), msgspec.json.Encoder()
     with ThreadPoolExecutor(settings.thread_count) as pool:
         engine = Engine(settings, load_dimension(settings), pool if settings.thread_count > 1 else None)
-        steps = (
-            _from_stdin(engine, backtest)
-            if str(file) == "-"
-            else _from_file(file, skip_bad, engine, backtest)
-        )
+        steps = _from_stdin(engine) if str(file) == "-" else _from_file(file, skip_bad, engine, backtest)
         for step in steps:
             backtest.add(step)
             sys.stdout.buffer.write(encoder.encode_lines(step.records))
@@ -61,7 +57,6 @@ def command(file: Path, skip_bad: bool, settings: Settings) -> None:
 def _from_file(file: Path, skip_bad: bool, engine: Engine, backtest: Backtest) -> Iterator[Step]:
     batch, rejected, lines = load(file, engine.rules.settings, skip_bad)
     backtest.tally.rejected += rejected
-    backtest.cover(batch)
     done = 0
     # A bar would tear the records apart if both went to the terminal.
     with progress("Replaying", len(batch), shown=not sys.stdout.isatty()) as advance:
@@ -76,7 +71,7 @@ def _from_file(file: Path, skip_bad: bool, engine: Engine, backtest: Backtest) -
             yield step
 
 
-def _from_stdin(engine: Engine, backtest: Backtest) -> Iterator[Step]:
+def _from_stdin(engine: Engine) -> Iterator[Step]:
     settings = engine.rules.settings
     if settings.source_from_key or settings.time_from_record:
         raise BadInput(
@@ -102,7 +97,6 @@ def _from_stdin(engine: Engine, backtest: Backtest) -> Iterator[Step]:
             line, source = int(decoded.record[row]), batch.sources[batch.source[row]]
             origin = {"line": first_line + line, "item": int(decoded.item[row])}
             step.records.append(records.rejected(reason, detail, origin, lines[line], source))
-        backtest.cover(batch)
         first_line += len(lines)
         yield step
     yield catch_up(engine, engine.finish(), now)

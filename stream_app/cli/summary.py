@@ -2,10 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import datetime
 
-from stream_app.engine.batch import EARLIEST, LATEST, Batch
 from stream_app.engine.outcome import Step, Tally
-from stream_app.settings.values import DAY, HOUR
+from stream_app.settings.values import DAY, SECOND
 
 
 def counted(number: int, noun: str) -> str:
@@ -27,36 +27,37 @@ def describe_events(tally: Tally) -> list[str]:
 
 @dataclass(slots=True)
 class Backtest:
-    """What the service would have done with a file."""
+    """What the service would have done with a file. Its length is that of the mined windows' ends."""
 
+    every: int
     tally: Tally = field(default_factory=Tally)
     kinds: Counter[str] = field(default_factory=Counter)
     firings: Counter[str] = field(default_factory=Counter)
     cut_windows: int = 0
-    first: int = LATEST
-    last: int = EARLIEST
-
-    def cover(self, batch: Batch) -> None:
-        if len(batch):
-            self.first = min(self.first, int(batch.time.min()))
-            self.last = max(self.last, int(batch.time.max()))
+    first_end: str = ""
+    last_end: str = ""
 
     def add(self, step: Step) -> None:
         self.tally.add(step.tally)
         self.kinds.update(record["kind"] for record in step.records)
         self.firings.update(record["source"] for record in step.records if record["kind"] == "alert.firing")
         self.cut_windows += sum("complete_to_length" in record for record in step.records)
+        if ends := [record["window_end"] for record in step.records if record["kind"] == "window.mined"]:
+            self.first_end = min(self.first_end or ends[0], *ends)
+            self.last_end = max(self.last_end, *ends)
 
     def describe(self) -> list[str]:
-        kinds, fired, length = self.kinds, self.firings.total(), self.last - self.first
+        kinds, fired = self.kinds, self.firings.total()
         windows = f"Windows: {kinds['window.mined']:,} mined"
         if self.cut_windows:
             windows += f", {self.cut_windows:,} cut short by window_budget"
         alerts = f"Alerts: {fired:,} fired, {kinds['alert.updated']:,} updated, "
         alerts += f"{kinds['alert.resolved']:,} resolved"
-        if length > 0:
-            period = f"{length / DAY:,.1f} days" if length >= 2 * DAY else f"{length / HOUR:.1f} hours"
-            alerts += f"; {fired * DAY / length:,.1f} a day over {period}"
+        if self.last_end:
+            length = datetime.fromisoformat(self.last_end) - datetime.fromisoformat(self.first_end)
+            days = (length.total_seconds() * SECOND + self.every) / DAY
+            period = f"{days:,.1f} days" if days >= 2 else f"{24 * days:.1f} hours"
+            alerts += f"; {fired / days:,.1f} a day over {period}"
         episodes = f"Episodes: {kinds['episode.emerged']:,} emerged, {kinds['episode.faded']:,} faded"
         lines = [*describe_events(self.tally), windows, episodes, alerts]
         if noisiest := sorted(self.firings.items(), key=lambda pair: (-pair[1], pair[0]))[:5]:

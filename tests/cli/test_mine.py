@@ -1,0 +1,104 @@
+import csv
+import io
+
+import pytest
+
+from tests.support.cli import json_lines, pfse
+
+
+@pytest.fixture
+def feed(tmp_path):
+    """Two sources. The pump has a chain every minute and a fan that runs at its own pace."""
+    rows = [
+        ("pump", step, 60 * minute + i)
+        for minute in range(40)
+        for i, step in enumerate(["hot", "dry", "stop"])
+    ]
+    rows += [("pump", "fan", 7.5 + 13 * i) for i in range(180)]
+    rows += [("door", "open", 100 * i) for i in range(12)]
+    path = tmp_path / "feed.csv"
+    path.write_text("source,type,time,probability\n" + "".join(f"{s},{t},{at},0.99\n" for s, t, at in rows))
+    return path
+
+
+def episodes(path, *options):
+    result = pfse("mine", path, "--format", "jsonl", *options)
+    assert result.exit_code == 0, result.stderr
+    return [" ".join(row["episode"]) for row in json_lines(result.stdout)]
+
+
+def test_each_source_is_mined_on_its_own(feed):
+    result = pfse("mine", feed, "--format", "jsonl")
+    rows = {(row["source"], *row["episode"]): row for row in json_lines(result.stdout)}
+    assert rows["pump", "hot", "dry", "stop"]["expected_count"] == pytest.approx(40 * 0.99**3)
+    assert rows["door", "open"]["probability"] == pytest.approx(
+        0.99**12 + 12 * 0.99**11 * 0.01 + 66 * 0.99**10 * 1e-4
+    )
+    assert [key for key in rows if key[0] == "door"] == [("door", "open")]
+    assert "312 read, 312 accepted, 0 merged, 0 rejected" in result.stderr
+
+
+def test_the_table_ranks_by_surprise(feed):
+    lines = pfse("mine", feed, "--source", "pump").stdout.splitlines()
+    starred = [line.partition(" * ")[2] for line in lines[2:6]]
+    assert sorted(starred) == ["dry → stop", "hot → dry", "hot → dry → stop", "hot → stop"]
+    assert not any(" * " in line for line in lines[6:])
+
+
+def test_filters(feed):
+    assert episodes(feed, "--maximal", "--without-type", "fan") == ["open", "hot dry stop"]
+    assert episodes(feed, "--min-length", 3, "--without-type", "fan") == ["hot dry stop"]
+    assert set(episodes(feed, "--with-type", "hot", "--with-type", "stop", "--max-length", 2)) == {"hot stop"}
+    assert len(episodes(feed, "--top", 2)) == 3
+
+
+def test_the_seismic_answers(data, tmp_path):
+    header, *lines = (data / "seismic_picks.csv").read_text().splitlines()
+    path = tmp_path / "hour.csv"
+    path.write_text("\n".join([header, *(line for line in lines if "2020-10-01T00:" in line)]))
+    result = pfse("mine", path, "--source", "CI.BOM..HH", "--min-count", 5, "--format", "jsonl")
+    (row,) = [row for row in json_lines(result.stdout) if len(row["episode"]) > 1]
+    assert row["episode"] == ["P", "S"]
+    assert (row["probability"], row["expected_count"]) == pytest.approx((0.934003303, 7.354077), abs=1e-6)
+
+
+def test_names_stay_text_in_a_terminal_and_a_spreadsheet(tmp_path):
+    path = tmp_path / "feed.csv"
+    path.write_text('source,type,time,probability\n"=1+1","@x\x1b[2J[bold]",1,1\n')
+    table = pfse("mine", path, "--min-count", 1).stdout
+    assert "@x\\x1b[2J[bold]" in table
+    (row,) = csv.DictReader(io.StringIO(pfse("mine", path, "--min-count", 1, "--format", "csv").stdout))
+    assert (row["source"], row["episode"]) == ("'=1+1", "'@x\\x1b[2J[bold]")
+
+
+def test_a_search_that_runs_out_prints_what_it_has_and_exits_3(feed):
+    result = pfse("mine", feed, "--work-budget", 2000, "--format", "jsonl")
+    assert result.exit_code == 3
+    assert "work_budget ran out for source 'pump'" in result.stderr
+    assert ["open"] in [row["episode"] for row in json_lines(result.stdout)]
+
+
+@pytest.mark.parametrize("command", ["mine", "replay"])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "feed.csv: No such file"),
+        ("source,time,probability\na,1,1\n", "has no column 'type'"),
+        ("type,time,probability\nA,1,1\nA,2,1.5\n", "line 3: probability"),
+    ],
+)
+def test_bad_input_gives_one_message_and_exits_2(tmp_path, command, content, message):
+    path = tmp_path / "feed.csv"
+    if content is not None:
+        path.write_text(content)
+    result = pfse(command, path)
+    assert (result.exit_code, result.stdout) == (2, "")
+    (line,) = result.stderr.splitlines()
+    assert message in line
+
+
+@pytest.mark.parametrize("option", ["--source", "--with-type", "--without-type"])
+def test_a_misspelt_name_is_an_error(feed, option):
+    result = pfse("mine", feed, option, "pmup")
+    assert result.exit_code == 2
+    assert "'pmup'" in result.stderr
