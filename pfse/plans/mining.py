@@ -137,13 +137,18 @@ def _several(texts: str | Iterable[str]) -> Iterable[str]:
 
 def _promising(star: Star, max_values: int) -> list[Parts]:
     """Step 2 of Algorithm 3.1: the attributes with few values, the fewest first."""
-    names = [name for name, count in star.distinct.items() if 2 <= count <= max_values and name != star.key]
+    # An attribute with a value for each item only renames the items.
+    names = [
+        name
+        for name, count in star.distinct.items()
+        if 2 <= count <= max_values and (name in star.own or count < star.distinct[star.key])
+    ]
     return [(name,) for name in sorted(names, key=star.distinct.__getitem__)]
 
 
 def _fewest(star: Star) -> list[Parts]:
     varied = [name for name, count in star.distinct.items() if count >= 2]
-    return [(min(varied, key=star.distinct.__getitem__, default=star.key),)]
+    return [(min(varied, key=lambda name: (star.distinct[name], name == star.key), default=star.key),)]
 
 
 def _fits(pattern: Pattern, star: Star, parts: Parts) -> bool:

@@ -53,7 +53,7 @@ def parse(text: str) -> Pattern:
     """The pattern that `spell` writes as `text`."""
     problem = PlanError(f'{text!r} is not a pattern such as [S]-L+-[S] or "Mid-West"+')
     steps: list[Step] = []
-    position = 0
+    position, text = 0, text.strip()
     while position < len(text) or not steps:
         if not (match := _STEP.match(text, position)):
             raise problem

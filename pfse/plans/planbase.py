@@ -22,11 +22,15 @@ SHOWN_STEPS = 20
 
 
 class Example(NamedTuple):
-    """A plan's id, its number of steps, and its items: all, or the part that matters of a long plan."""
+    """A plan's id, its number of steps, and its items: all, or the part that matters of a long plan.
+
+    In the example of a rule, `move` has the items of an x and a y for which it holds.
+    """
 
     plan: str
     steps: int
     items: tuple[str, ...]
+    move: tuple[str, ...] = ()
 
 
 class Planbase:
@@ -117,12 +121,14 @@ class Planbase:
         planbase.attributes = cut_column(self.attributes, attribute, scale)
         return planbase
 
-    def example(self, plan: int, place: int) -> Example:
-        """A plan, shown at least as far as the step after the one at `place`."""
+    def example(self, plan: int, place: int | None) -> Example:
+        """A plan, with the move that leaves its step at `place`."""
         start, stop = self.starts[plan : plan + 2].tolist()
-        first = start + max(0, place + 2 - SHOWN_STEPS)
-        codes = self.items.codes[first : min(stop, first + SHOWN_STEPS)].tolist()
-        return Example(str(self.ids[plan]), stop - start, tuple(self.items.values[code] for code in codes))
+        skipped = 0 if place is None else max(0, place + 2 - SHOWN_STEPS)
+        codes = self.items.codes[start + skipped : stop][:SHOWN_STEPS].tolist()
+        items = tuple(self.items.values[code] for code in codes)
+        move = () if place is None else items[place - skipped :][:2]
+        return Example(str(self.ids[plan]), stop - start, items, move)
 
 
 def _arrange(

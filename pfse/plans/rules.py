@@ -84,6 +84,8 @@ class Characteriser:
 
     def _is_notable(self, claim: Claim) -> bool:
         limits = self._thresholds
+        if claim.side and claim.attribute in self.star.of_legs:
+            return False  # What the next leg is belongs to the next segment.
         if claim.confidence < limits.min_confidence - TOLERANCE:
             return False
         if not limits.min_margin:

@@ -96,12 +96,12 @@ class Star:
         return self._finer[fine, coarse]
 
     def examples(self, plans: Ints, steps: Ints | None = None) -> tuple[Example, ...]:
-        """A few of `plans`, each shown around its step of `steps`."""
+        """A few of `plans`, each with the move that leaves its step of `steps`."""
         # Looking no further keeps this quick where all plans are alike.
         plans = plans[:60]
-        places = np.zeros_like(plans) if steps is None else steps[:60] - self.starts[plans]
+        places = [None] * len(plans) if steps is None else (steps[:60] - self.starts[plans]).tolist()
         found: list[Example] = []
-        for plan, place in zip(self.plans[plans].tolist(), places.tolist(), strict=True):
+        for plan, place in zip(self.plans[plans].tolist(), places, strict=True):
             example = self.planbase.example(plan, place)
             if all(example.plan != other.plan and example.items != other.items for other in found):
                 found.append(example)

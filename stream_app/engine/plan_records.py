@@ -51,4 +51,7 @@ def subject(fields: Record) -> tuple[str, ...]:
 
 
 def _examples(examples: Iterable[Example]) -> list[Record]:
-    return [{"plan": plan, "steps": steps, "items": list(items)} for plan, steps, items in examples]
+    return [
+        {"plan": plan, "steps": steps, "items": list(items), **({"move": list(move)} if move else {})}
+        for plan, steps, items, move in examples
+    ]

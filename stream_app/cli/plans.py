@@ -1,0 +1,116 @@
+"""`pfse plans`: the patterns of a set of plans, and the rules of their segments."""
+
+import math
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import click
+import msgspec
+
+from pfse.plans import Dimension, Finding, Findings, PlanError, mine
+from pfse.plans.columns import number
+from stream_app.cli.feedback import say
+from stream_app.cli.options import with_settings
+from stream_app.cli.plans_report import print_report
+from stream_app.cli.summary import counted
+from stream_app.engine.plan_records import mining_arguments, pattern_fields, rule_fields, subject
+from stream_app.engine.records import Record, make_id
+from stream_app.errors import BadInput
+from stream_app.ingest.planbase import load_plans
+from stream_app.settings import InputSettings, Settings
+from stream_app.settings.plans import DimensionSettings, PatternSettings, PlanFileSettings
+from stream_app.settings.values import Group
+
+
+class _Encoding(Group):
+    """The one input setting that plans share with events."""
+
+    encoding: str = InputSettings.model_fields["encoding"]  # type: ignore[assignment]
+
+
+@click.command()
+@click.argument("file", type=Path)
+@click.option("--format", "form", type=click.Choice(["table", "jsonl"]), default="table", show_default=True)
+@click.option(
+    "--pattern", multiple=True, metavar="PATTERN", help="Count this instead of searching. Repeatable."
+)
+@click.option(
+    "--rules",
+    type=click.IntRange(0),
+    default=2,
+    show_default=True,
+    metavar="N",
+    help="The most rules of a segment in the table.",
+)
+@with_settings(DimensionSettings, PlanFileSettings, PatternSettings, _Encoding)
+def command(file: Path, form: str, pattern: tuple[str, ...], rules: int, settings: Settings) -> None:
+    """Find the few patterns that cover most plans in FILE, and what holds in each part of a pattern.
+
+    FILE is a table with the columns plan, step and item, or plan, step, from and to. With --layout lines
+    it has one plan a line. Items are generalised by the attributes that the --dimension table gives them.
+    """
+    planbase, dimension = load_plans(file, settings)
+    try:
+        findings = mine(
+            planbase, dimension, patterns=pattern, depth=settings.depth, **mining_arguments(settings)
+        )
+    except PlanError as error:
+        raise BadInput(str(error)) from None
+    if dimension is not None and len(findings.unknown) == len(planbase.items.values):
+        raise BadInput(
+            f"no item of {file} is in {settings.dimension}, whose key is its first column, {dimension.key}. "
+            f"The items are {_few(findings.unknown)}"
+        )
+    if form == "table":
+        print_report(findings, rules)
+    else:
+        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(_records(findings, [])))
+        sys.stdout.buffer.flush()
+    say(f"Plans: {len(planbase):,}, with {counted(len(planbase.items), 'step')}")
+    say(f"Generalised by: {', '.join(findings.attributes)}")
+    if not pattern and not settings.attribute and (many := _passed_over(findings, settings.max_values)):
+        say(f"Too many values for patterns: {_few(many)}")
+    for line in _describe_table(findings, dimension):
+        say(line)
+    if not findings:
+        say(
+            f"No shape reaches {settings.min_support:.4g} of the plans. Lower --min-support, "
+            "or generalise further with --dimension and --cut."
+        )
+
+
+def _records(findings: Iterable[Finding], within: list[Record]) -> Iterator[Record]:
+    """`within` names the patterns that selected the partition in which these were found."""
+    for finding in findings:
+        rules = [("plan.rule", rule_fields(finding, rule)) for rule in finding.rules]
+        for kind, fields in [("plan.pattern", pattern_fields(finding)), *rules]:
+            place = {"within": within} if within else {}
+            yield {"kind": kind, "id": make_id(kind, within, subject(fields)), **fields, **place}
+        yield from _records(
+            finding.within, [*within, {"attribute": finding.attribute, "pattern": finding.pattern}]
+        )
+
+
+def _passed_over(findings: Findings, max_values: int) -> list[str]:
+    distinct = findings.distinct.items()
+    return [f"{name} ({n:,})" for name, n in distinct if n > max_values and name not in findings.attributes]
+
+
+def _describe_table(findings: Findings, dimension: Dimension | None) -> Iterator[str]:
+    if dimension is None:
+        return
+    if findings.unknown:
+        steps = counted(sum(findings.unknown.values()), "step")
+        yield f"Unknown keys, in {steps} whose plans match no pattern: {_few(findings.unknown)}"
+    if dimension.duplicates:
+        yield f"Duplicate keys, each with the same values: {_few(dimension.duplicates)}"
+    for name, column in dimension.attributes.items():
+        words = [value for value in column.values if math.isnan(number(value))]
+        if 0 < len(words) < len(column.values) / 2:
+            yield f"{name} is compared as text, since not all its values are numbers: {_few(words)}"
+
+
+def _few(names: Iterable[str]) -> str:
+    listed = list(names)
+    return ", ".join(listed[:5]) + f" and {len(listed) - 5:,} more" * (len(listed) > 5)
