@@ -1,6 +1,10 @@
 """The two ways a function becomes compiled code."""
 
+import hashlib
+import sys
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import TypeVar, cast
 
 import numba
@@ -10,7 +14,13 @@ F = TypeVar("F", bound=Callable[..., object])
 
 def kernel(function: F) -> F:
     """Compile `function` on first use, cache it on disk, and release the GIL while it runs."""
-    return cast(F, numba.njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)(function))
+    # Numba checks its cache against the function's own file only, so after an upgrade it would go on running
+    # the old code of callees in other files. It names the cache after the function, so the name covers them.
+    name = function.__qualname__
+    function.__qualname__ = f"{name}_{_imports_digest(function.__module__)}"
+    compiled = numba.njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    function.__qualname__ = name
+    return cast(F, compiled)
 
 
 def inner(function: F) -> F:
@@ -21,3 +31,19 @@ def inner(function: F) -> F:
     """
     options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(F, numba.njit(error_model="numpy", **options)(function))
+
+
+def _imports_digest(module: str) -> str:
+    """A hash of the modules that `module` takes compiled functions or their tuples from, directly or not."""
+    found = [module]
+    for name in found:
+        for value in vars(sys.modules[name]).values():
+            if hasattr(value, "py_func") or (isinstance(value, type) and issubclass(value, tuple)):
+                found += [value.__module__] * (value.__module__ not in found)
+    return hashlib.sha256(b"".join(_digest(name) for name in sorted(found[1:]))).hexdigest()[:8]
+
+
+@cache
+def _digest(module: str) -> bytes:
+    file = getattr(sys.modules[module], "__file__", None)
+    return hashlib.sha256(Path(file).read_bytes()).digest() if file else b""

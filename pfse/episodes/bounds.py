@@ -46,7 +46,7 @@ def at_most(
     meter[SPENT] += 40 + trials
     if mean < target:
         rough = chernoff(trials, mean, target)
-        if rough < enough:
+        if rough < enough / 2:
             return rough
     elif 1.0 - chernoff(trials, mean, target - 1) >= enough:
         return 1.0

@@ -47,7 +47,7 @@ def expected_counts(events: Events, episodes: Sequence[Episode], max_span: Span)
 
 
 def count_distribution(events: Events, episode: Episode, max_span: Span) -> tuple[Floats, float]:
-    """The probability of each count from 0 up, and the error of any sum of a tail: 0 unless it was sampled."""
+    """The probability of each count from 0 up, and the error of any tail's sum: 0 unless sampled."""
     query = Query(min_count=len(events) + 1, max_span=span_in_ticks(events, max_span))
     line = lay_out(events, query.max_span)
     numbers = tabulate(line, events, [episode], query)[0]

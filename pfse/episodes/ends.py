@@ -6,7 +6,7 @@ prefix before its time has a start that reaches it: no earlier end has a later s
 
 from pfse.arrays import Codes, Ints
 from pfse.episodes.timeline import Timeline
-from pfse.episodes.workspace import SPENT, Ends
+from pfse.episodes.workspace import SPENT, Ends, Workspace
 from pfse.jit import inner
 
 #: The bound on an end looks at no more than this many ends before it, and takes one of the rest as certain.
@@ -15,7 +15,7 @@ _LOOK_BACK = 24
 
 @inner
 def seek(values: Codes, first: int, last: int, wanted: int) -> int:
-    """The first place in the sorted `values[first:last]` that holds at least `wanted`. Quick if it is near."""
+    """The first place in the sorted `values[first:last]` that holds at least `wanted`. Quick if near."""
     stride = 1
     while first + stride <= last and values[first + stride - 1] < wanted:
         first += stride
@@ -40,7 +40,7 @@ def any_before(line: Timeline, ends: Ends, first: int, nearest: int, event: int)
             return 1.0
         none *= 1.0 - ends.upper[earlier]
         earlier -= 1
-    return 1.0 - none
+    return float(1.0 - none)
 
 
 @inner
@@ -82,11 +82,11 @@ def extend(line: Timeline, ends: Ends, first: int, last: int, code: int, out: in
 
 
 @inner
-def trace(line: Timeline, episode: Codes, ends: Ends, meter: Ints) -> tuple[int, int]:
-    """Find the ends of `episode` from nothing, in `ends`, which has room for two lists."""
+def trace(line: Timeline, episode: Codes, since: int, ends: Ends, meter: Ints) -> tuple[int, int]:
+    """Find the ends of `episode` among the events from `since` on. `ends` has room for two lists."""
     other = len(line.codes)
     first = other - other
-    last = begin(line, int(episode[0]), first, ends, first)
+    last = begin(line, int(episode[0]), since, ends, first)
     meter[SPENT] += 20 + 2 * last
     for step in range(1, len(episode)):
         code = int(episode[step])
@@ -105,3 +105,16 @@ def most(line: Timeline, ends: Ends, first: int, last: int) -> int:
         count += fits
         free = line.after[ends.event[end]] if fits else free
     return count
+
+
+@inner
+def follow(line: Timeline, ends: Ends, first: int, last: int, space: Workspace) -> int:
+    """List the events that can extend an occurrence in `space.stretch`, and their nearest ends in `marks`."""
+    events, nearest = space.stretch, space.marks
+    found = 0
+    for end in range(first, last):
+        stop = line.after[ends.event[end + 1]] if end + 1 < last else len(line.codes)
+        for event in range(line.after[ends.event[end]], min(stop, line.reach[ends.start[end]])):
+            events[found], nearest[found] = event, end
+            found += 1
+    return found

@@ -48,7 +48,7 @@ def judge(line: Timeline, batch: Batch, goal: Goal, table: Floats, space: Worksp
         if len(batch.spans):
             first, last = batch.spans[row, 0], batch.spans[row, 1]
         else:
-            first, last = trace(line, episode, ends, meter)
+            first, last = trace(line, episode, row - row, ends, meter)
         numbers = table[row]
         numbers[ERROR] = numbers[MEAN_ERROR] = 0.0
         numbers[MEAN] = math.nan

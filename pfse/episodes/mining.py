@@ -67,7 +67,7 @@ def mine(
     result = search(events, query, threads, progress)
     if result.complete_to_length is not None:
         warnings.warn(
-            f"the work budget ran out, so episodes of more than {result.complete_to_length} steps are missing: "
+            f"the work budget ran out, so the result is complete only to length {result.complete_to_length}: "
             "raise min_count or work_budget, or lower max_span or max_length",
             IncompleteSearchWarning,
             stacklevel=2,
@@ -85,7 +85,7 @@ def search(events: Events, query: Query, threads: int = 1, progress: Progress | 
     levels = Search(line, query).run(threads, progress)
     names = np.fromiter(events.names, object, len(events.names))
     later = Expectations(line, events, query)
-    found = []
+    found: list[Found] = []
     for episodes, table in zip(levels.episodes, levels.tables, strict=True):
         chances, errors, means, mean_errors = table.T.tolist()
         counts = [later if isnan(mean) else mean for mean in means]

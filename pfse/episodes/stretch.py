@@ -136,7 +136,7 @@ def _intern(states: Codes, size: int, count: int, table: Codes, key: int) -> int
 
 @inner
 def by_automaton(line: Timeline, job: Stretch, most: int, space: Workspace, meter: Ints) -> float:
-    """For any stretch, with up to `most` states. A state holds each prefix's deadline, or 0 if it has none."""
+    """For any stretch, with up to `most` states. A state holds each prefix's deadline, or 0 for none."""
     events, size, width, by_step = job.events, len(job.episode) - 1, job.width, space.by_step
     if most < 1:
         return TOO_MANY_STATES

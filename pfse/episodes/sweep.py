@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Codes, Ints
-from pfse.episodes.ends import any_before, trace
+from pfse.episodes.ends import any_before, follow, trace
 from pfse.episodes.judge import Batch
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LIMIT, SPENT, Ends, Workspace
-from pfse.jit import inner, kernel
+from pfse.jit import kernel
 
 #: Columns of the table of types.
 _ENDS, _COUNT, _FREE, _LATEST, _SEEN = range(5)
@@ -30,20 +30,6 @@ class Brood(NamedTuple):
 
 def type_table(types: int) -> Ints:
     return np.zeros((types + 1, 5), np.int64)
-
-
-@inner
-def _followers(line: Timeline, ends: Ends, first: int, last: int, space: Workspace) -> int:
-    """List the events that can extend an occurrence in `space.stretch`, and their nearest ends in `marks`."""
-    events, nearest = space.stretch, space.marks
-    found = 0
-    stop = len(line.codes)
-    for end in range(first, last):
-        stop = line.after[ends.event[end + 1]] if end + 1 < last else len(line.codes)
-        for event in range(line.after[ends.event[end]], min(stop, line.reach[ends.start[end]])):
-            events[found], nearest[found] = event, end
-            found += 1
-    return found
 
 
 @kernel
@@ -64,10 +50,9 @@ def sweep(
         if len(batch.spans):
             first, last = batch.spans[parent, 0], batch.spans[parent, 1]
         else:
-            first, last = trace(
-                line, batch.steps[batch.bounds[parent] : batch.bounds[parent + 1]], ends, meter
-            )
-        followers = _followers(line, ends, first, last, space)
+            episode = batch.steps[batch.bounds[parent] : batch.bounds[parent + 1]]
+            first, last = trace(line, episode, parent - parent, ends, meter)
+        followers = follow(line, ends, first, last, space)
 
         touched = 0
         for place in range(followers):

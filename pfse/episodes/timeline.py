@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfse.arrays import Codes, Floats, Ints
-from pfse.episodes.results import Episode
 from pfse.events import Events
 from pfse.jit import kernel
 
@@ -80,15 +79,15 @@ def lay_out(events: Events, span: int | float | None) -> Timeline:
     else:
         ticks = min(int(span), _LATEST)
     whole = np.cumsum(np.diff(times, prepend=times[:1]) > 0) if times.dtype.kind == "f" else times
-    codes, chances = _plain(events.codes, np.int32), _plain(events.probabilities, np.float64)
+    codes, chances = plain(events.codes, np.int32), plain(events.probabilities, np.float64)
     after, members = np.empty(count, np.int32), np.empty(count, np.int32)
     groups = np.zeros(len(events.names) + 3, np.int32)
     line = Timeline(codes, chances, after, reach, members, groups, False)
-    certain = _index(line, _plain(whole, np.int64), ticks)
+    certain = _index(line, plain(whole, np.int64), ticks)
     return Timeline(codes, chances, after, reach, members, groups[:-1], bool(certain))
 
 
-def encode(names: Sequence[Any], episodes: Sequence[Episode]) -> tuple[Codes, Ints]:
+def encode(names: Sequence[Any], episodes: Sequence[Sequence[Any]]) -> tuple[Codes, Ints]:
     """The episodes' codes end to end, and where each starts. An unknown name is a type without events."""
     known: dict[Any, int] = {}
     steps, bounds = [], [0]
@@ -111,7 +110,7 @@ def _code(names: Sequence[Any], name: object) -> int:
     return int(position) if position < len(names) and names[position] == name else len(names)
 
 
-def _plain(column: NDArray[Any], dtype: type) -> NDArray[Any]:
+def plain(column: NDArray[Any], dtype: type) -> NDArray[Any]:
     """Numba would compile every kernel again for a strided or read-only array."""
     if column.dtype == dtype and column.flags.carray:
         return column

@@ -33,7 +33,7 @@ class Ends(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    #: Room for two lists of ends.
+    #: Room for three lists of ends.
     ends: Ends
     #: `needed[r]` is the probability that exactly r more occurrences are needed. `spare` is as long.
     needed: Floats
@@ -45,8 +45,11 @@ class Workspace(NamedTuple):
     part: Floats
     #: By type: all zeros between uses.
     by_type: Codes
+    #: Two numbers for each type: all zeros between uses.
+    gains: Floats
     #: By step of the episode.
     by_step: Codes
+    episode: Codes
     #: The automaton's states and their probabilities, twice over, and its hash table.
     states: Codes
     masses: Floats
@@ -82,13 +85,15 @@ def workspace(events: int, types: int, state_budget: int) -> Workspace:
 def _allocate(events: int, types: int, state_budget: int) -> Workspace:
     rows = events + 4
     return Workspace(
-        ends=make_ends(2 * rows),
+        ends=make_ends(3 * rows),
         needed=np.empty(rows),
         spare=np.empty(rows),
         stretch=np.empty(rows, np.int32),
         marks=np.empty(rows, np.int32),
         part=np.empty(rows),
         by_type=np.zeros(types + 2, np.int32),
+        gains=np.zeros((types + 2, 2)),
+        episode=np.empty(rows, np.int32),
         by_step=np.empty(rows, np.int32),
         states=np.empty(max(2 * cells(state_budget), LANES * min(rows, 1 << 20)) + rows, np.int32),
         masses=np.empty(2 * max(cells(state_budget), 2 * rows)),

@@ -1,0 +1,187 @@
+"""The kernel that carries the tree of frequent episodes from one window to the next.
+
+A node is a frequent episode. Node 0 is the empty one, and the rest follow by length and then by type. An
+episode is no more frequent than its suffix, so a node's candidates are the children of its suffix's node.
+Each candidate has one number: its slack, if it is infrequent (see `certificates`).
+
+A slide builds the new tree from the old. For each node it sweeps only the window's new events, takes what
+they add from each candidate's slack, and decides again only where a certificate has run out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfse.arrays import Codes, Ints
+from pfse.episodes.certificates import EXPIRED, decide, slack_of, spend
+from pfse.episodes.ends import any_before, begin, extend, follow, seek, trace
+from pfse.episodes.probability import Goal
+from pfse.episodes.timeline import Timeline
+from pfse.episodes.workspace import LIMIT, SPENT, Workspace
+from pfse.jit import inner, kernel
+
+#: Columns of `Tree.links`. A node's children are `FIRST:LAST`, and its candidates' slack starts at `SLACK`,
+#: which is -1 if they were not examined. `WAS` is the node in the tree before, or -1.
+PARENT, CODE, SUFFIX, FIRST, LAST, SLACK, WAS = range(7)
+
+#: Places in the totals of a slide. `CUT` is the length to which it is complete, or -1.
+NODES, CANDIDATES, PRUNED, SLACKS, CUT = range(5)
+
+#: The work charged for a frequent episode, and for each end of a new one. They stand for what a caller then
+#: has to do: measure it, publish it and judge it.
+_EPISODE_WORK, _END_WORK = 40_000, 30
+
+_NEVER = -(2**63)
+
+
+class Tree(NamedTuple):
+    links: Codes
+    #: For each node, the times of the first and last event that prove it frequent.
+    proofs: Ints
+    slack: NDArray[np.int16]
+
+
+class Move(NamedTuple):
+    """The old tree, room for the new one, and what is new in the window."""
+
+    old: Tree
+    new: Tree
+    totals: Ints
+    times: Ints
+    #: Events before this time are as they were. `fresh` is the first that is not.
+    stable_before: int
+    fresh: int
+    max_length: int
+
+
+def make_tree(nodes: int, candidates: int) -> Tree:
+    return Tree(
+        np.empty((nodes, 7), np.int32), np.empty((nodes, 2), np.int64), np.empty(candidates, np.int16)
+    )
+
+
+@inner
+def _add_gains(line: Timeline, episode: Codes, fresh: int, space: Workspace, meter: Ints) -> None:
+    """For each type, total the ends from `fresh` on of `episode` followed by it, in `space.gains`."""
+    ends, gains = space.ends, space.gains
+    first, last = trace(line, episode, seek(line.reach, fresh - fresh, fresh, fresh + 1), ends, meter)
+    followers = follow(line, ends, first, last, space)
+    for place in range(followers):
+        event = int(space.stretch[place])
+        if event >= fresh:
+            code = line.codes[event]
+            chance = line.chances[event] * any_before(line, ends, first, int(space.marks[place]), event)
+            gains[code, 0] += chance + 1e-12
+            gains[code, 1] += chance * (1.0 - gains[code, 1])
+    meter[SPENT] += 8 * (last - first) + 10 * followers
+
+
+@inner
+def _expand(
+    line: Timeline, move: Move, node: int, length: int, goal: Goal, space: Workspace, meter: Ints
+) -> None:
+    """Settle each candidate of `node`, which has `length` steps, and append the frequent ones."""
+    old, links, totals, gains = move.old.links, move.new.links, move.totals, space.gains
+    episode, ancestor = space.episode[: length + 1], node
+    for step in range(length - 1, -1, -1):
+        episode[step], ancestor = links[ancestor, CODE], links[ancestor, PARENT]
+
+    # Three cursors keep pace with the candidates: the old children, the old candidates and their slack.
+    was = links[node, WAS]
+    examined = was >= 0 and old[was, SLACK] >= 0
+    child = children = earlier = earliers = offset = 0
+    if examined:
+        child, children = old[was, FIRST], old[was, LAST]
+    if examined and length:
+        earlier, earliers = old[old[was, SUFFIX], FIRST], old[old[was, SUFFIX], LAST]
+        offset = old[was, SLACK] - earlier
+    start, stop = 0, len(line.groups) - 2
+    if length:
+        start, stop = links[links[node, SUFFIX], FIRST], links[links[node, SUFFIX], LAST]
+    if length and stop > start:
+        # A node without a past is swept whole, as if it had been examined in an empty window.
+        _add_gains(line, episode[:length], move.fresh if examined else 0, space, meter)
+    untouched = slack_of(goal, 0.0, 0.0)
+
+    links[node, FIRST], links[node, SLACK] = totals[NODES], totals[SLACKS]
+    first = last = -1
+    for candidate in range(start, stop):
+        code = int(links[candidate, CODE]) if length else candidate
+        if not length and line.groups[code + 1] == line.groups[code]:
+            continue
+        while child < children and old[child, CODE] < code:
+            child += 1
+        while earlier < earliers and old[earlier, CODE] < code:
+            earlier += 1
+        before = child if child < children and old[child, CODE] == code else -1
+        slack = EXPIRED if examined or not length else untouched
+        if earlier < earliers and old[earlier, CODE] == code:
+            slack = move.old.slack[offset + earlier]
+        if gains[code, 0] > 0:
+            slack = spend(goal, slack, gains[code, 0], gains[code, 1])
+        oldest = newest = _NEVER
+        if before >= 0:
+            oldest, newest = move.old.proofs[before, 0], move.old.proofs[before, 1]
+        frequent = before >= 0 and oldest > move.times[0] and newest < move.stable_before
+        weighed = False
+
+        if slack == EXPIRED and not frequent:
+            out = 2 * len(line.codes)
+            if length and first < 0:
+                first, last = trace(line, episode[:length], out - out, space.ends, meter)
+            if length:
+                end = extend(line, space.ends, first, last, code, out)
+                meter[SPENT] += 15 * min(last - first, line.groups[code + 1] - line.groups[code])
+            else:
+                end = begin(line, code, out - out, space.ends, out)
+            episode[length] = code
+            frequent, certificate, weighed = decide(line, episode, (out, end), goal, space, meter)
+            if frequent:
+                oldest = move.times[certificate] if certificate >= 0 else _NEVER
+                newest = move.times[space.ends.event[end - 1]]
+                meter[SPENT] += _END_WORK * (end - out) * (before < 0)
+            else:
+                slack = certificate
+
+        totals[CANDIDATES] += 1
+        totals[PRUNED] += not frequent and not weighed
+        if length:
+            move.new.slack[totals[SLACKS]] = slack
+            totals[SLACKS] += 1
+        if frequent:
+            born = totals[NODES]
+            links[born, PARENT], links[born, CODE], links[born, WAS] = node, code, before
+            links[born, SUFFIX], links[born, SLACK] = candidate if length else 0, -1
+            move.new.proofs[born, 0], move.new.proofs[born, 1] = oldest, newest
+            totals[NODES] += 1
+            meter[SPENT] += _EPISODE_WORK
+        if meter[SPENT] > meter[LIMIT]:
+            break
+    links[node, LAST] = totals[NODES]
+    meter[SPENT] += 100 + 20 * (stop - start) + len(line.groups) // 4
+    for code in range(len(line.groups) if length and stop > start else 0):
+        gains[code, 0] = gains[code, 1] = 0.0
+
+
+@kernel
+def slide(line: Timeline, move: Move, goal: Goal, space: Workspace, meter: Ints) -> bool:
+    """Build `move.new` and fill `move.totals`. Returns False if it needs more room."""
+    links, totals = move.new.links, move.totals
+    links[0, WAS] = 0 if len(move.old.links) else -1
+    totals[NODES], totals[CUT] = 1, -1
+    first = length = totals[CANDIDATES] = totals[PRUNED] = totals[SLACKS] = len(links) - len(links)
+    while first < totals[NODES] and length < move.max_length:
+        last, candidates, pruned, slacks = totals[NODES], totals[CANDIDATES], totals[PRUNED], totals[SLACKS]
+        for node in range(first, last):
+            if min(len(links) - totals[NODES], len(move.new.slack) - totals[SLACKS]) < len(line.groups):
+                return False
+            _expand(line, move, node, length, goal, space, meter)
+            if meter[SPENT] > meter[LIMIT]:
+                for unfinished in range(first, last):
+                    links[unfinished, SLACK] = -1
+                totals[NODES], totals[CANDIDATES], totals[PRUNED] = last, candidates, pruned
+                totals[SLACKS], totals[CUT] = slacks, length
+                return True
+        first, length = last, length + 1
+    return True

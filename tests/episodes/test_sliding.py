@@ -1,0 +1,135 @@
+"""A window that slides gives what mining it afresh gives."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pfse import Events, Query
+from pfse.episodes.mining import measure, search
+from pfse.episodes.sliding import SlidingMiner
+from pfse.synthetic import plant
+
+SECOND = 10**9
+
+
+def window(events, start, end):
+    low, high = np.searchsorted(events.times, [start, end])
+    return Events.from_columns(
+        events.names, events.codes[low:high], events.times[low:high], events.probabilities[low:high]
+    )
+
+
+def check(miner, query, events, stable_before):
+    before = set(miner.frequent)
+    slide = miner.update(events, stable_before)
+    fresh = [found.episode for found in search(events, query)]
+    assert miner.frequent == set(fresh)
+    assert slide.entered == [episode for episode in fresh if episode not in before]
+    assert slide.left == sorted(before - set(fresh), key=lambda episode: (len(episode), episode))
+    return slide
+
+
+queries = st.builds(
+    Query,
+    min_count=st.integers(1, 8),
+    min_probability=st.sampled_from([1e-15, 0.05, 0.5, 0.9, 0.999, 1.0]),
+    max_span=st.sampled_from([None, 1, 3, 6]),
+    max_length=st.sampled_from([1, 3, 4]),
+)
+
+
+@settings(max_examples=120)
+@given(st.integers(0, 10**6), queries, st.integers(1, 25), st.sampled_from(["any", "high", "few", "certain"]))
+def test_every_slide_equals_a_fresh_search(seed, query, step, kind):
+    random = np.random.default_rng(seed)
+    times = np.cumsum(random.poisson(np.repeat(random.choice([0.5, 1, 1, 4], 10), 30)))
+    chances = {
+        "any": random.random(300),
+        "high": random.uniform(0.7, 1, 300),
+        "few": random.choice([0, 0.5, 1, 1], 300),
+        "certain": None,
+    }[kind]
+    events = Events(random.zipf(1.5, 300) % 6, times, chances)
+    miner = SlidingMiner(query)
+    for end in range(step, 40 * step, step):
+        check(miner, query, window(events, end - 70, end), end - step)
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 10**6), queries)
+def test_late_changes_new_names_and_restarts_change_nothing(seed, query):
+    random = np.random.default_rng(seed)
+    miner, rows = SlidingMiner(query), []
+    for end in range(5, 150, 5):
+        stable = end - 5 - random.choice([0, 0, 3, 20])
+        rows = [row for row in rows if row[1] >= end - 50 and (row[1] < stable or random.random() < 0.8)]
+        rows += [
+            (f"t{(random.zipf(1.5) + end // 60) % 9}", random.integers(stable, end), random.uniform(0.4, 1))
+            for _ in range(8)
+        ]
+        if random.random() < 0.05:
+            miner = SlidingMiner(query, miner.frequent)
+        check(miner, query, Events(*zip(*rows, strict=True)), None if random.random() < 0.05 else stable)
+
+
+def test_plant_windows_equal_fresh_ones_for_a_fraction_of_the_work():
+    feed = plant.generate(3, sources=1, hours=3)
+    events = Events.from_columns(sorted(feed.types), *_by_name(feed))
+    query = Query(max_span=10 * SECOND)
+    miner, reused, afresh = SlidingMiner(query), 0, 0
+    for minute in range(50, 70):
+        end = plant.START + minute * 60 * SECOND
+        now = window(events, end - 3600 * SECOND, end)
+        reused += check(miner, query, now, end - 60 * SECOND).work
+        afresh += SlidingMiner(query).update(now, None).work
+    assert len(miner.frequent) > 100
+    assert reused < afresh
+    assert miner.nbytes < 12 * len(now)
+
+
+def _by_name(feed):
+    events = Events(np.argsort(np.argsort(feed.types))[feed.type], feed.time, feed.probability)
+    return np.array(events.names, np.int32)[events.codes], events.times, events.probabilities
+
+
+def test_a_cut_window_keeps_the_status_of_longer_episodes():
+    chain = Events(list("ABC") * 12, [100 * (i // 3) + i % 3 for i in range(36)])
+    random = np.random.default_rng(0)
+    flood = Events(random.integers(0, 30, 5000).astype(str), random.integers(2000, 3000, 5000))
+    miner = SlidingMiner(Query(max_span=50, work_budget=10**8))
+    miner.update(chain, None)
+    assert ("A", "B", "C") in miner.frequent
+
+    slide = miner.update(flood, 2000)
+    assert slide.complete_to_length == 2
+    assert ("A", "B") in slide.left
+    assert {episode for episode in miner.frequent if len(episode) > 2} == {("A", "B", "C")}
+
+    slide = miner.update(window(flood, 0, 0), 3000)
+    assert ("A", "B", "C") in slide.left
+    assert not miner.frequent
+    assert miner.nbytes == 0
+
+
+def test_float_times_slide_too():
+    events = Events(list("AB") * 30, np.arange(60) / 10, np.full(60, 0.9))
+    query = Query(min_count=5, max_span=0.1)
+    miner = SlidingMiner(query)
+    for end in range(1, 9):
+        check(miner, query, window(events, end - 2, end), end - 1)
+
+
+def test_measuring_past_the_budget_gives_estimates_with_their_errors():
+    random = np.random.default_rng(1)
+    events = Events(random.integers(0, 3, 300), np.arange(300), random.uniform(0, 0.4, 300))
+    episodes = [(0, 1, 2), (2, 1, 0), (1, 1, 0)]
+    exact = measure(events, episodes, Query(min_count=5, max_span=25))
+    rough = measure(events, episodes, Query(min_count=5, max_span=25, work_budget=1000))
+    for truth, estimate in zip(exact, rough, strict=True):
+        assert truth.probability_error == truth.expected_count_error == 0
+        assert estimate.probability_error > 0
+        assert estimate.probability == pytest.approx(truth.probability, abs=estimate.probability_error)
+        assert estimate.expected_count == pytest.approx(
+            truth.expected_count, abs=estimate.expected_count_error
+        )
