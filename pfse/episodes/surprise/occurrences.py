@@ -1,0 +1,118 @@
+"""An episode's most probable occurrences, and whether two episodes occur together."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pfse.arrays import Codes, Floats, Ints
+from pfse.episodes.surprise.nulls import Tracks
+from pfse.jit import kernel
+
+#: An occurrence is sought among this many of each step's latest events, which bounds the work in a flood.
+_CHOICES = 8
+
+#: Two episodes coincide beyond chance at this p-value.
+_COINCIDENCE = 1e-3
+
+
+class Occurrences(NamedTuple):
+    """A row an occurrence and a column a step: places in the sequence, and times. `weights` are products."""
+
+    rows: Ints
+    times: Floats
+    weights: Floats
+
+    def typical_gaps(self) -> Floats:
+        """Each gap's median, by weight. Needs at least one occurrence."""
+        gaps = np.diff(self.times)
+        order = gaps.argsort(axis=0, kind="stable")
+        middle = (self.weights[order].cumsum(axis=0) >= self.weights.sum() / 2).argmax(axis=0)
+        columns = np.arange(gaps.shape[1])
+        return np.asarray(gaps[order[middle, columns], columns])
+
+
+@kernel
+def find_occurrences(tracks: Tracks, episode: Codes, limits: Floats, span: float) -> tuple[Ints, Floats]:
+    """Occurrences that do not overlap, as places in `tracks`, and their weights. Of two that do, the likelier.
+
+    `limits[i]` bounds the gap before step i.
+    """
+    starts, _, times, probabilities = tracks
+    last = len(episode) - 1
+    most = starts[episode[last] + 1] - starts[episode[last]]
+    places, weights, found = np.empty((most, last + 1), np.int64), np.empty(most), 0
+    before, low, high = (
+        np.empty(last + 1, np.int64),
+        np.empty(last + 1, np.int64),
+        np.empty(last + 1, np.int64),
+    )
+    best, via = np.empty((last + 1, _CHOICES)), np.empty((last + 1, _CHOICES), np.int64)
+    path = np.empty(last + 1, np.int64)
+    for step in range(last + 1):
+        before[step] = starts[episode[step]]
+    for end in range(starts[episode[last]], starts[episode[last] + 1]):
+        low[last], high[last], step = end, end + 1, last
+        while step > 0 and low[step] < high[step]:
+            step -= 1
+            first, stop = starts[episode[step]], starts[episode[step] + 1]
+            while before[step] < stop and times[before[step]] < times[high[step + 1] - 1]:
+                before[step] += 1
+            low[step] = high[step] = before[step]
+            while low[step] > max(first, high[step] - _CHOICES) and times[end] - times[low[step] - 1] <= span:
+                low[step] -= 1
+        if low[step] == high[step]:
+            continue
+        for step in range(last + 1):
+            for i in range(low[step], high[step]):
+                weight = 0.0 if step else 1.0
+                for j in range(low[step - 1], high[step - 1] if step else 0):
+                    earlier = best[step - 1, j - low[step - 1]]
+                    if 0 < times[i] - times[j] <= limits[step] and earlier >= weight:
+                        weight, via[step, i - low[step]] = earlier, j
+                best[step, i - low[step]] = weight * probabilities[i]
+        if best[last, 0] == 0:
+            continue
+        path[last] = end
+        for step in range(last, 0, -1):
+            path[step - 1] = via[step, path[step] - low[step]]
+        kept, displaced = found, 0.0
+        while kept > 0 and times[places[kept - 1, last]] >= times[path[0]]:
+            kept -= 1
+            displaced += weights[kept]
+        if best[last, 0] > displaced:
+            for step in range(last + 1):
+                places[kept, step] = path[step]
+            weights[kept], found = best[last, 0], kept + 1
+    return places[:found], weights[:found]
+
+
+def shared(one: Occurrences, other: Occurrences) -> float:
+    """The larger of the two episodes' shares of occurrences that have an event in common with the other's."""
+    if not len(one.weights) or not len(other.weights):
+        return 0.0
+    return max(
+        float(np.average(np.isin(a.rows, b.rows).any(axis=1), weights=a.weights))
+        for a, b in ((one, other), (other, one))
+    )
+
+
+def coincide(one: Occurrences, other: Occurrences, span: float) -> bool:
+    """Whether most of `one` lies within one span with an occurrence of `other`, and not by chance.
+
+    This is how two pieces of a chain that have no step in common are known to belong together.
+    """
+    if not len(one.weights) or not len(other.weights):
+        return False
+    # Row 0 is as it happened. The others are moved by 2 to 9 spans, earlier and later.
+    moves = span * 1.0902 * np.array([0, *range(2, 10), *range(-9, -1)])[:, None]
+    first, last = one.times[:, 0] + moves, one.times[:, -1] + moves
+    nearest = np.searchsorted(other.times[:, 0], last - span)
+    near = np.append(other.times[:, -1], np.inf)[nearest] <= first + span
+    shares = near @ one.weights / one.weights.sum()
+    share, chance = min(shares[0], 1 - 1e-9), max(shares[1:].mean(), 0.01)
+    if share < 0.5 or share <= chance:
+        return False
+    trials = one.weights.sum() ** 2 / (one.weights**2).sum()
+    divergence = share * math.log(share / chance) + (1 - share) * math.log((1 - share) / (1 - chance))
+    return bool(math.erfc(math.sqrt(trials * divergence)) / 2 <= _COINCIDENCE)

@@ -1,0 +1,142 @@
+"""One sequence, prepared for questions about its episodes' surprise.
+
+An episode is surprising when each of its arrows is a link (links.py) and it beats every null (nulls.py).
+Repeats of a single type are chatter, and never surprising.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfse.arrays import Codes, Floats
+from pfse.episodes.results import Episode
+from pfse.episodes.surprise.links import Bar, find_links, masses, reaches
+from pfse.episodes.surprise.nulls import EXPLAINED, Background, Tracks, best_explanation, by_type
+from pfse.episodes.surprise.occurrences import Occurrences, coincide, find_occurrences
+from pfse.episodes.timeline import Span, possible, span_in_ticks
+from pfse.events import Events
+
+#: An episode with a p-value at or below this is surprising.
+LEVEL = 1e-6
+
+#: The level of the test for links. A p-value above it only says that the episode is explained.
+LOOSE = 0.01
+
+#: No null can be beaten with an excess of fewer than four events.
+LINK = Bar(mass=4.0, excess=4.0, sigmas=EXPLAINED)
+
+Links = dict[tuple[Any, Any], float]
+
+
+class Verdict(NamedTuple):
+    """`share` is the part of the count that chance explains. `null` came closest, by taking `steps` apart."""
+
+    p_value: float
+    share: float
+    null: Literal["chatter", "absent", "unlinked", "moved", "activity"]
+    steps: tuple[int, ...] = ()
+
+
+class Scene:
+    """`mass` is each type's expected number of events, by its code."""
+
+    def __init__(self, events: Events, max_span: Span) -> None:
+        span = span_in_ticks(events, max_span)
+        self._span = math.inf if span is None else float(span)
+        self.events = events = possible(events)
+        # One layout, or Numba would compile every kernel again for a strided or read-only column.
+        codes = np.require(events.codes, np.int32, "CW")
+        probabilities = np.require(events.probabilities, np.float64, "CW")
+        times = _elapsed(events.times)
+        self.mass = masses(codes, probabilities, len(events.names))
+        self._all = Background(codes, times, probabilities, self.mass)
+        self._reach = reaches(self.mass, float(times[-1]) if len(times) else 0.0, self._span)
+        self._limits: dict[Episode, Floats] = {}
+        self._occurrences: dict[Episode, Occurrences] = {}
+
+    @cached_property
+    def code(self) -> dict[Any, int]:
+        return dict(zip(self.events.names, range(len(self.mass)), strict=True))
+
+    @cached_property
+    def _tracks(self) -> Tracks:
+        return by_type(self._all)
+
+    def links(self, bar: Bar = LINK) -> Links:
+        """The pairs of types that are links, with their sigmas."""
+        names = self.events.names
+        return {(names[a], names[b]): sigmas for a, b, sigmas in find_links(*self._all, self._reach, bar)}
+
+    def judge(self, episode: Episode, links: Links) -> Verdict:
+        if len(set(episode)) < 2:
+            return Verdict(1.0, 1.0, "chatter")
+        if (codes := self._codes(episode)) is None or not self._reach[codes].all():
+            return Verdict(1.0, 1.0, "absent")
+        unlinked = next((i for i, pair in enumerate(pairwise(episode)) if pair not in links), None)
+        linked = unlinked is None
+        limits = self._tight_limits(episode, codes) if linked else self._wide_limits(codes)
+        sigmas, share, apart, spread = best_explanation(self._all, self._tracks, codes, limits, linked)
+        p_value = math.erfc(sigmas / math.sqrt(2)) / 2
+        if unlinked is not None and p_value < LOOSE:
+            return Verdict(LOOSE, share, "unlinked", (unlinked, unlinked + 1))
+        return Verdict(p_value, share, "activity" if spread else "moved", tuple(apart.nonzero()[0].tolist()))
+
+    def occurrences(self, episode: Episode) -> Occurrences:
+        """Those that keep to the episode's usual gaps or, if there are none, any within `max_span`."""
+        if episode not in self._occurrences:
+            if (codes := self._codes(episode)) is None:
+                shape = (0, len(episode))
+                return Occurrences(np.empty(shape, np.int64), np.empty(shape), np.empty(0))
+            found = self._find(codes, self._tight_limits(episode, codes))
+            if not len(found.weights):
+                found = self._find(codes, np.full(len(codes), math.inf))
+            self._occurrences[episode] = found
+        return self._occurrences[episode]
+
+    def coincide(self, one: Episode, other: Episode) -> bool:
+        """Whether two episodes occur together as the pieces of one chain do."""
+        a, b = self.occurrences(one), self.occurrences(other)
+        if not len(a.weights) or not len(b.weights):
+            return False
+        # Without `max_span`, a chain is taken to be no longer than a few of the pieces' gaps.
+        gap = max(self._limits[one].max(), self._limits[other].max())
+        span = self._span if self._span < math.inf else 4 * gap
+        return coincide(a, b, span) or coincide(b, a, span)
+
+    def _codes(self, episode: Sequence[Any]) -> Codes | None:
+        codes = [self.code.get(name, -1) for name in episode]
+        return None if -1 in codes else np.array(codes, np.int32)
+
+    def _find(self, codes: Codes, limits: Floats) -> Occurrences:
+        tracks = self._tracks
+        places, weights = find_occurrences(tracks, codes, limits, self._span)
+        return Occurrences(tracks.rows[places], tracks.times[places], weights)
+
+    def _wide_limits(self, codes: Codes) -> Floats:
+        limits = np.zeros(len(codes))
+        limits[1:] = self._span if self._span < math.inf else self._reach[codes[:-1]]
+        return limits
+
+    def _tight_limits(self, episode: Episode, codes: Codes) -> Floats:
+        """Twice each typical gap, which tells a step on a common type from padding.
+
+        Never below a fifth of `max_span`: two types that tick in step for a while are chatter, not a chain.
+        """
+        if episode not in self._limits:
+            limits = self._wide_limits(codes)
+            found = self._find(codes, np.append(0.0, self._reach[codes[:-1]]))
+            if len(found.weights):
+                limits[1:] = np.clip(2 * found.typical_gaps(), limits[1:] / 5, self._span)
+            self._limits[episode] = limits
+        return self._limits[episode]
+
+
+def _elapsed(times: NDArray[Any]) -> Floats:
+    """Time since the first. Whole numbers are subtracted first, unsigned, so that nothing is lost or wraps."""
+    exact = times if times.dtype.kind == "f" else times.astype(np.int64, copy=False).view(np.uint64)
+    return np.asarray(exact - exact[:1], np.float64)

@@ -1,0 +1,204 @@
+"""The routine and the incidents of one source, window by window.
+
+1. Until `warm_up` has passed, learn the routine and say nothing.
+2. A frequent, surprising episode that is not ignored, and is either no routine or one that has risen, joins
+   the incident whose events it rests on, or else opens one.
+3. An incident resolves when it has been low for `keep_for` and none of its pieces would open it again.
+
+Records depend on the windows and the saved state alone. The work in a window and the state are both bounded.
+"""
+
+import math
+from collections.abc import Set
+from itertools import pairwise
+
+import msgspec
+
+from pfse.episodes.results import Episode
+from stream_app.engine.alerts.evidence import report, sightings
+from stream_app.engine.alerts.highlights import highlights
+from stream_app.engine.alerts.ignore import is_ignored
+from stream_app.engine.alerts.incident import DOUBTFUL, Incident
+from stream_app.engine.alerts.look import MOST_CHAINS, Look, strongest
+from stream_app.engine.alerts.routine import CALM, RISE, Habit, Routine, has_risen
+from stream_app.engine.outcome import Highlight
+from stream_app.engine.records import Record, make_id
+from stream_app.engine.window import Window
+from stream_app.settings import Settings
+
+#: A further fault waits until one of a source's incidents resolves.
+MOST_INCIDENTS = 50
+
+#: The most episodes put to the full test in one window, the most strongly linked first.
+MOST_TESTS = 100
+
+
+class SavedAlerts(msgspec.Struct, omit_defaults=True):
+    """All that a restart needs. `last_end` is the end of the last window."""
+
+    last_end: int | None = None
+    routine: list[Habit] = []
+    incidents: list[Incident] = []
+
+
+class Alerts:
+    __slots__ = ("_incidents", "_last_end", "_look", "_needed", "_query", "_settings", "_top", "routine")
+
+    def __init__(self, settings: Settings, saved: SavedAlerts | None = None) -> None:
+        saved = saved or SavedAlerts()
+        self._settings = settings
+        self._query = settings.query(settings.window_budget)
+        self._last_end = saved.last_end
+        self._incidents = [msgspec.structs.replace(incident) for incident in saved.incidents]
+        self.routine = Routine(saved.routine)
+        # Follows from the routine and the incidents, and is dropped when they change.
+        self._needed: dict[Episode, float] = {}
+        self._top: tuple[Highlight, ...] = ()
+        # The window that `top` is yet to be worked out from.
+        self._look: Look | None = None
+
+    @property
+    def open(self) -> bool:
+        return bool(self._incidents)
+
+    @property
+    def firing(self) -> tuple[Record, ...]:
+        """The newest record of each firing incident."""
+        return tuple(incident.record for incident in self._incidents)
+
+    @property
+    def top(self) -> tuple[Highlight, ...]:
+        """A few episodes for display. They may be some windows old."""
+        if self._look is not None:
+            names = [incident.name for incident in self._incidents]
+            self._top, self._look = highlights(self._look, names, self.routine, self._settings.ignore), None
+        return self._top
+
+    def incident_of(self, episode: Episode) -> Incident | None:
+        return next((incident for incident in self._incidents if incident.covers(episode)), None)
+
+    def update(self, window: Window, frequent: Set[Episode], complete_to_length: int | None) -> list[Record]:
+        settings = self._settings
+        look = Look(window, frequent, complete_to_length, self._query)
+        last_end, self._last_end = window.born if self._last_end is None else self._last_end, window.end
+        # Windows overlap, so what is slow to change need only be looked at a few times in a window's length.
+        period = max(min(settings.window, settings.forget_after) // 4, 1)
+        checkpoint = window.end // period != last_end // period
+        warm_up = settings.window if settings.warm_up is None else settings.warm_up
+        warming = window.end <= window.born + warm_up
+        if warm_up and (checkpoint if warming else last_end <= window.born + warm_up):
+            self.routine.learn(look, warm_up)
+            self._needed = {}
+        if checkpoint and self.routine.habits:
+            self.routine.refresh(look, settings.forget_after)
+            self._needed = {}
+        records = self._resolve(look, checkpoint) if self._incidents else []
+        if not warming:
+            records += self._raise(look)
+        if records or checkpoint or self._look is not None or not (self._top and frequent):
+            self._look = look
+        return records
+
+    def rewind(self, end: int) -> None:
+        """The clock went back, and the next window ends at `end`."""
+        if self._last_end is not None:
+            self._last_end = min(self._last_end, end - self._settings.every)
+        self.routine.rewind(end)
+        for incident in self._incidents:
+            incident.started = min(incident.started, end)
+            if incident.low_since is not None:
+                incident.low_since = min(incident.low_since, end)
+
+    def save(self) -> SavedAlerts:
+        incidents = [msgspec.structs.replace(incident) for incident in self._incidents]
+        return SavedAlerts(self._last_end, list(self.routine.habits.values()), incidents)
+
+    def _raise(self, look: Look) -> list[Record]:
+        fresh = {chain: sigmas for chain, sigmas in look.chains.items() if self._may_be_news(look, chain)}
+        changed: dict[str, Incident] = {}
+        # The fullest forms go first, which leaves nothing for their pieces to say.
+        for episode in sorted(strongest(fresh, MOST_TESTS), key=lambda e: (-len(set(e)), len(e))):
+            if self._may_be_news(look, episode) and look.surprising(episode):
+                if incident := self._place(look, episode):
+                    changed[incident.id] = incident
+                self._needed = {}
+        for incident in changed.values():
+            incident.record = report("alert.updated" if incident.record else "alert.firing", incident, look)
+            incident.last_seen = {key: incident.record[key] for key in ("occurrences", "typical_gaps")}
+            incident.peak = incident.record["expected_count"]
+        return [incident.record for incident in changed.values()]
+
+    def _may_be_news(self, look: Look, episode: Episode) -> bool:
+        needed = self._needed.get(episode)
+        if needed is None:
+            if len(self._needed) > 4 * MOST_CHAINS:
+                self._needed = {}
+            known = len(set(episode)) < 2 or self.incident_of(episode) is not None
+            muted = known or is_ignored(episode, self._settings.ignore)
+            needed = self._needed[episode] = math.inf if muted else RISE * (self.routine.usual(episode) or 0)
+        if not needed:
+            return True
+        mass = look.mass
+        for step in episode:
+            if mass[step] < needed:
+                return False
+        return has_risen(look.count(episode), needed / RISE)
+
+    def _place(self, look: Look, episode: Episode) -> Incident | None:
+        """Give a surprising episode to an incident. Returns the incident if it is new or has a new name."""
+        overlaps = [incident.overlap(look, episode) for incident in self._incidents]
+        if max(overlaps, default=0) >= 0.5:
+            incident: Incident | None = self._incidents[overlaps.index(max(overlaps))]
+        else:
+            incident = next((known for known in self._incidents if known.coincides(look, episode)), None)
+        if incident is None:
+            if len(self._incidents) >= MOST_INCIDENTS:
+                return None
+            window = look.window
+            key = make_id("incident", window.source, window.rewinds, window.end, episode)
+            incident = Incident(key, window.end, episode, [episode], self.routine.usual(episode))
+            self._incidents.append(incident)
+            return incident
+        if not incident.join(look, episode):
+            return None
+        if incident.usual is not None:
+            incident.usual = self.routine.usual(episode)
+        return incident
+
+    def _resolve(self, look: Look, checkpoint: bool) -> list[Record]:
+        records = []
+        for incident in list(self._incidents):
+            if ending := self._ending(incident, look, checkpoint):
+                records.append(report("alert.resolved", incident, look, ending))
+                self._incidents.remove(incident)
+                self._needed = {}
+        return records
+
+    def _ending(self, incident: Incident, look: Look, checkpoint: bool) -> str | None:
+        """Follow the incident's count, and say why it is over if it is."""
+        end = look.window.end
+        if self._settings.ignore and is_ignored(incident.name, self._settings.ignore):
+            return "is now ignored"
+        if not look.examined(incident.name):
+            return None
+        if not incident.is_low(look, closely=checkpoint or incident.low_since is not None):
+            incident.low_since = None
+            return None
+        if incident.low_since is None:
+            incident.low_since = end
+            if (seen := sightings(look, incident.name))["occurrences"]:
+                incident.last_seen = seen
+        if end - incident.low_since < self._settings.patience or self._lingers(incident, look):
+            return None
+        return "has died down" if incident.usual is None else "is back near its usual rate"
+
+    def _lingers(self, incident: Incident, look: Look) -> bool:
+        """Whether a piece of the chain goes on without the rest, and would fire as soon as this resolved."""
+        pieces = {pair for form in incident.forms for pair in pairwise(form)}
+        pieces.update(chain for chain in look.chains if incident.covers(chain))
+        return any(
+            look.count(piece) >= max(look.query.min_count / 2, CALM * (self.routine.usual(piece) or 0))
+            and not is_ignored(piece, self._settings.ignore)
+            and look.verdict(piece).p_value <= DOUBTFUL
+            for piece in sorted(pieces, key=lambda piece: (len(piece), piece))[:MOST_TESTS]
+        )
