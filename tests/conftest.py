@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.needs import data_folder
 
+pytest_plugins = ["tests.support.kafka"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
