@@ -41,20 +41,18 @@ function tiles({ firing_count, rates, read, dropped, lag, source_count, buffered
   ];
 }
 
-function evidence(record) {
-  return [
-    html("p", "summary", record.summary),
-    record.occurrences.length > 0 && timeLines(record, clock),
-  ];
-}
+const evidence = (record) => record.occurrences.length > 0 && timeLines(record, clock);
 
-function firing({ firing: records, firing_count, search }) {
+const baseline = ({ usual_count, chance_count }) =>
+  usual_count ? `${amount(usual_count)} usually` : `${amount(chance_count)} by chance`;
+
+function firing({ firing: records, firing_count, window, search }) {
   const cards = records.map((record) =>
     html("article", "card incident",
       html("div", "title", html("h3", "", name(record.source)),
         html("span", "quiet", `since ${moment(record.started)}`),
         html("span", "odds", html("b", "", `${amount(record.expected_count)}×`),
-          html("span", "quiet", ` against ${amount(record.chance_count)} by chance`))),
+          html("span", "quiet", ` in ${window}, against ${baseline(record)}`))),
       html("p", "headline", chain(record.episode)),
       evidence(record)));
   const note = records.length < firing_count && `${records.length} of ${count(firing_count)}`;
@@ -70,7 +68,7 @@ function resolved({ resolved: records }) {
     const times = html("span", "quiet", `${moment(record.started)} to ${moment(record.window_end)}`);
     const row = html("details", "",
       html("summary", "", html("b", "", name(record.source)), " ", times, " ", chain(record.episode)),
-      evidence(record));
+      html("p", "summary", record.summary), evidence(record));
     row.open = opened.has(record.incident);
     row.addEventListener("toggle", () => (row.open ? opened.add(record.incident) : opened.delete(record.incident)));
     return row;
@@ -109,7 +107,7 @@ function patterns({ patterns: records }) {
 // Each section, with the fields that it shows. Leaving an unchanged one alone keeps a selection in it.
 const SECTIONS = [
   [tiles, ["firing_count", "rates", "read", "dropped", "lag", "source_count", "buffered"]],
-  [firing, ["firing", "firing_count", "search"]],
+  [firing, ["firing", "firing_count", "window", "search"]],
   [resolved, ["resolved"]],
   [sources, ["sources", "source_count", "window", "search"]],
   [patterns, ["patterns"]],

@@ -1,0 +1,77 @@
+"""The demo's story, a line for each turn: what the simulator plants, and what the engine makes of it.
+
+Every alert is told. Of the hundreds of episodes that emerge, only the planted ones are, and of the robot
+cell's plans only the pattern that covers nearly all and what stays the same in it.
+"""
+
+from typing import NamedTuple
+
+import click
+
+from pfse.episodes.results import Episode
+from stream_app.cli.demo.scenes import Scene
+from stream_app.cli.text import chain
+from stream_app.engine.alerts.evidence import about
+from stream_app.engine.outcome import Step
+from stream_app.engine.records import Record, timestamp
+
+_NEARLY_ALL = 0.9
+_COLOURS = {"FIRING": "red", "updated": "yellow", "resolved": "green", "planted": "magenta"}
+
+
+class _Line(NamedTuple):
+    time: str
+    what: str
+    source: str
+    subject: str
+    note: str = ""
+
+
+class Narrator:
+    def __init__(self) -> None:
+        self._planted: dict[str, Episode] = {}
+        self._pattern = ""
+
+    def tell(self, scene: Scene, step: Step) -> None:
+        lines = []
+        for fault in scene.begun:
+            self._planted[fault.source] = fault.episode
+            note = "a fault: once a minute for an hour, among the noise"
+            lines.append(_Line(timestamp(fault.start), "planted", fault.source, chain(fault.episode), note))
+        for record in step.records:
+            if told := self._describe(record, scene):
+                lines.append(_Line(record["window_end"], told[0], record["source"], *told[1:]))
+        for time, what, source, subject, note in sorted(lines, key=lambda line: line.time):
+            label = click.style(f"{what:<8}", fg=_COLOURS.get(what, "cyan"), bold=what == "FIRING")
+            click.echo(f"{time[11:16]}  {label}  {source:<12}  {subject}")
+            if note:
+                click.secho(f"{'':<31}{note}", dim=True)
+
+    def _describe(self, record: Record, scene: Scene) -> tuple[str, str, str] | None:
+        """What happened, to what, and the figures."""
+        episode = tuple(record.get("episode", ()))
+        match record:
+            case {"kind": "alert.firing", "expected_count": count}:
+                usual = record.get("usual_count")
+                against = f"{about(usual)} usually" if usual else f"{about(record['chance_count'])} by chance"
+                return "FIRING", chain(episode), f"{about(count)} times in an hour, against {against}"
+            case {"kind": "alert.updated" | "alert.resolved" as kind}:
+                return kind.removeprefix("alert."), chain(episode), ""
+            case {"kind": "episode.emerged"} if episode == self._planted.get(record["source"]):
+                return "emerged", chain(episode), f"frequent with probability {record['probability']:.2f}"
+            case {"kind": "episode.emerged"} if episode == scene.cycle:
+                level = scene.engine.rules.settings.level
+                return "emerged", chain(episode), f"frequent at the level of a station's {level}"
+            case {"kind": "plan.pattern", "status": "new"} if record["support"] > _NEARLY_ALL:
+                self._pattern = record["pattern"]
+                return (
+                    "pattern",
+                    record["pattern"],
+                    f"{record['support']:.0%} of plans, by {record['attribute']}",
+                )
+            case {"kind": "plan.rule", "status": "new", "operator": "equals"} if (
+                record["pattern"] == self._pattern
+            ):
+                rule = f"{record['segment']}: {record['rule']}"
+                return "rule", rule, f"holds in {record['confidence']:.0%} of those moves"
+        return None

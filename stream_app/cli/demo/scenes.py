@@ -1,0 +1,55 @@
+"""What the demo plays: endless feeds, each with an engine of its own."""
+
+from collections.abc import Iterator
+
+from pfse.episodes.results import Episode
+from pfse.plans import Dimension
+from pfse.synthetic import planbase, plant
+from stream_app.engine.batch import Batch, concatenate
+from stream_app.engine.engine import Engine
+from stream_app.engine.outcome import Step
+from stream_app.engine.playback import catch_up
+from stream_app.settings import Settings
+
+
+class Scene:
+    """`cycle` is a normal chain of the feed that is worth showing when it emerges.
+
+    `begun` holds the faults that began in the last `advance`.
+    """
+
+    def __init__(self, engine: Engine, hours: Iterator[plant.Feed], cycle: Episode = ()) -> None:
+        self.engine = engine
+        self.cycle = cycle
+        self.begun: list[plant.Fault] = []
+        self._hours = hours
+        self._events = Batch.empty()
+        self._faults: list[plant.Fault] = []
+
+    def advance(self, now: int) -> Step:
+        """Give the engine the events before `now`. Blocks while it mines."""
+        while not len(self._events) or self._events.time[-1] < now:
+            hour = next(self._hours)
+            more = Batch(hour.sources, hour.types, hour.source, hour.type, hour.time, hour.probability)
+            self._events = concatenate([self._events, more])
+            self._faults += hour.faults
+        self.begun = [fault for fault in self._faults if fault.start < now]
+        self._faults = [fault for fault in self._faults if fault.start >= now]
+        due = int(self._events.time.searchsorted(now))
+        batch, self._events = self._events.take(slice(due)), self._events.take(slice(due, None))
+        return catch_up(self.engine, self.engine.step(batch, batch.time, now), now)
+
+
+def scenes(seed: int, start: int) -> list[Scene]:
+    """The plant, and a robot cell that is mined by kind of station and for plans."""
+    # Half the usual number of windows, so that a small machine keeps up with the speed.
+    usual = {"every": "2m"}
+    by_kind = Settings.model_validate(usual | {"dimension": "built-in", "level": "kind", "plans": True})
+    return [
+        Scene(Engine(Settings.model_validate(usual)), plant.endless(seed, sources=5, start=start)),
+        Scene(
+            Engine(by_kind, Dimension(planbase.STATIONS)),
+            planbase.workshop(seed, start),
+            cycle=("load", "weld", "unload"),
+        ),
+    ]
