@@ -41,7 +41,7 @@ class Dialect(NamedTuple):
 
     text: Callable[[bytes, Role], str]
     json: bool = False
-    decimal_comma: bool = False
+    decimal_marks: str = "."
 
 
 class Converted(NamedTuple):
@@ -102,6 +102,11 @@ class _Reader:
     def blame(self, role: Role, problem: Problem) -> Problem:
         return Problem(problem.reason, f"field {self.fields[role] or role!r}: {problem.detail}")
 
+    def missing(self, role: Role) -> Problem:
+        fix = "; set default_probability for events without one" * (role == "probability")
+        detail = f"missing or empty; {remedy(role)}" if self.dialect.json else f"empty{fix}"
+        return Problem(cast(Reason, f"bad_{role}"), detail)
+
     def distinct(
         self, role: Role, read: Callable[[str], T], rows: Ints | None = None
     ) -> tuple[list[T], Codes]:
@@ -135,10 +140,11 @@ class _Reader:
 
     def name(self, role: Role, text: str) -> str:
         reason = cast(Reason, f"bad_{role}")
-        if not text.strip():
-            if role == "source" and not self.fields[role]:
+        text = text.strip()
+        if not text:
+            if role == "source" and self.dialect.json and not self.fields[role]:
                 return DEFAULT_SOURCE
-            raise _missing(role)
+            raise self.missing(role)
         if len(text) > MAX_NAME:
             raise Problem(reason, f"{shown(text)} is longer than the limit of {MAX_NAME} characters")
         if "\0" in text:
@@ -158,7 +164,7 @@ class _Reader:
             if text.strip():
                 return read_probability(text.strip(), scale)
             if default is None:
-                raise _missing("probability")
+                raise self.missing("probability")
             return default
 
         column = self.columns["probability"]
@@ -179,12 +185,14 @@ class _Reader:
 
         def read(text: str) -> tuple[int, int]:
             if not text.strip():
-                raise _missing("time")
-            return read_time(text, unit, pattern, self.dialect.decimal_comma)
+                raise self.missing("time")
+            return read_time(text, unit, pattern, self.dialect.decimal_marks)
 
         times, kinds = np.zeros(count, np.int64), np.zeros(count, np.int64)
         if not pattern:
             scan_times(np.frombuffer(self.columns["time"], np.uint8), unit, self.dialect.json, times, kinds)
+        if "." not in self.dialect.decimal_marks and b"." in self.columns["time"]:
+            kinds[kinds > 0] = UNREAD
         rest = np.flatnonzero(kinds == UNREAD)
         if len(rest):
             values, codes = self.distinct("time", read, rest)
@@ -212,10 +220,6 @@ class _Reader:
                 "write times with their offset, or set timezone to a fixed one such as +01:00"
             )
             self.problems.setdefault(int(rows[at]), self.blame("time", Problem("bad_time", detail)))
-
-
-def _missing(role: Role) -> Problem:
-    return Problem(cast(Reason, f"bad_{role}"), f"missing or empty; {remedy(role)}")
 
 
 def _hash(text: str) -> int:

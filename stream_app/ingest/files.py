@@ -9,6 +9,7 @@ import io
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,13 +18,15 @@ import numpy as np
 from pfse.arrays import Ints
 from stream_app.engine.batch import Batch, concatenate
 from stream_app.errors import BadInput
-from stream_app.ingest.columns import Dialect, convert
+from stream_app.ingest.columns import DEFAULT_SOURCE, Dialect, convert
 from stream_app.ingest.fields import OTHER_NAMES, Role, chosen_fields, find, folded, remedy
 from stream_app.ingest.payloads import Decoder
 from stream_app.ingest.problems import HARMLESS, Problem, shown
+from stream_app.ingest.spellings import decimal_marks_in
 from stream_app.ingest.streams import open_bytes
 from stream_app.ingest.tables import parse_table
 from stream_app.settings import Settings
+from stream_app.settings.values import SECOND
 
 _PIECE_ROWS = 2**13
 _PIECE_BYTES = 2**20
@@ -54,17 +57,28 @@ def read_events(
     rejected: Counter[str] = Counter()
     pieces = []
     with open_bytes(path, progress) as content:
-        read = _json_pieces if _is_json(path, content) else _table_pieces
+        is_json = _is_json(path, content)
+        read = _json_pieces if is_json else _table_pieces
         for piece in read(content, path, settings):
             for line, problem in sorted(piece.problems, key=lambda each: each[0]):
                 if not skip_bad and problem.reason not in HARMLESS:
-                    raise BadInput(f"{path}, line {line}: {problem.detail}")
+                    raise BadInput(f"{path}, line {line}: {problem.detail} (--skip-bad leaves out such rows)")
                 rejected[problem.reason] += 1
             pieces.append(piece._replace(problems=[]))
     none = np.empty(0, np.int64)
     batch = concatenate([piece.batch for piece in pieces])
     lines = np.concatenate([none, *(piece.line for piece in pieces)])
-    _check_units(path, batch.time, np.concatenate([none, *(piece.kinds for piece in pieces)]), lines)
+    if settings.time_unit == "auto":
+        kinds = np.concatenate([none, *(piece.kinds for piece in pieces)])
+        _check_units(path, batch.time, kinds, lines)
+        if not is_json:
+            _check_day_numbers(path, batch.time, kinds, lines)
+    for role, name, hashes in (
+        ("id", settings.id_field, batch.id),
+        ("plan", settings.plan_field, batch.plan),
+    ):
+        if hashes is not None and not hashes.any():
+            raise BadInput(f"{path}: no event has a field {name!r}; correct or unset {role}_field")
     return Loaded(batch, rejected, lines)
 
 
@@ -87,19 +101,31 @@ def _check_units(path: Path, times: Ints, kinds: Ints, lines: Ints) -> None:
         )
 
 
+def _check_day_numbers(path: Path, times: Ints, kinds: Ints, lines: Ints) -> None:
+    """A spreadsheet saves an unformatted date as days since 1900, which would pass for seconds."""
+    if len(times) and ((kinds == SECOND) & (times >= 40_000 * SECOND) & (times < 50_000 * SECOND)).all():
+        raise BadInput(
+            f"{path}, line {lines[0]}: times such as {times[0] / SECOND:g} look like a "
+            "spreadsheet's day numbers; save them as dates, or set time_unit to s if they are seconds"
+        )
+
+
 def _json_pieces(content: io.BufferedReader, path: Path, settings: Settings) -> Iterator[_Piece]:
     if content.peek().removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")[0].strip() in (b"[", b"{"):
         raise BadInput(f"{path} spreads its JSON over several lines; write one event a line, as `jq -c` does")
     decoder = Decoder(settings)
     first = 1
     while lines := content.readlines(_PIECE_BYTES):
-        done = decoder.decode(lines)
+        filled = [at for at, line in enumerate(lines) if line.removeprefix(codecs.BOM_UTF8).strip()]
+        done = decoder.decode([lines[at] for at in filled])
         problems = [
-            (first + bad.record, Problem(bad.reason, f"event {bad.item + 1}: " * (bad.item > 0) + bad.detail))
+            (
+                first + filled[bad.record],
+                Problem(bad.reason, f"event {bad.item + 1}: " * (bad.item > 0) + bad.detail),
+            )
             for bad in done.bad
-            if lines[bad.record].removeprefix(codecs.BOM_UTF8).strip()
         ]
-        yield _Piece(done.batch, first + done.record, done.kinds, problems)
+        yield _Piece(done.batch, first + np.array(filled, np.int64)[done.record], done.kinds, problems)
         first += len(lines)
 
 
@@ -119,30 +145,53 @@ def _table_pieces(content: io.BufferedReader, path: Path, settings: Settings) ->
         recognise=recognise,
         on_bad_row=lambda line, fault: unsplit.append((line, Problem("malformed", fault))),
     )
-    positions = _positions(table.header, path, settings) if table.header else {}
-    dialect = Dialect(_cell_text, decimal_comma=table.separator == ";")
-    while (piece := list(islice(table.rows, _PIECE_ROWS))) or unsplit:
-        lines = np.array([line for line, _ in piece], np.int64)
-        columns = {
-            role: bytes(len(piece)) if at is None else _column([cells[at] for _, cells in piece])
-            for role, at in positions.items()
+    if not table.header and not unsplit:
+        return
+    positions = _positions(table.header, path, settings)
+    marks = ""
+    wanted = itemgetter(*positions.values())
+    while True:
+        # Flat lists, since a tuple for each row would keep the garbage collector busy.
+        numbers: list[int] = []
+        flat: list[str] = []
+        for line, cells in islice(table.rows, _PIECE_ROWS):
+            numbers.append(line)
+            flat += wanted(cells)
+        if not numbers and not unsplit:
+            return
+        lines = np.array(numbers, np.int64)
+        columns: dict[Role, bytes] = {
+            "source": _column([DEFAULT_SOURCE] * len(lines)),
+            "probability": bytes(len(lines)),
+            **{role: _column(flat[at :: len(positions)]) for at, role in enumerate(positions)},
         }
-        done = convert(columns, settings, dialect, {})
+        marks = (
+            marks
+            or decimal_marks_in(
+                cell
+                for role in ("time", "probability")
+                for cell in columns[role].decode("latin-1").split("\0")
+            )
+            or ("," if table.separator == ";" else ".")
+        )
+        done = convert(columns, settings, Dialect(_cell_text, decimal_marks=marks), {})
         problems = [(int(lines[row]), problem) for row, problem in done.problems.items()]
         yield _Piece(done.batch, lines[done.rows], done.kinds, problems + unsplit)
         unsplit.clear()
 
 
-def _positions(header: list[str], path: Path, settings: Settings) -> dict[Role, int | None]:
+def _positions(header: list[str], path: Path, settings: Settings) -> dict[Role, int]:
     """Where each role's column is. Only the source and the probability can do without one."""
     positions = {}
     for role, name in chosen_fields(settings).items():
         try:
-            positions[role] = find(role, name, header)
+            at = find(role, name, header)
         except Problem as problem:
             raise BadInput(f"{path}: {problem.detail}") from None
         optional = role == "source" or (role == "probability" and settings.default_probability is not None)
-        if positions[role] is None and (name or not optional):
+        if at is not None:
+            positions[role] = at
+        elif name or not optional:
             columns = ", ".join(map(shown, header[:20])) + ", ..." * (len(header) > 20)
             raise BadInput(f"{path} has no column {name or role!r}, only {columns}; {remedy(role)}")
     return positions

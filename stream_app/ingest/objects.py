@@ -19,7 +19,9 @@ from stream_app.ingest.problems import MAX_DEPTH, MAX_PAYLOAD, Problem, Reason, 
 _STRING = rb'"[^"\\]*+(?:\\.?[^"\\]*+)*+"?'
 _STRINGS = re.compile(_STRING, re.DOTALL)
 _NOT_A_NUMBER = re.compile(_STRING + rb"|(NaN|-?Infinity)", re.DOTALL)
-_WRAPPED = re.compile(rb'\{"\\u0000":"(NaN|-?Infinity)"\}')
+_LONE_SURROGATE = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u([dD][89a-fA-F]\w\w)")
+_MASKED_NUMBER = re.compile(rb'\{"\\u0000":"(NaN|-?Infinity)"\}')
+_MASKED_SURROGATE = b"\\u0000lone"
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 _string = msgspec.json.Decoder(str).decode
@@ -81,9 +83,11 @@ def cell_text(cell: bytes, role: Role) -> str:
     """A string's content or a number's spelling; empty for null. Only a filter may look at other values."""
     if cell.startswith(b'"'):
         try:
-            return _string(cell)
+            if _MASKED_SURROGATE not in cell:
+                return _string(cell)
         except ValueError:
-            fault = "is not valid Unicode"
+            pass
+        fault = "is not valid Unicode"
     elif cell in (b"", b"null"):
         return ""
     elif role == "filter" or cell[0] in b"-0123456789":
@@ -91,7 +95,7 @@ def cell_text(cell: bytes, role: Role) -> str:
     else:
         fault = "is not a number" if role == "probability" else "is neither text nor a number"
     reason = "filtered" if role == "filter" else cast(Reason, f"bad_{role}")
-    raise Problem(reason, f"{shown(unwrap_nan(cell).decode(errors='replace'))} {fault}")
+    raise Problem(reason, f"{shown(unmask(cell).decode(errors='replace'))} {fault}")
 
 
 def check_size(payload: bytes) -> None:
@@ -105,12 +109,16 @@ def check_size(payload: bytes) -> None:
             raise Problem("too_large", f"nested deeper than the limit of {MAX_DEPTH} levels")
 
 
-def wrap_nan(payload: bytes) -> bytes:
-    """Python writes NaN and Infinity, which are not JSON. As objects, they spoil only their own field."""
-    if b"NaN" not in payload and b"Infinity" not in payload:
-        return payload
-    return _NOT_A_NUMBER.sub(lambda match: b'{"\\u0000":"%s"}' % match[1] if match[1] else match[0], payload)
+def mask(payload: bytes) -> bytes:
+    """Make valid JSON of two faults that common producers write, so that each spoils only its own field.
+
+    Python writes NaN and Infinity. JavaScript writes half of a surrogate pair when it cuts a string short.
+    """
+    if b"NaN" in payload or b"Infinity" in payload:
+        payload = _NOT_A_NUMBER.sub(lambda it: b'{"\\u0000":"%s"}' % it[1] if it[1] else it[0], payload)
+    return _LONE_SURROGATE.sub(lambda it: _MASKED_SURROGATE + it[1] if it[1] else it[0], payload)
 
 
-def unwrap_nan(payload: bytes) -> bytes:
-    return _WRAPPED.sub(rb"\1", payload)
+def unmask(payload: bytes) -> bytes:
+    """The bytes that `mask` was given."""
+    return _MASKED_NUMBER.sub(rb"\1", payload).replace(_MASKED_SURROGATE, b"\\u")

@@ -6,7 +6,6 @@ it becomes either a row of the batch or a `Bad`, and so does a payload with no e
 
 import codecs
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -17,7 +16,7 @@ from stream_app.engine.batch import Batch
 from stream_app.ingest import objects
 from stream_app.ingest.columns import HASHED, Column, Dialect, column, convert
 from stream_app.ingest.fields import Role, chosen_fields, find
-from stream_app.ingest.problems import HARMLESS, MAX_DEPTH, MAX_PAYLOAD_EVENTS, Problem, Reason
+from stream_app.ingest.problems import HARMLESS, MAX_DEPTH, MAX_PAYLOAD_EVENTS, Problem, Reason, attempt
 from stream_app.settings import Settings
 from stream_app.settings.input import InputSettings
 
@@ -93,7 +92,7 @@ class Decoder:
         bad = []
         for row, problem in done.problems.items():
             record, item = int(events.record[row]), int(events.item[row])
-            original, source = objects.unwrap_nan(events.texts[row]), done.sources.get(row)
+            original, source = objects.unmask(events.texts[row]), done.sources.get(row)
             bad.append(
                 Bad(
                     record,
@@ -118,7 +117,10 @@ class Decoder:
                         objects.check_size(text)
                 except Problem as problem:
                     refused[record], texts[record] = problem.bare(), b""
-        parsed, unusual = self._picker.parse([b""] * len(texts) if self._settings.events_field else texts)
+        parsed, unusual = self._picker.parse(texts)
+        if path := self._settings.events_field:
+            arrays = objects.pick(texts, [path])[path]
+            unusual = sorted({*unusual, *(record for record, array in enumerate(arrays) if array)})
         counts = np.ones(len(texts), np.int64)
         opened: dict[int, list[bytes]] = {}
         for record in unusual:
@@ -139,7 +141,7 @@ class Decoder:
 
     def _open(self, payload: bytes) -> list[bytes]:
         """The events in a payload that is not simply one object."""
-        payload = objects.wrap_nan(payload.removeprefix(codecs.BOM_UTF8).strip())
+        payload = objects.mask(payload.removeprefix(codecs.BOM_UTF8).strip())
         try:
             if path := self._settings.events_field:
                 payload = bytes(objects.pick([payload], [path])[path][0]) or payload
@@ -183,47 +185,43 @@ class Decoder:
 
     def _columns(self, events: _Events, given: dict[Role, list[bytes]]) -> dict[Role, Column]:
         picked = self._picker.pick(events.parsed)
-        columns = {}
+        columns = {role: column(given.get(role, picked[name or role])) for role, name in self._fields.items()}
         for role, name in self._fields.items():
-            cells = given.get(role, picked[name or role])
-            columns[role] = column(cells)
-            if not name and role not in given and (b"\0\0" in columns[role] or columns[role][:1] == b"\0"):
-                columns[role] = column(_by_other_names(role, cells, events))
+            if not name and role not in given and (rows := _absent(columns[role], events.problems)):
+                columns[role] = column(_by_other_names(role, picked[role], rows, events))
         return columns
 
 
 def _check_utf8(texts: list[bytes], problems: dict[int, Problem]) -> None:
     """msgspec does not look inside the strings that it skips."""
-    for row, text in enumerate(texts):
-        try:
-            text.decode()
-        except UnicodeDecodeError as error:
-            if row not in problems or problems[row].reason == "malformed":
-                problems[row] = Problem("malformed", f"not UTF-8 (byte {error.start})")
+    for row in attempt(bytes.decode, texts, "")[1]:
+        if row not in problems or problems[row].reason == "malformed":
+            problems[row] = Problem("malformed", "not UTF-8")
 
 
-@lru_cache(1024)
-def _other_name(role: Role, keys: tuple[str, ...]) -> str | None:
-    at = find(role, None, keys)
-    return None if at is None else keys[at]
+def _absent(cells: Column, problems: dict[int, Problem]) -> list[int]:
+    """The rows with an empty cell and no problem yet."""
+    if b"\0\0" not in cells and not cells.startswith(b"\0"):
+        return []
+    ends = np.flatnonzero(np.frombuffer(cells, np.uint8) == 0)
+    return [row for row in np.flatnonzero(np.diff(ends, prepend=-1) == 1).tolist() if row not in problems]
 
 
-def _by_other_names(role: Role, cells: list[bytes], events: _Events) -> list[bytes]:
-    """`cells`, with a second look at the events that lack the plain name."""
+def _by_other_names(role: Role, cells: list[bytes], rows: list[int], events: _Events) -> list[bytes]:
+    """`cells`, with a second look at `rows`, whose events lack the plain name."""
     cells = list(cells)
-    for row, cell in enumerate(cells):
-        if not cell and row not in events.problems:
-            try:
-                members: dict[str, Any] = objects.members(events.texts[row])
-                keys = tuple(members)
-                # Only short lists of keys are remembered, so that payloads cannot fill the memory.
-                look_up = _other_name if len(events.texts[row]) < 2048 else _other_name.__wrapped__
-                if key := look_up(role, keys):
-                    cells[row] = members[key]
-            except Problem as problem:
-                events.problems[row] = problem.bare()
-            except ValueError:
-                events.problems[row] = Problem("malformed", "a key is not valid Unicode")
+    chosen: dict[tuple[str, ...], str | None] = {}
+    for row in rows:
+        members: dict[str, Any] = objects.members(events.texts[row])
+        keys = tuple(members)
+        try:
+            if keys not in chosen:
+                at = find(role, None, keys)
+                chosen[keys] = None if at is None else keys[at]
+            if key := chosen[keys]:
+                cells[row] = members[key]
+        except Problem as problem:
+            events.problems[row] = problem.bare()
     return cells
 
 

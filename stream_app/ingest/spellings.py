@@ -5,6 +5,7 @@ dropped. Nothing here depends on the host's zone or locale.
 """
 
 import re
+from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from decimal import Context, Decimal
 
@@ -21,6 +22,7 @@ _EXACT = Context(prec=2 * _LONGEST)
 _FLAGS = re.ASCII | re.IGNORECASE | re.VERBOSE
 _NUMBER = re.compile(r"[+-]? (\d+\.?\d* | \.\d+) (e[+-]?\d{1,3})?", _FLAGS)
 _GROUPED = re.compile(r"[+-]? [1-9]\d{0,2} ([,.'\ ]) \d{3} (\1\d{3})* (?: (?!\1)[.,] (\d+) )?", _FLAGS)
+_DECIMAL = re.compile(r"(?: (?:0|\d{4,}) ([.,]) \d+ | \d+ ([.,]) (?:\d\d?|\d{4,}) ) \ ?%?", _FLAGS)
 _STAMP = re.compile(
     r"""(?P<date>.+?)
     (?: (?:,?\ (?:at\ )?|T|_) (?P<hour>\d\d?) : (?P<minute>[0-5]\d)
@@ -36,6 +38,11 @@ _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ ", _FLAGS)
 _DATE = re.compile(r"(\w+?)(?:st|nd|rd|th)? ([-/.\ ])\ ? (\w+?)(?:st|nd|rd|th)? [-/.,\ ]\ ? (\d+)", _FLAGS)
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {name[:size]: at for at, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, 9)}
+
+
+def decimal_marks_in(cells: Iterable[str]) -> str:
+    """The marks that `cells` use in numbers where they cannot stand for thousands."""
+    return "".join({match[1] or match[2] for match in map(_DECIMAL.fullmatch, cells) if match})
 
 
 def read_probability(text: str, scale: float) -> float:
@@ -55,14 +62,14 @@ def read_probability(text: str, scale: float) -> float:
     return abs(float(_EXACT.divide(value, most)))
 
 
-def read_time(text: str, unit: int, pattern: str | None, decimal_comma: bool) -> tuple[int, int]:
+def read_time(text: str, unit: int, pattern: str | None, decimal_marks: str) -> tuple[int, int]:
     """Nanoseconds and their kind, as `scan_times` gives them."""
     if len(text) > _LONGEST:
         raise _unknown(text)
     text = " ".join(text.split())
     if pattern:
         time, kind = _formatted(text, pattern)
-    elif (number := _number(text, decimal_comma)) is not None:
+    elif (number := _number(text, decimal_marks)) is not None:
         size = number.copy_abs()
         kind = unit or (
             SECOND if size < 10**11 else 10**6 if size < 10**14 else 10**3 if size < 10**17 else 1
@@ -77,7 +84,7 @@ def read_time(text: str, unit: int, pattern: str | None, decimal_comma: bool) ->
     return time, kind
 
 
-def _number(text: str, decimal_comma: bool) -> Decimal | None:
+def _number(text: str, decimal_marks: str) -> Decimal | None:
     if re.fullmatch(r"\d[.,]\d{1,5}E\+(09|1\d)", text):
         raise Problem(
             "bad_time", f"{shown(text)} was rounded by a spreadsheet; export it with all its digits"
@@ -86,9 +93,9 @@ def _number(text: str, decimal_comma: bool) -> Decimal | None:
     if grouped := _GROUPED.fullmatch(text):
         if grouped[2] or grouped[3] or grouped[1] in "' ":
             digits = text.replace(grouped[1], "").replace(",", ".")
-        elif grouped[1] == "," and not decimal_comma:
+        elif grouped[1] not in decimal_marks:
             raise Problem(
-                "bad_time", f"{shown(text)} may have decimals or thousands; write it without a comma"
+                "bad_time", f"{shown(text)} may have decimals or thousands; write numbers without grouping"
             )
     return Decimal(digits) if _NUMBER.fullmatch(digits) else None
 

@@ -19,6 +19,7 @@ from stream_app.errors import BadInput
 from stream_app.ingest.streams import open_bytes
 
 SEPARATORS = "\t;,|"
+MAX_COLUMNS = 10_000
 
 #: The header is looked for among this many lines.
 _SAMPLE = 100
@@ -69,6 +70,8 @@ def parse_table(
     if not header:
         return Table(separator, [], ((line, _trimmed(cells)) for line, cells in rows))
     names = _trimmed(next(rows, (0, []))[1])
+    if len(names) > MAX_COLUMNS:
+        raise BadInput(f"{path} has more than the limit of {MAX_COLUMNS:,} columns")
     return Table(separator, names, _squared(rows, names, on_bad_row or stop))
 
 
@@ -142,6 +145,8 @@ def _squared(
     rows: Iterator[tuple[int, list[str]]], header: list[str], on_bad_row: OnBadRow
 ) -> Iterator[tuple[int, list[str]]]:
     width = len(header)
+    # Files that were joined end to end repeat their header, and with it any byte order mark.
+    repeats = (header, ["\ufeff" + "".join(header[:1]), *header[1:]])
     for line, cells in rows:
         if len(cells) != width:
             if len(_trimmed(cells)) > width:
@@ -149,5 +154,5 @@ def _squared(
                 on_bad_row(line, fault)
                 continue
             cells += [""] * (width - len(cells))
-        if cells != header:
+        if cells not in repeats:
             yield line, cells
