@@ -1,0 +1,127 @@
+"""Algorithm 2, which extends each occurrence of an episode by the first later event of a type.
+
+- An occurrence whose first match is missing, or beyond the span, is dropped and removes no other.
+- Non-overlapped: an extended occurrence removes those that start at or before its new end.
+- Distinct: it removes the one that holds its new event, and passes over events that earlier ones took.
+
+The ends of a list of occurrences never go back in time. So the paper's scan from each end is one pass over
+the events of the type, and an event that is taken is always behind the scan.
+"""
+
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from pfse.arrays import Codes, Floats, Ints
+from pfse.episodes.timeline import Timeline
+from pfse.jit import inner
+
+#: Numba would compile a function once more for a literal 0, and again for a 32-bit number.
+ZERO = cast(int, np.int64(0))
+
+
+class Occurrences(NamedTuple):
+    """A list in order of time: each one's first and last event, and its probability."""
+
+    first: Codes
+    last: Codes
+    chances: Floats
+
+
+class Holdings(NamedTuple):
+    """Who holds which event, for the distinct frequency. An occurrence is known by its first event.
+
+    Entries carry the number of the pass that wrote them, so nothing has to be cleared between passes.
+    """
+
+    distinct: bool
+    holder: Codes
+    held_in: Ints
+    removed_in: Ints
+    #: The number of the current pass, and that of the pass which began the current episode.
+    passes: Ints
+
+
+class Scan(NamedTuple):
+    """How far a pass is: the next occurrence to extend, the next of `members`, and how many were extended."""
+
+    row: int
+    member: int
+    size: int
+
+
+def make_occurrences(room: int) -> Occurrences:
+    return Occurrences(np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
+
+
+def make_holdings(events: int, distinct: bool) -> Holdings:
+    size = events * distinct
+    stamps = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    return Holdings(distinct, np.zeros(size, np.int32), *stamps, np.zeros(2, np.int64))
+
+
+@inner
+def begin(line: Timeline, holdings: Holdings, code: int) -> Scan:
+    holdings.passes[0] += 1
+    return Scan(ZERO, ZERO + line.groups[code], ZERO)
+
+
+@inner
+def extend(
+    line: Timeline,
+    holdings: Holdings,
+    parent: Occurrences,
+    size: int,
+    code: int,
+    scan: Scan,
+    most: int,
+    child: Occurrences,
+) -> Scan:
+    """Go on with a pass until `child` has `most` occurrences or the pass ends. `child` may be `parent`."""
+    row, member, made = scan
+    stop, this, episode = line.groups[code + 1], holdings.passes[0], holdings.passes[1]
+    while row < size and made < most:
+        first, later, chance = parent.first[row], line.after[parent.last[row]], parent.chances[row]
+        row += 1
+        if holdings.distinct:
+            if holdings.removed_in[first] == this:
+                continue
+        elif made and first < line.after[child.last[made - 1]]:
+            continue
+        while member < stop and line.members[member] < later:
+            member += 1
+        if member == stop:
+            break
+        event = line.members[member]
+        if event >= line.reach[first]:
+            continue
+        if holdings.distinct and holdings.held_in[event] == episode:
+            holdings.removed_in[holdings.holder[event]] = this
+        child.first[made], child.last[made], child.chances[made] = first, event, chance * line.chances[event]
+        made += 1
+        member += 1
+    return Scan(row, member, made)
+
+
+@inner
+def recognise(line: Timeline, holdings: Holdings, episode: Codes, found: Occurrences) -> tuple[int, int]:
+    """Fill `found` with the occurrences of `episode`. Returns their number, and the steps that it took."""
+    size = steps = ZERO
+    for at in range(len(episode)):
+        code = episode[at]
+        scan = begin(line, holdings, code)
+        if at:
+            scan = extend(line, holdings, found, size, code, scan, size, found)
+            size = scan.size
+        else:
+            holdings.passes[1] = holdings.passes[0]
+            size = line.groups[code + 1] - scan.member
+            for row in range(size):
+                event = line.members[scan.member + row]
+                found.first[row], found.last[row], found.chances[row] = event, event, line.chances[event]
+        steps += size + scan.row + scan.member - line.groups[code]
+        if holdings.distinct:
+            for row in range(size):
+                holdings.holder[found.last[row]] = found.first[row]
+                holdings.held_in[found.last[row]] = holdings.passes[1]
+    return size, steps
