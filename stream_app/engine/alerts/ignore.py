@@ -17,6 +17,10 @@ def is_part(part: Episode, whole: Episode) -> bool:
     return all(step in steps for step in part)
 
 
+def split_chain(text: str) -> Episode:
+    return tuple(step.strip() for step in re.split("->|→", text))
+
+
 def is_ignored(episode: Episode, entries: tuple[str, ...]) -> bool:
     types, episodes = _parse(entries)
     if not types.isdisjoint(episode):
@@ -28,7 +32,7 @@ def is_ignored(episode: Episode, entries: tuple[str, ...]) -> bool:
 @cache
 def _parse(entries: tuple[str, ...]) -> tuple[frozenset[str], list[Episode]]:
     items = [item for entry in entries for item in entry.split(",")]
-    chains = [tuple(step.strip() for step in re.split("->|→", item)) for item in items]
+    chains = [split_chain(item) for item in items]
     # An entry is also taken whole, as a type's name may have a comma or an arrow in it.
     types = {*entries, *(chain[0] for chain in chains if len(chain) == 1)}
     return frozenset(types), [chain for chain in chains if len(chain) > 1]

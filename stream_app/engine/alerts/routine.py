@@ -16,6 +16,7 @@ from pfse.episodes.results import Episode
 from pfse.episodes.surprise.links import Bar
 from pfse.episodes.surprise.scene import LEVEL, LOOSE
 from stream_app.engine.alerts.look import Look, strongest
+from stream_app.settings import Settings
 
 #: A routine alerts at this many times its usual count, and is back to normal below `CALM` times.
 RISE = 3
@@ -101,6 +102,10 @@ class Routine:
         if not pairs or not joined.issuperset(episode):
             return None
         return min(self.habits[pair].usual for pair in pairs)
+
+
+def warm_up_of(settings: Settings) -> int:
+    return settings.window if settings.warm_up is None else settings.warm_up
 
 
 def has_risen(count: float, usual: float) -> bool:

@@ -20,7 +20,7 @@ from stream_app.engine.alerts.highlights import highlights
 from stream_app.engine.alerts.ignore import is_ignored
 from stream_app.engine.alerts.incident import DOUBTFUL, Incident
 from stream_app.engine.alerts.look import MOST_CHAINS, Look, strongest
-from stream_app.engine.alerts.routine import CALM, RISE, Habit, Routine, has_risen
+from stream_app.engine.alerts.routine import CALM, RISE, Habit, Routine, has_risen, warm_up_of
 from stream_app.engine.outcome import Highlight
 from stream_app.engine.records import Record, make_id
 from stream_app.engine.window import Window
@@ -84,7 +84,7 @@ class Alerts:
         # Windows overlap, so what is slow to change need only be looked at a few times in a window's length.
         period = max(min(settings.window, settings.forget_after) // 4, 1)
         checkpoint = window.end // period != last_end // period
-        warm_up = settings.window if settings.warm_up is None else settings.warm_up
+        warm_up = warm_up_of(settings)
         warming = window.end <= window.born + warm_up
         if warm_up and (checkpoint if warming else last_end <= window.born + warm_up):
             self.routine.learn(look, warm_up)

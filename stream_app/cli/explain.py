@@ -1,0 +1,208 @@
+"""`pfse explain`: one episode's numbers, and why it does or does not alert."""
+
+import difflib
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import click
+
+from pfse import Events
+from pfse.episodes.counts import count_distribution
+from pfse.episodes.results import Episode
+from pfse.episodes.surprise.scene import LEVEL, Verdict
+from stream_app.cli.chart import chart
+from stream_app.cli.feedback import announce_compiling, progress
+from stream_app.cli.loading import load_sources, skip_bad_option
+from stream_app.cli.options import with_settings
+from stream_app.cli.summary import counted
+from stream_app.cli.text import chain, printable
+from stream_app.engine.alerts.evidence import sightings
+from stream_app.engine.alerts.history import History, between, trace
+from stream_app.engine.alerts.ignore import is_ignored, split_chain
+from stream_app.engine.alerts.look import Look
+from stream_app.engine.alerts.routine import RISE, warm_up_of
+from stream_app.engine.batch import EARLIEST, LATEST
+from stream_app.engine.records import timestamp
+from stream_app.engine.window import Window
+from stream_app.errors import BadInput
+from stream_app.settings import AlertSettings, InputSettings, MiningSettings, Settings, WindowSettings
+from stream_app.settings.input import parse_zone
+from stream_app.settings.plans import TaxonomySettings
+from stream_app.settings.values import format_duration
+
+_MOST_STEPS = 100
+_SHOWN = 5
+
+
+@click.command()
+@click.argument("file", type=Path)
+@click.argument("types", nargs=-1, required=True)
+@click.option("--source", metavar="NAME", help="Needed if the file has several.")
+@click.option(
+    "--at", metavar="TIME", help="Give the numbers of the window that ends then, not the whole file's."
+)
+@skip_bad_option
+@with_settings(MiningSettings, WindowSettings, AlertSettings, InputSettings, TaxonomySettings)
+def command(
+    file: Path, types: tuple[str, ...], source: str | None, at: str | None, skip_bad: bool, settings: Settings
+) -> None:
+    """Show the count distribution, occurrences and surprise of the episode TYPES, and whether it alerts."""
+    announce_compiling()
+    end = None if at is None else _moment(at, settings)
+    sources, _ = load_sources(file, settings, skip_bad, () if source is None else (source,))
+    if not sources:
+        raise BadInput(f"{file} has no events")
+    if len(sources) > 1:
+        names = ", ".join(list(sources)[:10]) + ", ..." * (len(sources) > 10)
+        raise BadInput(f"{file} has {len(sources):,} sources. Choose one with --source: {names}")
+    [(source, events)] = sources.items()
+    episode = _episode(types, source, events)
+    start, end = (EARLIEST, LATEST + 1) if end is None else (end - settings.window, end)
+    part = between(events, start, end)
+    if not len(part):
+        first, last = timestamp(int(events.times[0])), timestamp(int(events.times[-1]))
+        raise BadInput(f"the window that ends at {at} is empty: {source!r} has events from {first} to {last}")
+    window = Window(source, start, end, part, part, None, start, 0, None)
+    click.echo(click.style(f"{printable(source)}: {chain(episode)}", bold=True))
+    for line in _numbers(
+        Look(window, set(), None, settings.query(settings.work_budget)), episode, at is None
+    ):
+        click.echo(printable(line))
+    with progress("Replaying", len(events)) as advance:
+        history = trace(source, events, episode, settings, advance)
+    for line in _outcome(history, episode, settings):
+        click.echo(printable(line))
+
+
+def _moment(text: str, settings: Settings) -> int:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise BadInput(f"--at {text!r} is not a time such as 2026-03-01T08:00:00Z") from None
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=parse_zone(settings.timezone))
+    nanoseconds = (moment - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1) * 1000
+    return min(max(nanoseconds, EARLIEST), LATEST)
+
+
+def _episode(words: tuple[str, ...], source: str, events: Events) -> Episode:
+    """Arrows between the types are allowed, so that an episode can be pasted from other output."""
+    names = set(events.names)
+    episode = tuple(s for word in words for s in ([word] if word in names else split_chain(word)) if s)
+    if not 0 < len(episode) <= _MOST_STEPS:
+        raise BadInput(f"an episode has 1 to {_MOST_STEPS} steps")
+    for step in episode:
+        if step not in names:
+            close = difflib.get_close_matches(step, events.names, n=1)
+            hint = f"; did you mean {close[0]}?" if close else ""
+            raise BadInput(f"source {source!r} has no event of type {step!r}{hint}")
+    return episode
+
+
+def _numbers(look: Look, episode: Episode, whole: bool) -> Iterator[str]:
+    events, query, found = look.window.events, look.query, look.found(episode)
+    scope = "Whole file" if whole else "Window"
+    first, last = timestamp(int(events.times[0])), timestamp(int(events.times[-1]))
+    yield f"{scope}: {counted(len(events), 'event')}, {first} to {last}"
+    yield ""
+    error = f" ± {found.probability_error:.3f}" * (found.probability_error > 0)
+    frequent = "frequent" if found.probability >= query.threshold and found.probability else "not frequent"
+    yield f"Expected count: {found.expected_count:,.6f}"
+    yield f"Pr(count ≥ {query.min_count}) = {found.probability:.6f}{error}: {frequent} at {query.min_probability:g}"
+    if query.method != "optimized":
+        yield f"Those are by {query.method}, {query.frequency}. The chart is of the non-overlapped count as defined."
+    chances, sampling_error = count_distribution(events, episode, query.max_span)
+    yield ""
+    yield from chart(chances, query.min_count)
+    if sampling_error:
+        yield f"The events are too dense for an exact chart. It is from sampled worlds, ± {sampling_error:.3f}."
+    yield ""
+    seen = sightings(look, episode, _SHOWN)
+    yield "Latest occurrences" if seen["occurrences"] else "It never occurs."
+    for occurrence in seen["occurrences"]:
+        start = datetime.fromisoformat(occurrence[0]["time"])
+        steps = [f"{occurrence[0]['type']} ({occurrence[0]['probability']:.2f})"] + [
+            f"{e['type']} ({e['probability']:.2f}, +{(datetime.fromisoformat(e['time']) - start).total_seconds():g}s)"
+            for e in occurrence[1:]
+        ]
+        yield f"  {occurrence[0]['time']:<24}  {' → '.join(steps)}"
+    if seen["typical_gaps"]:
+        yield "Typical gaps: " + ", ".join(f"{gap:g}s" for gap in seen["typical_gaps"])
+    verdict = look.verdict(episode)
+    yield ""
+    yield (
+        f"Surprise: {found.expected_count:,.1f} against {found.expected_count * verdict.share:,.1f} by chance, "
+        f"p-value {_p(verdict)}: {'surprising' if verdict.p_value <= LEVEL else 'not surprising'} at {LEVEL:g}"
+    )
+    yield f"  Closest explanation: {_because(verdict, episode)}."
+
+
+def _p(verdict: Verdict) -> str:
+    return f"{verdict.p_value:.2g}" if verdict.p_value > 1e-300 else "<1e-300"
+
+
+def _because(verdict: Verdict, episode: Episode) -> str:
+    apart = [episode[step] for step in verdict.steps]
+    rest = chain(name for step, name in enumerate(episode) if step not in verdict.steps)
+    match verdict.null:
+        case "chatter":
+            return "a single type, however often it repeats, is chatter"
+        case "absent":
+            return "there are too few events to tell"
+        case "unlinked":
+            return f"{apart[1]} follows {apart[0]} about as often as their rates explain"
+        case "activity":
+            return f"{apart[0]} just comes when the source is busy"
+        case "moved":
+            return f"{chain(apart)} is independent of {rest}"
+
+
+def _outcome(history: History, episode: Episode, settings: Settings) -> Iterator[str]:
+    yield ""
+    yield (
+        f"Alerting, over {counted(history.windows, 'window')} of {format_duration(settings.window)}, "
+        f"one every {format_duration(settings.every)}"
+    )
+    for test, passed, detail in _tests(history, episode, settings):
+        yield f"  {'pass' if passed else 'FAIL'}  {test:<14} {detail}".rstrip()
+        if not passed:
+            yield f'It does not alert: it fails the test "{test}".'
+            return
+    yield f"It alerts, in {counted(len(history.incidents), 'incident')}:"
+    for records in history.incidents:
+        ended = (
+            f"resolved {records[-1]['window_end']}"
+            if records[-1]["kind"] == "alert.resolved"
+            else "still firing"
+        )
+        yield f"  fired {records[0]['window_end']}, {ended}, named {chain(records[-1]['episode'])}"
+
+
+def _tests(history: History, episode: Episode, settings: Settings) -> Iterator[tuple[str, bool, str]]:
+    """The tests in order. Each is only asked for if those before it passed."""
+    if settings.max_length is not None and len(episode) > settings.max_length:
+        yield "short enough", False, f"{len(episode)} steps, and max_length is {settings.max_length}"
+    detail = f"in {counted(history.frequent, 'window')}; highest probability {history.best_probability:.6f}"
+    if history.unexamined:
+        detail += f"; window_budget ran out before it in {history.unexamined:,}"
+    yield "frequent", history.frequent > 0, detail
+    if verdict := history.best_verdict:
+        why = "" if history.surprising else f": {_because(verdict, episode)}"
+        detail = f"in {history.surprising:,} of those; lowest p-value {_p(verdict)}{why}"
+        yield "surprising", history.surprising > 0, detail
+    ignored = is_ignored(episode, settings.ignore)
+    yield "not ignored", not ignored, "the ignore setting mutes it" * ignored
+    warm_up = format_duration(warm_up_of(settings))
+    yield "after warm-up", history.warm > 0, f"in {history.warm:,} of those; warm_up is {warm_up}"
+    if history.usual is None:
+        yield "not routine", True, ""
+        if not history.incidents:
+            yield "within limits", False, "the source had too many incidents or surprising episodes at once"
+    else:
+        detail = f"usually {history.usual:,.1f} a window, and at most {history.highest_count:,.1f}"
+        risen = bool(history.incidents)
+        yield (
+            "not routine",
+            risen,
+            detail + f"; a routine alerts from {RISE} times its usual count" * (not risen),
+        )

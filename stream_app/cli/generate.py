@@ -1,0 +1,110 @@
+"""`pfse generate`: seeded synthetic data."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+import numpy as np
+from click.core import ParameterSource
+
+from pfse.synthetic import paper, plant
+from stream_app.cli.feedback import say
+from stream_app.cli.summary import counted
+from stream_app.engine.records import timestamp
+from stream_app.errors import BadInput
+from stream_app.settings.values import SECOND
+
+_FIELDS = ("source", "type", "time", "probability")
+_OWN_OPTIONS = {
+    "plant": ("sources", "hours", "faults", "truth"),
+    "paper": ("length", "per_slot", "types", "distribution"),
+}
+_MOST_PAPER_EVENTS = 10**7
+_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+Rows = Iterable[tuple[object, ...]]
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("kind", type=click.Choice(list(_OWN_OPTIONS)), default="plant")
+@click.option("--seed", type=click.IntRange(0), default=1, help="The same seed gives the same data.")
+@click.option("--output", "-o", type=_FILE, help="Write here instead of to standard output.")
+@click.option("--format", "layout", type=click.Choice(["csv", "jsonl"]), help="Default: by --output, or csv.")
+@click.option("--sources", type=click.IntRange(1, 1000), default=6, help="Plant: how many machines.")
+@click.option("--hours", type=click.IntRange(1, 100_000), default=6, help="Plant: how long the feed is.")
+@click.option("--faults/--no-faults", default=True, help="Plant: whether there are faults.")
+@click.option("--truth", type=_FILE, help="Plant: write the faults and routines here, as JSON.")
+@click.option("--length", type=click.IntRange(1), default=400, help="Paper: ℓ, the number of time slots.")
+@click.option("--per-slot", type=click.IntRange(1), default=30, help="Paper: m, the most events in a slot.")
+@click.option("--types", type=click.IntRange(1, 10**6), default=100, help="Paper: d, the number of types.")
+@click.option("--distribution", default="uniform", help="Paper: uniform, g1 to g4, or zipf:SKEW.")
+def command(kind: str, seed: int, output: Path | None, layout: str | None, **options: Any) -> None:
+    """Write a plant's sensor feed with known faults, or a sequence from the generator of Wan et al. (2013)."""
+    context = click.get_current_context()
+    for name in options.keys() - _OWN_OPTIONS[kind]:
+        if context.get_parameter_source(name) is not ParameterSource.DEFAULT:
+            raise BadInput(f"--{name.replace('_', '-')} is not an option of `pfse generate {kind}`")
+    paths = [path.resolve() for path in (output, options["truth"]) if path]
+    if len(set(paths)) < len(paths):
+        raise BadInput("--output and --truth name the same file")
+    for path in paths:
+        if not path.parent.is_dir():
+            raise BadInput(f"cannot write {path.name}: there is no folder {path.parent}")
+    own = {name: options[name] for name in _OWN_OPTIONS[kind]}
+    parts = _plant(seed, **own) if kind == "plant" else [_paper(seed, **own)]
+    layout = layout or ("jsonl" if output and output.suffix.lower() in (".jsonl", ".ndjson") else "csv")
+    with output.open("wb") if output else nullcontext(sys.stdout.buffer) as stream:
+        if layout == "csv":
+            stream.write(",".join(_FIELDS).encode() + b"\n")
+        for rows in parts:
+            stream.write(_csv(rows) if layout == "csv" else _json_lines(rows))
+        stream.flush()
+
+
+def _csv(rows: Rows) -> bytes:
+    """Generated names need no quoting."""
+    return "".join(f"{source},{type_},{time},{chance}\n" for source, type_, time, chance in rows).encode()
+
+
+def _json_lines(rows: Rows) -> bytes:
+    return msgspec.json.Encoder().encode_lines(dict(zip(_FIELDS, row, strict=True)) for row in rows)
+
+
+def _plant(seed: int, sources: int, hours: int, faults: bool, truth: Path | None) -> Iterator[Rows]:
+    planted: list[plant.Fault] = []
+    events = 0
+    for feed in plant.hourly(seed, sources, hours, faults=faults):
+        planted += feed.faults
+        events += len(feed.time)
+        yield zip(
+            np.array(feed.sources, object)[feed.source],
+            np.array(feed.types, object)[feed.type],
+            np.datetime_as_string(feed.time.astype("M8[ns]"), "ms", "UTC").tolist(),
+            feed.probability.tolist(),
+            strict=True,
+        )
+    if truth:
+        document = {
+            "faults": [f._asdict() | {"start": timestamp(f.start), "end": timestamp(f.end)} for f in planted],
+            "routines": [r._asdict() | {"period": r.period / SECOND} for r in feed.routines],
+        }
+        truth.write_bytes(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+    hint = " (faults need --hours 5 or more)" * (faults and not planted)
+    say(f"{counted(events, 'event')} of {counted(sources, 'source')}, {counted(len(planted), 'fault')}{hint}")
+
+
+def _paper(seed: int, length: int, per_slot: int, types: int, distribution: str) -> Rows:
+    if length * per_slot > _MOST_PAPER_EVENTS:
+        raise BadInput(f"--length times --per-slot is past the limit of {_MOST_PAPER_EVENTS:,}")
+    try:
+        events = paper.generate(length, per_slot, types, distribution, seed)
+    except ValueError as error:
+        raise BadInput(str(error)) from None
+    columns = events.codes.tolist(), events.times.tolist(), events.probabilities.tolist()
+    return (
+        ("default", events.names[code], time, chance) for code, time, chance in zip(*columns, strict=True)
+    )
