@@ -93,15 +93,24 @@ def encode(cells: Iterable[object]) -> tuple[list[str], Codes]:
     return list(numbering.texts), codes
 
 
-def distinct_pairs(x: Codes, y: Codes, size: int) -> tuple[Codes, Codes, Ints]:
+def distinct_pairs(x: Codes, y: Codes, size: int) -> tuple[Codes, Codes, Codes]:
     """The distinct pairs of two columns of codes below `size`, and each row's position among them."""
-    keys = x * np.int64(size) + y
-    if size * size > len(keys):
-        pairs, positions = np.unique(keys, return_inverse=True)
+    if size * size > len(x):
+        pairs, inverse = np.unique(x * np.int64(size) + y, return_inverse=True)
+        positions = inverse.astype(np.int32)
     else:
-        seen = np.bincount(keys) > 0
-        pairs, positions = np.flatnonzero(seen), (np.cumsum(seen) - 1)[keys]
+        keys = x * np.int32(size)
+        keys += y
+        seen = tally(keys, size * size) > 0
+        pairs, positions = np.flatnonzero(seen), (np.cumsum(seen) - 1).astype(np.int32)[keys]
     return (pairs // size).astype(np.int32), (pairs % size).astype(np.int32), positions
+
+
+def tally(codes: Codes, size: int) -> Ints:
+    """How often each code below `size` occurs. Unlike `bincount`, it makes no wider copy of the codes."""
+    counts = np.zeros(size, np.int64)
+    np.add.at(counts, codes, 1)
+    return counts
 
 
 def number(text: str | float) -> float:

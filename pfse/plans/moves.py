@@ -9,23 +9,45 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Bools, Codes, Ints
-from pfse.plans.columns import EMPTY, Column, distinct_pairs
+from pfse.plans.columns import EMPTY, Column, distinct_pairs, tally
 from pfse.plans.operators import Comparison
-from pfse.plans.star import Star
+from pfse.plans.star import BLOCK, Star
+
+
+class Block(NamedTuple):
+    """Moves of whole plans. For each: its plan, the step that it leaves, and its pair."""
+
+    plans: Ints
+    steps: Ints
+    pairs: Ints
+
+    def take(self, chosen: Bools) -> "Block":
+        rows = np.flatnonzero(chosen)
+        return Block(self.plans[rows], self.steps[rows], self.pairs[rows])
+
+    def count_plans(self) -> int:
+        return int(np.count_nonzero(self.plans[1:] != self.plans[:-1])) + bool(len(self.plans))
 
 
 class Moves:
-    """Move i leaves the step `steps[i]` of the plan `plans[i]`. Its pair is `pairs[i]`.
-
-    Pair p goes from row `x[p]` to row `y[p]`, in `weights[p]` moves.
-    """
+    """All the moves of a star. Pair p goes from row `x[p]` to row `y[p]`, in `weights[p]` moves."""
 
     def __init__(self, star: Star) -> None:
-        self.steps = np.flatnonzero(star.continues())
-        self.plans = self.steps - np.arange(len(self.steps))
-        rows = star.rows[self.steps], star.rows[1:][self.steps]
-        self.x, self.y, self.pairs = distinct_pairs(*rows, len(star.weights))
-        self.weights = np.bincount(self.pairs)
+        self._starts = star.starts
+        continues = star.continues()
+        rows = star.rows[continues], star.rows[1:][continues[:-1]]
+        self.x, self.y, self._pairs = distinct_pairs(*rows, len(star.weights))
+        self.weights = tally(self._pairs, len(self.x))
+
+    def of(self, plans: Ints) -> Iterator[Block]:
+        for first in range(0, len(plans), BLOCK):
+            some = plans[first : first + BLOCK]
+            starts = self._starts[some]
+            counts = self._starts[some + 1] - starts - 1
+            steps = np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+            owners = np.repeat(some, counts)
+            # Each plan has one move fewer than steps.
+            yield Block(owners, steps, self._pairs[steps - owners].astype(np.int64))
 
 
 class Claim(NamedTuple):

@@ -16,9 +16,10 @@ import numpy as np
 from pfse.arrays import Codes, Ints
 from pfse.plans.columns import EMPTY, Column
 from pfse.plans.findings import Rule
-from pfse.plans.moves import Claim, Evidence, Moves
+from pfse.plans.moves import Block, Claim, Evidence, Moves
 from pfse.plans.operators import EQUALS, NOT_EQUALS, Comparison
 from pfse.plans.patterns import Pattern, Step, quote, spell
+from pfse.plans.planbase import Example
 from pfse.plans.shapes import Match, Shapes
 from pfse.plans.star import Star
 from pfse.plans.thresholds import TOLERANCE, Thresholds
@@ -34,7 +35,7 @@ class _Segment(NamedTuple):
 
     name: str
     symbols: tuple[int, int]
-    moves: Ints
+    blocks: list[Block]
     pairs: Ints
     weights: Ints
 
@@ -69,17 +70,16 @@ class Characteriser:
 
     def _segments(self, shapes: Shapes, match: Match) -> Iterator[_Segment]:
         moves = self._moves
-        chosen = np.zeros(len(self.star), np.bool_)
-        chosen[match.plans] = True
-        selected = np.flatnonzero(chosen[moves.plans])
-        pairs = moves.pairs[selected]
-        weights = np.bincount(pairs, minlength=len(moves.x))
+        blocks = list(moves.of(match.plans))
+        weights = np.zeros(len(moves.x), np.int64)
+        for block in blocks:
+            np.add.at(weights, block.pairs, 1)
         x, y = shapes.codes[moves.x], shapes.codes[moves.y]
         for segment in dict.fromkeys(_split(match.pattern)):
             symbols = shapes.code(segment[0].symbol), shapes.code(segment[-1].symbol)
             fitting = (x == symbols[0]) & (y == symbols[1]) & (weights > 0)
-            inside = selected[fitting[pairs]]
-            if _distinct(moves.plans[inside]) >= self._thresholds.support(len(self.star)):
+            inside = [block.take(fitting[block.pairs]) for block in blocks]
+            if sum(block.count_plans() for block in inside) >= self._thresholds.support(len(self.star)):
                 yield _Segment(spell(segment), symbols, inside, np.flatnonzero(fitting), weights[fitting])
 
     def _is_notable(self, claim: Claim) -> bool:
@@ -130,8 +130,12 @@ class Characteriser:
             text = f"{sides[claim.side]} is {quote(value)}"
         else:
             operator, value, text = claim.operator.name, None, claim.operator.spell(*sides)
-        held = segment.moves[claim.truth[self._moves.pairs[segment.moves]]]
-        plans = _distinct(owners := self._moves.plans[held])
+        plans = 0
+        examples: tuple[Example, ...] = ()
+        for block in segment.blocks:
+            held = block.take(claim.truth[block.pairs])
+            plans += held.count_plans()
+            examples = examples or self.star.examples(held.plans, held.steps)
         return Rule(
             segment=segment.name,
             attribute=claim.attribute,
@@ -144,7 +148,7 @@ class Characteriser:
             all_moves=claim.all_moves,
             plans=plans,
             support=plans / len(self.star),
-            examples=self.star.examples(owners, self._moves.steps[held]),
+            examples=examples,
         )
 
 
@@ -164,7 +168,3 @@ def _typical(column: Column, weights: Ints) -> Codes:
     known = column.codes != EMPTY
     running = np.cumsum(np.bincount(column.codes[known], weights[known], minlength=len(column.values)))
     return np.asarray(np.searchsorted(running, _QUANTILES * running[-1]), np.int32)
-
-
-def _distinct(rising: Ints) -> int:
-    return int(np.count_nonzero(rising[1:] != rising[:-1])) + bool(len(rising))

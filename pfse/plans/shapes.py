@@ -12,7 +12,7 @@ import numpy as np
 from pfse.arrays import Codes, Ints
 from pfse.plans.columns import EMPTY, distinct_pairs
 from pfse.plans.patterns import Pattern, Step, Symbol, fold, spell
-from pfse.plans.star import Star
+from pfse.plans.star import BLOCK, Star
 from pfse.plans.thresholds import Thresholds
 
 #: The most runs in a shape. A longer one is no summary, and folding takes time by the square of the length.
@@ -40,7 +40,8 @@ class Shapes:
         self.symbols, self.codes = _generalise(star, parts)
         self._code_of = {symbol: code for code, symbol in enumerate(self.symbols)}
         # With an end mark after each plan, no run spans two plans and no match reads past its own.
-        marked = np.insert(self.codes[star.rows], star.starts[1:], _END)
+        narrow = self.codes.astype(np.min_scalar_type(_ABSENT - len(self.symbols)))
+        marked = np.insert(narrow[star.rows], star.starts[1:], _END)
         new = np.ones(len(marked) + 1, np.bool_)
         new[1:-1] = (marked[1:] != marked[:-1]) | (marked[1:] == EMPTY)
         self._runs = marked[new[:-1]]
@@ -64,7 +65,20 @@ class Shapes:
             yield "-".join(words[codes[place]][repeated[place]] for place in places)
 
     def match(self, pattern: Pattern) -> Match:
-        plans, places = np.arange(len(self._first)), self._first
+        found, using, repeating = [], [0] * len(pattern), [0] * len(pattern)
+        for first in range(0, len(self._first), BLOCK):
+            found.append(first + self._matching(pattern, self._first[first : first + BLOCK]))
+            places = self._first[found[-1]]
+            for position, step in enumerate(pattern):
+                hit = self._runs[places] == self.code(step.symbol)
+                using[position] += int(np.count_nonzero(hit))
+                repeating[position] += int(np.count_nonzero(hit & self._repeated[places]))
+                places += hit
+        return Match(pattern, np.concatenate(found), using, repeating)
+
+    def _matching(self, pattern: Pattern, places: Ints) -> Ints:
+        """Which of the plans whose first runs are at `places` match. No step has a choice of runs."""
+        plans = np.arange(len(places))
         for step in pattern:
             hit = self._runs[places] == self.code(step.symbol)
             if not step.repeats:
@@ -72,14 +86,7 @@ class Shapes:
             places = places + hit
             if not step.optional:
                 plans, places = plans[hit], places[hit]
-        plans = plans[self._runs[places] == _END]
-        places, using, repeating = self._first[plans], [], []
-        for step in pattern:
-            hit = self._runs[places] == self.code(step.symbol)
-            using.append(int(np.count_nonzero(hit)))
-            repeating.append(int(np.count_nonzero(hit & self._repeated[places])))
-            places = places + hit
-        return Match(pattern, plans, using, repeating)
+        return plans[np.flatnonzero(self._runs[places] == _END)]
 
     def patterns(self, thresholds: Thresholds) -> list[Match]:
         """The folded patterns, the commonest first."""

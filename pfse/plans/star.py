@@ -7,9 +7,12 @@ from typing import Self
 import numpy as np
 
 from pfse.arrays import Bools, Codes, Ints
-from pfse.plans.columns import EMPTY, Column, find_parts
+from pfse.plans.columns import EMPTY, Column, find_parts, tally
 from pfse.plans.dimension import Dimension
 from pfse.plans.planbase import Example, Planbase
+
+#: Work on this many plans at a time stays in the processor's cache, so its time grows with the plans alone.
+BLOCK = 2**15
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Star:
     @cached_property
     def weights(self) -> Ints:
         """How many steps each row has."""
-        return np.bincount(self.rows, minlength=len(self.columns[self.key]))
+        return tally(self.rows, len(self.columns[self.key]))
 
     @cached_property
     def distinct(self) -> dict[str, int]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from pfse.plans import Dimension, Finding, Findings, PlanError, mine
+from pfse.plans import Dimension, Finding, Findings, Planbase, PlanError, mine
 from pfse.plans.columns import number
 from stream_app.cli.feedback import say
 from stream_app.cli.options import with_settings
@@ -17,6 +17,7 @@ from stream_app.cli.summary import counted
 from stream_app.engine.plan_records import mining_arguments, pattern_fields, rule_fields, subject
 from stream_app.engine.records import Record, make_id
 from stream_app.errors import BadInput
+from stream_app.ingest.attributes import look_alikes
 from stream_app.ingest.planbase import load_plans
 from stream_app.settings import InputSettings, Settings
 from stream_app.settings.plans import DimensionSettings, PatternSettings, PlanFileSettings
@@ -71,7 +72,7 @@ def command(file: Path, form: str, pattern: tuple[str, ...], rules: int, setting
     say(f"Generalised by: {', '.join(findings.attributes)}")
     if not pattern and not settings.attribute and (many := _passed_over(findings, settings.max_values)):
         say(f"Too many values for patterns: {_few(many)}")
-    for line in _describe_table(findings, dimension):
+    for line in (*_describe_keys(findings, dimension), *_describe_values(planbase, dimension)):
         say(line)
     if not findings:
         say(
@@ -97,7 +98,7 @@ def _passed_over(findings: Findings, max_values: int) -> list[str]:
     return [f"{name} ({n:,})" for name, n in distinct if n > max_values and name not in findings.attributes]
 
 
-def _describe_table(findings: Findings, dimension: Dimension | None) -> Iterator[str]:
+def _describe_keys(findings: Findings, dimension: Dimension | None) -> Iterator[str]:
     if dimension is None:
         return
     if findings.unknown:
@@ -105,9 +106,17 @@ def _describe_table(findings: Findings, dimension: Dimension | None) -> Iterator
         yield f"Unknown keys, in {steps} whose plans match no pattern: {_few(findings.unknown)}"
     if dimension.duplicates:
         yield f"Duplicate keys, each with the same values: {_few(dimension.duplicates)}"
-    for name, column in dimension.attributes.items():
+
+
+def _describe_values(planbase: Planbase, dimension: Dimension | None) -> Iterator[str]:
+    if alike := look_alikes(plan for plan in planbase.ids if isinstance(plan, str)):
+        yield f"Plans have ids that look alike but count as different: {_few(alike)}"
+    described = {"item": planbase.items} if dimension is None else dimension.attributes
+    for name, column in (*described.items(), *planbase.attributes.items()):
+        if alike := look_alikes(column.values):
+            yield f"{name} has values that look alike but count as different: {_few(alike)}"
         words = [value for value in column.values if math.isnan(number(value))]
-        if 0 < len(words) < len(column.values) / 2:
+        if column is not planbase.items and 0 < len(words) < len(column.values) / 2:
             yield f"{name} is compared as text, since not all its values are numbers: {_few(words)}"
 
 

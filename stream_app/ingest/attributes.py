@@ -1,13 +1,14 @@
 """Tables of attributes as columns, for the dimension table and for plans.
 
-Cells stay as written, except in a column of numbers that are spelled with thousands marks or decimal commas.
-Those are respelled so that they can be ordered, and refused where they could be read in two ways.
+Keys stay as written. So do values, but for the encoding of accents, and numbers with thousands marks or
+decimal commas. Those are respelled so that they can be ordered, and refused where they have two readings.
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from unicodedata import normalize
 
 from pfse.plans import PlanError
 from stream_app.errors import BadInput
@@ -51,7 +52,8 @@ def _respelled(name: str, column: list[str], separator: str) -> list[str]:
         if all(map(spelling.fullmatch, texts))
     ]
     if not readings:
-        return column
+        composed = {text: normalize("NFC", text) for text in texts}
+        return [composed.get(text, "") for text in column]
     # Semicolons separate cells where the comma is the decimal sign, so there either reading may be meant.
     if separator == ";" and (unclear := [text for text in texts if readings[0][text] != readings[-1][text]]):
         raise PlanError(
@@ -60,6 +62,13 @@ def _respelled(name: str, column: list[str], separator: str) -> list[str]:
             [column.index(unclear[0])],
         )
     return [readings[0].get(text, "") for text in column]
+
+
+def look_alikes(values: Iterable[str]) -> list[str]:
+    """Each pair of values that may be one, typed in two ways. Only their owner can tell: mV is not MV."""
+    first: dict[str, str] = {}
+    pairs = ((first.setdefault(normalize("NFKC", v).casefold().rstrip("."), v), v) for v in values)
+    return [f"{one!r} and {other!r}" for one, other in pairs if one != other]
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pfse.plans import Dimension, PlanError
 from pfse.plans.columns import find_attribute, find_parts
 from stream_app.errors import BadInput
-from stream_app.ingest.attributes import located, read_columns
+from stream_app.ingest.attributes import located, look_alikes, read_columns
 from stream_app.ingest.tables import read_table
 from stream_app.settings import Settings
 from stream_app.settings.plans import parse_cut
@@ -16,7 +16,9 @@ def load_dimension(settings: Settings) -> Dimension | None:
     dimension = read_dimension(settings)
     try:
         if dimension is not None and settings.level is not None:
-            find_attribute(settings.level, dimension.attributes)
+            level = find_attribute(settings.level, dimension.attributes)
+            if alike := look_alikes(dimension.attributes[level].values):
+                raise PlanError(f"{level} has the classes {alike[0]}; spell them the same or further apart")
         if settings.plans:
             known = ["item"] if dimension is None else [dimension.key, *dimension.attributes]
             for attribute in settings.attribute:

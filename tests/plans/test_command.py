@@ -102,6 +102,11 @@ def test_numbers_as_people_spell_them(records, table):
     }
 
 
+def test_an_accent_is_one_letter_however_it_is_encoded(records):
+    table = "key,kind\na,caf\u00e9\nb,cafe\u0301\n"
+    assert patterns(records("a,b\n", table, "--layout", "lines", "--attribute", "kind")) == {"café+": 1}
+
+
 def test_keys_and_values_stay_as_written(records):
     table = "key,kind\nNA,null\n007,01\n7,1\n"
     assert patterns(records("NA,007,7\n", table, "--layout", "lines", "--attribute", "kind")) == {
@@ -127,11 +132,19 @@ def test_faults_of_the_dimension_table_are_reported(run):
         DEPOTS.replace("Dent,local,Dale,South,12\n", "").replace(",64", ",n/a")
         + "Amble,local,Alder,North,6\n"
     )
-    result = run(PARCELS, table)
+    result = run(PARCELS, table.replace("Dover,hub", "Dover,Hub"))
     assert result.exit_code == 0
     assert "Unknown keys, in 5 steps whose plans match no pattern: Dent" in result.stderr
     assert "Duplicate keys, each with the same values: Amble" in result.stderr
+    assert "kind has values that look alike but count as different: 'Hub' and 'hub'" in result.stderr
     assert "docks is compared as text, since not all its values are numbers: n/a" in result.stderr
+
+
+def test_plan_ids_that_look_alike_are_reported(run):
+    assert (
+        "look alike but count as different: 'A1' and 'a1'"
+        in run("plan,step,item\nA1,1,x\na1,2,y\n", None).stderr
+    )
 
 
 def test_values_stay_text_in_the_table(run):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from pfse.plans import Dimension, Operator, Planbase, PlanError, generalise, mine
+from pfse.plans.star import BLOCK
 
 
 def planbase(**counts):
@@ -93,6 +94,13 @@ def test_what_the_symbols_decide_is_no_finding():
         assert "region" not in {rule.attribute for rule in by_state.rules}
 
 
+def test_counts_hold_across_blocks():
+    (found,) = mine(planbase(aAC=BLOCK + 1, AC=BLOCK, bAC=5), PLACES, attributes="size")
+    assert (found.pattern, found.plans, found.adds[0].plans) == ("[S]-L+", 2 * BLOCK + 6, BLOCK + 6)
+    rule = next(rule for rule in found.rules if rule.operator == "equals")
+    assert (rule.attribute, rule.plans, rule.moves) == ("state", BLOCK + 1, BLOCK + 6)
+
+
 def test_equal_region_is_told_only_where_it_adds_to_equal_state():
     (implied,) = mine(planbase(aAC=10, bBD=10, cCA=10, dDB=10), PLACES, attributes="size", min_confidence=0.6)
     assert rules(implied, "S-L") == ["state(x) = state(y)"]
@@ -109,7 +117,7 @@ def test_an_operator_of_your_own_is_given_numbers():
 
 
 def test_a_partition_is_mined_again_but_not_on_what_selected_it():
-    plans = planbase(aA=30, cC=10, AaAa=60)
+    plans = planbase(aA=30, cC=10, AaAaA=60)
     _, small_large = mine(plans, PLACES, attributes="size", max_values=2, depth=3)
     assert [(f.attribute, f.pattern, f.support) for f in small_large.within if f.attribute == "region"] == [
         ("region", "N+", 0.75),

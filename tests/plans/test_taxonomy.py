@@ -71,3 +71,10 @@ def test_a_misspelt_attribute_stops_the_engine_before_it_starts(files, options):
     result = pfse("replay", *files, *options)
     assert (result.exit_code, result.stdout) == (2, "")
     assert "no attribute 'knid' (did you mean kind?)" in result.stderr
+
+
+def test_classes_that_differ_only_in_case_are_refused(files):
+    files[2].write_text("type,kind\n007,pressure\n7,Pressure\n")
+    result = pfse("mine", *files, "--level", "kind")
+    assert result.exit_code == 2
+    assert "kind has the classes 'Pressure' and 'pressure'" in result.stderr
