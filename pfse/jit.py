@@ -1,15 +1,23 @@
-"""The two ways a function becomes compiled code."""
+"""The ways a function becomes compiled code."""
 
 import hashlib
 import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 F = TypeVar("F", bound=Callable[..., object])
+
+#: Makes a constant or an array's element a plain 64-bit integer. Numba compiles a function again for each
+#: type of integer that it is called with, and for each constant.
+wide = cast(Callable[[Any], int], int if numba.config.DISABLE_JIT else np.int64)
+
+#: Marks an index as not negative, which spares an inner loop the test for indexing from the end.
+at = cast(Callable[[Any], int], int if numba.config.DISABLE_JIT else np.uint64)
 
 
 def kernel(function: F) -> F:
@@ -31,6 +39,11 @@ def inner(function: F) -> F:
     """
     options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(F, numba.njit(error_model="numpy", **options)(function))
+
+
+def inlined(function: F) -> F:
+    """Paste `function` into its one caller. Each level of calls compiles all that is below it once more."""
+    return cast(F, numba.njit(inline="always")(function))
 
 
 def _imports_digest(module: str) -> str:

@@ -7,11 +7,10 @@ by Baron and Kahn). Below: any fixed set of occurrences that do not overlap is a
 
 import math
 
-from pfse.arrays import Ints
+from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.tally import add_trial, open_tally
-from pfse.episodes.timeline import Timeline
-from pfse.episodes.workspace import SPENT, Ends, Workspace
-from pfse.jit import inner
+from pfse.episodes.workspace import SPENT, Ends
+from pfse.jit import at, inner, wide
 
 #: A bound settles nothing within this of a threshold, where its own rounding could decide.
 MARGIN = 1e-9
@@ -33,13 +32,13 @@ def weight(ends: Ends, first: int, last: int) -> float:
     """At least the expected count."""
     total = 0.0
     for end in range(first, last):
-        total += ends.upper[end]
+        total += ends.upper[at(end)]
     return total
 
 
 @inner
 def at_most(
-    ends: Ends, first: int, last: int, target: int, enough: float, space: Workspace, meter: Ints
+    ends: Ends, first: int, last: int, target: int, enough: float, needed: Floats, meter: Ints
 ) -> float:
     """An upper bound. It is only worked out as far as it takes to tell whether it is below `enough`."""
     trials, mean = last - first, weight(ends, first, last)
@@ -50,10 +49,9 @@ def at_most(
             return rough
     elif 1.0 - chernoff(trials, mean, target - 1) >= enough:
         return 1.0
-    needed = space.needed
     low, high = open_tally(needed, target)
     for end in range(first, last):
-        low, high = add_trial(needed, low, high, ends.upper[end])
+        low, high = add_trial(needed, low, high, ends.upper[at(end)])
         meter[SPENT] += 12 + (high - low) // 4
         if needed[0] >= enough:
             return 1.0
@@ -61,21 +59,21 @@ def at_most(
 
 
 @inner
-def proof(line: Timeline, ends: Ends, first: int, last: int, target: int, risk: float) -> int:
+def proof(after: Places, ends: Ends, first: int, last: int, target: int, risk: float) -> int:
     """The event from which on there are enough occurrences, but for a probability of `risk`; or -1.
 
     The newest are taken first, so that the proof lasts as long as possible in a sliding window.
     """
-    trials, mean = 0, 0.0
+    trials, mean = wide(0), 0.0
     due = float(target - 1)
-    free = len(line.codes)
+    free = len(after)
     for end in range(last - 1, first - 1, -1):
-        start = int(ends.start[end])
+        start = wide(ends.start[at(end)])
         # Of the ends that share a start, the first is as good and nearer.
-        if line.after[ends.event[end]] > free or (end > first and ends.start[end - 1] == start):
+        if after[ends.event[at(end)]] > free or (end > first and ends.start[at(end - 1)] == start):
             continue
         trials += 1
-        mean += ends.lower[end]
+        mean += ends.lower[at(end)]
         free = start
         if mean > due:
             if chernoff(trials, mean, target - 1) < risk:

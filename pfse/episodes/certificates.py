@@ -13,14 +13,14 @@ It is kept in 16 bits, positive for the first kind and negative for the second, 
 import math
 from typing import NamedTuple
 
-from pfse.arrays import Codes, Ints
+from pfse.arrays import Ints, Places
 from pfse.episodes.bounds import MARGIN, at_most, proof, weight
 from pfse.episodes.ends import most
 from pfse.episodes.probability import Goal, weigh
 from pfse.episodes.tally import SURE
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import SPENT, Workspace
-from pfse.jit import inner
+from pfse.jit import inlined, inner
 
 #: The slack of a decision that must be made again.
 EXPIRED = -32768
@@ -60,24 +60,24 @@ def spend(goal: Goal, slack: int, total: float, some: float) -> int:
     return int(left) if slack >= 0 else -int(left)
 
 
-@inner
+@inlined
 def decide(
-    line: Timeline, episode: Codes, span: tuple[int, int], goal: Goal, space: Workspace, meter: Ints
+    line: Timeline, episode: Places, span: tuple[int, int], goal: Goal, space: Workspace, meter: Ints
 ) -> Decision:
     """Decide on `episode`, whose ends are `span` of `space.ends`, by the cheapest means that can."""
     ends, (first, last) = space.ends, span
     meter[SPENT] += 60 + 4 * (last - first)
-    count = most(line, ends, first, last)
+    count = most(line.after, ends, first, last)
     mean = min(weight(ends, first, last), float(count))
     if count < goal.target:
         return Decision(False, slack_of(goal, mean, 0.0), False)
-    oldest = proof(line, ends, first, last, goal.target, max(1.0 - goal.threshold - MARGIN, SURE))
+    oldest = proof(line.after, ends, first, last, goal.target, max(1.0 - goal.threshold - MARGIN, SURE))
     if oldest >= 0:
         return Decision(True, oldest, False)
-    bound = at_most(ends, first, last, goal.target, goal.threshold - MARGIN, space, meter)
+    bound = at_most(ends, first, last, goal.target, goal.threshold - MARGIN, space.scales.needed, meter)
     if bound < goal.threshold - MARGIN:
         return Decision(False, slack_of(goal, mean, bound), False)
-    outcome = weigh(line, episode, ends, span, goal, space, meter)
+    outcome = weigh(line, episode, ends, span, goal, space.scales, meter)
     if outcome.probability >= goal.threshold and outcome.probability > 0:
         return Decision(True, -1 if outcome.error else outcome.oldest, True)
     slack = EXPIRED if outcome.error else slack_of(goal, min(mean, outcome.mean), outcome.probability)

@@ -53,7 +53,7 @@ def count_distribution(events: Events, episode: Episode, max_span: Span) -> tupl
     numbers = tabulate(line, events, [episode], query)[0]
     if line.certain:
         return np.append(np.zeros(int(numbers[MEAN])), 1.0), 0.0
-    needed = workspace(len(line.codes), len(line.groups), query.state_budget).needed
+    needed = workspace(len(line.codes), len(line.groups), query.state_budget).scales.needed
     chances = np.trim_zeros(needed[len(line.codes) + 1 : 0 : -1], "b").copy()
     return chances, largest_error(WORLDS) if numbers[ERROR] else 0.0
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Codes, Floats, Ints
+from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.bounds import MARGIN, at_most, proof
 from pfse.episodes.ends import most, trace
 from pfse.episodes.probability import WHOLE_PASS, Goal, weigh
 from pfse.episodes.tally import SURE
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LIMIT, SPENT, Ends, Workspace
-from pfse.jit import kernel
+from pfse.jit import kernel, wide
 
 #: Columns of the table that `judge` fills. The mean is NaN if the pass did not give it.
 PROBABILITY, ERROR, MEAN, MEAN_ERROR = range(4)
@@ -27,7 +27,7 @@ class Batch(NamedTuple):
     If `spans` is empty the ends are not known.
     """
 
-    steps: Codes
+    steps: Places
     bounds: Ints
     spans: Ints
     ends: Ends
@@ -40,38 +40,37 @@ NO_SPANS = np.empty((0, 2), np.int64)
 def judge(line: Timeline, batch: Batch, goal: Goal, table: Floats, space: Workspace, meter: Ints) -> int:
     """Fill a row of `table` for each episode. Returns how many were done before the meter ran out.
 
-    A whole pass prunes nothing, and leaves the last episode's distribution in `space.needed`.
+    A whole pass prunes nothing, and leaves the last episode's distribution in `scales.needed`.
     """
     ends = batch.ends if len(batch.spans) else space.ends
+    prune, enough, needed = goal.enough < WHOLE_PASS, goal.threshold - MARGIN, space.scales.needed
     for row in range(len(table)):
         episode = batch.steps[batch.bounds[row] : batch.bounds[row + 1]]
         if len(batch.spans):
             first, last = batch.spans[row, 0], batch.spans[row, 1]
         else:
-            first, last = trace(line, episode, row - row, ends, meter)
+            first, last = trace(line, episode, wide(0), ends, meter)
         numbers = table[row]
         numbers[ERROR] = numbers[MEAN_ERROR] = 0.0
         numbers[MEAN] = math.nan
-        meter[SPENT] += 20 + 2 * (last - first)
-        if line.certain:
-            numbers[MEAN] = most(line, ends, first, last)
-            numbers[PROBABILITY] = numbers[MEAN] >= goal.target
-        elif goal.enough < WHOLE_PASS and proof(line, ends, first, last, goal.target, SURE) >= 0:
+        meter[SPENT] += 20 + 3 * (last - first)
+        count = most(line.after, ends, first, last)
+        if prune and count < goal.target:
+            numbers[PROBABILITY] = PRUNED
+        elif line.certain:
+            numbers[PROBABILITY], numbers[MEAN] = count >= goal.target, count
+        elif prune and proof(line.after, ends, first, last, goal.target, SURE) >= 0:
             numbers[PROBABILITY] = 1.0
-        elif goal.enough < WHOLE_PASS and (
-            at_most(ends, first, last, goal.target, goal.threshold - MARGIN, space, meter)
-            < goal.threshold - MARGIN
-        ):
+        elif prune and at_most(ends, first, last, goal.target, enough, needed, meter) < enough:
             numbers[PROBABILITY] = PRUNED
         else:
-            outcome = weigh(line, episode, ends, (first, last), goal, space, meter)
+            outcome = weigh(line, episode, ends, (first, last), goal, space.scales, meter)
             numbers[PROBABILITY], numbers[ERROR] = outcome.probability, outcome.error
-            if outcome.oldest <= (ends.start[first] if last > first else outcome.oldest):
+            if outcome.whole:
                 numbers[MEAN], numbers[MEAN_ERROR] = outcome.mean, outcome.mean_error
-            if goal.enough == WHOLE_PASS and row == len(table) - 1:
-                for place in range(1, goal.target + 1):
-                    if not outcome.low <= place <= outcome.high:
-                        space.needed[place] = 0.0
+            for place in range(1, goal.target + 1 if not prune and row == len(table) - 1 else 0):
+                if not outcome.low <= place <= outcome.high:
+                    needed[place] = 0.0
         if meter[SPENT] > meter[LIMIT]:
             return row
     return len(table)

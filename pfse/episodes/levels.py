@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Codes, Floats, Ints
+from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.crew import Crew
 from pfse.episodes.judge import NO_SPANS, PROBABILITY, PRUNED, Batch, judge
 from pfse.episodes.probability import PROBABILITY_ONLY, WHOLE_PASS, make_goal
 from pfse.episodes.query import Query
-from pfse.episodes.sweep import Brood, sweep, type_table
+from pfse.episodes.sweep import Brood, sweep
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LIMIT, SPENT, Ends, Workspace, make_ends, workspace
 
@@ -42,7 +42,7 @@ _NO_ENDS = make_ends(0)
 class Block:
     """Episodes of one length, a row each, with their ends if those were kept."""
 
-    episodes: Codes
+    episodes: Places
     spans: Ints
     ends: Ends | None
 
@@ -67,7 +67,7 @@ class Harvest(NamedTuple):
 class Levels:
     """For each length the frequent episodes, sorted, and their rows of `judge`'s table."""
 
-    episodes: list[Codes] = field(default_factory=list)
+    episodes: list[Places] = field(default_factory=list)
     tables: list[Floats] = field(default_factory=list)
     candidates: int = 0
     pruned: int = 0
@@ -86,8 +86,8 @@ class Search:
 
     def run(self, threads: int, progress: Progress | None) -> Levels:
         levels = Levels()
-        sizes = np.diff(self._line.groups)
-        codes = np.flatnonzero(sizes >= self._least).astype(np.int32)
+        sizes = np.diff(self._line.groups.astype(np.int64))
+        codes = np.flatnonzero(sizes >= self._least).astype(np.uint32)
         spans = np.column_stack((np.zeros(len(codes), np.int64), sizes[codes]))
         jobs = _split(Block(codes[:, None], spans, None))
         levels.candidates = levels.pruned = int(np.count_nonzero(sizes)) - len(codes)
@@ -124,19 +124,21 @@ class Search:
 
     def _grow(self, parents: Block, meter: Ints) -> list[Harvest]:
         line, space = self._line, self._space()
-        types = type_table(len(line.groups))
+        types = len(line.groups)
         harvests, start = [], 0
         while start < len(parents.episodes) and meter[SPENT] <= meter[LIMIT]:
             room = len(line.codes) + min(10 * _JOB_ENDS, 50 * len(line.codes))
-            rows = len(types) + room // (self._least + parents.episodes.shape[1])
+            rows = types + room // (self._least + parents.episodes.shape[1])
             brood = Brood(
                 np.empty(rows, np.int64),
-                np.empty(rows, np.int32),
+                np.empty(rows, np.uint32),
                 np.empty((rows, 2), np.int64),
                 make_ends(room),
+                np.zeros(types, np.uint32),
+                np.zeros(types, np.uint32),
             )
-            done, born, seen = sweep(line, parents.batch(start), self._least, brood, types, space, meter)
-            order = np.argsort(brood.parents[:born] * len(types) + brood.codes[:born])
+            done, born, seen = sweep(line, parents.batch(start), self._least, brood, space, meter)
+            order = np.argsort(brood.parents[:born] * types + brood.codes[:born])
             episodes = np.column_stack((parents.episodes[start + brood.parents[order]], brood.codes[order]))
             harvest = self._harvest(Block(episodes, brood.spans[order], brood.ends), seen, meter)
             self._held.append(int(brood.spans[born - 1, 1]) if born else 0)

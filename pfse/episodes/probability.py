@@ -7,14 +7,20 @@ alone, by the cheapest method that fits, and the distributions are convolved, ne
 import math
 from typing import NamedTuple
 
-from pfse.arrays import Codes, Ints
+from pfse.arrays import Ints, Places
+from pfse.episodes.automaton import by_automaton
+from pfse.episodes.ends import most
+from pfse.episodes.memo import LONGEST, recall, remember, stir
 from pfse.episodes.query import Query
 from pfse.episodes.sampling import DEVIATIONS, WORLDS, by_sampling, sampling_error
-from pfse.episodes.stretch import TOO_MANY_STATES, Stretch, by_automaton, by_progress
+from pfse.episodes.stretch import COUNTS, MEAN, VARIANCE, WORK, Stretch, by_progress
 from pfse.episodes.tally import SURE, add_count, add_trial, open_tally, reached
 from pfse.episodes.timeline import Timeline
-from pfse.episodes.workspace import LIMIT, SPENT, Ends, Workspace, cells
-from pfse.jit import inner
+from pfse.episodes.workspace import LIMIT, SPENT, Ends, Scales, cells
+from pfse.jit import at, inlined, inner, wide
+
+#: A stretch with fewer events than this is solved as it comes.
+_DENSE = 8
 
 
 class Goal(NamedTuple):
@@ -42,6 +48,8 @@ class Outcome(NamedTuple):
     mean_error: float
     #: The earliest event that was used.
     oldest: int
+    #: Whether the pass took in every stretch, so that `mean` is the expected count.
+    whole: bool
     #: The live part of `space.needed`.
     low: int
     high: int
@@ -52,87 +60,149 @@ def make_goal(query: Query, events: int, enough: float) -> Goal:
     return Goal(target, float(query.threshold), enough, states, cells(states), WORLDS)
 
 
-@inner
+@inlined
 def _gather(
-    line: Timeline, ends: Ends, first: int, last: int, opening: int, space: Workspace
+    line: Timeline, ends: Ends, first: int, last: int, opening: int, scales: Scales
 ) -> tuple[int, int]:
-    """Collect the stretch of end `last - 1` at the far end of `space.stretch`.
+    """Collect the stretch of end `last - 1` at the back of `scales.stretch`.
 
     Returns the stretch's first end, and where its events start.
     """
-    codes, reach, wanted, stretch = line.codes, line.reach, space.by_type, space.stretch
-    event = int(ends.event[last - 1])
+    codes, reach, wanted, stretch = line.codes, line.reach, scales.wanted, scales.stretch
+    event = wide(ends.event[last - 1])
     place = opened = len(stretch) - 1
-    while True:
+    joined = True
+    while joined:
         last -= 1
-        closing = ends.event[last]
-        while event >= 0 and reach[event] > closing:
-            stretch[place] = event
-            opened = place if codes[event] == opening else opened
-            place -= wanted[codes[event]]
+        closing = ends.event[at(last)]
+        while event >= 0 and reach[at(event)] > closing:
+            code = codes[at(event)]
+            stretch[at(place)] = event
+            opened = place if code == opening else opened
+            place -= wide(wanted[code])
             event -= 1
-        if last == first or line.after[ends.event[last - 1]] <= stretch[opened]:
-            return last, opened
+        joined = last > first and line.after[ends.event[at(last - 1)]] > stretch[at(opened)]
+    return last, opened
+
+
+@inlined
+def _fingerprint(line: Timeline, job: Stretch, goal: Goal, seed: int) -> int:
+    """A hash of all that the answer to a stretch depends on."""
+    key = stir(stir(stir(stir(wide(1), job.width), goal.states), goal.worlds), seed)
+    for step in range(len(job.episode)):
+        key = stir(key, wide(job.episode[step]))
+    origin, beyond = wide(job.events[0]), wide(job.events[-1]) + 1
+    for place in range(len(job.events)):
+        event = job.events[place]
+        key = stir(key, (wide(event) - origin) << 31 | wide(line.codes[event]))
+        later, reach = min(wide(line.after[event]), beyond), min(wide(line.reach[event]), beyond)
+        key = stir(stir(key, (later - origin) << 31 | (reach - origin)), int(line.chances[event] * 2.0**62))
+    return key
+
+
+@inner
+def _rarer_backward(codes: Places, job: Stretch) -> bool:
+    """Whether the episode reaches a rare type sooner from its end, which makes for far fewer states."""
+    for step in range(len(job.episode) // 2):
+        balance = 0
+        for event in job.events:
+            balance += wide(codes[event] == job.episode[step]) - wide(codes[event] == job.episode[-1 - step])
+        if balance:
+            return balance > 0
+    return False
+
+
+@inner
+def _reverse(values: Places) -> None:
+    for place in range(len(values) // 2):
+        values[place], values[-1 - place] = values[-1 - place], values[place]
+
+
+@inlined
+def _solve_long(line: Timeline, job: Stretch, goal: Goal, seed: int, scales: Scales, meter: Ints) -> None:
+    """Solve a stretch that is longer than the span: from memory, by the automaton, or else by sampling."""
+    answer = scales.solver.answer[: COUNTS + job.width]
+    dense = len(job.events) >= _DENSE
+    keep = dense and len(answer) <= LONGEST
+    key, known = wide(0), False
+    if keep:
+        key = _fingerprint(line, job, goal, seed)
+        known = recall(scales.memo, key, answer)
+    if known:
+        # Charged all the same, so that where a budget runs out does not depend on what was asked before.
+        meter[SPENT] += int(answer[WORK])
+    else:
+        spent, turned = meter[SPENT], dense and _rarer_backward(line.codes, job)
+        steps = scales.stretch[: len(job.episode)]
+        for step in range(len(steps)):
+            steps[step] = job.episode[-1 - step if turned else step]
+        if turned:
+            _reverse(job.events)
+        if not by_automaton(
+            line, Stretch(steps, job.events, job.width), goal.states, goal.cells, scales.solver, meter
+        ):
+            if turned:
+                _reverse(job.events)
+            by_sampling(line, job, goal.worlds, seed, scales.solver, meter)
+        answer[WORK] = meter[SPENT] - spent
+        if keep and meter[SPENT] <= meter[LIMIT]:
+            remember(scales.memo, key, answer)
 
 
 @inner
 def weigh(
     line: Timeline,
-    episode: Codes,
+    episode: Places,
     ends: Ends,
     span: tuple[int, int],
     goal: Goal,
-    space: Workspace,
+    scales: Scales,
     meter: Ints,
 ) -> Outcome:
     """Pass over the stretches of `episode`, whose ends are in `span`. Worthless if the meter runs out."""
     first, last = span
-    length, needed = len(episode), space.needed
+    length, needed, answer = len(episode), scales.needed, scales.solver.answer
     low, high = open_tally(needed, goal.target)
     mean = variance = 0.0
-    sampled = length - length
-    oldest = len(line.codes)
-    doubtful = False
-    for step in range(length if last > first else 0):
-        space.by_type[episode[step]] = 1
-    while last > first and needed[0] < goal.enough and meter[SPENT] <= meter[LIMIT]:
-        newest = int(ends.event[last - 1])
-        if length == 1:
-            last, opened = last - 1, len(space.stretch) - 1
-            space.stretch[opened] = newest
-        else:
-            last, opened = _gather(line, ends, first, last, int(episode[0]), space)
-        events = space.stretch[opened:]
-        oldest = int(events[0])
-        meter[SPENT] += 40 + 2 * (newest - oldest) + (high - low) // 4
-        if len(events) == length:
-            chance = 1.0
-            for event in events:
-                chance *= line.chances[event]
-            mean += chance
-            low, high = add_trial(needed, low, high, chance)
-            continue
-        open_still = needed[0] < PROBABILITY_ONLY and low <= high
-        job = Stretch(episode, events, 1 + (min(high, len(events) // length) if open_still else 0))
-        if line.reach[oldest] > newest:
-            own = by_progress(line, job, space, meter)
-        else:
-            own = by_automaton(
-                line, job, min(goal.states, goal.cells // max(job.width, length)), space, meter
-            )
-        if own == TOO_MANY_STATES:
-            sampled += 1
-            doubtful |= open_still
-            own, spread = by_sampling(line, job, goal.worlds, sampled, space, meter)
-            variance += spread
-        mean += own
-        if job.width == 2:
-            low, high = add_trial(needed, low, high, space.part[1])
-        elif job.width > 2:
-            meter[SPENT] += job.width * (4 + (high - low) // 4)
-            low, high = add_count(needed, low, high, space.part[: job.width], space.spare)
+    sampled, oldest, doubtful = wide(0), len(line.codes), False
     for step in range(length):
-        space.by_type[episode[step]] = 0
+        scales.wanted[episode[step]] = 1
+    while last > first and needed[0] < goal.enough and meter[SPENT] <= meter[LIMIT]:
+        stop, newest = last, wide(ends.event[last - 1])
+        if length == 1:
+            last, opened = last - 1, len(scales.stretch) - 1
+            scales.stretch[opened] = newest
+        else:
+            last, opened = _gather(line, ends, first, last, wide(episode[0]), scales)
+        events = scales.stretch[opened:]
+        oldest = wide(events[0])
+        meter[SPENT] += 40 + 2 * (newest - oldest) + (high - low) // 4
+        # Where the count is at most 1, or no longer matters, the mean says all.
+        short = needed[0] < PROBABILITY_ONLY and low <= high
+        largest = most(line.after, ends, last, stop) if short and stop - last > 1 else 1
+        job = Stretch(episode, events, min(largest, goal.target) + 1 if largest > 1 else 0)
+        if len(events) == length:
+            answer[MEAN], answer[VARIANCE] = 1.0, 0.0
+            for step in range(length):
+                answer[MEAN] *= line.chances[events[step]]
+        elif line.reach[oldest] > newest:
+            by_progress(line, job, scales.solver, meter)
+        else:
+            _solve_long(line, job, goal, sampled + 1, scales, meter)
+        mean += answer[MEAN]
+        if answer[VARIANCE]:
+            sampled, variance, doubtful = sampled + 1, variance + answer[VARIANCE], doubtful or short
+        if job.width:
+            meter[SPENT] += job.width * (4 + (high - low) // 4)
+            low, high = add_count(
+                needed, low, high, answer[COUNTS : COUNTS + job.width], scales.solver.masses
+            )
+        elif short:
+            low, high = add_trial(needed, low, high, min(answer[MEAN], 1.0))
+    for step in range(length):
+        scales.wanted[episode[step]] = 0
     probability = reached(needed, low, high)
     error = sampling_error(probability, goal.worlds) if doubtful else 0.0
-    return Outcome(probability, error, mean, DEVIATIONS * math.sqrt(variance), oldest, low, high)
+    return Outcome(
+        probability, error, mean, DEVIATIONS * math.sqrt(variance), oldest, last == first, low, high
+    )

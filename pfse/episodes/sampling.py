@@ -6,13 +6,12 @@ same estimate whatever the types are called and whichever thread asks.
 
 import math
 
-import numpy as np
-
 from pfse.arrays import Ints
-from pfse.episodes.stretch import Stretch, match_slot
+from pfse.episodes.memo import stir
+from pfse.episodes.stretch import COUNTS, MEAN, VARIANCE, Stretch, match_time
 from pfse.episodes.timeline import Timeline
-from pfse.episodes.workspace import LANES, LIMIT, SPENT, Workspace
-from pfse.jit import inner
+from pfse.episodes.workspace import LANES, LIMIT, SPENT, Solver
+from pfse.jit import inlined, inner, wide
 
 WORLDS = 8192
 
@@ -23,13 +22,16 @@ DEVIATIONS = 3.3
 
 _MASK = 0xFFFFFFFF
 
+#: A very long episode is sampled in fewer worlds at a time, to stay within this many numbers.
+_CELLS = 1 << 20
+
 
 def largest_error(worlds: int) -> float:
     """The error of a probability of one half."""
     return math.sqrt(math.log(2 / _DOUBT) / worlds / 2)
 
 
-@inner
+@inlined
 def sampling_error(probability: float, worlds: int) -> float:
     """Hoeffding's bound, or the relative entropy bound where that is tighter, as it is near 0 and 1."""
     rate = math.log(2 / _DOUBT) / worlds
@@ -45,51 +47,54 @@ def _mix(value: int) -> int:
     return value ^ (value >> 15)
 
 
-@inner
-def by_sampling(
-    line: Timeline, job: Stretch, worlds: int, seed: int, space: Workspace, meter: Ints
-) -> tuple[float, float]:
-    """Write the count's distribution to `space.part`. Returns its mean and the variance of that mean.
+@inlined
+def by_sampling(line: Timeline, job: Stretch, worlds: int, seed: int, solver: Solver, meter: Ints) -> None:
+    """Solve a stretch, which must be in time order, by running the automaton in sampled worlds.
 
-    Row s of the state holds, for each of `LANES` worlds, the reach of the latest start of s + 1 steps.
+    Row s of the state holds, for each world of a batch, the reach of the latest start of s steps. Row 0 is
+    that of the event in hand, and the last row counts.
     """
-    events, length, by_step = job.events, len(job.episode), space.by_step
-    state = space.states[: (length + 1) * LANES]
-    complete, counts = state[(length - 1) * LANES :], state[length * LANES :]
+    events, length, fits, answer = job.events, len(job.episode), solver.fits, solver.answer
+    lanes = LANES
+    while lanes > 1 and lanes * (length + 2) > _CELLS:
+        lanes //= 2
+    state = solver.states[: (length + 2) * lanes]
+    complete, counts = state[length * lanes :], state[(length + 1) * lanes :]
     for count in range(job.width):
-        space.part[count] = 0.0
+        answer[COUNTS + count] = 0.0
     total = squares = 0.0
-    for batch in range(worlds // LANES):
+    for batch in range(worlds // lanes):
         for cell in range(len(state)):
             state[cell] = 0
-        first = length - length
+        first = wide(0)
         while first < len(events) and meter[SPENT] <= meter[LIMIT]:
-            first = match_slot(line, job, first, by_step)
+            event = wide(events[first])
+            first = match_time(line.codes, line.after, job, first, fits)
+            for lane in range(lanes):
+                state[lane] = line.reach[event]
             for step in range(length - 1, -1, -1):
-                place = int(by_step[step])
-                if place < 0:
-                    continue
-                bar = int(line.chances[events[place]] * (_MASK + 1))
-                key = _mix((_mix((_mix((seed + bar) & _MASK) + place) & _MASK) + batch) & _MASK)
-                row, shorter = state[step * LANES :], state[max(step - 1, 0) * LANES :]
-                opening = np.int32(0 if step else line.reach[events[place]])
-                for lane in range(LANES):
-                    real = _mix((key + lane * 0x3779B1) & _MASK) < bar
-                    row[lane] = max(row[lane], max(shorter[lane], opening) if real else np.int32(0))
-                meter[SPENT] += LANES
-            if by_step[length - 1] >= 0:
-                event = events[by_step[length - 1]]
-                for lane in range(LANES):
+                if fits[step] >= 0:
+                    bar = int(line.chances[events[fits[step]]] * (_MASK + 1))
+                    key = stir(stir(stir(seed, bar), wide(fits[step])), batch) & _MASK
+                    shorter, row = state[step * lanes :], state[(step + 1) * lanes :]
+                    for lane in range(lanes):
+                        real = _mix((key + lane * 0x3779B1) & _MASK) < bar
+                        row[lane] = max(row[lane], shorter[lane] * real)
+                    meter[SPENT] += 10 + lanes // 2
+            meter[SPENT] += 20 + length
+            if fits[length - 1] >= 0:
+                for lane in range(lanes):
                     counts[lane] += complete[lane] > event
-                for step in range(length):
-                    row = state[step * LANES :]
-                    for lane in range(LANES):
-                        row[lane] = np.int32(0) if complete[lane] > event else row[lane]
-                meter[SPENT] += 8 * length
-        for lane in range(LANES):
-            space.part[min(counts[lane], job.width - 1)] += 1.0 / worlds
+                for step in range(1, length + 1):
+                    row = state[step * lanes :]
+                    for lane in range(lanes):
+                        row[lane] *= complete[lane] <= event
+                meter[SPENT] += length * (4 + lanes // 4)
+        for lane in range(lanes):
+            if job.width:
+                answer[COUNTS + min(counts[lane], job.width - 1)] += 1.0 / worlds
             total += counts[lane]
             squares += float(counts[lane]) * counts[lane]
     mean = total / worlds
-    # One stray world is assumed, so that a sample without spread is not taken for an exact mean.
-    return mean, (max(squares / worlds - mean * mean, 0.0) + 1.0 / worlds) / worlds
+    # One stray world is assumed, so that a sample without spread is not taken for an exact one.
+    answer[MEAN], answer[VARIANCE] = mean, (max(squares / worlds - mean * mean, 0.0) + 1.0 / worlds) / worlds

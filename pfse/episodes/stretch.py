@@ -1,202 +1,128 @@
-"""The exact distribution of the count in one stretch: a run of events that no occurrence leaves.
+"""The count in one stretch: a run of events that no occurrence leaves.
 
 In one world a greedy automaton counts optimally. It remembers the latest start of each proper prefix, and on
 completing the episode within the span it counts one and forgets all. Events that share a time all read the
-state from before that time. Both functions here carry the probability of each state and count through the
-stretch, write the distribution of the count to `space.part`, and return its mean.
+state from before that time. The exact solvers carry the probability of each state and count through the
+stretch. The count is the same read backward, so a stretch may be given in either direction.
 
-The last of a job's `width` counts stands for itself or more. Only the counts `low..high` are live.
+`masses` has a row for each state. Column 0 is the state's probability, and column c + 1 the part of it with
+count c; the last stands for that count or more. Only the columns `low..high` are live. Row 0 collects what
+completes at the current time, and row 1 is the state that remembers nothing.
 """
 
 from typing import NamedTuple
 
-from pfse.arrays import Codes, Floats, Ints
+from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.tally import NEGLIGIBLE
 from pfse.episodes.timeline import Timeline
-from pfse.episodes.workspace import LIMIT, SPENT, Workspace
-from pfse.jit import inner
+from pfse.episodes.workspace import LIMIT, SPENT, Solver
+from pfse.jit import at, inlined, inner, wide
 
-#: What `by_automaton` returns in place of a mean when it would pass the state budget.
-TOO_MANY_STATES = -1.0
+#: Places in an answer: the mean count, the variance of that if it was sampled, the work that it took, and
+#: from `COUNTS` on the probability of each count.
+MEAN, VARIANCE, WORK, COUNTS = range(4)
 
-#: The automaton branches over the subsets of at most this many events that share a time.
-_MOST_TIED = 12
+#: Fewer live counts than this are not worth trimming.
+_WIDE = 16
 
 
 class Stretch(NamedTuple):
-    episode: Codes
+    episode: Places
     #: The events of the episode's types, in order.
-    events: Codes
+    events: Places
+    #: How many counts to tell apart. 0 asks for the mean alone.
     width: int
 
 
 @inner
-def match_slot(line: Timeline, job: Stretch, first: int, by_step: Codes) -> int:
-    """Note which event at the time of `events[first]` fits each step, or -1. Returns where that time ends."""
+def match_time(codes: Places, after: Places, job: Stretch, first: int, fits: Ints) -> int:
+    """Note which event at the time of `events[first]` fits each step. Returns where that time ends."""
     events, episode = job.events, job.episode
-    later = line.after[events[first]]
-    code = line.codes[events[first]]
-    for step in range(len(episode)):
-        by_step[step] = first if episode[step] == code else -1
-    last = first + 1
-    while last < len(events) and events[last] < later:
-        code = line.codes[events[last]]
-        for step in range(len(episode)):
+    later, last = after[events[at(first)]], first
+    while last < len(events) and after[events[at(last)]] == later:
+        code, step = codes[events[at(last)]], 0
+        while step < len(episode):
             if episode[step] == code:
-                by_step[step] = last
+                fits[step] = last
+            elif last == first:
+                fits[step] = -1
+            step += 1
         last += 1
     return last
 
 
 @inner
-def _column(masses: Floats, rows: int, width: int, count: int) -> float:
-    total = 0.0
-    for row in range(rows):
-        total += masses[row * width + count]
-    return total
+def pour(masses: Floats, source: int, target: int, share: float, low: int, high: int) -> None:
+    """Add a share of one row to another. Rows are given by their first cell."""
+    masses[at(target)] += masses[at(source)] * share
+    for column in range(low, high + 1):
+        masses[at(target + column)] += masses[at(source + column)] * share
 
 
 @inner
-def _narrow(masses: Floats, rows: int, width: int, low: int, high: int) -> tuple[int, int]:
-    while low < high and _column(masses, rows, width, high) < NEGLIGIBLE:
-        high -= 1
-    while low < high and _column(masses, rows, width, low) < NEGLIGIBLE:
+def scale(masses: Floats, source: int, target: int, share: float, low: int, high: int) -> None:
+    """Set one row to a share of another, or of itself."""
+    masses[at(target)] = masses[at(source)] * share
+    for column in range(low, high + 1):
+        masses[at(target + column)] = masses[at(source + column)] * share
+
+
+@inner
+def clear(masses: Floats, row: int, low: int, high: int) -> None:
+    masses[at(row)] = 0.0
+    for column in range(low, high + 1):
+        masses[at(row + column)] = 0.0
+
+
+@inner
+def total(masses: Floats, first: int, rows: int, stride: int) -> float:
+    """The sum of a column over the states, given its cell in row 0."""
+    value = 0.0
+    for row in range(1, rows):
+        value += masses[at(first + row * stride)]
+    return value
+
+
+@inner
+def restart(masses: Floats, base: int, rows: int, width: int, low: int, high: int) -> tuple[int, int]:
+    """Move row 0 to row 1 with one more counted. Returns the new live columns."""
+    stride = width + 1
+    masses[at(base + stride)] += masses[at(base)]
+    top = min(high + 1, width)
+    for row in range(rows if top > high else 0):
+        masses[at(base + row * stride + top)] = 0.0
+    for column in range(low, high + 1):
+        masses[at(base + stride + min(column + 1, top))] += masses[at(base + column)]
+    while top - low > _WIDE and total(masses, base + top, rows, stride) < NEGLIGIBLE:
+        top -= 1
+    while top - low > _WIDE and total(masses, base + low, rows, stride) < NEGLIGIBLE:
         low += 1
-    return low, high
+    return low, top
 
 
-@inner
-def by_progress(line: Timeline, job: Stretch, space: Workspace, meter: Ints) -> float:
-    """For a stretch within one span. No start expires, so the state is the number of steps matched."""
-    length, width = len(job.episode), job.width
-    masses, done, by_step = space.masses, space.part, space.by_step
-    for step in range(length):
-        masses[step * width] = 0.0
-    masses[0] = 1.0
-    low = high = first = width - width
-    mean = 0.0
+@inlined
+def by_progress(line: Timeline, job: Stretch, solver: Solver, meter: Ints) -> None:
+    """Solve a stretch that lies within one span. No start expires, so a state is a number of steps."""
+    length, stride, masses, fits = len(job.episode), job.width + 1, solver.masses, solver.fits
+    low, high, first, mean = wide(1), min(1, job.width), wide(0), 0.0
+    for row in range(length + 1):
+        masses[at(row * stride)] = masses[at(row * stride + high)] = row == 1
     while first < len(job.events) and meter[SPENT] <= meter[LIMIT]:
-        first = match_slot(line, job, first, by_step)
-        completes = by_step[length - 1] >= 0
+        first = match_time(line.codes, line.after, job, first, fits)
         for step in range(length - 1, -1, -1):
-            if by_step[step] < 0:
-                continue
-            chance = line.chances[job.events[by_step[step]]]
-            for count in range(low, high + 1):
-                moved = masses[step * width + count] * chance
-                masses[step * width + count] -= moved
+            if fits[at(step)] >= 0:
+                chance, source = line.chances[job.events[at(fits[at(step)])]], (step + 1) * stride
                 if step == length - 1:
-                    done[count] = moved
+                    scale(masses, source, wide(0), chance, low, high)
                 else:
-                    masses[(step + 1) * width + count] += moved
-            meter[SPENT] += 1 + high - low
-        meter[SPENT] += 6 + 2 * length
-        if completes:
-            top = min(high + 1, width - 1)
-            for step in range(length if top > high else 0):
-                masses[step * width + top] = 0.0
-            for count in range(low, high + 1):
-                masses[min(count + 1, top)] += done[count]
-                mean += done[count]
-            low, high = _narrow(masses, length, width, low, top)
-    for count in range(width):
-        space.part[count] = _column(masses, length, width, count) if low <= count <= high else 0.0
-    return mean
-
-
-@inner
-def _mark_deadlines(line: Timeline, job: Stretch, marks: Codes) -> None:
-    """Name each start by the last place it can end at, so that starts with the same future are one state."""
-    events, closing = job.events, job.episode[-1]
-    beyond = deadline = 0
-    for place in range(len(events)):
-        while beyond < len(events) and events[beyond] < line.reach[events[place]]:
-            if line.codes[events[beyond]] == closing:
-                deadline = beyond
-            beyond += 1
-        marks[place] = deadline
-
-
-@inner
-def _intern(states: Codes, size: int, count: int, table: Codes, key: int) -> int:
-    """The row of the state that was just written after the `count` known ones: `count` itself if new."""
-    mask = len(table) - 1
-    slot = (key ^ (key >> 15)) & mask
-    while table[slot] >= 0:
-        row = int(table[slot])
-        same = True
-        for step in range(size):
-            same &= states[row * size + step] == states[count * size + step]
-        if same:
-            return row
-        slot = (slot + 1) & mask
-    table[slot] = count
-    return count
-
-
-@inner
-def by_automaton(line: Timeline, job: Stretch, most: int, space: Workspace, meter: Ints) -> float:
-    """For any stretch, with up to `most` states. A state holds each prefix's deadline, or 0 for none."""
-    events, size, width, by_step = job.events, len(job.episode) - 1, job.width, space.by_step
-    if most < 1:
-        return TOO_MANY_STATES
-    _mark_deadlines(line, job, space.marks)
-    old, new = space.states[: (most + 1) * size], space.states[(most + 1) * size :]
-    before, now = space.masses[: most * width], space.masses[most * width :]
-    for step in range(size):
-        old[step] = 0
-    before[0] = 1.0
-    low = high = first = width - width
-    known, mean = low + 1, 0.0
-    while first < len(events) and meter[SPENT] <= meter[LIMIT]:
-        last = match_slot(line, job, first, by_step)
-        if last - first > _MOST_TIED:
-            return TOO_MANY_STATES
-        slots = 4
-        while slots < 2 * min(known << (last - first), most + 1):
-            slots *= 2
-        table = space.table[:slots]
-        for slot in range(slots):
-            table[slot] = -1
-        top = min(high + 1, width - 1) if by_step[size] >= 0 else high
-        found = low - low
-        for row in range(known):
-            mass = 0.0
-            for count in range(low, high + 1):
-                mass += before[row * width + count]
-            if mass < NEGLIGIBLE:
-                continue
-            for real in range(1 << (last - first)):
-                chance = 1.0
-                for place in range(first, last):
-                    own = line.chances[events[place]]
-                    chance *= own if (real >> (place - first)) & 1 else 1.0 - own
-                if chance == 0.0:
-                    continue
-                closer = by_step[size]
-                completes = closer >= 0 and (real >> (closer - first)) & 1 and old[row * size + size - 1] > 0
-                key = 0
-                for step in range(size):
-                    deadline, place = old[row * size + step], by_step[step]
-                    if place >= 0 and (real >> (place - first)) & 1:
-                        deadline = max(deadline, old[row * size + step - 1] if step else space.marks[place])
-                    deadline = 0 if completes or deadline < last else deadline
-                    new[found * size + step] = deadline
-                    key = ((key + int(deadline)) * 0x3779B1) & 0xFFFFFFFF
-                target = _intern(new, size, found, table, key)
-                if target == found:
-                    if found == most:
-                        return TOO_MANY_STATES
-                    found += 1
-                    for count in range(low, top + 1):
-                        now[target * width + count] = 0.0
-                shift = 1 if completes else 0
-                for count in range(low, high + 1):
-                    now[target * width + min(count + shift, top)] += before[row * width + count] * chance
-                mean += mass * chance * shift
-        meter[SPENT] += 20 + (known << (last - first)) * (10 + 3 * size + 2 * (high - low))
-        old, new, before, now, known, first = new, old, now, before, found, last
-        low, high = _narrow(before, known, width, low, top)
-    for count in range(width):
-        space.part[count] = _column(before, known, width, count) if low <= count <= high else 0.0
-    return mean
+                    pour(masses, source, source + stride, chance, low, high)
+                scale(masses, source, source, 1.0 - chance, low, high)
+                meter[SPENT] += 4 + high - low
+        meter[SPENT] += 8 + 2 * length
+        if fits[length - 1] >= 0:
+            mean += masses[0]
+            low, high = restart(masses, wide(0), length + 1, job.width, low, high)
+    solver.answer[MEAN], solver.answer[VARIANCE] = mean, 0.0
+    for column in range(1, stride):
+        live = low <= column <= high
+        solver.answer[COUNTS + column - 1] = total(masses, column, length + 1, stride) if live else 0.0

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pfse.arrays import Codes, Floats, Ints
+from pfse.arrays import Floats, Ints, Places
 from pfse.events import Events
-from pfse.jit import kernel
+from pfse.jit import at, kernel
 
 Span = int | float | timedelta | np.timedelta64 | None
 
@@ -25,15 +25,15 @@ _LATEST = 2**63 - 1
 class Timeline(NamedTuple):
     """The events that can be real. Those in `after[i]:reach[i]` can end an occurrence that starts at i."""
 
-    codes: Codes
+    codes: Places
     chances: Floats
     #: The first event that is strictly later.
-    after: Codes
+    after: Places
     #: The first event that is beyond the span.
-    reach: Codes
+    reach: Places
     #: The events of type c, in order, are `members[groups[c]:groups[c + 1]]`. The last type has none.
-    members: Codes
-    groups: Codes
+    members: Places
+    groups: Places
     certain: bool
 
 
@@ -68,7 +68,7 @@ def possible(events: Events) -> Events:
 def lay_out(events: Events, span: int | float | None) -> Timeline:
     events = possible(events)
     times, count = events.times, len(events)
-    reach = np.empty(count, np.int32)
+    reach = np.empty(count, np.uint32)
     ticks = -1
     if span is None or span == math.inf:
         reach[:] = count
@@ -79,15 +79,15 @@ def lay_out(events: Events, span: int | float | None) -> Timeline:
     else:
         ticks = min(int(span), _LATEST)
     whole = np.cumsum(np.diff(times, prepend=times[:1]) > 0) if times.dtype.kind == "f" else times
-    codes, chances = plain(events.codes, np.int32), plain(events.probabilities, np.float64)
-    after, members = np.empty(count, np.int32), np.empty(count, np.int32)
-    groups = np.zeros(len(events.names) + 3, np.int32)
+    codes, chances = plain(events.codes, np.int32).view(np.uint32), plain(events.probabilities, np.float64)
+    after, members = np.empty(count, np.uint32), np.empty(count, np.uint32)
+    groups = np.zeros(len(events.names) + 3, np.uint32)
     line = Timeline(codes, chances, after, reach, members, groups, False)
     certain = _index(line, plain(whole, np.int64), ticks)
     return Timeline(codes, chances, after, reach, members, groups[:-1], bool(certain))
 
 
-def encode(names: Sequence[Any], episodes: Sequence[Sequence[Any]]) -> tuple[Codes, Ints]:
+def encode(names: Sequence[Any], episodes: Sequence[Sequence[Any]]) -> tuple[Places, Ints]:
     """The episodes' codes end to end, and where each starts. An unknown name is a type without events."""
     known: dict[Any, int] = {}
     steps, bounds = [], [0]
@@ -99,7 +99,7 @@ def encode(names: Sequence[Any], episodes: Sequence[Sequence[Any]]) -> tuple[Cod
                 known[name] = _code(names, name)
             steps.append(known[name])
         bounds.append(len(steps))
-    return np.array(steps, np.int32), np.array(bounds, np.int64)
+    return np.array(steps, np.uint32), np.array(bounds, np.int64)
 
 
 def _code(names: Sequence[Any], name: object) -> int:
@@ -130,8 +130,8 @@ def _index(line: Timeline, times: Ints, span: int) -> bool:
     # Merges the times with the ends of their spans, one step a turn so that there is no branch to mispredict.
     event = beyond = 0
     while span >= 0 and beyond < count:
-        reach[event] = beyond
-        within = times[beyond] <= min(times[event], _LATEST - span) + span
+        reach[at(event)] = beyond
+        within = times[at(beyond)] <= min(times[at(event)], _LATEST - span) + span
         beyond += within
         event += not within
     for rest in range(event if span >= 0 else count, count):

@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pfse.arrays import Codes, Ints
+from pfse.arrays import Codes, Ints, Places
 from pfse.episodes.certificates import EXPIRED, decide, slack_of, spend
 from pfse.episodes.ends import any_before, begin, extend, follow, seek, trace
 from pfse.episodes.probability import Goal
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LIMIT, SPENT, Workspace
-from pfse.jit import inner, kernel
+from pfse.jit import inlined, kernel, wide
 
 #: Columns of `Tree.links`. A node's children are `FIRST:LAST`, and its candidates' slack starts at `SLACK`,
 #: which is -1 if they were not examined. `WAS` is the node in the tree before, or -1.
@@ -61,23 +61,25 @@ def make_tree(nodes: int, candidates: int) -> Tree:
     )
 
 
-@inner
-def _add_gains(line: Timeline, episode: Codes, fresh: int, space: Workspace, meter: Ints) -> None:
+@inlined
+def _add_gains(line: Timeline, episode: Places, fresh: int, space: Workspace, meter: Ints) -> None:
     """For each type, total the ends from `fresh` on of `episode` followed by it, in `space.gains`."""
     ends, gains = space.ends, space.gains
-    first, last = trace(line, episode, seek(line.reach, fresh - fresh, fresh, fresh + 1), ends, meter)
-    followers = follow(line, ends, first, last, space)
+    first, last = trace(line, episode, seek(line.reach, wide(0), fresh, fresh + 1), ends, meter)
+    followers = follow(line, ends, first, last, space.followers)
     for place in range(followers):
-        event = int(space.stretch[place])
+        event = wide(space.followers.event[place])
         if event >= fresh:
             code = line.codes[event]
-            chance = line.chances[event] * any_before(line, ends, first, int(space.marks[place]), event)
+            chance = line.chances[event] * any_before(
+                line.reach, ends, first, wide(space.followers.nearest[place]), event
+            )
             gains[code, 0] += chance + 1e-12
             gains[code, 1] += chance * (1.0 - gains[code, 1])
     meter[SPENT] += 8 * (last - first) + 10 * followers
 
 
-@inner
+@inlined
 def _expand(
     line: Timeline, move: Move, node: int, length: int, goal: Goal, space: Workspace, meter: Ints
 ) -> None:
@@ -105,9 +107,9 @@ def _expand(
     untouched = slack_of(goal, 0.0, 0.0)
 
     links[node, FIRST], links[node, SLACK] = totals[NODES], totals[SLACKS]
-    first = last = -1
+    first = last = wide(-1)
     for candidate in range(start, stop):
-        code = int(links[candidate, CODE]) if length else candidate
+        code = wide(links[candidate, CODE]) if length else candidate
         if not length and line.groups[code + 1] == line.groups[code]:
             continue
         while child < children and old[child, CODE] < code:
@@ -115,7 +117,7 @@ def _expand(
         while earlier < earliers and old[earlier, CODE] < code:
             earlier += 1
         before = child if child < children and old[child, CODE] == code else -1
-        slack = EXPIRED if examined or not length else untouched
+        slack = wide(EXPIRED) if examined or not length else untouched
         if earlier < earliers and old[earlier, CODE] == code:
             slack = move.old.slack[offset + earlier]
         if gains[code, 0] > 0:
@@ -129,12 +131,12 @@ def _expand(
         if slack == EXPIRED and not frequent:
             out = 2 * len(line.codes)
             if length and first < 0:
-                first, last = trace(line, episode[:length], out - out, space.ends, meter)
+                first, last = trace(line, episode[:length], wide(0), space.ends, meter)
             if length:
                 end = extend(line, space.ends, first, last, code, out)
-                meter[SPENT] += 15 * min(last - first, line.groups[code + 1] - line.groups[code])
+                meter[SPENT] += 15 * min(last - first, wide(line.groups[code + 1] - line.groups[code]))
             else:
-                end = begin(line, code, out - out, space.ends, out)
+                end = begin(line, code, wide(0), space.ends, out)
             episode[length] = code
             frequent, certificate, weighed = decide(line, episode, (out, end), goal, space, meter)
             if frequent:
@@ -170,7 +172,7 @@ def slide(line: Timeline, move: Move, goal: Goal, space: Workspace, meter: Ints)
     links, totals = move.new.links, move.totals
     links[0, WAS] = 0 if len(move.old.links) else -1
     totals[NODES], totals[CUT] = 1, -1
-    first = length = totals[CANDIDATES] = totals[PRUNED] = totals[SLACKS] = len(links) - len(links)
+    first = length = totals[CANDIDATES] = totals[PRUNED] = totals[SLACKS] = wide(0)
     while first < totals[NODES] and length < move.max_length:
         last, candidates, pruned, slacks = totals[NODES], totals[CANDIDATES], totals[PRUNED], totals[SLACKS]
         for node in range(first, last):

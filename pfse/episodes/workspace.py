@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Codes, Floats, Ints
+from pfse.arrays import Floats, Ints, Places
+from pfse.episodes.memo import MEMO
 
 #: Places in a meter. A kernel adds to `SPENT` and gives up once that passes `LIMIT`, which another thread
 #: may lower to stop it. A unit is about a nanosecond, but work is counted and never timed.
@@ -19,45 +20,66 @@ UNLIMITED = 2**62
 #: Worlds are sampled this many at a time.
 LANES = 64
 
+#: Followers are written this many at a time.
+STRIDE = 16
+
 
 class Ends(NamedTuple):
     """The events at which an occurrence of an episode can end, in order."""
 
-    event: Codes
+    event: Places
     #: The latest event at which an occurrence that ends here can start. It never decreases.
-    start: Codes
+    start: Places
     #: At least the probability that some occurrence ends here.
     upper: Floats
     #: The probability of one occurrence from `start` to `event`.
     lower: Floats
 
 
+class Followers(NamedTuple):
+    """The events that can extend an episode's occurrences, each with the last end before it."""
+
+    event: Places
+    nearest: Places
+
+
+class Solver(NamedTuple):
+    """Room to solve one stretch."""
+
+    #: For each step of the episode, the place in the stretch of the event that fits it now, or -1.
+    fits: Ints
+    #: The states of the automaton or of sampled worlds, and the automaton's probabilities.
+    states: Ints
+    masses: Floats
+    #: The answer: see `stretch`.
+    answer: Floats
+
+
+class Scales(NamedTuple):
+    """Room to weigh one episode."""
+
+    #: `needed[r]` is the probability that exactly r more occurrences are needed.
+    needed: Floats
+    #: By type, whether the episode has it. All zeros between uses.
+    wanted: Places
+    #: The episode backward at the front, and the events of one stretch at the back.
+    stretch: Places
+    solver: Solver
+    memo: Ints
+
+
 class Workspace(NamedTuple):
     #: Room for three lists of ends.
     ends: Ends
-    #: `needed[r]` is the probability that exactly r more occurrences are needed. `spare` is as long.
-    needed: Floats
-    spare: Floats
-    #: The events of one stretch, and a number for each.
-    stretch: Codes
-    marks: Codes
-    #: The distribution of one stretch's count.
-    part: Floats
-    #: By type: all zeros between uses.
-    by_type: Codes
-    #: Two numbers for each type: all zeros between uses.
+    followers: Followers
+    scales: Scales
+    #: Two numbers for each type. All zeros between uses.
     gains: Floats
-    #: By step of the episode.
-    by_step: Codes
-    episode: Codes
-    #: The automaton's states and their probabilities, twice over, and its hash table.
-    states: Codes
-    masses: Floats
-    table: Codes
+    episode: Places
 
 
 def make_ends(size: int) -> Ends:
-    return Ends(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size), np.empty(size))
+    return Ends(np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size), np.empty(size))
 
 
 def make_meter(limit: int | None) -> Ints:
@@ -83,19 +105,19 @@ def workspace(events: int, types: int, state_budget: int) -> Workspace:
 
 
 def _allocate(events: int, types: int, state_budget: int) -> Workspace:
-    rows = events + 4
+    rows, room = events + STRIDE, cells(state_budget)
+    solver = Solver(
+        fits=np.empty(rows, np.int64),
+        states=np.empty(4 * (room + rows), np.int64),
+        masses=np.empty(2 * room + 5 * rows),
+        answer=np.empty(rows),
+    )
     return Workspace(
         ends=make_ends(3 * rows),
-        needed=np.empty(rows),
-        spare=np.empty(rows),
-        stretch=np.empty(rows, np.int32),
-        marks=np.empty(rows, np.int32),
-        part=np.empty(rows),
-        by_type=np.zeros(types + 2, np.int32),
+        followers=Followers(np.empty(rows, np.uint32), np.empty(rows, np.uint32)),
+        scales=Scales(
+            np.empty(rows), np.zeros(types + 2, np.uint32), np.empty(2 * rows, np.uint32), solver, MEMO
+        ),
         gains=np.zeros((types + 2, 2)),
-        episode=np.empty(rows, np.int32),
-        by_step=np.empty(rows, np.int32),
-        states=np.empty(max(2 * cells(state_budget), LANES * min(rows, 1 << 20)) + rows, np.int32),
-        masses=np.empty(2 * max(cells(state_budget), 2 * rows)),
-        table=np.empty(8 * state_budget + 16, np.int32),
+        episode=np.empty(rows, np.uint32),
     )
