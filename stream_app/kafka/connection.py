@@ -169,6 +169,11 @@ def _password(settings: KafkaSettings) -> str:
 
 
 def _on_loose_exception(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """aiokafka copies one error into many futures and leaves most unread. The one that counts is awaited."""
-    if not isinstance(context.get("exception"), errors.KafkaError):
+    """Keep aiokafka's litter out of the log. The errors that count are awaited.
+
+    It copies one error into many futures and leaves most unread. When it is cancelled while it connects, it
+    leaves the connection and its task to the garbage collector.
+    """
+    abandoned = "conn" in context or "aiokafka" in repr(context.get("task"))
+    if not abandoned and not isinstance(context.get("exception"), errors.KafkaError):
         loop.default_exception_handler(context)

@@ -11,9 +11,9 @@ from stream_app.kafka.reader import Fetch, Reader
 TICK = 1.0
 #: The least time between two fetches at a partition's end. A trickle is cheaper in batches.
 LINGER = 0.1
-
-_FORWARD_WAIT = 5.0
-_DELETE_EVERY = 60.0
+#: How long a fetch waits for forwarded events, and how often those that were committed are deleted.
+FORWARD_WAIT = 5.0
+DELETE_EVERY = 60.0
 
 
 class _Feed:
@@ -46,7 +46,7 @@ class _Feed:
 
 class Feeds:
     def __init__(self, own: Reader, forward: Reader) -> None:
-        self._feeds = self._own, self._forward = _Feed(own, TICK), _Feed(forward, _FORWARD_WAIT)
+        self._feeds = self._own, self._forward = _Feed(own, TICK), _Feed(forward, FORWARD_WAIT)
         self._released, self._next_release = 0, time.monotonic()
 
     def request(self, offsets: Offsets, paused: bool) -> None:
@@ -72,7 +72,7 @@ class Feeds:
         """The forward topic is committed up to `offset`. Now and then, the broker is told to drop that."""
         if offset > self._released and time.monotonic() >= self._next_release:
             self._forward.deletable = self._released = offset
-            self._next_release = time.monotonic() + _DELETE_EVERY
+            self._next_release = time.monotonic() + DELETE_EVERY
 
     def close(self) -> None:
         for feed in self._feeds:

@@ -97,7 +97,7 @@ class Partition:
 
         transactions = await stack.enter_async_context(take_over(options, settings.name, names, number))
         async with AsyncExitStack() as briefly:
-            stored = await self._read_state(await reader(briefly, names.state))
+            stored = await read_state(await reader(briefly, names.state))
         own, forward = await reader(stack, names.input), await reader(stack, names.forward)
         first = Offsets(await own.first_offset(), await forward.first_offset())
         engine = Engine(settings, shared.dimension, shared.miners)
@@ -115,19 +115,6 @@ class Partition:
         finally:
             self.serving = False
             shared.monitor.revoked(number)
-
-    async def _read_state(self, reader: Reader) -> dict[bytes, bytes]:
-        stored: dict[bytes, bytes] = {}
-        offset, end = await reader.first_offset(), await reader.end_offset()
-        while offset < end:
-            chunk = await self._in_thread(unpack, await reader.fetch(offset, TICK))
-            for key, value in zip(chunk.keys(), chunk.values, strict=True):
-                if value is None:
-                    stored.pop(key or b"", None)
-                else:
-                    stored[key or b""] = value
-            offset = chunk.next_offset
-        return stored
 
     async def _serve(
         self, processor: Processor, feeds: Feeds, transactions: Transactions, backlog: Backlog
@@ -175,6 +162,21 @@ class Partition:
             return await asyncio.get_running_loop().run_in_executor(self._shared.steps, function, *arguments)
         finally:
             self.busy_since = None
+
+
+async def read_state(reader: Reader) -> dict[bytes, bytes]:
+    """The newest committed value of each key, less the tombstoned. Waits for a transaction that is open."""
+    stored: dict[bytes, bytes] = {}
+    offset, end = await reader.first_offset(), await reader.end_offset()
+    while offset < end:
+        chunk = unpack(await reader.fetch(offset, TICK))
+        for key, value in zip(chunk.keys(), chunk.values, strict=True):
+            if value is None:
+                stored.pop(key or b"", None)
+            else:
+                stored[key or b""] = value
+        offset = chunk.next_offset
+    return stored
 
 
 def _log_news(outbox: Outbox) -> None:

@@ -26,6 +26,9 @@ from stream_app.telemetry.monitor import Monitor
 
 log = logging.getLogger(__name__)
 
+#: How soon a change in the number of partitions is noticed.
+METADATA_SECONDS = 15
+
 # All in seconds.
 _ROUND = 0.25
 _QUIET = 4
@@ -68,7 +71,7 @@ class Worker(ConsumerRebalanceListener):  # type: ignore[misc]
             session_timeout_ms=timeout,
             heartbeat_interval_ms=timeout // 10,
             request_timeout_ms=timeout + 30_000,
-            metadata_max_age_ms=15_000,
+            metadata_max_age_ms=METADATA_SECONDS * 1000,
             consumer_timeout_ms=60_000,
         )
 

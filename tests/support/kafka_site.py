@@ -37,15 +37,11 @@ def flags(settings):
     return [part for key, value in settings.items() for part in (f"--{key.replace('_', '-')}", str(value))]
 
 
-class Process:
-    """`pfse serve` in a process of its own."""
+class Endpoint:
+    """A worker as seen from outside: its log and its pages."""
 
-    def __init__(self, command, log, env):
-        self.port, self._log = free_port(), log
-        with log.open("wb") as file:
-            self.popen = subprocess.Popen(
-                [*command, "--web-port", str(self.port)], stdout=file, stderr=file, env=os.environ | env
-            )
+    def __init__(self, port, log):
+        self.port, self._log = port, log
 
     @property
     def log(self):
@@ -65,6 +61,17 @@ class Process:
 
     def metric(self, name):
         return sum(sample.value for sample in self.samples(name))
+
+
+class Process(Endpoint):
+    """`pfse serve` in a process of its own."""
+
+    def __init__(self, command, log, env):
+        super().__init__(free_port(), log)
+        with log.open("wb") as file:
+            self.popen = subprocess.Popen(
+                [*command, "--web-port", str(self.port)], stdout=file, stderr=file, env=os.environ | env
+            )
 
     def until(self, condition, what):
         def check():
@@ -174,6 +181,11 @@ class Site(AbstractContextManager):
         topic = NewTopic(f"{self.name}.{suffix}", partitions, 1, topic_configs=config)
         self.admin(lambda client: client.create_topics([topic]))
         wait_for(lambda: topic.name in self.admin(lambda client: client.list_topics()), "the topic")
+
+    def offsets(self):
+        """The group's committed offset in each partition, as a lag tool sees them."""
+        found = self.admin(lambda client: client.list_consumer_group_offsets(self.name))
+        return {place.partition: committed.offset for place, committed in found.items()}
 
     def produce(self, messages, topic=None, **options):
         """Each message is a dict of the arguments of aiokafka's `send`."""

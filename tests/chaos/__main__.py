@@ -1,0 +1,41 @@
+"""`make chaos`: many faults of every kind on a real broker, then the committed records against a replay."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from deploy.kafka import Unavailable
+from tests.chaos.campaign import run, schedule
+from tests.support.kafka import local_kafka
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
+    parser.add_argument("--faults", type=int, default=120, help="how many, half on keyed input and half not")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--no-transactions", action="store_true", help="take them out, to see the check fail")
+    arguments = parser.parse_args()
+    folder = Path(tempfile.mkdtemp(prefix="pfse-chaos-"))
+    print(f"Logs and the broker's data are in {folder}", flush=True)
+    verdicts = []
+    with local_kafka(folder) as kafka:
+        for keyed in (True, False):
+            seed = 2 * arguments.seed + keyed
+            faults = schedule(seed, (arguments.faults + keyed) // 2)
+            verdicts.append(run(kafka, folder, seed, faults, keyed, not arguments.no_transactions))
+            print(verdicts[-1], flush=True)
+    if all(verdict.clean for verdict in verdicts):
+        print(f"Passed: {arguments.faults} faults.")
+        shutil.rmtree(folder)
+        return 0
+    print("Failed.")
+    return 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except Unavailable as error:
+        sys.exit(f"Error: {error}")

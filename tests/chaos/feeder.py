@@ -1,0 +1,109 @@
+"""Writes a seeded plant feed in transactions, a minute at a time, for as long as the faults go on.
+
+Some transactions hold false events and are aborted. Some hold a bad record, which must be dead-lettered once.
+"""
+
+import asyncio
+import random
+import threading
+from contextlib import suppress
+
+import numpy as np
+from aiokafka import TopicPartition
+from aiokafka.errors import KafkaError
+
+from pfse.synthetic import plant
+from stream_app.engine.batch import Batch, concatenate
+from stream_app.ingest.payloads import encode
+from stream_app.kafka.placement import home
+from stream_app.kafka.writer import Message, deliver, open_producer
+from stream_app.settings.values import MINUTE
+
+SOURCES = 8
+BAD = b"{not json"
+
+#: The feed's first fault starts just after this many minutes, which are written as fast as they can be.
+_BACKLOG = 65
+_SECONDS_A_MINUTE = 0.4
+
+
+def as_batch(feed):
+    return Batch(feed.sources, feed.types, feed.source, feed.type, feed.time, feed.probability)
+
+
+class Feeder(threading.Thread):
+    def __init__(self, site, partitions, seed, keyed):
+        super().__init__(daemon=True)
+        self.aborted = 0
+        self._site, self._partitions, self._seed, self._keyed = site, partitions, seed, keyed
+        self._random = random.Random(seed)
+        self._sent = []
+        self._enough = threading.Event()
+        self._done = False
+
+    def finish(self):
+        """Stop, and return all the events that were committed."""
+        self._enough.set()
+        self.join()
+        assert self._done, "the feeder failed"
+        return concatenate(self._sent)
+
+    def abandon(self):
+        self._enough.set()
+
+    def run(self):
+        asyncio.run(self._feed())
+
+    def _minutes(self):
+        for hour in map(as_batch, plant.endless(self._seed, SOURCES)):
+            minute = hour.time // MINUTE
+            for value in np.unique(minute):
+                yield hour.take(minute == value)
+
+    async def _feed(self):
+        asyncio.get_running_loop().set_exception_handler(lambda *_: None)
+        options = {"bootstrap_servers": self._site.broker, "transactional_id": f"{self._site.name}-feeder"}
+        minutes = self._minutes()
+        minute = next(minutes)
+        # A minute whose commit may have failed is sent again. The engine merges events that come twice.
+        for _ in range(1000):
+            with suppress(KafkaError, TimeoutError, AssertionError):
+                async with asyncio.timeout(None) as limit, open_producer(options) as producer:
+                    while not self._done:
+                        limit.reschedule(asyncio.get_running_loop().time() + 60)
+                        await self._write(producer, minute)
+                        self._sent.append(minute)
+                        self._done = self._enough.is_set()
+                        minute = next(minutes)
+                        await asyncio.sleep(_SECONDS_A_MINUTE * (len(self._sent) > _BACKLOG))
+            if self._done:
+                return
+            await asyncio.sleep(0.5)
+
+    async def _write(self, producer, minute):
+        if self._random.random() < 0.15:
+            false = Batch(
+                minute.sources, minute.types, minute.source, minute.type, minute.time + 1, minute.probability
+            )
+            await producer.begin_transaction()
+            await deliver(producer, self._messages(false))
+            await producer.abort_transaction()
+            self.aborted += 1
+        await producer.begin_transaction()
+        await deliver(producer, self._messages(minute))
+        await producer.commit_transaction()
+
+    def _messages(self, batch):
+        pairs = [
+            (batch.sources[code], value) for code, value in zip(batch.source, encode(batch), strict=True)
+        ]
+        if self._random.random() < 0.2:
+            pairs.append((pairs[0][0], BAD))
+        messages = {}
+        for source, value in pairs:
+            partition = (
+                home(source, self._partitions) if self._keyed else self._random.randrange(self._partitions)
+            )
+            message = Message(source.encode() if self._keyed else None, value, [])
+            messages.setdefault(TopicPartition(self._site.input, partition), []).append(message)
+        return messages

@@ -1,0 +1,121 @@
+"""Topics are created to fit. What does not fit, or no longer does, stops the service with advice."""
+
+import pytest
+from aiokafka import TopicPartition
+from aiokafka.admin import NewPartitions, RecordsToDelete
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+
+from stream_app.engine.stored import HEAD, VERSION
+from stream_app.errors import BadInput, Failure
+from tests.support.kafka_feed import SMALL, START, chain, message
+from tests.support.kafka_site import wait_for
+
+
+def config_of(site, suffix):
+    resource = ConfigResource(ConfigResourceType.TOPIC, f"{site.name}.{suffix}")
+    (response,) = site.admin(lambda client: client.describe_configs([resource]))
+    return {key: value for key, value, *_ in response.resources[0][4]}
+
+
+def assert_refuses(worker, text, kind=BadInput):
+    assert isinstance(worker.failed(), kind)
+    assert text in str(worker.failure)
+
+
+def with_state(site):
+    site.create(partitions=1)
+    site.produce(map(message, chain("pump", START, START + 200)))
+    worker = site.worker(**SMALL)
+    worker.has_read(40)
+    worker.stop()
+
+
+def test_missing_topics_follow_the_input_topic(site):
+    site.create(partitions=3)
+    site.worker(partitions=7).ready()
+    suffixes = ["state", "forward", "episodes", "alerts", "metrics", "plans", "dead-letter"]
+    described = site.admin(lambda client: client.describe_topics([f"{site.name}.{s}" for s in suffixes]))
+    assert [len(topic["partitions"]) for topic in described] == [3] * 7
+    assert config_of(site, "state")["cleanup.policy"] == "compact"
+    assert config_of(site, "forward")["retention.ms"] == "-1"
+
+
+def test_a_new_input_topic_has_the_brokers_time(site):
+    site.worker(partitions=2).ready()
+    assert config_of(site, "events")["message.timestamp.type"] == "LogAppendTime"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "partitions", "config", "text"),
+    [
+        ("state", 4, {"cleanup.policy": "delete"}, "has cleanup.policy=delete, which would lose records"),
+        ("state", 4, {"cleanup.policy": "compact,delete"}, "Set it to compact"),
+        ("alerts", 1, {"cleanup.policy": "compact"}, "Set it to delete"),
+        ("state", 2, {"cleanup.policy": "compact"}, ".events has 4 partitions but"),
+        ("forward", 5, {}, ".forward has 5"),
+        ("dead-letter", 4, {"max.message.bytes": "9000"}, "has max.message.bytes=9000"),
+    ],
+)
+def test_a_topic_that_does_not_fit_is_refused(site, suffix, partitions, config, text):
+    site.create(suffix, partitions, config)
+    assert_refuses(site.worker(), text)
+
+
+def test_more_copies_than_brokers_are_refused(site):
+    assert_refuses(site.worker(replication_factor=3), "replication factor of 3 cannot be reached", Failure)
+
+
+def test_the_service_will_not_read_its_own_output(site):
+    assert_refuses(
+        site.worker(input_topic=f"{site.name}.alerts"), "one of the topics that the service writes"
+    )
+
+
+def test_partitions_added_to_a_running_service_stop_it(site, monkeypatch):
+    monkeypatch.setattr("stream_app.kafka.worker.METADATA_SECONDS", 1)
+    worker = site.worker(partitions=1).ready()
+    site.admin(lambda client: client.create_partitions({site.input: NewPartitions(2)}))
+    assert_refuses(worker, f"{site.input} has 2 partitions but {site.name}.state has 1")
+
+
+def test_state_that_cannot_serve_is_refused_and_left_intact(site):
+    with_state(site)
+    assert_refuses(site.worker(**SMALL | {"window": "1h"}), "the stored state holds only the last 5m")
+    site.create("other", 1)
+    assert_refuses(site.worker(**SMALL, input_topic=f"{site.name}.other"), f"is of topic {site.input} with 1")
+    worker = site.worker(**SMALL).ready()
+    assert worker.monitor.partitions[0].buffered == 40
+    worker.stop()
+
+    grown = {f"{site.name}.{suffix}": NewPartitions(2) for suffix in ("events", "state", "forward")}
+    site.admin(lambda client: client.create_partitions(grown))
+    assert_refuses(site.worker(**SMALL), f"with 1 partitions, not of {site.input} with 2")
+
+
+def test_state_from_a_newer_release_is_refused(site):
+    with_state(site)
+    head = [record.value for record in site.raw("state") if record.key == HEAD][-1]
+    site.produce([{"key": HEAD, "value": (VERSION + 1).to_bytes(2) + head[2:]}], f"{site.name}.state")
+    assert_refuses(site.worker(**SMALL), "newer release")
+
+
+def test_a_recreated_input_topic_is_refused(site):
+    with_state(site)
+    site.admin(lambda client: client.delete_topics([site.input]))
+    wait_for(lambda: site.input not in site.admin(lambda client: client.list_topics()), "the deletion")
+    assert_refuses(site.worker(**SMALL, partitions=1), "ends at offset 0, but was read up to 40", Failure)
+
+
+def test_input_that_expired_unread_is_reported_once_and_the_rest_is_read(site, caplog):
+    with_state(site)
+    site.produce(map(message, chain("pump", START + 200, START + 400)))
+    site.admin(lambda client: client.delete_records({TopicPartition(site.input, 0): RecordsToDelete(70)}))
+    worker = site.worker(**SMALL)
+    assert worker.has_read(10).accepted == 10
+    assert worker.monitor.lost == 30
+    assert "offsets 40 to 69 were deleted before they were read" in caplog.text
+    worker.stop()
+    assert site.worker(**SMALL).ready().monitor.lost == 0
+    (letter,) = site.records("dead-letter")
+    assert letter["reason"] == "expired"
+    assert letter["origin"] == {"topic": site.input, "partition": 0, "offset": 40, "records": 30}
