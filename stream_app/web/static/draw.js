@@ -19,7 +19,7 @@ export const chain = (episode) =>
   html("span", "chain", episode.map((type, step) => [step > 0 && html("span", "arrow", " → "), name(type)]));
 
 const LANE = 24;
-const RADIUS = 7;
+const RADIUS = 8;
 
 // One lane a step, and one panel an occurrence. The panels share a scale, so their gaps can be compared.
 export function timeLines({ episode, occurrences }, clock) {
@@ -36,7 +36,7 @@ function span(milliseconds) {
   return milliseconds < 1000 ? `+${milliseconds} ms` : `+${(milliseconds / 1000).toFixed(1)} s`;
 }
 
-// A dot's ring is certainty, and the area that is filled is the event's probability.
+// Each event is a pie of its probability: a dashed stroke that is as wide as the pie's radius.
 function occurrence(events, shares) {
   const x = (step) => `${100 * shares[step]}%`;
   const y = (step) => LANE * (step + 0.5);
@@ -46,7 +46,8 @@ function occurrence(events, shares) {
     svg("g", {},
       svg("title", {}, `${type} at ${time}, probability ${probability}`),
       svg("circle", { class: "ring", cx: x(step), cy: y(step), r: RADIUS }),
-      svg("circle", { class: "dot", cx: x(step), cy: y(step), r: RADIUS * Math.sqrt(probability) }),
+      svg("circle", { class: "pie", cx: x(step), cy: y(step), r: RADIUS / 2, "stroke-width": RADIUS,
+        pathLength: 1, "stroke-dasharray": `${probability} 1` }),
       svg("text", { x: x(step), y: y(step), dx: RADIUS + 4, dy: 4 }, `${Math.round(100 * probability)}%`)));
   return svg("svg", { height: LANE * events.length }, links, dots);
 }

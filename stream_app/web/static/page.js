@@ -41,20 +41,23 @@ function tiles({ firing_count, rates, read, dropped, lag, source_count, buffered
   ];
 }
 
-const evidence = (record) => record.occurrences.length > 0 && timeLines(record, clock);
+// A record's figures are those of the window in which its chain last changed, and so they carry that time.
+function figures({ expected_count, usual_count, chance_count, window_end }, window) {
+  const baseline = usual_count ? `${amount(usual_count)} usually` : `${amount(chance_count)} by chance`;
+  return `${amount(expected_count)} times in the ${window} to ${moment(window_end)}, against ${baseline}`;
+}
 
-const baseline = ({ usual_count, chance_count }) =>
-  usual_count ? `${amount(usual_count)} usually` : `${amount(chance_count)} by chance`;
+const evidence = (record, sentence) => [
+  html("p", "quiet", sentence),
+  record.occurrences.length > 0 && timeLines(record, clock),
+];
 
 function firing({ firing: records, firing_count, window, search }) {
   const cards = records.map((record) =>
     html("article", "card incident",
-      html("div", "title", html("h3", "", name(record.source)),
-        html("span", "quiet", `since ${moment(record.started)}`),
-        html("span", "odds", html("b", "", `${amount(record.expected_count)}×`),
-          html("span", "quiet", ` in ${window}, against ${baseline(record)}`))),
+      html("div", "title", html("h3", "", name(record.source)), html("span", "quiet", `since ${moment(record.started)}`)),
       html("p", "headline", chain(record.episode)),
-      evidence(record)));
+      evidence(record, figures(record, window))));
   const note = records.length < firing_count && `${records.length} of ${count(firing_count)}`;
   const none = search ? "No incident of a matching source is firing." : "Nothing is firing.";
   return [heading("Firing incidents", note), cards.length ? cards : html("p", "card empty quiet", none)];
@@ -68,7 +71,7 @@ function resolved({ resolved: records }) {
     const times = html("span", "quiet", `${moment(record.started)} to ${moment(record.window_end)}`);
     const row = html("details", "",
       html("summary", "", html("b", "", name(record.source)), " ", times, " ", chain(record.episode)),
-      html("p", "summary", record.summary), evidence(record));
+      evidence(record, record.summary));
     row.open = opened.has(record.incident);
     row.addEventListener("toggle", () => (row.open ? opened.add(record.incident) : opened.delete(record.incident)));
     return row;
@@ -77,29 +80,30 @@ function resolved({ resolved: records }) {
 }
 
 function sources({ sources: views, source_count, window, search }) {
-  const cards = views.map((view) =>
-    html("article", "card source",
-      html("div", "title", html("h3", "", name(view.name)),
-        view.firing > 0 && tag("firing", "bad"), view.over_budget && tag("over budget", "warn")),
-      html("p", "quiet", `${plural(view.buffered, "event")} · ${plural(view.episodes, "frequent episode")}`,
-        view.newest && ` · last at ${moment(view.newest)}`),
+  const rows = views.map((view) =>
+    html("article", "source",
+      html("div", "",
+        html("div", "title", html("h3", "", name(view.name)),
+          view.firing > 0 && tag("firing", "bad"), view.over_budget && tag("over budget", "warn")),
+        html("p", "quiet", `${plural(view.buffered, "event")} · ${plural(view.episodes, "episode")}`),
+        view.newest && html("p", "quiet", `newest at ${moment(view.newest)}`)),
       html("ul", "", view.top.map(({ episode, expected_count, status }) =>
-        html("li", "", chain(episode),
-          html("span", "figure", `${amount(expected_count)}× `, tag(status, status === "incident" ? "bad" : "")))))));
+        html("li", "", tag(status, status === "incident" ? "bad" : ""),
+          html("span", "figure", amount(expected_count)), chain(episode))))));
   const shown = views.length < source_count ? `${views.length} of ${count(source_count)}, with` : "with";
   const none = search ? "No source matches." : "No events have arrived yet.";
   return [
-    heading("Sources", cards.length > 0 && `${shown} their top episodes in the last ${window}`),
-    cards.length ? html("div", "grid", cards) : html("p", "card empty quiet", none),
+    heading("Sources", rows.length > 0 && `${shown} their top episodes and counts in the last ${window}`),
+    rows.length ? html("div", "card rows", rows) : html("p", "card empty quiet", none),
   ];
 }
 
 function patterns({ patterns: records }) {
-  const rows = records.map(({ source, attribute, pattern, plans, support }) =>
+  const rows = records.map(({ source, attribute, pattern, support }) =>
     html("div", "pattern",
       html("span", "", html("b", "", name(source)), html("span", "quiet", " by ", name(attribute))),
       html("code", "", pattern), bar(support),
-      html("span", "figure", `${(100 * support).toFixed(1)}% · ${plural(plans, "plan")}`)));
+      html("span", "figure", `${(100 * support).toFixed(1)}% of plans`)));
   const key = "X+ is one or more steps of X, and [X] is optional";
   return rows.length ? [heading("Plan patterns", key), html("div", "card rows", rows)] : [];
 }
