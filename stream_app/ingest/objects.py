@@ -13,6 +13,7 @@ from typing import Any, cast
 import msgspec
 import numpy as np
 
+from stream_app.errors import BadInput
 from stream_app.ingest.fields import Role
 from stream_app.ingest.problems import MAX_DEPTH, MAX_PAYLOAD, Problem, Reason, attempt, shown
 
@@ -33,6 +34,9 @@ class Picker:
     """Follows dotted paths. A key may itself hold dots, and the longest key that leads to a value wins."""
 
     def __init__(self, paths: Collection[str]) -> None:
+        for path in paths:
+            if re.search(r'["\\\x00-\x1f]', path):
+                raise BadInput(f"the field {shown(path)} has a quote, a backslash or a control character")
         self._routes = {path: _routes(path) for path in paths}
         keys = sorted({*paths, *(key for routes in self._routes.values() for key, _ in routes)})
         self._getters = {key: attrgetter(f"f{at}") for at, key in enumerate(keys)}
@@ -55,7 +59,9 @@ class Picker:
         """The value at each path in each object, as a buffer that is empty where there is none."""
         values = {key: list(map(getter, parsed)) for key, getter in self._getters.items()}
         inner = {
-            key: pick(values[key], rests) for key, rests in self._below.items() if rests and any(values[key])
+            key: _picker(frozenset(rests)).values(values[key])
+            for key, rests in self._below.items()
+            if rests and any(values[key])
         }
         picked = {}
         for path, routes in self._routes.items():
@@ -65,18 +71,16 @@ class Picker:
             picked[path] = found
         return picked
 
+    def values(self, objects: Sequence[bytes]) -> dict[str, list[bytes]]:
+        """`parse` and `pick` in one. What is not an object has no values."""
+        return self.pick(self.parse([each or b"{}" for each in objects])[0])
+
 
 def _routes(path: str) -> list[tuple[str, str]]:
     return [(path[:at], path[at + 1 :]) for at in reversed(range(len(path))) if path[at] == "."]
 
 
 _picker = lru_cache(256)(Picker)
-
-
-def pick(objects: Sequence[bytes], paths: Collection[str]) -> dict[str, list[bytes]]:
-    """The values at `paths`. What is not an object has none."""
-    picker = _picker(frozenset(paths))
-    return picker.pick(picker.parse([each or b"{}" for each in objects])[0])
 
 
 def cell_text(cell: bytes, role: Role) -> str:

@@ -66,6 +66,7 @@ class Decoder:
         self._settings = settings
         self._fields = chosen_fields(settings)
         self._picker = objects.Picker({name or role for role, name in self._fields.items()})
+        self._arrays = objects.Picker([settings.events_field] if settings.events_field else [])
 
     @classmethod
     def plain(cls, settings: Settings) -> Self:
@@ -119,7 +120,7 @@ class Decoder:
                     refused[record], texts[record] = problem.bare(), b""
         parsed, unusual = self._picker.parse(texts)
         if path := self._settings.events_field:
-            arrays = objects.pick(texts, [path])[path]
+            arrays = self._arrays.values(texts)[path]
             unusual = sorted({*unusual, *(record for record, array in enumerate(arrays) if array)})
         counts = np.ones(len(texts), np.int64)
         opened: dict[int, list[bytes]] = {}
@@ -144,7 +145,7 @@ class Decoder:
         payload = objects.mask(payload.removeprefix(codecs.BOM_UTF8).strip())
         try:
             if path := self._settings.events_field:
-                payload = bytes(objects.pick([payload], [path])[path][0]) or payload
+                payload = bytes(self._arrays.values([payload])[path][0]) or payload
             if payload in (b"", b"null"):
                 items = []
             elif payload.startswith(b"["):

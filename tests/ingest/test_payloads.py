@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream_app.errors import BadInput
 from stream_app.ingest.payloads import Decoder, encode
 from stream_app.ingest.problems import MAX_PAYLOAD
 from stream_app.settings import Settings
@@ -129,6 +130,12 @@ def test_dotted_paths_reach_nested_and_dotted_keys():
     done = decode([event(**{"a.b.c": '"A"'}), *(event(a=shape) for shape in shapes)], type_field="a.b.c")
     assert rows(done.batch) == [ROW] * 3
     assert [bad.detail for bad in done.bad] == ["field 'a.b.c': missing or empty; set type_field"] * 2
+
+
+@pytest.mark.parametrize("setting", ["type_field", "events_field"])
+def test_a_path_that_cannot_be_followed_is_refused_at_the_start(setting):
+    with pytest.raises(BadInput, match="a quote"):
+        Decoder(Settings(**{setting: '"a"'}))
 
 
 def test_an_array_under_a_path_and_a_filter():
