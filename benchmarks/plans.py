@@ -40,7 +40,7 @@ def main() -> int:
     header, *rows = read(data_folder() / "airports.csv")
     airports = Dimension(dict(zip(header, zip(*rows, strict=True), strict=True)))
     plans = read(flights)
-    # Read anew, so that the larger input shares no strings and fits no cache that the smaller one does not.
+    # Read anew, so that the larger input shares no strings and fits no cache that the smaller does not.
     more = [plan for _ in range(10) for plan in read(flights)]
     reading, once, tenfold = fastest(
         lambda: read(flights), lambda: mine(plans, airports), lambda: mine(more, airports)

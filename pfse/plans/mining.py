@@ -137,11 +137,12 @@ def _several(texts: str | Iterable[str]) -> Iterable[str]:
 
 def _promising(star: Star, max_values: int) -> list[Parts]:
     """Step 2 of Algorithm 3.1: the attributes with few values, the fewest first."""
-    # An attribute with a value for each item only renames the items.
+    # An attribute with a value for each item only renames them. Without a dimension, items stand as they are.
+    plain = star.own | {star.key} if len(star.columns) == len(star.own) + 1 else star.own
     names = [
         name
         for name, count in star.distinct.items()
-        if 2 <= count <= max_values and (name in star.own or count < star.distinct[star.key])
+        if 2 <= count <= max_values and (name in plain or count < star.distinct[star.key])
     ]
     return [(name,) for name in sorted(names, key=star.distinct.__getitem__)]
 

@@ -74,7 +74,8 @@ def parse(text: str) -> Pattern:
 def fold(pattern: Pattern, shape: Pattern) -> Pattern | None:
     """A pattern that covers both, with the steps that only one has made optional, if there is a sound one.
 
-    Where the two have different steps in the same place, they are alternatives and stay apart.
+    Where the two have different steps in the same place, they are alternatives and stay apart. So do two
+    that would need over two optional steps for each fixed one: such a pattern covers much and says little.
     """
     ours, theirs = [step.symbol for step in pattern], [step.symbol for step in shape]
     if not any(step.symbol in theirs for step in pattern if not step.optional):
@@ -88,7 +89,8 @@ def fold(pattern: Pattern, shape: Pattern) -> Pattern | None:
             steps += [Step(a.symbol, a.repeats or b.repeats, a.optional or b.optional) for a, b in pairs]
         else:
             steps += [step._replace(optional=True) for step in (*pattern[i:i_end], *shape[j:j_end])]
-    if all(step.optional for step in steps) or _follows_itself(steps) is not None:
+    optional = sum(step.optional for step in steps)
+    if optional > 2 * (len(steps) - optional) or _follows_itself(steps) is not None:
         return None
     return tuple(steps)
 

@@ -116,7 +116,7 @@ def test_keys_and_values_stay_as_written(records):
 
 def test_a_cut_may_name_an_attribute_of_the_legs(records):
     legs = "plan,step,from,to,km\n1,1,a,b,5\n1,2,b,c,100\n1,3,c,d,700\n"
-    assert patterns(records(legs, None, "--cut", "km=short,100,long")) == {"short-long+": 1}
+    assert patterns(records(legs, None, "--cut", "km=short,100,long")) == {"short-long+": 1, "a-b-c-d": 1}
 
 
 def test_nested_records_say_where_they_belong(records):

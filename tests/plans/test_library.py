@@ -36,6 +36,10 @@ def test_alternatives_stay_apart():
     assert patterns(planbase(ABC=50, DBE=50)) == {"A-B-C": 50, "D-B-E": 50}
 
 
+def test_a_pattern_is_never_nearly_all_optional():
+    assert patterns(planbase(ABX=40, X=35, XC=25)) == {"[A]-[B]-X": 75, "X-C": 25}
+
+
 def test_a_fold_never_lets_a_symbol_follow_itself():
     assert patterns(planbase(LL=60, LML=40)) == {"L+": 60, "L-M-L": 40}
 
