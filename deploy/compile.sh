@@ -1,9 +1,9 @@
 #!/bin/sh
-# Fills Numba's cache with the kernels that the service runs, by running its engine over a short feed.
-# The tiny state budget in the second run reaches the kernels that estimate.
+# Fills Numba's cache by using every kernel once: the service's, the whole-file search's and the paper's.
 set -eu
-feed=$(mktemp)
-trap 'rm "$feed"' EXIT
-pfse generate --sources 1 --hours 5 --format jsonl >"$feed"
-pfse replay --every 5m - <"$feed" >/dev/null
-pfse replay --every 30m --state-budget 2 --debounce 100ms - <"$feed" >/dev/null
+cd "$(mktemp -d)"
+pfse generate --sources 1 --hours 5 --output feed.jsonl
+pfse replay --every 30m --debounce 100ms - <feed.jsonl >/dev/null
+pfse mine feed.jsonl --max-length 2 >/dev/null
+pfse mine feed.jsonl --max-length 2 --method paper-optimized >/dev/null
+rm -r "$PWD"

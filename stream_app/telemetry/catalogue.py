@@ -30,7 +30,7 @@ def _timer(name: str, text: str) -> Metric:
     return Metric(f"pfse_{name}_seconds", "histogram", text, buckets=buckets)
 
 
-READY = _gauge("ready", "1 once the worker has restored the state of its partitions.")
+READY = _gauge("ready", "1 while the worker reaches the broker and has restored its partitions.")
 STALLED = _gauge("stalled", "1 while the processing loop has not turned for stall_after.")
 CURRENT = _gauge("partition_current", "1 unless the partition is working off a backlog.", "partition")
 LAG = _gauge("consumer_lag_records", "Records in the partition that have not been read.", "partition")

@@ -44,7 +44,7 @@ def routes(monitor: Monitor) -> list[web.RouteDef]:
 
     async def ready(_: web.Request) -> web.Response:
         if not monitor.ready:
-            return web.Response(status=503, text="State is not restored yet.\n")
+            return web.Response(status=503, text="Waiting for the broker, or restoring state.\n")
         return web.Response(text="Ready.\n")
 
     return [
