@@ -18,7 +18,8 @@ PARTITIONS = 4
 
 #: Longer than any pause that a fault causes in the feed, so that no event is delayed.
 LATENESS = 5
-ENGINE = {"window": "20m", "lateness": f"{LATENESS}m", "threads": 1}
+#: A search this small is never cut by its budget. Windows that are cut may differ between runs.
+ENGINE = {"window": "20m", "max_span": "4s", "max_length": 3, "lateness": f"{LATENESS}m", "threads": 1}
 SERVICE = {"session_timeout": "2s", "forward_grace": "1s"}
 
 _COMPACT_SOON = {

@@ -20,6 +20,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play
 from stream_app.kafka import reader, writer
 from stream_app.settings import Settings
+from tests.chaos.campaign import ENGINE
 from tests.chaos.feeder import as_batch
 
 
@@ -94,7 +95,7 @@ def _take_out_transactions():
 def _load_kernels():
     """Once here, instead of once in every worker."""
     feed = concatenate([as_batch(hour) for hour in islice(plant.endless(0, sources=1), 2)])
-    for _ in play(Engine(Settings(window="20m")), feed):
+    for _ in play(Engine(Settings(**ENGINE)), feed):
         pass
 
 

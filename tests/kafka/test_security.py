@@ -182,7 +182,8 @@ def test_secrets_show_nowhere_and_a_password_that_stops_working_ends_the_worker(
     kafka = secured[0]
     kafka.kill()
     worker.until(lambda: "Waiting for the broker" in worker.log, "the outage to be noticed")
-    assert (worker.get("/-/ready"), worker.get("/-/healthy") is None) == (None, False)
+    worker.until(lambda: worker.get("/-/ready") is None, "the worker to be unready")
+    assert worker.get("/-/healthy") is not None
     kafka.start(subprocess.DEVNULL)
     assert worker.popen.wait(120) == 1
     assert worker.log.endswith("did not accept the password of sasl_username ada\n")

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.errors import KafkaError
 from aiokafka.record.memory_records import MemoryRecords
 
 from stream_app.errors import Failure
@@ -101,17 +102,20 @@ def test_a_restore_reads_through_what_compaction_leaves(site):
     """The cleaner removes records, then empties their markers. aiokafka's own consumer fails on those."""
 
     async def scenario(bench):
-        gone = await bench.leave_open(f"{site.name}-gone", a=b"aborted")
-        await gone.abort_transaction()
+        await bench.leave_open(f"{site.name}-gone", a=b"aborted")
+        async with AIOKafkaProducer(**bench.options, transactional_id=f"{site.name}-gone"):
+            pass
         owner, reader = await bench.owner(), await bench.reader()
         await bench.commit(owner, 0, kept=b"0")
-        for count in range(1, 600):
+        for count in range(1, 200):
             await bench.commit(owner, count, a=b"%d" % count)
             assert await bench.state() == {"kept": b"0", "a": b"%d" % count}
             fetch = await reader.fetch(0, 0)
-            first = MemoryRecords(fetch.data).next_batch()
-            if first.is_control_batch and not list(first):
+            batches = iter(MemoryRecords(fetch.data).next_batch, None)
+            if any(batch.is_control_batch and not list(batch) for batch in batches):
                 assert len(unpack(fetch).values) < count
+                with pytest.raises(KafkaError, match="Control batch did not contain any records"):
+                    await asyncio.to_thread(site.raw, "state")
                 return
             await asyncio.sleep(0.2)
         pytest.fail("the cleaner emptied no marker")

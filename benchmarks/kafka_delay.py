@@ -1,0 +1,97 @@
+"""The delay from when a window is due, its end plus `lateness`, until a consumer has its alert.
+
+A worker with an hour of the plant feed in each window follows it in real time. Each source starts a new
+chain twice, at staggered times. All windows end at once, so an alert also waits for other sources' windows.
+"""
+
+import asyncio
+import json
+import time
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+
+from benchmarks.kafka_support import as_batch, fill
+from pfse.synthetic import plant
+from stream_app.engine.batch import Batch, concatenate
+from stream_app.ingest.payloads import encode
+from stream_app.settings.values import HOUR, SECOND
+from tests.support.kafka_site import Site
+
+SOURCES = 50
+SECONDS = 60
+EVERY, LATENESS = 5, 1
+
+_SETTINGS = {"lateness": LATENESS, "warm_up": "30m", "threads": 1}
+_REPEATS = 12
+
+
+def measure(site: Site, flood: bool) -> list[float]:
+    """Each alert's delay in seconds. With `flood`, a further source sends 5,000 events within one span."""
+    hours = as_batch(plant.generate(1, SOURCES, 2, start=0, faults=False))
+    # The hour of history ends in the past, and the feed skips the time that it takes to load.
+    past = _moved(hours.take(hours.time < HOUR), time.time_ns() - HOUR - 2 * EVERY * SECOND)
+    fill(site, past)
+    loader = site.serve(**_SETTINGS, every="10m")
+    loader.until(lambda: loader.metric("pfse_events_read_total") == len(past), "the history")
+    loader.stop()
+    worker = site.serve(**_SETTINGS, every=EVERY).ready()
+    worker.until(lambda: worker.metric("pfse_partition_current") == 4, "the worker to catch up")
+
+    noise = hours.take((hours.time >= HOUR) & (hours.time < HOUR + (SECONDS + 30) * SECOND))
+    live = concatenate([_moved(noise, -HOUR), _chains(noise), *([_flood()] if flood else [])])
+    live = _moved(live.take(np.argsort(live.time, kind="stable")), time.time_ns())
+    delays = asyncio.run(_follow(site, live))
+    worker.stop()
+    return delays
+
+
+def _moved(batch: Batch, by: int) -> Batch:
+    return replace(batch, time=batch.time + by)
+
+
+def _chains(noise: Batch) -> Batch:
+    """For each source, twice: a pair of new types, often enough within three seconds to alert."""
+    chain, repeat, step = (grid.ravel() for grid in np.indices((2 * SOURCES, _REPEATS, 2)))
+    start = 15 * SECOND + chain * (SECONDS * SECOND // (2 * SOURCES))
+    type_ = (chain // SOURCES * 2 + step).astype(np.int32)
+    times = start + repeat * (SECOND // 4) + step * (SECOND // 10)
+    types = [f"probe_{number}" for number in range(4)]
+    return Batch(noise.sources, types, (chain % SOURCES).astype(np.int32), type_, times, np.ones(len(times)))
+
+
+def _flood() -> Batch:
+    random, count = np.random.default_rng(0), 5000
+    types, times = (
+        [f"flood_{number}" for number in range(30)],
+        10 * SECOND + np.arange(count) * (SECOND // 1000),
+    )
+    codes = random.integers(0, 30, count, np.int32)
+    return Batch(["flood"], types, np.zeros(count, np.int32), codes, times, random.uniform(0.3, 1, count))
+
+
+async def _follow(site: Site, live: Batch) -> list[float]:
+    delays: list[float] = []
+
+    async def listen(consumer: AIOKafkaConsumer) -> None:
+        async for message in consumer:
+            record = json.loads(message.value)
+            if record["kind"] == "alert.firing" and record["episode"][0].startswith("probe"):
+                delays.append(
+                    time.time() - datetime.fromisoformat(record["window_end"]).timestamp() - LATENESS
+                )
+
+    async with (
+        AIOKafkaProducer(bootstrap_servers=site.broker) as producer,
+        AIOKafkaConsumer(
+            f"{site.name}.alerts", bootstrap_servers=site.broker, isolation_level="read_committed"
+        ) as consumer,
+    ):
+        listening = asyncio.create_task(listen(consumer))
+        for code, due, value in zip(live.source.tolist(), live.time.tolist(), encode(live), strict=True):
+            await asyncio.sleep((due - time.time_ns()) / SECOND)
+            await producer.send(site.input, value, live.sources[code].encode())
+        listening.cancel()
+    return delays
