@@ -6,13 +6,13 @@
 from typing import TYPE_CHECKING
 
 from pfse.episodes.query import Query
-from pfse.episodes.results import Found, Result
+from pfse.episodes.results import Found, IncompleteSearchWarning, Result
 from pfse.events import Events
 
 if TYPE_CHECKING:
     from pfse.episodes.mining import mine
 
-__all__ = ["Events", "Found", "Query", "Result", "mine"]
+__all__ = ["Events", "Found", "IncompleteSearchWarning", "Query", "Result", "mine"]
 
 
 def __getattr__(name: str) -> object:

@@ -22,21 +22,20 @@ at = cast(Callable[[Any], int], int if numba.config.DISABLE_JIT else np.uint64)
 
 def kernel(function: F) -> F:
     """Compile `function` on first use, cache it on disk, and release the GIL while it runs."""
-    # Numba checks its cache against the function's own file only, so after an upgrade it would go on running
-    # the old code of callees in other files. It names the cache after the function, so the name covers them.
-    name = function.__qualname__
-    function.__qualname__ = f"{name}_{_imports_digest(function.__module__)}"
-    compiled = numba.njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    function.__qualname__ = name
-    return cast(F, compiled)
+    return _cached(function)
+
+
+def borrowing_kernel(function: F) -> F:
+    """A `kernel` that may neither allocate an array nor return one.
+
+    In exchange it counts no references, which can cost more than a small function's own work, and it
+    compiles faster.
+    """
+    return _cached(function, _nrt=False)
 
 
 def inner(function: F) -> F:
-    """Compile `function` as a part of the kernels that call it. Python cannot call it.
-
-    It borrows its arrays, so it may neither allocate nor return one. In exchange a call counts no
-    references, which would cost more than most of these functions' own work, and it compiles faster.
-    """
+    """Compile `function` as a part of the kernels that call it. It borrows too, and Python cannot call it."""
     options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(F, numba.njit(error_model="numpy", **options)(function))
 
@@ -44,6 +43,18 @@ def inner(function: F) -> F:
 def inlined(function: F) -> F:
     """Paste `function` into its one caller. Each level of calls compiles all that is below it once more."""
     return cast(F, numba.njit(inline="always")(function))
+
+
+def _cached(function: F, **options: bool) -> F:
+    # Numba checks its cache against the function's own file only, so after an upgrade it would go on running
+    # the old code of callees in other files. It names the cache after the function, so the name covers them.
+    name = function.__qualname__
+    function.__qualname__ = f"{name}_{_imports_digest(function.__module__)}"
+    compiled = numba.njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
+    function.__qualname__ = name
+    return cast(F, compiled)
 
 
 def _imports_digest(module: str) -> str:

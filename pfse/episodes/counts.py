@@ -14,12 +14,12 @@ from pfse.episodes.timeline import Span, Timeline, encode, lay_out, span_in_tick
 from pfse.episodes.workspace import LANES, make_meter, workspace
 from pfse.events import Events
 
-#: The states allowed to each episode that is left when the work budget has run out.
-_FEW_STATES = 8
+#: Sampling this many worlds costs about as much as carrying one state of the automaton.
+_WORLDS_A_STATE = 16
 
 
 def tabulate(line: Timeline, events: Events, episodes: Sequence[Episode], query: Query) -> Floats:
-    """`judge`'s table for `episodes`. Once the work budget is spent, the rest get cheap, wide estimates."""
+    """`judge`'s table for `episodes`. Once the work budget is spent, the rest share about as much again."""
     steps, bounds = encode(events.names, episodes)
     goal = make_goal(query, len(line.codes), WHOLE_PASS)
     space = workspace(len(line.codes), len(line.groups), goal.states)
@@ -28,7 +28,9 @@ def tabulate(line: Timeline, events: Events, episodes: Sequence[Episode], query:
         line, Batch(steps, bounds, NO_SPANS, space.ends), goal, table, space, make_meter(query.work_budget)
     )
     if done < len(episodes):
-        rough = goal._replace(states=min(goal.states, _FEW_STATES), worlds=LANES)
+        involved = int(np.diff(line.groups)[steps[bounds[done] :]].sum())
+        worlds = min(max((query.work_budget or 0) // (2 * involved + 1) // LANES, 1) * LANES, WORLDS)
+        rough = goal._replace(states=min(goal.states, worlds // _WORLDS_A_STATE), worlds=worlds)
         judge(
             line,
             Batch(steps, bounds[done:], NO_SPANS, space.ends),

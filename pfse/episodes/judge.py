@@ -12,7 +12,7 @@ from pfse.episodes.probability import WHOLE_PASS, Goal, weigh
 from pfse.episodes.tally import SURE
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LIMIT, SPENT, Ends, Workspace
-from pfse.jit import kernel, wide
+from pfse.jit import borrowing_kernel, wide
 
 #: Columns of the table that `judge` fills. The mean is NaN if the pass did not give it.
 PROBABILITY, ERROR, MEAN, MEAN_ERROR = range(4)
@@ -36,7 +36,7 @@ class Batch(NamedTuple):
 NO_SPANS = np.empty((0, 2), np.int64)
 
 
-@kernel
+@borrowing_kernel
 def judge(line: Timeline, batch: Batch, goal: Goal, table: Floats, space: Workspace, meter: Ints) -> int:
     """Fill a row of `table` for each episode. Returns how many were done before the meter ran out.
 

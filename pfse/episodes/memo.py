@@ -1,7 +1,7 @@
 """Remembers the answers to dense stretches, which overlapping windows ask for again and again.
 
 One table of fixed size serves the whole process. An answer is filed under a hash of everything it depends on,
-so nothing ever has to be invalidated, and a newer answer simply overwrites whatever is in its way. It is
+so nothing ever has to be invalidated, and a newer answer simply overwrites one of its two places. It is
 stored with a checksum of its key and itself. That makes a half-overwritten answer a miss, so threads need
 no lock.
 """
@@ -14,7 +14,7 @@ from pfse.jit import inner, wide
 #: The longest answer that is kept.
 LONGEST = 127
 
-_SLOTS, _SLOT = 1 << 16, 16
+_SLOTS, _SLOT = 1 << 17, 16
 _MASK = 2**63 - 1
 
 MEMO = np.zeros(_SLOTS * _SLOT + LONGEST + 1, np.int64)
@@ -30,17 +30,21 @@ def stir(key: int, value: int) -> int:
 @inner
 def recall(memo: Ints, key: int, answer: Floats) -> bool:
     """Whether the answer under `key` is known. Writes to `answer` either way."""
-    slot = key % _SLOTS * _SLOT
-    for place in range(len(answer)):
-        bits = np.int64(memo[slot + 1 + place])
-        answer[place] = bits.view(np.float64)
-        key = stir(key, wide(bits))
-    return bool(memo[slot] == key)
+    for choice in range(2):
+        slot, check = ((key ^ choice) % _SLOTS) * _SLOT, key
+        for place in range(len(answer)):
+            bits = np.int64(memo[slot + 1 + place])
+            answer[place] = bits.view(np.float64)
+            check = stir(check, wide(bits))
+        if memo[slot] == check:
+            return True
+    return False
 
 
 @inner
-def remember(memo: Ints, key: int, answer: Floats) -> None:
-    slot = key % _SLOTS * _SLOT
+def remember(memo: Ints, key: int, answer: Floats, salt: int) -> None:
+    """Keep `answer`. Any `salt` that varies lets two answers that want the same place come to share."""
+    slot = ((key ^ (stir(key, salt) & 1)) % _SLOTS) * _SLOT
     for place in range(len(answer)):
         bits = np.float64(answer[place]).view(np.int64)
         memo[slot + 1 + place] = bits

@@ -20,7 +20,7 @@ from pfse.episodes.workspace import LIMIT, SPENT, Ends, Scales, cells
 from pfse.jit import at, inlined, inner, wide
 
 #: A stretch with fewer events than this is solved as it comes.
-_DENSE = 8
+_DENSE = 12
 
 
 class Goal(NamedTuple):
@@ -34,6 +34,8 @@ class Goal(NamedTuple):
     states: int
     cells: int
     worlds: int
+    #: Charge for a remembered answer in full, so that what was asked before cannot move a budget's end.
+    repeatable: bool
 
 
 #: Values for `Goal.enough`.
@@ -55,9 +57,9 @@ class Outcome(NamedTuple):
     high: int
 
 
-def make_goal(query: Query, events: int, enough: float) -> Goal:
+def make_goal(query: Query, events: int, enough: float, repeatable: bool = True) -> Goal:
     target, states = int(min(query.min_count, events + 1)), int(query.state_budget)
-    return Goal(target, float(query.threshold), enough, states, cells(states), WORLDS)
+    return Goal(target, float(query.threshold), enough, states, cells(states), WORLDS, repeatable)
 
 
 @inlined
@@ -129,8 +131,7 @@ def _solve_long(line: Timeline, job: Stretch, goal: Goal, seed: int, scales: Sca
         key = _fingerprint(line, job, goal, seed)
         known = recall(scales.memo, key, answer)
     if known:
-        # Charged all the same, so that where a budget runs out does not depend on what was asked before.
-        meter[SPENT] += int(answer[WORK])
+        meter[SPENT] += int(answer[WORK]) if goal.repeatable else 4 * len(job.events)
     else:
         spent, turned = meter[SPENT], dense and _rarer_backward(line.codes, job)
         steps = scales.stretch[: len(job.episode)]
@@ -146,7 +147,7 @@ def _solve_long(line: Timeline, job: Stretch, goal: Goal, seed: int, scales: Sca
             by_sampling(line, job, goal.worlds, seed, scales.solver, meter)
         answer[WORK] = meter[SPENT] - spent
         if keep and meter[SPENT] <= meter[LIMIT]:
-            remember(scales.memo, key, answer)
+            remember(scales.memo, key, answer, wide(spent))
 
 
 @inner

@@ -78,7 +78,7 @@ class SlidingMiner:
     def _slide(self, events: Events, stable_before: int) -> Slide:
         query, old, count = self._query, self._tree, len(events)
         line = lay_out(events, query.max_span)
-        goal = make_goal(query, count, min(query.threshold + MARGIN, PROBABILITY_ONLY))
+        goal = make_goal(query, count, min(query.threshold + MARGIN, PROBABILITY_ONLY), repeatable=False)
         space = workspace(count, len(line.groups), goal.states)
         times = plain(events.times, np.int64) if events.times.dtype.kind == "i" else np.zeros(count, np.int64)
         fresh = int(times.searchsorted(stable_before))

@@ -11,7 +11,7 @@ from pfse.episodes.ends import any_before, follow, trace
 from pfse.episodes.judge import Batch
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LIMIT, SPENT, Ends, Workspace
-from pfse.jit import at, kernel, wide
+from pfse.jit import at, borrowing_kernel, wide
 
 
 class Brood(NamedTuple):
@@ -26,7 +26,7 @@ class Brood(NamedTuple):
     cursors: Places
 
 
-@kernel
+@borrowing_kernel
 def sweep(
     line: Timeline, batch: Batch, target: int, brood: Brood, space: Workspace, meter: Ints
 ) -> tuple[int, int, int]:

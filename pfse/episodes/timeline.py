@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from pfse.arrays import Floats, Ints, Places
 from pfse.events import Events
-from pfse.jit import at, kernel
+from pfse.jit import at, borrowing_kernel
 
 Span = int | float | timedelta | np.timedelta64 | None
 
@@ -117,7 +117,7 @@ def plain(column: NDArray[Any], dtype: type) -> NDArray[Any]:
     return column.astype(dtype, order="C")
 
 
-@kernel
+@borrowing_kernel
 def _index(line: Timeline, times: Ints, span: int) -> bool:
     """Fill in `line`, but leave `reach` alone if `span` is negative. Returns whether all is certain."""
     codes, after, reach, members, groups = line.codes, line.after, line.reach, line.members, line.groups

@@ -19,7 +19,7 @@ from pfse.episodes.ends import any_before, begin, extend, follow, seek, trace
 from pfse.episodes.probability import Goal
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LIMIT, SPENT, Workspace
-from pfse.jit import inlined, kernel, wide
+from pfse.jit import borrowing_kernel, inlined, inner, wide
 
 #: Columns of `Tree.links`. A node's children are `FIRST:LAST`, and its candidates' slack starts at `SLACK`,
 #: which is -1 if they were not examined. `WAS` is the node in the tree before, or -1.
@@ -28,9 +28,9 @@ PARENT, CODE, SUFFIX, FIRST, LAST, SLACK, WAS = range(7)
 #: Places in the totals of a slide. `CUT` is the length to which it is complete, or -1.
 NODES, CANDIDATES, PRUNED, SLACKS, CUT = range(5)
 
-#: The work charged for a frequent episode, and for each end of a new one. They stand for what a caller then
-#: has to do: measure it, publish it and judge it.
-_EPISODE_WORK, _END_WORK = 40_000, 30
+#: The work charged for an episode that stays frequent, and for one that becomes so. They stand for what a
+#: caller then has to do: keep it, or measure, publish and judge it.
+_KEPT_WORK, _NEW_WORK = 20_000, 100_000
 
 _NEVER = -(2**63)
 
@@ -59,6 +59,22 @@ def make_tree(nodes: int, candidates: int) -> Tree:
     return Tree(
         np.empty((nodes, 7), np.int32), np.empty((nodes, 2), np.int64), np.empty(candidates, np.int16)
     )
+
+
+@inner
+def _parts_are_frequent(links: Codes, episode: Places) -> bool:
+    """Whether `episode` is in the tree with any one of its inner steps left out."""
+    for skipped in range(1, len(episode) - 1):
+        node = 0
+        for step in range(len(episode) if episode[skipped] != episode[skipped - 1] else 0):
+            if step != skipped:
+                node, size = links[node, FIRST], links[node, LAST] - links[node, FIRST]
+                while size > 1:
+                    node += (size // 2) * (links[node + size // 2, CODE] <= episode[step])
+                    size -= size // 2
+                if size == 0 or links[node, CODE] != episode[step]:
+                    return False
+    return True
 
 
 @inlined
@@ -128,7 +144,8 @@ def _expand(
         frequent = before >= 0 and oldest > move.times[0] and newest < move.stable_before
         weighed = False
 
-        if slack == EXPIRED and not frequent:
+        episode[length] = code
+        if slack == EXPIRED and not frequent and (length < 2 or _parts_are_frequent(links, episode)):
             out = 2 * len(line.codes)
             if length and first < 0:
                 first, last = trace(line, episode[:length], wide(0), space.ends, meter)
@@ -137,12 +154,10 @@ def _expand(
                 meter[SPENT] += 15 * min(last - first, wide(line.groups[code + 1] - line.groups[code]))
             else:
                 end = begin(line, code, wide(0), space.ends, out)
-            episode[length] = code
             frequent, certificate, weighed = decide(line, episode, (out, end), goal, space, meter)
             if frequent:
                 oldest = move.times[certificate] if certificate >= 0 else _NEVER
                 newest = move.times[space.ends.event[end - 1]]
-                meter[SPENT] += _END_WORK * (end - out) * (before < 0)
             else:
                 slack = certificate
 
@@ -157,7 +172,7 @@ def _expand(
             links[born, SUFFIX], links[born, SLACK] = candidate if length else 0, -1
             move.new.proofs[born, 0], move.new.proofs[born, 1] = oldest, newest
             totals[NODES] += 1
-            meter[SPENT] += _EPISODE_WORK
+            meter[SPENT] += _KEPT_WORK if before >= 0 else _NEW_WORK
         if meter[SPENT] > meter[LIMIT]:
             break
     links[node, LAST] = totals[NODES]
@@ -166,7 +181,7 @@ def _expand(
         gains[code, 0] = gains[code, 1] = 0.0
 
 
-@kernel
+@borrowing_kernel
 def slide(line: Timeline, move: Move, goal: Goal, space: Workspace, meter: Ints) -> bool:
     """Build `move.new` and fill `move.totals`. Returns False if it needs more room."""
     links, totals = move.new.links, move.totals

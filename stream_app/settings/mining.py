@@ -4,9 +4,9 @@ import os
 from typing import Annotated, Self
 
 from pydantic import Field, PositiveInt, model_validator
-
-from pfse.episodes.query import Frequency, Method, Query
 from stream_app.settings.values import Group, OrNone, PositiveDuration, spelled
+
+from pfse.episodes.query import MOST_STATES, STATE_BUDGET, WORK_BUDGET, Frequency, Method, Query
 
 
 class MiningSettings(Group):
@@ -25,11 +25,14 @@ class MiningSettings(Group):
     method: Method = Field("optimized", description="The algorithm.")
     frequency: Frequency = Field("non-overlapped", description="How occurrences are counted.")
     work_budget: Annotated[PositiveInt | None, OrNone] = Field(
-        5_000_000_000, description="The most work in a search of a whole file's source, or none."
+        WORK_BUDGET,
+        description="The most work in a search of a whole file's source, or none. A unit is about a nanosecond.",
     )
-    window_budget: PositiveInt = Field(100_000_000, description="The most work in a search of one window.")
+    window_budget: PositiveInt = Field(1_000_000_000, description="The most work in a search of one window.")
     state_budget: PositiveInt = Field(
-        2048, description="The most automaton states behind an exact probability; past it, it is estimated."
+        STATE_BUDGET,
+        le=MOST_STATES,
+        description="The most automaton states behind an exact probability; past it, it is estimated.",
     )
     normal_above: int = Field(
         50,
