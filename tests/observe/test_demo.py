@@ -6,7 +6,7 @@ import subprocess
 
 from stream_app.cli.demo.scenes import scenes
 from stream_app.settings.values import HOUR
-from tests.support.cli import PFSE, json_lines
+from tests.support.cli import PFSE, json_lines, pfse
 from tests.support.faults import START
 from tests.support.monitoring import get, running, until
 
@@ -47,6 +47,12 @@ def test_the_duration_ends_it_and_jsonl_has_every_record():
     command = [*PFSE, "demo", "--web-port", "0", "--duration", "300ms", "--format", "jsonl"]
     records = json_lines(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout)
     assert {"window.mined", "episode.emerged", "plan.pattern", "plan.rule"} <= {r["kind"] for r in records}
+
+
+def test_a_bad_duration_shows_good_ones():
+    result = pfse("demo", "--duration", "soon")
+    assert result.exit_code == 2
+    assert "'soon' is not a duration such as" in result.stderr
 
 
 def test_a_port_in_use_is_one_clear_message():

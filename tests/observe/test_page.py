@@ -51,7 +51,9 @@ def test_an_incident_appears_grows_and_resolves_without_a_reload(page):
         expect(page.locator(".incident .headline")).to_have_text(f"{SCRIPT} → noise → trip")
         drawing = page.locator(".incident figure").first
         labels = drawing.locator("text").all_text_contents()
-        shares = [float(pie.get_attribute("stroke-dasharray").split()[0]) for pie in drawing.locator(".pie").all()]
+        shares = [
+            float(pie.get_attribute("stroke-dasharray").split()[0]) for pie in drawing.locator(".pie").all()
+        ]
         assert sorted(labels) == ["80%", "90%", "95%"]
         assert [f"{share:.0%}" for share in shares] == labels
         assert [pie.get_attribute("cx") for pie in drawing.locator(".pie").all()] == ["0%", "50%", "100%"]

@@ -78,9 +78,16 @@ def _print_records(_: Scene, step: Step) -> None:
     sys.stdout.buffer.flush()
 
 
+def _duration(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    try:
+        return None if text is None else parse_duration(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 @click.command()
 @click.option(
-    "--duration", type=parse_duration, metavar="TIME", help="Stop after playing this long, as in 30s."
+    "--duration", callback=_duration, metavar="TIME", help="Stop after playing this long, as in 30s."
 )
 @click.option(
     "--speed", type=click.IntRange(1, 1000), default=300, show_default=True, help="Feed seconds to a second."
