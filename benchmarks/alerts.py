@@ -1,7 +1,8 @@
 """How well alerting works at default settings: `python -m benchmarks.alerts`.
 
-Replays plant feeds through the engine and holds the alerts against the feeds' ground truth. Seeds below 1000 are
-for tuning; the figures come from those above. The recorded files are used if PFSE_TEST_DATA names their folder.
+Replays plant feeds through the engine and holds the alerts against the feeds' ground truth. Seeds below 1000
+are for tuning; the figures come from those above. The recorded files are used if PFSE_TEST_DATA names their
+folder.
 """
 
 import argparse
@@ -101,9 +102,8 @@ def plant_feeds(first, seeds):
         for test, count in score.counts.items():
             print(f"  {test:<34}{count:>5}")
         if score.delays:
-            print(
-                f"  minutes to fire: median {statistics.median(score.delays):.0f}, most {max(score.delays):.0f}"
-            )
+            median, most = statistics.median(score.delays), max(score.delays)
+            print(f"  minutes to fire: median {median:.0f}, most {most:.0f}")
             print(f"  alert.updated for each fault: {updates / score.counts['faults']:.1f}")
         print(f"  false incidents: {false}, or {100 * false / score.hours:.2f} in 100 source-hours")
         for problem in score.problems:
@@ -111,7 +111,7 @@ def plant_feeds(first, seeds):
 
 
 def hovering(seed):
-    """A source whose chain swings about the threshold for ten hours. Returns its firings and its crossings."""
+    """A chain that swings about the threshold for ten hours. Returns its firings and its crossings."""
     feed, random = plant.generate(seed, sources=1, hours=14, faults=False), np.random.default_rng(seed)
     steps = random.choice(np.argsort(-np.bincount(feed.type))[10:], 3, replace=False)
     starts = [2.0]
@@ -145,9 +145,10 @@ def cost(seed):
         started = time.process_time()
         incidents_in(batch, Settings())
         whole = time.process_time() - started
+    median, mean, most = (figure(spent) * 1e3 for figure in (statistics.median, statistics.mean, max))
     print(
-        f"Cost of a window: median {statistics.median(spent) * 1e3:.2f} ms, mean {statistics.mean(spent) * 1e3:.2f}"
-        f" ms, most {max(spent) * 1e3:.1f} ms; {sum(spent) / whole:.0%} of the engine's CPU time"
+        f"Cost of a window: median {median:.2f} ms, mean {mean:.2f} ms, most {most:.1f} ms;"
+        f" {sum(spent) / whole:.0%} of the engine's CPU time"
     )
 
 
@@ -155,7 +156,7 @@ def backtest(label, batch, settings):
     incidents, days = incidents_in(batch, settings), np.ptp(batch.time) / DAY
     print(
         f"{label}: {len(incidents)} incidents of {len(batch.sources)} sources in {days:.1f} days,"
-        f" {len(incidents) / days:.1f} a day"
+        f" {len(incidents) / days:.2f} a day"
     )
 
 

@@ -101,13 +101,13 @@ def hourly(
 
     def fault_starts(index: int, random: np.random.Generator) -> Iterator[float]:
         count = max(1, hours // 6) + (index % 3 == 2) if faults and hours >= 5 else 0
-        return iter(np.sort(7200 + random.random(count) * (hours - 5) * 3600).tolist())
+        return iter(sorted(7200 + random.random() * (hours - 5) * 3600 for _ in range(count)))
 
     return itertools.islice(_hours(seed, sources, start, fault_starts), hours)
 
 
 def endless(seed: int, sources: int = 6, start: int = START) -> Iterator[Feed]:
-    """A feed that never ends, an hour at a time. From minute 65 on, the sources take turns to have a fault."""
+    """A feed that never ends, an hour at a time. From minute 65 on, sources take turns to have a fault."""
 
     def fault_starts(index: int, _: np.random.Generator) -> Iterator[float]:
         return itertools.count(65 * 60 + index * 4 * 3600 / sources, 4 * 3600)
@@ -226,4 +226,4 @@ def _hours(
             tuple(faults),
             routines,
         )
-        owner, rest = owner[later], _Rows(*(column[later] for column in rest))
+        owner, rest = owner[later], _Rows(rest.types[later], rest.seconds[later], rest.probabilities[later])

@@ -1,7 +1,7 @@
 """`pfse explain`: one episode's numbers, and why it does or does not alert."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -61,18 +61,21 @@ def command(
     start, end = (EARLIEST, LATEST + 1) if end is None else (end - settings.window, end)
     part = between(events, start, end)
     if not len(part):
-        first, last = timestamp(int(events.times[0])), timestamp(int(events.times[-1]))
-        raise BadInput(f"the window that ends at {at} is empty: {source!r} has events from {first} to {last}")
+        raise BadInput(f"the window that ends at {at} is empty: {source!r} has {_extent(events)}")
     window = Window(source, start, end, part, part, None, start, 0, None)
+    look = Look(window, set(), None, settings.query(settings.work_budget))
     click.echo(click.style(f"{printable(source)}: {chain(episode)}", bold=True))
-    for line in _numbers(
-        Look(window, set(), None, settings.query(settings.work_budget)), episode, at is None
-    ):
-        click.echo(printable(line))
+    click.echo(f"{'Whole file' if at is None else 'Window'}: {_extent(part)}")
+    for section in (_frequency, _occurrences, _surprise):
+        _show(section(look, episode))
     with progress("Replaying", len(events)) as advance:
         history = trace(source, events, episode, settings, advance)
-    for line in _outcome(history, episode, settings):
-        click.echo(printable(line))
+    _show(_outcome(history, episode, settings))
+
+
+def _extent(events: Events) -> str:
+    first, last = timestamp(int(events.times[0])), timestamp(int(events.times[-1]))
+    return f"{counted(len(events), 'event')} from {first} to {last}"
 
 
 def _moment(text: str, settings: Settings) -> int:
@@ -99,42 +102,54 @@ def _episode(words: tuple[str, ...], source: str, events: Events) -> Episode:
     return episode
 
 
-def _numbers(look: Look, episode: Episode, whole: bool) -> Iterator[str]:
-    events, query, found = look.window.events, look.query, look.found(episode)
-    scope = "Whole file" if whole else "Window"
-    first, last = timestamp(int(events.times[0])), timestamp(int(events.times[-1]))
-    yield f"{scope}: {counted(len(events), 'event')}, {first} to {last}"
-    yield ""
+def _frequency(look: Look, episode: Episode) -> Iterator[str]:
+    query, found = look.query, look.found(episode)
+    count_error = f" ± {found.expected_count_error:.3f}" * (found.expected_count_error > 0)
     error = f" ± {found.probability_error:.3f}" * (found.probability_error > 0)
     frequent = "frequent" if found.probability >= query.threshold and found.probability else "not frequent"
-    yield f"Expected count: {found.expected_count:,.6f}"
-    yield f"Pr(count ≥ {query.min_count}) = {found.probability:.6f}{error}: {frequent} at {query.min_probability:g}"
+    yield f"Expected count: {found.expected_count:,.6f}{count_error}"
+    yield (
+        f"Pr(count ≥ {query.min_count}) = {found.probability:.6f}{error}: "
+        f"{frequent} at {query.min_probability:g}"
+    )
     if query.method != "optimized":
-        yield f"Those are by {query.method}, {query.frequency}. The chart is of the non-overlapped count as defined."
-    chances, sampling_error = count_distribution(events, episode, query.max_span)
+        yield f"Those are by {query.method}, {query.frequency}. The chart is by optimized."
+    chances, sampling_error = count_distribution(look.window.events, episode, query.max_span)
     yield ""
     yield from chart(chances, query.min_count)
     if sampling_error:
-        yield f"The events are too dense for an exact chart. It is from sampled worlds, ± {sampling_error:.3f}."
-    yield ""
+        yield f"The events are too dense for an exact chart. It is of sampled worlds, ± {sampling_error:.3f}."
+
+
+def _occurrences(look: Look, episode: Episode) -> Iterator[str]:
     seen = sightings(look, episode, _SHOWN)
-    yield "Latest occurrences" if seen["occurrences"] else "It never occurs."
-    for occurrence in seen["occurrences"]:
-        start = datetime.fromisoformat(occurrence[0]["time"])
-        steps = [f"{occurrence[0]['type']} ({occurrence[0]['probability']:.2f})"] + [
-            f"{e['type']} ({e['probability']:.2f}, +{(datetime.fromisoformat(e['time']) - start).total_seconds():g}s)"
-            for e in occurrence[1:]
-        ]
-        yield f"  {occurrence[0]['time']:<24}  {' → '.join(steps)}"
+    if not seen["occurrences"]:
+        yield "It never occurs."
+        return
+    yield "Latest occurrences, with each event's probability and time after the first"
+    for first, *rest in seen["occurrences"]:
+        steps = [f"{first['type']} ({first['probability']:.2f})"]
+        for event in rest:
+            after = datetime.fromisoformat(event["time"]) - datetime.fromisoformat(first["time"])
+            steps.append(f"{event['type']} ({event['probability']:.2f}, +{after.total_seconds():g}s)")
+        yield f"  {first['time']:<24}  {chain(steps)}"
     if seen["typical_gaps"]:
         yield "Typical gaps: " + ", ".join(f"{gap:g}s" for gap in seen["typical_gaps"])
-    verdict = look.verdict(episode)
-    yield ""
+
+
+def _surprise(look: Look, episode: Episode) -> Iterator[str]:
+    count, verdict = look.count(episode), look.verdict(episode)
+    surprising = look.surprising(episode)
     yield (
-        f"Surprise: {found.expected_count:,.1f} against {found.expected_count * verdict.share:,.1f} by chance, "
-        f"p-value {_p(verdict)}: {'surprising' if verdict.p_value <= LEVEL else 'not surprising'} at {LEVEL:g}"
+        f"Surprise: {count:,.1f} against {count * verdict.share:,.1f} by chance, "
+        f"p-value {_p(verdict)}: {'surprising' if surprising else 'not surprising'} at {LEVEL:g}"
     )
-    yield f"  Closest explanation: {_because(verdict, episode)}."
+    lead = "The closest explanation, ruled out" if surprising else "Not ruled out"
+    yield f"  {lead}: {_because(verdict, episode)}."
+
+
+def _show(lines: Iterable[str]) -> None:
+    click.echo("\n" + "\n".join(map(printable, lines)))
 
 
 def _p(verdict: Verdict) -> str:
@@ -158,7 +173,6 @@ def _because(verdict: Verdict, episode: Episode) -> str:
 
 
 def _outcome(history: History, episode: Episode, settings: Settings) -> Iterator[str]:
-    yield ""
     yield (
         f"Alerting, over {counted(history.windows, 'window')} of {format_duration(settings.window)}, "
         f"one every {format_duration(settings.every)}"
@@ -183,8 +197,6 @@ def _tests(history: History, episode: Episode, settings: Settings) -> Iterator[t
     if settings.max_length is not None and len(episode) > settings.max_length:
         yield "short enough", False, f"{len(episode)} steps, and max_length is {settings.max_length}"
     detail = f"in {counted(history.frequent, 'window')}; highest probability {history.best_probability:.6f}"
-    if history.unexamined:
-        detail += f"; window_budget ran out before it in {history.unexamined:,}"
     yield "frequent", history.frequent > 0, detail
     if verdict := history.best_verdict:
         why = "" if history.surprising else f": {_because(verdict, episode)}"

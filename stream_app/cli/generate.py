@@ -43,7 +43,7 @@ Rows = Iterable[tuple[object, ...]]
 @click.option("--types", type=click.IntRange(1, 10**6), default=100, help="Paper: d, the number of types.")
 @click.option("--distribution", default="uniform", help="Paper: uniform, g1 to g4, or zipf:SKEW.")
 def command(kind: str, seed: int, output: Path | None, layout: str | None, **options: Any) -> None:
-    """Write a plant's sensor feed with known faults, or a sequence from the generator of Wan et al. (2013)."""
+    """Write a plant's sensor feed with known faults, or a sequence as in Wan et al. (2013)."""
     context = click.get_current_context()
     for name in options.keys() - _OWN_OPTIONS[kind]:
         if context.get_parameter_source(name) is not ParameterSource.DEFAULT:

@@ -19,5 +19,5 @@ class AlertSettings(Group):
     )
     ignore: Annotated[tuple[str, ...], BeforeValidator(_listed)] = Field(
         (),
-        description="Types, and episodes written as A -> B, that never alert. A list, or separated by commas.",
+        description="Types, and episodes written as A -> B, that never alert. A list, or split by commas.",
     )

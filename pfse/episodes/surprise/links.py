@@ -1,9 +1,10 @@
 """Which types follow which more often than their rates explain: one sweep, at a loose level.
 
-A type is *present* for its reach after each of its events. Its reach is `max_span`, or a third of the mean time
-between its events if that is shorter, so that no type is present all the time. A → B is a *link* when B falls
-where A is present more often than A's share of the time explains. B counts at most about once a reach, so
-that chatter and floods weigh little. A pair's result does not depend on which other types take part.
+A type is *present* for its reach after each of its events. Its reach is a third of the mean time between its
+events, kept between a fifth of `max_span` and all of it, so that few types are present all the time. A → B is
+a *link* when B falls where A is present more often than A's share of the time explains. B counts about once a
+reach at most, so that chatter weighs little, and counts for less in a burst of many types. A pair's result
+does not depend on which other types reach the bar.
 """
 
 import math
@@ -14,15 +15,21 @@ import numpy as np
 from pfse.arrays import Codes, Floats
 from pfse.jit import kernel
 
+#: Timing finer than this part of `max_span` is not looked at. Two types that tick in step are no chain.
+FINEST = 0.2
+
 #: Leading types are swept this many at a time, so that memory does not grow with the square of the types.
 _BLOCK = 256
 
-#: How many of a type's events count in quick succession. Two lets a chain repeat a step.
-_CREDIT = 2.0
+#: How many of a type's events count in quick succession. It lets a chain repeat a step.
+_CREDIT = 3.0
+
+#: This many types above the usual in a span may be a chain, and are no burst.
+_CHAIN_TYPES = 7
 
 
 class Bar(NamedTuple):
-    """What a link must reach: each type's expected events, and the excess over chance in events and in sigmas."""
+    """What a link needs: expected events of each type, and an excess over chance in events and sigmas."""
 
     mass: float
     excess: float
@@ -40,15 +47,35 @@ def masses(codes: Codes, probabilities: Floats, types: int) -> Floats:
 
 @kernel
 def reaches(mass: Floats, length: float, span: float) -> Floats:
-    reach = np.empty(len(mass))
+    reach, least = np.empty(len(mass)), 0.0 if math.isinf(span) or length == 0 else FINEST * span
     for code in range(len(mass)):
-        reach[code] = min(span, length / (3 * max(mass[code], 1.0)))
+        reach[code] = min(span, max(least, length / (3 * max(mass[code], 1.0))))
     return reach
 
 
 @kernel
+def _outside_bursts(codes: Codes, times: Floats, types: int, span: float) -> Floats:
+    """1 for each event, or less where a span holds many more types than usual."""
+    crowds, counted_in = np.zeros(len(codes) + 1), np.zeros(types, np.int64)
+    weights, cell, last, total, scale = np.empty(len(codes)), 0, -1.0, 0, 1 / span
+    for i in range(len(codes)):
+        now = np.floor(times[i] * scale)
+        cell, last = cell + (now != last), now
+        new = counted_in[codes[i]] != cell
+        crowds[cell] += new
+        total += new
+        counted_in[codes[i]], weights[i] = cell, cell
+    usual = total / max(cell, 1) + _CHAIN_TYPES
+    for each in range(1, cell + 1):
+        crowds[each] = min(usual / crowds[each], 1.0) ** 3
+    for i in range(len(codes)):
+        weights[i] = crowds[int(weights[i])]
+    return weights
+
+
+@kernel
 def find_links(
-    codes: Codes, times: Floats, probabilities: Floats, mass: Floats, reach: Floats, bar: Bar
+    codes: Codes, times: Floats, probabilities: Floats, mass: Floats, reach: Floats, span: float, bar: Bar
 ) -> list[tuple[int, int, float]]:
     """Each link as (leading type, following type, sigmas). `times` start at 0."""
     links = [(0, 0, 0.0)][:0]
@@ -58,10 +85,11 @@ def find_links(
         if mass[code] >= bar.mass and reach[code] > 0:
             row_of[code], code_of[rows] = rows, code
             rows += 1
+    calm = _outside_bursts(codes, times, len(mass), span)
     for first in range(0, rows, _BLOCK):
         width = min(_BLOCK, rows - first)
-        # Whole vectors of four, so that the inner loop has no remainder.
-        padded = (width + 3) // 4 * 4
+        # The compiled inner loop takes 16 columns a turn, and is slow on a remainder.
+        padded = (width + 15) // 16 * 16
         together = np.zeros((rows, padded))
         level, until, cover = np.zeros(padded), np.zeros(padded), np.zeros(padded)
         full_at, weight = np.zeros(rows), np.zeros(rows)
@@ -73,10 +101,10 @@ def find_links(
             owed = max(full_at[row] - time, 0.0) / step
             counted = min(probability, _CREDIT - owed)
             full_at[row] = time + (owed + counted) * step
+            counted *= calm[i]
             weight[row] += counted
-            line = together[row]
             for column in range(padded):
-                line[column] += counted * level[column] * (until[column] >= time)
+                together[row, column] += counted * (level[column] if until[column] >= time else 0.0)
             own = row - first
             if 0 <= own < width:
                 left = max(until[own] - time, 0.0)

@@ -179,8 +179,9 @@ def best_explanation(
 ) -> tuple[float, float, Floats, bool]:
     """The null that comes closest, or the first that explains the episode.
 
-    Returns its sigmas, the share of the score that it accounts for, a vector that is not 0 at the steps that it
-    takes apart, and whether it spreads them over the activity. With `thorough` off, a large score needs few moves.
+    Returns its sigmas, the share of the score that it accounts for, a vector that is not 0 at the steps that
+    it takes apart, and whether it spreads them over the activity. With `thorough` off, a large score is moved
+    only a few times.
     """
     length, starts = len(episode), tracks.starts
     steps = [
@@ -192,6 +193,8 @@ def best_explanation(
         most, longest = max(most, len(steps[step][0])), max(longest, limits[step])
     scratch, still = np.empty((4, most + 2)), np.zeros(length)
     seen = score(steps, still, limits, scratch)
+    if seen == 0:
+        return -np.inf, 1.0, still, False
     worst, explained, apart, spread = np.inf, 0.0, still, False
     for first, stop, staying in _groups(episode, all_events.mass):
         shifts, total, moves = np.zeros(length), 0.0, 0
@@ -201,11 +204,13 @@ def best_explanation(
                     shifts[step] = longest * _STRIDE * (moves // 2 + 1) * (1 - moves % 2 * 2)
             total += score(steps, shifts, limits, scratch)
             moves += 1
+            if moves % 4 == 0 and sigmas_above(seen, total / moves, float(moves)) < 1:
+                break
         sigmas = sigmas_above(seen, total / moves, float(moves))
         if sigmas < worst:
             worst, explained, apart = sigmas, total / moves, shifts
         if worst < EXPLAINED:
-            return worst, explained / seen if seen > 0 else 1.0, apart, False
+            return worst, explained / seen, apart, False
     shares = _spread(all_events, episode)
     scratch, weights = np.empty((4, len(shares) + 2)), np.empty(len(shares))
     for step in range(length):

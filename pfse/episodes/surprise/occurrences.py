@@ -34,7 +34,7 @@ class Occurrences(NamedTuple):
 
 @kernel
 def find_occurrences(tracks: Tracks, episode: Codes, limits: Floats, span: float) -> tuple[Ints, Floats]:
-    """Occurrences that do not overlap, as places in `tracks`, and their weights. Of two that do, the likelier.
+    """Occurrences as places in `tracks`, and their weights. Of two that overlap, the likelier is kept.
 
     `limits[i]` bounds the gap before step i.
     """

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from pfse.arrays import Codes, Floats
 from pfse.episodes.results import Episode
-from pfse.episodes.surprise.links import Bar, find_links, masses, reaches
+from pfse.episodes.surprise.links import FINEST, Bar, find_links, masses, reaches
 from pfse.episodes.surprise.nulls import EXPLAINED, Background, Tracks, best_explanation, by_type
 from pfse.episodes.surprise.occurrences import Occurrences, coincide, find_occurrences
-from pfse.episodes.timeline import Span, possible, span_in_ticks
+from pfse.episodes.timeline import Span, plain, possible, span_in_ticks
 from pfse.events import Events
 
 #: An episode with a p-value at or below this is surprising.
@@ -49,9 +49,8 @@ class Scene:
         span = span_in_ticks(events, max_span)
         self._span = math.inf if span is None else float(span)
         self.events = events = possible(events)
-        # One layout, or Numba would compile every kernel again for a strided or read-only column.
-        codes = np.require(events.codes, np.int32, "CW")
-        probabilities = np.require(events.probabilities, np.float64, "CW")
+        codes = plain(events.codes, np.int32)
+        probabilities = plain(events.probabilities, np.float64)
         times = _elapsed(events.times)
         self.mass = masses(codes, probabilities, len(events.names))
         self._all = Background(codes, times, probabilities, self.mass)
@@ -70,7 +69,8 @@ class Scene:
     def links(self, bar: Bar = LINK) -> Links:
         """The pairs of types that are links, with their sigmas."""
         names = self.events.names
-        return {(names[a], names[b]): sigmas for a, b, sigmas in find_links(*self._all, self._reach, bar)}
+        found = find_links(*self._all, self._reach, self._span, bar)
+        return {(names[a], names[b]): sigmas for a, b, sigmas in found}
 
     def judge(self, episode: Episode, links: Links) -> Verdict:
         if len(set(episode)) < 2:
@@ -81,6 +81,8 @@ class Scene:
         linked = unlinked is None
         limits = self._tight_limits(episode, codes) if linked else self._wide_limits(codes)
         sigmas, share, apart, spread = best_explanation(self._all, self._tracks, codes, limits, linked)
+        if sigmas == -math.inf:
+            return Verdict(1.0, 1.0, "absent")
         p_value = math.erfc(sigmas / math.sqrt(2)) / 2
         if unlinked is not None and p_value < LOOSE:
             return Verdict(LOOSE, share, "unlinked", (unlinked, unlinked + 1))
@@ -123,20 +125,18 @@ class Scene:
         return limits
 
     def _tight_limits(self, episode: Episode, codes: Codes) -> Floats:
-        """Twice each typical gap, which tells a step on a common type from padding.
-
-        Never below a fifth of `max_span`: two types that tick in step for a while are chatter, not a chain.
-        """
+        """Twice each typical gap, which tells a step on a common type from padding."""
         if episode not in self._limits:
             limits = self._wide_limits(codes)
             found = self._find(codes, np.append(0.0, self._reach[codes[:-1]]))
             if len(found.weights):
-                limits[1:] = np.clip(2 * found.typical_gaps(), limits[1:] / 5, self._span)
+                least = FINEST * self._span if self._span < math.inf else 0.0
+                limits[1:] = np.clip(2 * found.typical_gaps(), least, self._span)
             self._limits[episode] = limits
         return self._limits[episode]
 
 
 def _elapsed(times: NDArray[Any]) -> Floats:
-    """Time since the first. Whole numbers are subtracted first, unsigned, so that nothing is lost or wraps."""
+    """Time since the first. Whole numbers are subtracted first, and unsigned, so none is lost or wraps."""
     exact = times if times.dtype.kind == "f" else times.astype(np.int64, copy=False).view(np.uint64)
     return np.asarray(exact - exact[:1], np.float64)

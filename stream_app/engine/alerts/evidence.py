@@ -10,7 +10,7 @@ SHOWN = 3
 
 
 def sightings(look: Look, episode: Episode, most: int = SHOWN) -> Record:
-    """The `occurrences` and `typical_gaps` of a record: the latest of the likelier occurrences, oldest first."""
+    """A record's `occurrences`, the latest of the likelier ones with the oldest first, and `typical_gaps`."""
     found, events = look.scene.occurrences(episode), look.scene.events
     if not len(found.weights):
         return {"occurrences": [], "typical_gaps": []}

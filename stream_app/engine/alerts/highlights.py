@@ -1,4 +1,4 @@
-"""A source's top episodes, for display: its incidents, its fullest linked chains, then its commonest pairs."""
+"""A source's top episodes, for display: its incidents, its fullest chains, then its commonest pairs."""
 
 from itertools import permutations
 from typing import Literal
@@ -28,7 +28,9 @@ def highlights(
             break
         types = set(episode)
         # Two types in common make it another form of one that is shown.
-        if episode in look.frequent and all(len(types.intersection(s)) < min(2, len(types)) for s in chosen):
+        if (episode in chains or episode in look.frequent) and all(
+            len(types.intersection(s)) < min(2, len(types)) for s in chosen
+        ):
             chosen.append(episode)
 
     def status(episode: Episode) -> Literal["incident", "routine", "ignored", "frequent"]:

@@ -23,7 +23,6 @@ class History:
     """
 
     windows: int = 0
-    unexamined: int = 0
     frequent: int = 0
     surprising: int = 0
     warm: int = 0
@@ -52,11 +51,8 @@ def trace(
         for record in records:
             published.setdefault(record["incident"], []).append(record)
         history.windows += bool(len(look.window.events))
-        if not look.examined(episode):
-            history.unexamined += 1
-            continue
         history.best_probability = max(history.best_probability, look.found(episode).probability)
-        if episode not in look.frequent:
+        if not look.is_frequent(episode):
             continue
         history.frequent += 1
         history.best_verdict = min(look.verdict(episode), history.best_verdict or look.verdict(episode))

@@ -1,4 +1,4 @@
-"""One fault of one source: the surprising episodes that rest on the same events, named by the fullest of them.
+"""One fault of one source: the surprising episodes that rest on the same events, named by the fullest one.
 
 The fullest form has the most types. One that only repeats a step is fuller if it has at least half the count,
 so a faint reading before a real one does not make A → B into A → A → B.
@@ -76,7 +76,7 @@ class Incident(msgspec.Struct, omit_defaults=True):
         On common types chance alone keeps a count above that. So, looking `closely`, it is also low when it
         has fallen and chance explains what is left.
         """
-        frequent = self.name in look.frequent
+        frequent = look.is_frequent(self.name)
         if frequent and self.usual is None and not closely:
             return False
         count = look.count(self.name)

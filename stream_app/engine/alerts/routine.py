@@ -1,6 +1,6 @@
 """What a source does all the time, learned from its warm-up.
 
-Learning is more generous than alerting: it takes chains at a loose level, and pairs that are not frequent yet.
+Learning is more generous than alerting: it takes chains at a loose level, and pairs that are not frequent.
 Otherwise a cycle that was just short of surprising during the warm-up would alert in some later hour. Being
 generous costs little, because a routine still alerts when its rate rises severalfold.
 """
@@ -92,7 +92,7 @@ class Routine:
         self.habits = {e: habit._replace(seen=min(habit.seen, end)) for e, habit in self.habits.items()}
 
     def usual(self, episode: Episode) -> float | None:
-        """The usual count of a routine, or of another form of one: an episode held together by routine pairs."""
+        """The usual count of a routine, or of another form of one, which routine pairs hold together."""
         if episode in self.habits:
             return self.habits[episode].usual
         pairs = [pair for pair in combinations(episode, 2) if pair in self.habits]

@@ -15,6 +15,7 @@ from itertools import pairwise
 import msgspec
 
 from pfse.episodes.results import Episode
+from pfse.episodes.surprise.scene import LOOSE
 from stream_app.engine.alerts.evidence import report, sightings
 from stream_app.engine.alerts.highlights import highlights
 from stream_app.engine.alerts.ignore import is_ignored
@@ -32,6 +33,9 @@ MOST_INCIDENTS = 50
 #: The most episodes put to the full test in one window, the most strongly linked first.
 MOST_TESTS = 100
 
+#: Episodes that chance explains with ease are tested again only once in this many windows.
+RETEST_EVERY = 5
+
 
 class SavedAlerts(msgspec.Struct, omit_defaults=True):
     """All that a restart needs. `last_end` is the end of the last window."""
@@ -39,10 +43,21 @@ class SavedAlerts(msgspec.Struct, omit_defaults=True):
     last_end: int | None = None
     routine: list[Habit] = []
     incidents: list[Incident] = []
+    explained: list[tuple[str, ...]] = []
 
 
 class Alerts:
-    __slots__ = ("_incidents", "_last_end", "_look", "_needed", "_query", "_settings", "_top", "routine")
+    __slots__ = (
+        "_explained",
+        "_incidents",
+        "_last_end",
+        "_look",
+        "_needed",
+        "_query",
+        "_settings",
+        "_top",
+        "routine",
+    )
 
     def __init__(self, settings: Settings, saved: SavedAlerts | None = None) -> None:
         saved = saved or SavedAlerts()
@@ -51,6 +66,7 @@ class Alerts:
         self._last_end = saved.last_end
         self._incidents = [msgspec.structs.replace(incident) for incident in saved.incidents]
         self.routine = Routine(saved.routine)
+        self._explained: set[Episode] = set(saved.explained)
         # Follows from the routine and the incidents, and is dropped when they change.
         self._needed: dict[Episode, float] = {}
         self._top: tuple[Highlight, ...] = ()
@@ -84,6 +100,7 @@ class Alerts:
         # Windows overlap, so what is slow to change need only be looked at a few times in a window's length.
         period = max(min(settings.window, settings.forget_after) // 4, 1)
         checkpoint = window.end // period != last_end // period
+        retest = min(RETEST_EVERY * settings.every, period)
         warm_up = warm_up_of(settings)
         warming = window.end <= window.born + warm_up
         if warm_up and (checkpoint if warming else last_end <= window.born + warm_up):
@@ -93,6 +110,8 @@ class Alerts:
             self.routine.refresh(look, settings.forget_after)
             self._needed = {}
         records = self._resolve(look, checkpoint) if self._incidents else []
+        if window.end // retest != last_end // retest:
+            self._explained.clear()
         if not warming:
             records += self._raise(look)
         if records or checkpoint or self._look is not None or not (self._top and frequent):
@@ -111,14 +130,20 @@ class Alerts:
 
     def save(self) -> SavedAlerts:
         incidents = [msgspec.structs.replace(incident) for incident in self._incidents]
-        return SavedAlerts(self._last_end, list(self.routine.habits.values()), incidents)
+        return SavedAlerts(
+            self._last_end, list(self.routine.habits.values()), incidents, sorted(self._explained)
+        )
 
     def _raise(self, look: Look) -> list[Record]:
         fresh = {chain: sigmas for chain, sigmas in look.chains.items() if self._may_be_news(look, chain)}
         changed: dict[str, Incident] = {}
         # The fullest forms go first, which leaves nothing for their pieces to say.
         for episode in sorted(strongest(fresh, MOST_TESTS), key=lambda e: (-len(set(e)), len(e))):
-            if self._may_be_news(look, episode) and look.surprising(episode):
+            if not self._may_be_news(look, episode):
+                continue
+            if look.verdict(episode).p_value > LOOSE:
+                self._explained.add(episode)
+            elif look.surprising(episode):
                 if incident := self._place(look, episode):
                     changed[incident.id] = incident
                 self._needed = {}
@@ -136,6 +161,8 @@ class Alerts:
             known = len(set(episode)) < 2 or self.incident_of(episode) is not None
             muted = known or is_ignored(episode, self._settings.ignore)
             needed = self._needed[episode] = math.inf if muted else RISE * (self.routine.usual(episode) or 0)
+        if needed == math.inf or episode in self._explained:
+            return False
         if not needed:
             return True
         mass = look.mass
@@ -179,7 +206,8 @@ class Alerts:
         end = look.window.end
         if self._settings.ignore and is_ignored(incident.name, self._settings.ignore):
             return "is now ignored"
-        if not look.examined(incident.name):
+        # What the search did not reach is measured, but an estimate is no ground for resolving.
+        if not look.searched(incident.name) and look.found(incident.name).expected_count_error:
             return None
         if not incident.is_low(look, closely=checkpoint or incident.low_since is not None):
             incident.low_since = None

@@ -1,0 +1,166 @@
+"""`pfse generate` and `pfse explain`."""
+
+import json
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from pfse.synthetic import plant
+from stream_app.engine.records import timestamp
+from stream_app.ingest.files import read_events
+from stream_app.settings import Settings
+from tests.support.alerts import MINUTE as M
+from tests.support.alerts import cycle, noise, write_csv
+from tests.support.cli import json_lines, pfse
+
+
+def test_the_plant_feed_keeps_its_promises():
+    feed, calm = plant.generate(3), plant.generate(3, faults=False)
+    assert (np.diff(feed.time) >= 0).all()
+    assert not (feed.time % 10**6).any()
+    assert (len(feed.faults), len(feed.routines), calm.faults) == (8, 12, ())
+    assert set(calm.time) < set(feed.time)
+    assert 1 < len(calm.time) / (36 * 3600) < 1.6
+    for fault in feed.faults:
+        assert plant.START + 2 * plant.HOUR <= fault.start < fault.end <= plant.START + 4 * plant.HOUR
+        assert 3 <= len(set(fault.episode)) == len(fault.episode) <= 5
+        for step in fault.episode:
+            source, type_ = feed.sources.index(fault.source), feed.types.index(step)
+            with_it, without = (
+                np.count_nonzero((f.source == source) & (f.type == type_) & (f.probability >= 0.8))
+                for f in (feed, calm)
+            )
+            assert with_it - without in (60, 120)
+            assert without > 0
+
+
+def test_the_endless_feed_goes_on_having_faults():
+    parts = list(islice(plant.endless(1, sources=4), 12))
+    assert [len(part.faults) for part in parts] == [0] + [1] * 11
+    assert (np.diff(np.concatenate([part.time for part in parts])) >= 0).all()
+
+
+@pytest.mark.parametrize("name", ["feed.csv", "feed.jsonl"])
+def test_generate_writes_the_feed_and_its_truth(tmp_path, name):
+    truth = tmp_path / "truth.json"
+    done = pfse(
+        "generate", "--seed", 4, "--sources", 1, "--hours", 5, "-o", tmp_path / name, "--truth", truth
+    )
+    assert (done.exit_code, done.stdout) == (0, "")
+    feed, batch = plant.generate(4, 1, 5), read_events(tmp_path / name, Settings()).batch
+    assert batch.time.tolist() == feed.time.tolist()
+    assert batch.probability.tolist() == feed.probability.tolist()
+    assert [batch.types[code] for code in batch.type] == [feed.types[code] for code in feed.type]
+    [fault], [written] = feed.faults, json.loads(truth.read_text())["faults"]
+    assert (written["episode"], written["start"]) == (list(fault.episode), timestamp(fault.start))
+
+
+def test_generate_offers_the_papers_sequences():
+    rows = json_lines(pfse("generate", "paper", "--length", 50, "--per-slot", 3, "--format", "jsonl").stdout)
+    assert {row["time"] for row in rows} == set(range(1, 51))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["paper", "--hours", 3], "--hours is not an option"),
+        (["paper", "--distribution", "cauchy"], "distribution must be"),
+        (["paper", "--length", 10**9], "past the limit"),
+        (["--truth", "missing/truth.json"], "there is no folder"),
+        (["--truth", "same", "--output", "same"], "the same file"),
+    ],
+)
+def test_generate_refuses_before_it_writes(arguments, message):
+    done = pfse("generate", *arguments)
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert message in done.stderr
+
+
+@pytest.fixture(scope="module")
+def feed(tmp_path_factory):
+    events = noise(100 * M) + cycle("RS", 0, 100 * M) + cycle("ABC", 30 * M, 60 * M) + cycle("VW", 0, 30)
+    return write_csv(tmp_path_factory.mktemp("explain") / "feed.csv", events)
+
+
+def explain(*arguments):
+    done = pfse("explain", *arguments, "--window", "20m")
+    assert done.exit_code == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "test"),
+    [
+        (["A", "B", "C", "--max-length", 2], "short enough"),
+        (["V", "W"], "frequent"),
+        (["n0", "n1", "--min-count", 3], "surprising"),
+        (["n0"], "surprising"),
+        (["A", "B", "--ignore", "B"], "not ignored"),
+        (["A", "B", "--warm-up", "2h"], "after warm-up"),
+        (["R", "S"], "not routine"),
+    ],
+)
+def test_explain_names_the_test_that_an_episode_fails(feed, arguments, test):
+    assert explain(feed, *arguments).endswith(f'It does not alert: it fails the test "{test}".\n')
+
+
+def test_explain_agrees_with_replay_and_mine(feed):
+    records = [r for r in json_lines(pfse("replay", feed, "--window", "20m").stdout) if "incident" in r]
+    first, last = records[0], records[-1]
+    text = explain(feed, "A → B", "→", "C")
+    assert f"fired {first['window_end']}, resolved {last['window_end']}, named A → B → C" in text
+    [row] = [
+        r for r in json_lines(pfse("mine", feed, "--format", "jsonl").stdout) if r["episode"] == list("ABC")
+    ]
+    assert f"against {row['chance_count']:.1f} by chance, p-value {row['p_value']:.2g}" in text
+    text = explain(feed, *first["episode"], "--at", first["window_end"])
+    assert f"Expected count: {first['expected_count']:.6f}" in text
+    assert f"p-value {first['p_value']:.2g}" in text
+
+
+def test_explain_charts_the_distribution(tmp_path):
+    rows = [("s", "A", 1, 0.6), ("s", "A", 2, 0.7), ("s", "B", 2, 0.8), ("s", "B", 3, 1), ("s", "C", 4, 1)]
+    text = explain(write_csv(tmp_path / "table.csv", rows), "A", "B", "--min-count", 1)
+    assert "Pr(count ≥ 1) = 0.880000: not frequent" in text
+    assert [line.split()[:3] for line in text.splitlines() if "█" in line] == [
+        ["0", "0.120", "1.000"],
+        ["1", "0.880", "0.880"],
+    ]
+
+
+def test_explain_follows_a_source_across_a_long_silence(tmp_path):
+    days = 30 * 86400
+    path = write_csv(tmp_path / "gap.csv", cycle("XY", 0, 30 * M) + cycle("AB", days, days + 30 * M))
+    assert 'fails the test "not routine"' in explain(path, "A", "B")
+    assert "It alerts" in explain(path, "A", "B", "--forget-after", "60d")
+
+
+def test_explain_keeps_names_as_text(tmp_path):
+    path = write_csv(tmp_path / "names.csv", cycle(("\x1b[31mred", "[bold]"), 0, 600))
+    text = explain(path, "\x1b[31mred", "[bold]")
+    assert "\\x1b[31mred → [bold]" in text
+    assert "\x1b" not in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["A", "n00"], "did you mean n0?"),
+        (["A", "--source", "fan"], "no source 'fan'"),
+        (["A", "--at", "noon"], "is not a time"),
+        (["A", "--at", "2001-01-01"], "is empty"),
+        (["→"], "1 to 100 steps"),
+    ],
+)
+def test_explain_says_what_is_wrong(feed, arguments, message):
+    done = pfse("explain", feed, *arguments)
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert message in done.stderr
+
+
+def test_explain_gives_the_known_seismic_answer(data):
+    file, hour = data / "seismic_picks.csv", ["--at", "2020-10-01T01:00:00Z", "--min-count", 5]
+    assert "Choose one with --source" in pfse("explain", file, "P", "S").stderr
+    text = pfse("explain", file, "--source", "CI.BOM..HH", "P", "S", *hour).stdout
+    assert "Expected count: 7.354077\nPr(count ≥ 5) = 0.934003" in text

@@ -1,0 +1,229 @@
+"""From events to alert records, through the engine."""
+
+import msgspec
+import numpy as np
+import pytest
+
+from benchmarks.alerts import Score, hovering
+from pfse.synthetic import plant
+from stream_app.engine.alerts import routine, tracker
+from tests.support.alerts import MINUTE as M
+from tests.support.alerts import QUICK, alerts, chatter, cycle, noise, story
+from tests.support.engine import Worker, of_kind, replayed, stamp
+
+BACKGROUND = noise(150 * M)
+
+
+def incidents(records):
+    """The last name of each incident, and whether it resolved."""
+    assert len(of_kind(records, "alert.firing")) == len({r["incident"] for r in records})
+    last = {r["incident"]: r for r in records}.values()
+    return sorted(("".join(r["episode"]), r["kind"] == "alert.resolved") for r in last)
+
+
+@pytest.mark.parametrize("method", ["optimized", "paper-exact", "paper-optimized"])
+def test_a_fault_fires_once_grows_to_its_whole_chain_and_resolves(method):
+    records = alerts(BACKGROUND + cycle("ABCDE", 40 * M, 70 * M, probability=0.88), method=method)
+    assert incidents(records) == [("ABCDE", True)]
+    lengths = [len(r["episode"]) for r in records[:-1]]
+    assert lengths == sorted(set(lengths))
+    assert len(lengths) > 1
+    assert len({r["id"] for r in records}) == len(records)
+
+
+def test_the_evidence():
+    fault = cycle("ABC", 40 * M, 70 * M)
+    firing, *_, resolved = alerts(BACKGROUND + fault, min_probability=0.5, max_length=3)
+    steps = {(step, stamp(at), chance) for _, step, at, chance in fault}
+    for record in (firing, resolved):
+        assert len(record["occurrences"]) == 3
+        for occurrence in record["occurrences"]:
+            assert [event["type"] for event in occurrence] == record["episode"]
+            assert {tuple(event.values()) for event in occurrence} <= steps
+        assert all(0.5 < gap < 3 for gap in record["typical_gaps"])
+        assert record["started"] == firing["window_end"]
+    assert resolved["occurrences"][-1][-1]["time"] == stamp(fault[-1][2])
+    assert firing["chance_count"] < 1 < 9 < firing["expected_count"]
+    assert firing["p_value"] <= 1e-6
+    assert firing["summary"].startswith("On pump, A → ")
+    assert (
+        f"occurred about {firing['expected_count']:.0f} times in the last 20m, against" in firing["summary"]
+    )
+
+
+def test_pieces_that_surface_with_no_step_in_common_are_one_incident():
+    fault = [(s, t, at, 0.55 if t == "C" else 1) for s, t, at, _ in cycle("ABCDE", 40 * M, 70 * M, 45)]
+    # Without C, no episode that the search allows can join the two ends.
+    ends = [event for event in fault if event[1] != "C"]
+    assert len(incidents(alerts(BACKGROUND + ends, max_length=2))) == 1
+    assert incidents(alerts(BACKGROUND + fault)) == [("ABCDE", True)]
+
+
+@pytest.mark.parametrize("other", ["XYZ", "XBZ", "CYZ", "CBA"])
+def test_two_faults_at_once_are_two_incidents(other):
+    records = alerts(BACKGROUND + cycle("ABC", 40 * M, 70 * M, 50) + cycle(other, 40 * M, 70 * M, 55))
+    assert incidents(records) == sorted([("ABC", True), (other, True)])
+
+
+def test_faint_readings_do_not_become_steps_but_a_real_repeat_does():
+    fault = cycle("ABC", 40 * M, 70 * M, 18)
+    faint = [(source, step, at - 0.2, 0.3) for source, step, at, _ in fault]
+    records = replayed(BACKGROUND + fault + faint, **QUICK)
+    assert of_kind(records, "episode.emerged", episode=list("AABC"))
+    assert incidents([r for r in records if "incident" in r]) == [("ABC", True)]
+    assert incidents(alerts(BACKGROUND + cycle("AABA", 40 * M, 70 * M))) == [("AABA", True)]
+
+
+def test_an_incident_resolves_keep_for_after_its_count_falls_below_half():
+    fault = [("pump", step, minute * M + i, 1) for minute in range(30, 60) for i, step in enumerate("AB")]
+    # The window that ends at minute 76 is the first with fewer than five.
+    for keep_for, minute in ((0, 76), ("7m", 83), (None, 86)):
+        records = alerts(BACKGROUND + fault, keep_for=keep_for)
+        assert [r["window_end"] for r in records] == [stamp(40 * M), stamp(minute * M)]
+
+
+def test_a_fault_that_returns_fires_again_only_after_it_resolved():
+    first = BACKGROUND + cycle("AB", 25 * M, 45 * M)
+    assert story(alerts(first + cycle("AB", 63 * M, 80 * M))) == ["firing AB", "resolved AB"]
+    records = alerts(first + cycle("AB", 90 * M, 110 * M))
+    assert story(records) == ["firing AB", "resolved AB"] * 2
+    assert records[0]["incident"] != records[2]["incident"]
+
+
+def test_a_piece_that_outlasts_its_chain_keeps_the_incident_open():
+    records = alerts(BACKGROUND + cycle("ABC", 25 * M, 45 * M) + cycle("AB", 45 * M, 100 * M), keep_for=0)
+    assert incidents(records) == [("ABC", True)]
+    assert records[-1]["window_end"] > stamp(100 * M)
+
+
+def test_a_fault_on_types_that_are_frequent_by_chance_still_resolves():
+    records = replayed(noise(130 * M, 2.2) + cycle(("n3", "n4"), 40 * M, 70 * M, 8), max_length=2, **QUICK)
+    assert not of_kind(records, "episode.faded", episode=["n3", "n4"])
+    assert incidents([r for r in records if "incident" in r]) == [("n3n4", True)]
+
+
+def test_a_routine_is_silent_until_its_rate_rises_severalfold():
+    usual = BACKGROUND + cycle("ABC", 0, 150 * M, 70)
+    assert alerts(usual) == []
+    assert alerts(usual + cycle("ABC", 50 * M, 80 * M, 70, seed=1)) == []
+    records = alerts(usual + cycle("ABC", 50 * M, 80 * M, 18, seed=1))
+    assert incidents(records) == [("ABC", True)]
+    assert records[0]["reason"] == "rate"
+    assert records[0]["expected_count"] >= 3 * records[0]["usual_count"] > 40
+
+
+def test_a_routine_too_rare_to_be_frequent_in_the_warm_up_does_not_alert_later():
+    events = BACKGROUND + cycle("ABC", 0, 40 * M, 170) + cycle("ABC", 40 * M, 150 * M, 85)
+    assert story(alerts(events, warm_up=0))[0].startswith("firing")
+    assert alerts(events) == []
+
+
+def test_a_new_step_after_a_routine_alerts():
+    events = BACKGROUND + cycle("AB", 0, 50 * M) + cycle("ABZ", 50 * M, 80 * M) + cycle("AB", 80 * M, 150 * M)
+    assert incidents(alerts(events)) == [("ABZ", True)]
+
+
+@pytest.mark.parametrize(
+    "settings", [{"warm_up": "8m"}, {"warm_up": "1h"}, {"every": "20m"}, {"every": "20m", "warm_up": "10m"}]
+)
+def test_any_warm_up_learns_the_routine(settings):
+    events = [event for event in BACKGROUND + cycle("ABC", 0, 150 * M) if event[2] > 17 * M]
+    assert alerts(events, **settings) == []
+
+
+def test_without_warm_up_the_first_window_alerts():
+    records = alerts(cycle("ABC", 0, 20 * M), warm_up=0, every="20m")
+    assert (story(records)[0], records[0]["window_end"]) == ("firing ABC", stamp(20 * M))
+
+
+def test_a_routine_unseen_for_long_is_forgotten():
+    events = BACKGROUND + cycle("AB", 0, 30 * M) + cycle("AB", 125 * M, 150 * M)
+    assert alerts(events) == []
+    assert story(alerts(events, forget_after="1h")) == ["firing AB"]
+    assert alerts(BACKGROUND + cycle("AB", 0, 150 * M, 150), forget_after="30m", min_count=7) == []
+
+
+@pytest.mark.parametrize(
+    ("ignore", "left"),
+    [
+        ("A -> B -> C", ["XY"]),
+        (["A→B→C", "Y"], []),
+        ("X, A", ["BC"]),
+        ("A -> B", ["ABC", "XY"]),
+        ("Y -> X", ["ABC", "XY"]),
+    ],
+)
+def test_ignore(ignore, left):
+    events = BACKGROUND + cycle("ABC", 30 * M, 50 * M) + cycle("XY", 30 * M, 50 * M, 55)
+    assert [name for name, _ in incidents(alerts(events, ignore=ignore))] == left
+
+
+def test_ignoring_a_firing_incident_resolves_it():
+    events = sorted(BACKGROUND + cycle("AB", 25 * M, 150 * M), key=lambda event: event[2])
+    worker = Worker(**QUICK)
+    worker.feed([e for e in events if e[2] < 50 * M], at=50 * M)
+    worker.restart(ignore="B")
+    worker.feed([e for e in events if 50 * M <= e[2] < 60 * M], at=60 * M)
+    records = [r for r in worker.finish() if "incident" in r]
+    assert story(records) == ["firing AB", "resolved AB"]
+    assert "is now ignored" in records[-1]["summary"]
+
+
+def test_a_flood_that_cuts_the_search_neither_resolves_nor_hides_nor_raises_anything():
+    random = np.random.default_rng(1)
+    flood = [
+        ("pump", f"n{random.integers(30)}", round(start + random.uniform(0, 10), 3), random.uniform(0.01, 1))
+        for start in (35 * M, 50 * M)
+        for _ in range(2500)
+    ]
+    events = noise(75 * M) + flood + cycle("ABC", 21 * M, 75 * M) + cycle("XYZ", 40 * M, 75 * M, 55)
+    records = replayed(events, window_budget=200_000, keep_for=0, **QUICK)
+    assert sum(r.get("complete_to_length", 9) < 3 for r in records) > 30
+    assert incidents([r for r in records if "incident" in r]) == [("ABC", False), ("XYZ", False)]
+
+
+def test_restarts_and_batching_change_no_record():
+    events = BACKGROUND + cycle("RS", 0, 150 * M, 70) + cycle("ABCD", 30 * M, 60 * M, probability=0.85)
+    events += cycle("RS", 70 * M, 95 * M, 15, seed=1) + chatter("X", 3000, 3200) + chatter("Y", 3000, 3200)
+    events.sort(key=lambda event: event[2])
+    expected = alerts(events)
+    assert incidents(expected) == [("ABCD", True), ("RS", True)]
+    worker = Worker(**QUICK)
+    for start in range(0, len(events), 37):
+        worker.feed(events[start : start + 37], at=events[start][2])
+        worker.restart()
+    actual = [r for r in worker.finish() if "incident" in r]
+    assert msgspec.json.encode(actual) == msgspec.json.encode(expected)
+
+
+def test_the_view_shows_incidents_and_routines():
+    worker = Worker(**QUICK)
+    events = noise(50 * M) + cycle("RST", 0, 50 * M, 70) + cycle("ABC", 30 * M, 50 * M)
+    view = worker.feed(sorted(events, key=lambda event: event[2]), at=50 * M).views["pump"]
+    assert story(view.incidents)[0].endswith("ABC")
+    assert [("".join(top.episode), top.status) for top in view.top[:2]] == [
+        ("ABC", "incident"),
+        ("RST", "routine"),
+    ]
+
+
+def test_the_state_of_a_source_is_bounded(monkeypatch):
+    monkeypatch.setattr(tracker, "MOST_INCIDENTS", 2)
+    monkeypatch.setattr(routine, "MOST_ROUTINES", 1)
+    events = (
+        BACKGROUND + cycle("AB", 25 * M, 45 * M) + cycle("CD", 25 * M, 45 * M) + cycle("EF", 35 * M, 150 * M)
+    )
+    assert story(alerts(events))[-1] == "firing EF"
+    assert len(alerts(BACKGROUND + cycle("AB", 0, 150 * M) + cycle("CD", 0, 150 * M, 55))) == 1
+
+
+def test_a_plant_feed():
+    score = Score()
+    score.add(7, plant.generate(7, sources=3), 6)
+    assert (score.counts["faults"], score.problems) == (4, [])
+
+
+def test_a_chain_that_hovers_at_the_threshold_fires_once():
+    fired, crossings = hovering(7)
+    assert fired == 1
+    assert crossings >= 6
