@@ -6,7 +6,7 @@ method with Algorithm 4, which uses Algorithm 3 only to give up on a candidate e
 
 from typing import NamedTuple
 
-from pfse.arrays import Codes, Floats, Ints
+from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.paper.frequency import UNDECIDED, Models, approximate, exact, joined, moments
 from pfse.episodes.paper.occurrences import ZERO, Holdings, Occurrences, begin, extend, recognise
 from pfse.episodes.timeline import Timeline
@@ -70,7 +70,7 @@ def _record(row: Floats, probability: float, error: float, chances: Floats, size
 
 
 @kernel
-def weigh(line: Timeline, steps: Codes, bounds: Ints, rules: Rules, space: Space, table: Floats) -> None:
+def weigh(line: Timeline, steps: Places, bounds: Ints, rules: Rules, space: Space, table: Floats) -> None:
     """Fill a row of `table` for each episode `steps[bounds[i]:bounds[i + 1]]`. None is pruned early."""
     for at in range(len(table)):
         size, taken = recognise(line, space.holdings, steps[bounds[at] : bounds[at + 1]], space.parent)
@@ -81,7 +81,7 @@ def weigh(line: Timeline, steps: Codes, bounds: Ints, rules: Rules, space: Space
 
 @kernel
 def grow(
-    line: Timeline, parents: Codes, codes: Codes, rules: Rules, space: Space, places: Ints, table: Floats
+    line: Timeline, parents: Places, codes: Places, rules: Rules, space: Space, places: Ints, table: Floats
 ) -> int:
     """Lines 8 to 13 of Algorithm 1: try each of `codes` after each of `parents`.
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pfse.arrays import Codes, Floats, Ints
+from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.paper.candidates import (
     LIMIT,
     PROBABILITY,
@@ -43,7 +43,7 @@ _UNLIMITED = 2**62
 class Levels:
     """For each length the frequent episodes, sorted, a row each, and their rows of results."""
 
-    episodes: list[Codes] = field(default_factory=list)
+    episodes: list[Places] = field(default_factory=list)
     tables: list[Floats] = field(default_factory=list)
     candidates: int = 0
     pruned: int = 0
@@ -74,7 +74,7 @@ def search_levels(line: Timeline, query: Query) -> Levels:
     """The search itself, with episodes as codes."""
     rules, space = _prepare(line, query, query.work_budget)
     meter, levels = space.meter, Levels()
-    codes = np.flatnonzero(np.diff(line.groups)).astype(np.int32)
+    codes = np.flatnonzero(np.diff(line.groups)).astype(np.uint32)
     table = np.empty((len(codes), 3))
     weigh(line, codes, np.arange(len(codes) + 1), rules, space, table)
     tried, frequent = len(codes), table[:, PROBABILITY] >= rules.threshold
@@ -95,8 +95,8 @@ def search_levels(line: Timeline, query: Query) -> Levels:
 
 
 def _next_level(
-    line: Timeline, parents: Codes, codes: Codes, rules: Rules, space: Space
-) -> tuple[Codes, Floats]:
+    line: Timeline, parents: Places, codes: Places, rules: Rules, space: Space
+) -> tuple[Places, Floats]:
     stride = min(len(parents), 1 + _CALL_EVENTS // len(line.codes))
     places, table = np.empty(stride * len(codes), np.int64), np.empty((stride * len(codes), 3))
     episodes, tables = [], []

@@ -12,7 +12,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from pfse.arrays import Codes, Floats, Ints
+from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.timeline import Timeline
 from pfse.jit import inner
 
@@ -23,8 +23,8 @@ ZERO = cast(int, np.int64(0))
 class Occurrences(NamedTuple):
     """A list in order of time: each one's first and last event, and its probability."""
 
-    first: Codes
-    last: Codes
+    first: Places
+    last: Places
     chances: Floats
 
 
@@ -35,7 +35,7 @@ class Holdings(NamedTuple):
     """
 
     distinct: bool
-    holder: Codes
+    holder: Places
     held_in: Ints
     removed_in: Ints
     #: The number of the current pass, and that of the pass which began the current episode.
@@ -51,13 +51,13 @@ class Scan(NamedTuple):
 
 
 def make_occurrences(room: int) -> Occurrences:
-    return Occurrences(np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
+    return Occurrences(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room))
 
 
 def make_holdings(events: int, distinct: bool) -> Holdings:
     size = events * distinct
     stamps = np.zeros(size, np.int64), np.zeros(size, np.int64)
-    return Holdings(distinct, np.zeros(size, np.int32), *stamps, np.zeros(2, np.int64))
+    return Holdings(distinct, np.zeros(size, np.uint32), *stamps, np.zeros(2, np.int64))
 
 
 @inner
@@ -104,7 +104,7 @@ def extend(
 
 
 @inner
-def recognise(line: Timeline, holdings: Holdings, episode: Codes, found: Occurrences) -> tuple[int, int]:
+def recognise(line: Timeline, holdings: Holdings, episode: Places, found: Occurrences) -> tuple[int, int]:
     """Fill `found` with the occurrences of `episode`. Returns their number, and the steps that it took."""
     size = steps = ZERO
     for at in range(len(episode)):
