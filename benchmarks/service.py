@@ -72,7 +72,7 @@ def fill_with_arrays(site: Site, batch: Batch, size: int) -> None:
             message = {"key": name.encode(), "value": b"[%s]" % b",".join(values[start : start + size])}
             records.append((rows[start : start + size][-1], message))
     records.sort(key=lambda pair: pair[0])
-    site.produce((message for _, message in records), compression_type="lz4", max_batch_size=2**19)
+    site.produce((message for _, message in records), max_batch_size=2**19)
 
 
 def rates(single: Site, arrays: Site, batch: Batch) -> None:

@@ -5,6 +5,7 @@ what they publish, so the work brings its own Kafka clients, or none.
 """
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -86,6 +87,9 @@ def run(settings: Settings, routes: Iterable[web.RouteDef], work: Work) -> None:
 
     SIGTERM or SIGINT sets `stop`. A second signal ends the process at once.
     """
+    # A full collection walks all that Numba and Faust have loaded, and holds up every thread meanwhile.
+    gc.freeze()
+    gc.set_threshold(20_000)
     asyncio.run(_run(settings, routes, work))
 
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.memory_records import MemoryRecords
 
-from pfse.arrays import Ints
 from stream_app.errors import Failure
+from stream_app.kafka.placement import PLAIN
 from stream_app.kafka.reader import Fetch
 
 #: A chunk ends with the batch that takes it past one of these, however well the fetch was compressed.
@@ -30,37 +29,26 @@ class Gap(NamedTuple):
 
 @dataclass(slots=True)
 class Chunk:
-    """The committed records of `fetch` up to `next_offset`, in aiokafka's own compact form."""
+    """The committed records of `fetch` up to `next_offset`.
+
+    `timestamps` are in milliseconds, and `broker_time` says that the broker set them all. `plain` says of
+    each record whether `send` wrote it.
+    """
 
     fetch: Fetch
     next_offset: int
-    records: list[Any] = field(default_factory=list)
+    keys: list[bytes | None] = field(default_factory=list)
     values: list[bytes | None] = field(default_factory=list)
+    offsets: list[int] = field(default_factory=list)
+    timestamps: list[int] = field(default_factory=list)
+    plain: list[bool] = field(default_factory=list)
+    broker_time: bool = True
     gaps: list[Gap] = field(default_factory=list)
 
     @property
     def at_end(self) -> bool:
         """Whether the partition held nothing more, not even in an open transaction."""
         return self.next_offset >= self.fetch.end
-
-    @property
-    def broker_time(self) -> bool:
-        """Whether the broker set the timestamps, so that they can be trusted."""
-        ends = self.records[:1] + self.records[-1:]
-        return all(record.timestamp_type == _LOG_APPEND_TIME for record in ends)
-
-    def keys(self) -> list[bytes | None]:
-        return [record.key for record in self.records]
-
-    def timestamps(self) -> list[int]:
-        """In milliseconds, and negative where there is none."""
-        return [record.timestamp or -1 for record in self.records]
-
-    def offsets(self) -> Ints:
-        first = self.records[0].offset if self.records else 0
-        if not self.records or self.records[-1].offset - first == len(self.records) - 1:
-            return np.arange(first, first + len(self.records))
-        return np.array([record.offset for record in self.records], np.int64)
 
     def whole(self) -> "Chunk":
         """This chunk, for a topic of the service's own, in which nothing may be missing."""
@@ -80,13 +68,11 @@ def unpack(fetch: Fetch) -> Chunk:
     size = 0
     for batch, committed in _batches(fetch):
         if committed:
-            records = _records(batch, chunk)
-            values = [record.value for record in records]
-            chunk.records += records
-            chunk.values += values
-            size += sum(map(len, filter(None, values))) if batch.compression_type else 0
+            before = len(chunk.values)
+            _add_records(batch, chunk)
+            size += sum(map(len, filter(None, chunk.values[before:]))) if batch.compression_type else 0
         chunk.next_offset = max(chunk.next_offset, batch.next_offset)
-        if len(chunk.records) >= MOST_RECORDS or size >= MOST_BYTES:
+        if len(chunk.values) >= MOST_RECORDS or size >= MOST_BYTES:
             break
     return chunk
 
@@ -110,16 +96,22 @@ def _batches(fetch: Fetch) -> Iterator[tuple[Any, bool]]:
             yield batch, not (batch.is_transactional and batch.producer_id in aborting)
 
 
-def _records(batch: Any, chunk: Chunk) -> list[Any]:
-    """The batch's records from the chunk's next offset on. A fetch can start in the middle of a batch."""
-    records: list[Any] = []
+def _add_records(batch: Any, chunk: Chunk) -> None:
+    """Add the batch's records from the chunk's next offset on. A fetch can start in the middle of a batch."""
+    start, record = chunk.next_offset, None
     try:
-        records.extend(batch)
+        # No record object outlives its turn. A list of them would set off the garbage collector.
+        for record in batch:
+            if record.offset >= start:
+                chunk.keys.append(record.key)
+                chunk.values.append(record.value)
+                chunk.offsets.append(record.offset)
+                chunk.timestamps.append(record.timestamp or -1)
+                chunk.plain.append(PLAIN in record.headers)
     except UnicodeDecodeError:
         # Brokers accept such a header, and aiokafka cannot step over it to the rest of the batch.
-        start = max(chunk.next_offset, records[-1].offset + 1 if records else batch.base_offset)
+        start = max(start, batch.base_offset if record is None else record.offset + 1)
         detail = "are in a batch with a header name that is not UTF-8"
         chunk.gaps.append(Gap(start, batch.next_offset, "unreadable", detail))
-    if records and records[0].offset < chunk.next_offset:
-        return [record for record in records if record.offset >= chunk.next_offset]
-    return records
+    if record is not None and record.timestamp_type != _LOG_APPEND_TIME:
+        chunk.broker_time = False

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Bools, Ints
+from pfse.arrays import Ints
 from stream_app.engine.batch import Batch, concatenate
 from stream_app.ingest.payloads import Bad, Decoder
 from stream_app.kafka.arrival import Arrival
 from stream_app.kafka.chunk import Chunk
 from stream_app.kafka.parcels import Located
-from stream_app.kafka.placement import PLAIN
 from stream_app.settings import Settings
 
 
@@ -30,22 +29,21 @@ class Decoders:
         self._mapped, self._plain = Decoder(settings), Decoder.plain(settings)
 
     def read(self, chunk: Chunk, arrival: Arrival) -> Intake:
-        keys, timestamps, offsets = chunk.keys(), chunk.timestamps(), chunk.offsets()
+        keys, timestamps, plain = chunk.keys, chunk.timestamps, chunk.plain
+        offsets = np.array(chunk.offsets, np.int64)
         arrived = arrival.stamp(timestamps, chunk.broker_time, chunk.fetch.wall)
-        plain = [PLAIN in record.headers for record in chunk.records]
         if all(plain) or not any(plain):
             decoder = self._plain if all(plain) else self._mapped
             batch, record, item, bad = decoder.decode(chunk.values, keys, timestamps)[:4]
         else:
-            batch, record, item, bad = self._read_mixed(np.array(plain), chunk.values, keys, timestamps)
+            batch, record, item, bad = self._read_mixed(chunk)
         events = Located(chunk.fetch.place.partition, batch, arrived[record], offsets[record], item)
         return Intake(
             events, [(int(offsets[each.record]), each) for each in bad], _keyed(batch, record, keys)
         )
 
-    def _read_mixed(
-        self, plain: Bools, values: list[bytes | None], keys: list[bytes | None], timestamps: list[int]
-    ) -> tuple[Batch, Ints, Ints, list[Bad]]:
+    def _read_mixed(self, chunk: Chunk) -> tuple[Batch, Ints, Ints, list[Bad]]:
+        values, keys, timestamps, plain = chunk.values, chunk.keys, chunk.timestamps, np.array(chunk.plain)
         batches, records, items, bad = [], [], [], []
         for decoder, chosen in ((self._plain, np.flatnonzero(plain)), (self._mapped, np.flatnonzero(~plain))):
             rows = chosen.tolist()

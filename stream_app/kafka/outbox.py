@@ -32,6 +32,7 @@ class Outbox:
         self.seconds = 0.0
         self.forwarded = 0
         self.expired = 0
+        self.alerts = False
         self._topics, self._partition = topics, partition
         self._envelope = [
             ("content-type", b"application/json"),
@@ -44,6 +45,7 @@ class Outbox:
 
     def add_step(self, step: Step, seconds: float) -> None:
         self._publish(step.records)
+        self.alerts = self.alerts or any(record["kind"].startswith("alert.") for record in step.records)
         self.step.tally.add(step.tally)
         self.step.views.update(step.views)
         self.seconds += seconds
@@ -66,7 +68,7 @@ class Outbox:
             # An event that had its record to itself keeps its bytes. A whole array for each would multiply.
             sharing = np.searchsorted(events.offset, refused.offset, "right")
             sharing -= np.searchsorted(events.offset, refused.offset)
-            positions = np.searchsorted(chunk.offsets(), refused.offset)
+            positions = np.searchsorted(chunk.offsets, refused.offset)
             for row in np.flatnonzero(sharing == 1).tolist():
                 originals[row] = chunk.values[positions[row]] or b""
         columns = (refused.offset.tolist(), refused.item.tolist(), refused.batch.source.tolist())

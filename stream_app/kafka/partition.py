@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-#: The longest that progress which publishes nothing stays uncommitted, in seconds.
+#: How often to commit what nobody waits for, in seconds.
 COMMIT_EVERY = 1.0
 
 
@@ -170,7 +170,7 @@ async def read_state(reader: Reader) -> dict[bytes, bytes]:
     offset, end = await reader.first_offset(), await reader.end_offset()
     while offset < end:
         chunk = unpack(await reader.fetch(offset, TICK))
-        for key, value in zip(chunk.keys(), chunk.values, strict=True):
+        for key, value in zip(chunk.keys, chunk.values, strict=True):
             if value is None:
                 stored.pop(key or b"", None)
             else:

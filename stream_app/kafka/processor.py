@@ -1,7 +1,7 @@
 """One partition's work between fetch and commit. It does no I/O and blocks, so it runs in a thread.
 
-Memory may run ahead of the stored state by steps that have published nothing. Whatever a step publishes is
-committed with the state that follows it, so a restart repeats only work that nobody has seen.
+Memory may run ahead of the stored state by a few steps. Their records wait in the outbox, and go out in one
+transaction with the state that follows them. So a restart repeats only work that nobody has seen.
 """
 
 import time
@@ -78,13 +78,15 @@ class Processor:
 
     @property
     def urgent(self) -> bool:
-        """Whether anyone waits for the next commit."""
-        return bool(self._outbox.messages) or self._lanes.mark_due()
+        """Whether to commit at once. While more work waits, only alerts and marks are worth that."""
+        if self._outbox.alerts or self._lanes.mark_due():
+            return True
+        return bool(self._outbox.messages) and not (self.behind or self._unread)
 
     @property
     def dirty(self) -> bool:
         """Whether a commit would store anything new."""
-        return self.urgent or self.offsets != self._committed or bool(self._outbox.step.views)
+        return self.offsets != self._committed or bool(self._outbox.messages or self._outbox.step.views)
 
     @property
     def paused(self) -> bool:

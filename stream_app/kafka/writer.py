@@ -46,9 +46,8 @@ class Interrupted(Exception):
 
 @asynccontextmanager
 async def open_producer(options: Options) -> AsyncIterator[AIOKafkaProducer]:
-    producer = AIOKafkaProducer(
-        **options, enable_idempotence=True, compression_type="lz4", max_batch_size=_BATCH_BYTES
-    )
+    # Not compressed: that would run on the event loop, and a topic's compression.type can do it instead.
+    producer = AIOKafkaProducer(**options, enable_idempotence=True, max_batch_size=_BATCH_BYTES)
     try:
         await producer.start()
         yield producer
