@@ -32,6 +32,9 @@ _TICK = 0.25
 _LONGEST_STEP = 5 * MINUTE
 _WARM_UP = HOUR
 
+#: A feed with no very dense burst in its first hours. One takes seconds to mine, which would delay the start.
+_SEED = 8
+
 
 class _Demo:
     """Each scene is shown as a partition."""
@@ -92,7 +95,7 @@ def _duration(_context: click.Context, _option: click.Parameter, text: str | Non
 @click.option(
     "--speed", type=click.IntRange(1, 1000), default=300, show_default=True, help="Feed seconds to a second."
 )
-@click.option("--seed", type=click.IntRange(0), default=4, show_default=True, help="Chooses the feed.")
+@click.option("--seed", type=click.IntRange(0), default=_SEED, show_default=True, help="Chooses the feed.")
 @click.option(
     "--format",
     "format_",
