@@ -170,7 +170,9 @@ def true_edges(label, events, edges):
 
 
 def recorded(folder):
-    backtest("Seismic", read_events(folder / "seismic_picks.csv", Settings()).batch, Settings())
+    picks = read_events(folder / "seismic_picks.csv", Settings()).batch
+    backtest("Seismic", picks, Settings())
+    backtest("Seismic, warm_up 0", picks, Settings(warm_up=0))
     settings = Settings(**WIRELESS, default_probability=1, time_unit="s")
     batch = read_events(folder / "wireless_alarms.csv", settings).batch
     backtest("Wireless", batch, settings)

@@ -162,10 +162,8 @@ def _because(verdict: Verdict, episode: Episode) -> str:
     match verdict.null:
         case "chatter":
             return "a single type, however often it repeats, is chatter"
-        case "absent":
-            return "there are too few events to tell"
         case "unlinked":
-            return f"{apart[1]} follows {apart[0]} about as often as their rates explain"
+            return f"{apart[1]} follows {apart[0]} too seldom to tell it from chance"
         case "activity":
             return f"{apart[0]} just comes when the source is busy"
         case "moved":

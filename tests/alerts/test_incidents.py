@@ -112,6 +112,17 @@ def test_a_routine_is_silent_until_its_rate_rises_severalfold():
     assert records[0]["expected_count"] >= 3 * records[0]["usual_count"] > 40
 
 
+def test_a_routine_keeps_its_rate_when_a_restart_shortens_the_window():
+    events = BACKGROUND + cycle("AB", 0, 150 * M, 70) + cycle("AB", 100 * M, 125 * M, 18, seed=1)
+    events.sort(key=lambda event: event[2])
+    worker = Worker(window="1h")
+    worker.feed([e for e in events if e[2] < 70 * M], at=70 * M)
+    worker.restart(window="20m")
+    worker.feed([e for e in events if e[2] >= 70 * M], at=150 * M)
+    [firing] = of_kind(worker.finish(), "alert.firing")
+    assert firing["usual_count"] == pytest.approx(20 * M / 70 * 0.95**2, rel=0.15)
+
+
 def test_a_routine_too_rare_to_be_frequent_in_the_warm_up_does_not_alert_later():
     events = BACKGROUND + cycle("ABC", 0, 40 * M, 170) + cycle("ABC", 40 * M, 150 * M, 85)
     assert story(alerts(events, warm_up=0))[0].startswith("firing")

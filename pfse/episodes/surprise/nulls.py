@@ -175,13 +175,12 @@ def _without_chatter(times: Floats, probabilities: Floats, limit: float) -> floa
 
 @kernel
 def best_explanation(
-    all_events: Background, tracks: Tracks, episode: Codes, limits: Floats, thorough: bool
+    all_events: Background, tracks: Tracks, episode: Codes, limits: Floats
 ) -> tuple[float, float, Floats, bool]:
     """The null that comes closest, or the first that explains the episode.
 
     Returns its sigmas, the share of the score that it accounts for, a vector that is not 0 at the steps that
-    it takes apart, and whether it spreads them over the activity. With `thorough` off, a large score is moved
-    only a few times.
+    it takes apart, and whether it spreads them over the activity.
     """
     length, starts = len(episode), tracks.starts
     steps = [
@@ -194,11 +193,12 @@ def best_explanation(
     scratch, still = np.empty((4, most + 2)), np.zeros(length)
     seen = score(steps, still, limits, scratch)
     if seen == 0:
+        still[0] = 1.0
         return -np.inf, 1.0, still, False
     worst, explained, apart, spread = np.inf, 0.0, still, False
     for first, stop, staying in _groups(episode, all_events.mass):
         shifts, total, moves = np.zeros(length), 0.0, 0
-        while moves < _MOVES and (thorough or total < 100):
+        while moves < _MOVES:
             for step in range(first, stop):
                 if not (staying and staying >> step & 1):
                     shifts[step] = longest * _STRIDE * (moves // 2 + 1) * (1 - moves % 2 * 2)

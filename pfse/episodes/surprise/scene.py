@@ -5,7 +5,6 @@ Repeats of a single type are chatter, and never surprising.
 """
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
@@ -38,7 +37,7 @@ class Verdict(NamedTuple):
 
     p_value: float
     share: float
-    null: Literal["chatter", "absent", "unlinked", "moved", "activity"]
+    null: Literal["chatter", "unlinked", "moved", "activity"]
     steps: tuple[int, ...] = ()
 
 
@@ -55,11 +54,12 @@ class Scene:
         self.mass = masses(codes, probabilities, len(events.names))
         self._all = Background(codes, times, probabilities, self.mass)
         self._reach = reaches(self.mass, float(times[-1]) if len(times) else 0.0, self._span)
+        self._pairs: dict[Episode, tuple[float, float]] = {}
         self._limits: dict[Episode, Floats] = {}
         self._occurrences: dict[Episode, Occurrences] = {}
 
     @cached_property
-    def code(self) -> dict[Any, int]:
+    def _code(self) -> dict[Any, int]:
         return dict(zip(self.events.names, range(len(self.mass)), strict=True))
 
     @cached_property
@@ -75,26 +75,21 @@ class Scene:
     def judge(self, episode: Episode, links: Links) -> Verdict:
         if len(set(episode)) < 2:
             return Verdict(1.0, 1.0, "chatter")
-        if (codes := self._codes(episode)) is None or not self._reach[codes].all():
-            return Verdict(1.0, 1.0, "absent")
-        unlinked = next((i for i, pair in enumerate(pairwise(episode)) if pair not in links), None)
-        linked = unlinked is None
-        limits = self._tight_limits(episode, codes) if linked else self._wide_limits(codes)
-        sigmas, share, apart, spread = best_explanation(self._all, self._tracks, codes, limits, linked)
-        if sigmas == -math.inf:
-            return Verdict(1.0, 1.0, "absent")
-        p_value = math.erfc(sigmas / math.sqrt(2)) / 2
-        if unlinked is not None and p_value < LOOSE:
-            return Verdict(LOOSE, share, "unlinked", (unlinked, unlinked + 1))
-        return Verdict(p_value, share, "activity" if spread else "moved", tuple(apart.nonzero()[0].tolist()))
+        unlinked = [(*self._pair(pair), i) for i, pair in enumerate(pairwise(episode)) if pair not in links]
+        if unlinked:
+            # Nearly all episodes end here, and share a few pairs. That makes thousands of them cheap.
+            p_value, share, step = max(unlinked)
+            return Verdict(max(p_value, LOOSE), share, "unlinked", (step, step + 1))
+        return self._test(episode, self._tight_limits(episode))
 
     def occurrences(self, episode: Episode) -> Occurrences:
         """Those that keep to the episode's usual gaps or, if there are none, any within `max_span`."""
         if episode not in self._occurrences:
-            if (codes := self._codes(episode)) is None:
+            if not self._knows(episode):
                 shape = (0, len(episode))
                 return Occurrences(np.empty(shape, np.int64), np.empty(shape), np.empty(0))
-            found = self._find(codes, self._tight_limits(episode, codes))
+            codes = self._codes(episode)
+            found = self._find(codes, self._tight_limits(episode))
             if not len(found.weights):
                 found = self._find(codes, np.full(len(codes), math.inf))
             self._occurrences[episode] = found
@@ -110,9 +105,24 @@ class Scene:
         span = self._span if self._span < math.inf else 4 * gap
         return coincide(a, b, span) or coincide(b, a, span)
 
-    def _codes(self, episode: Sequence[Any]) -> Codes | None:
-        codes = [self.code.get(name, -1) for name in episode]
-        return None if -1 in codes else np.array(codes, np.int32)
+    def _pair(self, pair: Episode) -> tuple[float, float]:
+        """The p-value and share of a pair that is no link."""
+        if pair not in self._pairs:
+            self._pairs[pair] = 1.0, 1.0
+            if self._knows(pair):
+                self._pairs[pair] = self._test(pair, self._wide_limits(self._codes(pair)))[:2]
+        return self._pairs[pair]
+
+    def _test(self, episode: Episode, limits: Floats) -> Verdict:
+        sigmas, share, apart, spread = best_explanation(self._all, self._tracks, self._codes(episode), limits)
+        p_value = math.erfc(sigmas / math.sqrt(2)) / 2
+        return Verdict(p_value, share, "activity" if spread else "moved", tuple(apart.nonzero()[0].tolist()))
+
+    def _knows(self, episode: Episode) -> bool:
+        return all(name in self._code for name in episode)
+
+    def _codes(self, episode: Episode) -> Codes:
+        return np.array([self._code[name] for name in episode], np.int32)
 
     def _find(self, codes: Codes, limits: Floats) -> Occurrences:
         tracks = self._tracks
@@ -124,9 +134,10 @@ class Scene:
         limits[1:] = self._span if self._span < math.inf else self._reach[codes[:-1]]
         return limits
 
-    def _tight_limits(self, episode: Episode, codes: Codes) -> Floats:
+    def _tight_limits(self, episode: Episode) -> Floats:
         """Twice each typical gap, which tells a step on a common type from padding."""
         if episode not in self._limits:
+            codes = self._codes(episode)
             limits = self._wide_limits(codes)
             found = self._find(codes, np.append(0.0, self._reach[codes[:-1]]))
             if len(found.weights):

@@ -38,9 +38,10 @@ RETEST_EVERY = 5
 
 
 class SavedAlerts(msgspec.Struct, omit_defaults=True):
-    """All that a restart needs. `last_end` is the end of the last window."""
+    """All that a restart needs. `last_end` and `window` are the end and the length of the last window."""
 
     last_end: int | None = None
+    window: int = 0
     routine: list[Habit] = []
     incidents: list[Incident] = []
     explained: list[tuple[str, ...]] = []
@@ -65,9 +66,13 @@ class Alerts:
         self._query = settings.query(settings.window_budget)
         self._last_end = saved.last_end
         self._incidents = [msgspec.structs.replace(incident) for incident in saved.incidents]
-        self.routine = Routine(saved.routine)
+        # Usual counts are for a whole window, and a restart may have made that shorter.
+        scale = settings.window / (saved.window or settings.window)
+        self.routine = Routine(habit._replace(usual=habit.usual * scale) for habit in saved.routine)
+        for incident in self._incidents:
+            incident.usual, incident.peak = incident.usual and incident.usual * scale, incident.peak * scale
         self._explained: set[Episode] = set(saved.explained)
-        # Follows from the routine and the incidents, and is dropped when they change.
+        # The count at which an episode is news. Dropped when the routine or the incidents change.
         self._needed: dict[Episode, float] = {}
         self._top: tuple[Highlight, ...] = ()
         # The window that `top` is yet to be worked out from.
@@ -96,25 +101,30 @@ class Alerts:
     def update(self, window: Window, frequent: Set[Episode], complete_to_length: int | None) -> list[Record]:
         settings = self._settings
         look = Look(window, frequent, complete_to_length, self._query)
-        last_end, self._last_end = window.born if self._last_end is None else self._last_end, window.end
+        last_end = window.born if self._last_end is None else self._last_end
+        self._last_end = window.end
         # Windows overlap, so what is slow to change need only be looked at a few times in a window's length.
         period = max(min(settings.window, settings.forget_after) // 4, 1)
+        short_period = min(RETEST_EVERY * settings.every, period)
         checkpoint = window.end // period != last_end // period
-        retest = min(RETEST_EVERY * settings.every, period)
+        retest = window.end // short_period != last_end // short_period
+
         warm_up = warm_up_of(settings)
         warming = window.end <= window.born + warm_up
+        # The first window after the warm-up still holds its last moments.
         if warm_up and (checkpoint if warming else last_end <= window.born + warm_up):
             self.routine.learn(look, warm_up)
             self._needed = {}
         if checkpoint and self.routine.habits:
             self.routine.refresh(look, settings.forget_after)
             self._needed = {}
-        records = self._resolve(look, checkpoint) if self._incidents else []
-        if window.end // retest != last_end // retest:
+        if retest:
             self._explained.clear()
+
+        records = self._resolve(look, checkpoint) if self._incidents else []
         if not warming:
             records += self._raise(look)
-        if records or checkpoint or self._look is not None or not (self._top and frequent):
+        if records or retest or self._look is not None or not (self._top and frequent):
             self._look = look
         return records
 
@@ -130,9 +140,8 @@ class Alerts:
 
     def save(self) -> SavedAlerts:
         incidents = [msgspec.structs.replace(incident) for incident in self._incidents]
-        return SavedAlerts(
-            self._last_end, list(self.routine.habits.values()), incidents, sorted(self._explained)
-        )
+        habits = list(self.routine.habits.values())
+        return SavedAlerts(self._last_end, self._settings.window, habits, incidents, sorted(self._explained))
 
     def _raise(self, look: Look) -> list[Record]:
         fresh = {chain: sigmas for chain, sigmas in look.chains.items() if self._may_be_news(look, chain)}
@@ -154,6 +163,7 @@ class Alerts:
         return [incident.record for incident in changed.values()]
 
     def _may_be_news(self, look: Look, episode: Episode) -> bool:
+        """Runs for every linked chain of every window, so it seldom does more than look things up."""
         needed = self._needed.get(episode)
         if needed is None:
             if len(self._needed) > 4 * MOST_CHAINS:
