@@ -95,7 +95,9 @@ class Fleet(AbstractContextManager):
             return sum(member.metric("pfse_windows_mined_total") for member in self.members)
 
         self.until(settled, "every partition to have one owner")
-        windows, before = mined(), self.until(self._site.offsets, "the group's offsets")
+        windows = mined()
+        # Without transactions the group has no offsets.
+        before = self.until(self._site.offsets, "the group's offsets") if self._transactions else {}
         self.until(lambda: mined() > windows, "more windows to be committed")
         self.until(
             lambda: all(at > before.get(n, 0) or not at for n, at in self._site.offsets().items()),

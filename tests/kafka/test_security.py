@@ -3,20 +3,22 @@
 import json
 import shutil
 import subprocess
+import time
 
 import pytest
+from aiokafka.protocol.admin import CreateAclsRequest
 
 from deploy.kafka import free_port
 from tests.support.cli import json_lines, pfse
 from tests.support.kafka import local_kafka, require_java
-from tests.support.kafka_feed import SMALL, START, chain
+from tests.support.kafka_feed import SMALL, START, chain, message
 from tests.support.kafka_site import Site, flags
 from tests.support.needs import missing
 
 PASSWORD, KEY_PASSWORD = "correct-horse-battery", "staple-of-the-key"
 LISTENERS = {"TLS": "SSL", "MUTUAL": "SSL", "SECURE": "SASL_SSL", "OPEN": "SASL_PLAINTEXT"}
 MODULES = "org.apache.kafka.common.security"
-PLAIN_LOGIN = f'{MODULES}.plain.PlainLoginModule required user_ada="{PASSWORD}";'
+PLAIN_LOGIN = f'{MODULES}.plain.PlainLoginModule required user_ada="{PASSWORD}" user_bob="{PASSWORD}";'
 
 
 def make_certificates(folder):
@@ -47,6 +49,8 @@ def secured(tmp_path_factory):
     (folder / "password").write_text(f"{PASSWORD}\n")
     listeners = {name: (protocol, free_port()) for name, protocol in LISTENERS.items()}
     properties = {
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS;User:ada;User:CN=client",
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": folder / "keystore.pem",
         "ssl.truststore.type": "PEM",
@@ -168,6 +172,28 @@ def test_wrong_credentials_give_one_clear_error(ways, way, changed, env, code, t
 def test_a_certificate_for_another_host_is_not_trusted(ways):
     settings = ways["tls"] | {"broker": ways["tls"]["broker"].replace("127.0.0.1", "localhost")}
     assert "Hostname mismatch" in pfse("tail", *flags(settings)).stderr
+
+
+def test_the_documented_acls_are_enough_and_each_missing_one_is_named(site, ways):
+    settings = SMALL | ways["plain"] | {"sasl_username": "bob", "partitions": 1}
+    topic, group, transactional_id, literal, prefixed, allow = 2, 3, 5, 3, 4, 3
+    read, write, create, delete, describe_configs = 3, 4, 5, 6, 10
+
+    def grant(resource, operations):
+        for operation in operations:
+            request = CreateAclsRequest(*resource, "User:bob", "*", operation, allow)
+            site.admin(lambda client, request=request: client._send_request(request))
+        time.sleep(0.3)
+
+    for refusal, resource, operations in [
+        ("use topic", (topic, f"{site.name}.", prefixed), (read, write, create, delete, describe_configs)),
+        ("join group", (group, site.name, literal), (read,)),
+        ("TransactionalIdAuthorizationFailed", (transactional_id, f"{site.name}:", prefixed), (write,)),
+    ]:
+        assert refusal in str(site.worker(**settings).failed())
+        grant(resource, operations)
+    site.produce(map(message, chain("pump", START, START + 200)))
+    assert site.worker(**settings).has_read(40).accepted == 40
 
 
 def test_secrets_show_nowhere_and_a_password_that_stops_working_ends_the_worker(site, ways, secured):
