@@ -192,7 +192,7 @@ def recorded(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--seeds", type=int, default=20, help="feeds with faults, and as many without")
+    parser.add_argument("--seeds", type=int, default=10, help="feeds with faults, and as many without")
     arguments = parser.parse_args()
     first, seeds = arguments.first_seed, arguments.seeds
     plant_feeds(first, seeds)

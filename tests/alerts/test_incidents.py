@@ -65,6 +65,17 @@ def test_two_faults_at_once_are_two_incidents(other):
     assert incidents(records) == sorted([("ABC", True), (other, True)])
 
 
+def test_two_faults_that_come_close_together_in_no_order_are_two_incidents():
+    random = np.random.default_rng(2)
+    events = [
+        ("pump", step, round(slot + lag + i, 3), 0.95)
+        for types in ("AB", "XY")
+        for slot, lag in zip(range(30 * M, 70 * M, M), random.uniform(0, 18, 40), strict=True)
+        for i, step in enumerate(types)
+    ]
+    assert incidents(alerts(BACKGROUND + events)) == [("AB", True), ("XY", True)]
+
+
 def test_faint_readings_do_not_become_steps_but_a_real_repeat_does():
     fault = cycle("ABC", 40 * M, 70 * M, 18)
     faint = [(source, step, at - 0.2, 0.3) for source, step, at, _ in fault]
@@ -127,6 +138,21 @@ def test_a_routine_too_rare_to_be_frequent_in_the_warm_up_does_not_alert_later()
     events = BACKGROUND + cycle("ABC", 0, 40 * M, 170) + cycle("ABC", 40 * M, 150 * M, 85)
     assert story(alerts(events, warm_up=0))[0].startswith("firing")
     assert alerts(events) == []
+
+
+def test_a_routine_that_falls_in_step_with_a_fault_for_a_while_stays_out_of_its_name():
+    fault = cycle("ABC", 30 * M, 70 * M, 30)
+    starts = [at for _, step, at, _ in fault if step == "A" and 52 * M < at < 59 * M]
+    locked = [("pump", step, at + lag, 1) for at in starts for step, lag in (("R", -2), ("S", -1))]
+    events = BACKGROUND + fault + locked + cycle("RS", 0, 52 * M, 30) + cycle("RS", 59 * M, 150 * M, 30)
+    records = replayed(events, **QUICK)
+    assert of_kind(records, "episode.emerged", episode=list("RSABC"))
+    assert incidents([r for r in records if "incident" in r]) == [("ABC", True)]
+
+
+def test_a_busy_routine_on_two_of_a_faults_types_hides_no_step():
+    busy = [("pump", step, at + i, 1) for at in range(0, 150 * M, 14) for i, step in enumerate("CB")]
+    assert incidents(alerts(BACKGROUND + busy + cycle("ABCD", 30 * M, 70 * M, 50))) == [("ABCD", True)]
 
 
 def test_a_new_step_after_a_routine_alerts():

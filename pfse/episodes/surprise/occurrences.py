@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Codes, Floats, Ints
+from pfse.arrays import Bools, Codes, Floats, Ints
 from pfse.episodes.surprise.nulls import Tracks
 from pfse.jit import kernel
 
@@ -98,21 +98,25 @@ def shared(one: Occurrences, other: Occurrences) -> float:
 
 
 def coincide(one: Occurrences, other: Occurrences, span: float) -> bool:
-    """Whether most of `one` lies within one span with an occurrence of `other`, and not by chance.
+    """Whether most of `one` lies within a span with an occurrence of `other`, in one order and not by chance.
 
     This is how two pieces of a chain that have no step in common are known to belong together.
     """
-    if not len(one.weights) or not len(other.weights):
-        return False
     # Row 0 is as it happened. The others are moved by 2 to 9 spans, earlier and later.
     moves = span * 1.0902 * np.array([0, *range(2, 10), *range(-9, -1)])[:, None]
     first, last = one.times[:, 0] + moves, one.times[:, -1] + moves
-    nearest = np.searchsorted(other.times[:, 0], last - span)
-    near = np.append(other.times[:, -1], np.inf)[nearest] <= first + span
-    shares = near @ one.weights / one.weights.sum()
+    starts, ends = (np.append(other.times[:, step], np.inf) for step in (0, -1))
+    earlier, later = starts.searchsorted(last - span), starts.searchsorted(first)
+    follows = (earlier < later) & (ends[earlier] <= first + span)
+    leads = ends[later] <= first + span
+    return _beyond_chance(follows, one.weights) or _beyond_chance(leads, one.weights)
+
+
+def _beyond_chance(near: Bools, weights: Floats) -> bool:
+    shares = near @ weights / weights.sum()
     share, chance = min(shares[0], 1 - 1e-9), max(shares[1:].mean(), 0.01)
     if share < 0.5 or share <= chance:
         return False
-    trials = one.weights.sum() ** 2 / (one.weights**2).sum()
+    trials = weights.sum() ** 2 / (weights**2).sum()
     divergence = share * math.log(share / chance) + (1 - share) * math.log((1 - share) / (1 - chance))
     return bool(math.erfc(math.sqrt(trials * divergence)) / 2 <= _COINCIDENCE)

@@ -1,6 +1,7 @@
 """One sequence, prepared for questions about its episodes' surprise.
 
-An episode is surprising when each of its arrows is a link (links.py) and it beats every null (nulls.py).
+An episode is surprising when each step is linked (links.py) to one of the two before it, and it beats every
+null (nulls.py). Two, because a busy routine on both types of an arrow can hide that arrow's own link.
 Repeats of a single type are chatter, and never surprising.
 """
 
@@ -75,7 +76,11 @@ class Scene:
     def judge(self, episode: Episode, links: Links) -> Verdict:
         if len(set(episode)) < 2:
             return Verdict(1.0, 1.0, "chatter")
-        unlinked = [(*self._pair(pair), i) for i, pair in enumerate(pairwise(episode)) if pair not in links]
+        unlinked = [
+            (*self._pair(pair), i)
+            for i, pair in enumerate(pairwise(episode))
+            if pair not in links and not (i and (episode[i - 1], pair[1]) in links)
+        ]
         if unlinked:
             # Nearly all episodes end here, and share a few pairs. That makes thousands of them cheap.
             p_value, share, step = max(unlinked)

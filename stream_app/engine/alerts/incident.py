@@ -1,9 +1,11 @@
 """One fault of one source: the surprising episodes that rest on the same events, named by the fullest one.
 
-The fullest form has the most types. One that only repeats a step is fuller if it has at least half the count,
-so a faint reading before a real one does not make A → B into A → A → B.
+The fullest form has the most types. It must also keep up with the count of the name that it replaces if it:
+- only repeats a step, so that a faint reading before a real one does not make A → B into A → A → B;
+- drops a step or adds a routine's, so that a cycle that falls in step with the fault for a while is left out.
 """
 
+import math
 from itertools import combinations, pairwise
 
 import msgspec
@@ -12,7 +14,7 @@ from pfse.episodes.results import Episode
 from pfse.episodes.surprise.occurrences import shared
 from stream_app.engine.alerts.ignore import is_part
 from stream_app.engine.alerts.look import Look
-from stream_app.engine.alerts.routine import CALM
+from stream_app.engine.alerts.routine import CALM, Routine
 from stream_app.engine.records import Record
 
 MOST_FORMS = 64
@@ -58,12 +60,17 @@ class Incident(msgspec.Struct, omit_defaults=True):
     def coincides(self, look: Look, episode: Episode) -> bool:
         return any(look.scene.coincide(episode, form) for form in self.forms)
 
-    def join(self, look: Look, episode: Episode) -> bool:
+    def join(self, look: Look, episode: Episode, routine: Routine) -> bool:
         """Returns whether `episode` has become the name."""
         (types, steps), (own_types, own_steps) = fullness(episode), fullness(self.name)
-        fuller = types > own_types
-        if types == own_types:
-            fuller = look.count(episode) >= (0.5 if steps > own_steps else 2.5) * look.count(self.name)
+        if types <= own_types:
+            share = math.inf if types < own_types else 0.5 if steps > own_steps else 2.5
+        elif not is_part(self.name, episode):
+            share = 0.7
+        else:
+            added = set(episode).difference(self.name)
+            share = 0.0 if all(map(added.isdisjoint, routine.habits)) else 0.5
+        fuller = look.count(episode) >= share * look.count(self.name)
         if fuller:
             self.name, self.peak, self.low_since = episode, 0.0, None
         if fuller or len(self.forms) < MOST_FORMS:

@@ -54,7 +54,7 @@ class Look:
         )
 
     def follow(self, links: Links) -> dict[Episode, float]:
-        """The frequent episodes made of `links` alone, each with the sigmas of its weakest link.
+        """The frequent episodes whose steps are all linked, each with the sigmas of its weakest link.
 
         Walking from the few links is far cheaper than looking at each of the many frequent episodes.
         """
@@ -69,7 +69,7 @@ class Look:
                 {
                     (*chain, step): min(weakest, sigmas)
                     for chain, weakest in level.items()
-                    for step, sigmas in onward.get(chain[-1], ())
+                    for step, sigmas in onward.get(chain[-2], []) + onward.get(chain[-1], [])
                 }
             )
         return chains

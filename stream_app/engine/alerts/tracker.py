@@ -196,7 +196,7 @@ class Alerts:
             incident = Incident(key, window.end, episode, [episode], self.routine.usual(episode))
             self._incidents.append(incident)
             return incident
-        if not incident.join(look, episode):
+        if not incident.join(look, episode, self.routine):
             return None
         if incident.usual is not None:
             incident.usual = self.routine.usual(episode)
