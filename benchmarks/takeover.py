@@ -8,7 +8,8 @@ from pfse.synthetic import plant
 from stream_app.engine.batch import Batch
 from tests.support.kafka_site import Process, Site
 
-EVENTS = 1_000_000
+#: A few of these are repeats, and are merged.
+EVENTS = 1_000_200
 
 _SETTINGS = {"every": "30m"}
 
