@@ -38,7 +38,7 @@ bench: $(PEER) ## Run the benchmarks; ARGS may name some
 	$(BIN)/python -m benchmarks $(ARGS)
 
 generated: $(DEV) ## Rewrite the dashboard and the docs pages that come from code
-	$(BIN)/python -m deploy.generate
+	$(BIN)/python -m tools.generate
 
 clean: ## Remove .venv
 	rm -rf .venv

@@ -12,6 +12,7 @@ import msgspec
 from pfse import Found
 from pfse.episodes.surprise import LEVEL, Surprise
 from stream_app.cli.text import cell, chain, printable
+from stream_app.engine.records import figures
 from stream_app.settings import Settings
 
 
@@ -29,14 +30,10 @@ class Row(NamedTuple):
     def fields(self, settings: Settings) -> dict[str, object]:
         fields: dict[str, object] = {
             "source": self.source,
-            "episode": self.found.episode,
-            "probability": self.found.probability,
-            "expected_count": self.found.expected_count,
+            **figures(self.found),
             "chance_count": self.surprise.chance_count,
             "p_value": self.surprise.p_value,
         }
-        if self.found.probability_error:
-            fields["probability_error"] = self.found.probability_error
         if settings.method != "optimized":
             fields |= {"method": settings.method, "frequency": settings.frequency}
         return fields
@@ -50,8 +47,9 @@ def _table(rows: list[Row], settings: Settings) -> None:
             error = found.probability_error
             probability = f"{found.probability:.3f} ±{error:.3f}" if error else f"{found.probability:.6f}"
             p_value = f"{surprise.p_value:.2g}" if surprise.p_value > 1e-300 else "<1e-300"
+            expected = f"{'~' * bool(found.expected_count_error)}{found.expected_count:,.1f}"
             lines.append(
-                f"  {probability:>13}  {found.expected_count:>9,.1f}  {surprise.chance_count:>9,.1f}  "
+                f"  {probability:>13}  {expected:>9}  {surprise.chance_count:>9,.1f}  "
                 f"{p_value:>8}  {'*' if surprise.p_value <= LEVEL else ' '} {chain(found.episode)}"
             )
         click.echo("\n".join(lines) + "\n")
@@ -77,6 +75,7 @@ def _csv(rows: list[Row], settings: Settings) -> None:
         "chance_count",
         "p_value",
         "probability_error",
+        "expected_count_error",
     ]
     if settings.method != "optimized":
         columns += ["method", "frequency"]

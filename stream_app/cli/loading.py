@@ -5,8 +5,10 @@ from pathlib import Path
 import click
 
 from pfse import Events
-from stream_app.cli.feedback import progress
-from stream_app.engine.batch import EARLIEST, LATEST
+from pfse.plans import Dimension
+from stream_app.cli.feedback import progress, say
+from stream_app.cli.text import listed
+from stream_app.engine.batch import EARLIEST, LATEST, Batch
 from stream_app.engine.buffer import Buffer
 from stream_app.engine.outcome import Tally
 from stream_app.engine.taxonomy import Taxonomy
@@ -25,6 +27,11 @@ def load(path: Path, settings: Settings, skip_bad: bool) -> Loaded:
         return read_events(path, settings, skip_bad, advance)
 
 
+def report_unknown_types(batch: Batch, dimension: Dimension | None) -> None:
+    if dimension is not None and (unknown := sorted(t for t in batch.used_types()[0] if t not in dimension)):
+        say(f"Not in the dimension table, so without a class: {listed(unknown)}")
+
+
 def load_sources(
     path: Path, settings: Settings, skip_bad: bool, only: tuple[str, ...] = ()
 ) -> tuple[dict[str, Events], Tally]:
@@ -34,10 +41,10 @@ def load_sources(
     """
     dimension = load_dimension(settings)
     loaded = load(path, settings, skip_bad)
+    report_unknown_types(loaded.batch, dimension)
     rows_of = dict(sorted(loaded.batch.by_source(), key=lambda pair: pair[0]))
     if unknown := [name for name in only if name not in rows_of]:
-        names = ", ".join(list(rows_of)[:10]) + ", ..." * (len(rows_of) > 10)
-        raise BadInput(f"{path} has no source {unknown[0]!r}, only: {names}")
+        raise BadInput(f"{path} has no source {unknown[0]!r}, only: {listed(rows_of)}")
     sources, tally = {}, Tally(rejected=loaded.rejected)
     for name in sorted(set(only)) or rows_of:
         buffer = Buffer(settings)

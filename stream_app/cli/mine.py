@@ -8,7 +8,8 @@ from pathlib import Path
 import click
 
 from pfse import Events, Found, Result
-from pfse.episodes.mining import search
+from pfse.episodes.levels import Progress
+from pfse.episodes.mining import measure, search
 from pfse.episodes.surprise import surprise
 from stream_app.cli.feedback import announce_compiling, progress, say
 from stream_app.cli.listing import WRITERS, Row
@@ -96,21 +97,29 @@ def _mine_all(
 ) -> Iterator[tuple[str, tuple[Result, list[Row]]]]:
     query, threads = settings.query(settings.work_budget), settings.thread_count
 
-    def mine_one(name: str) -> tuple[Result, list[Row]]:
+    def mine_one(name: str, threads: int, report: Progress | None) -> tuple[Result, list[Row]]:
         events = sources[name]
-        result = search(events, query, threads if len(events) >= _LARGE else 1)
-        kept = chosen.filter(result)
-        surprises = surprise(events, [found.episode for found in kept], query.max_span)
+        result = search(events, query, threads, report)
+        episodes = [found.episode for found in chosen.filter(result)]
+        kept = measure(events, episodes, query)
+        surprises = surprise(events, episodes, query.max_span, [found.expected_count for found in kept])
         rows = sorted((Row(name, *pair) for pair in zip(kept, surprises, strict=True)), key=Row.rank)
         return result, rows[: chosen.top]
 
     pool = ThreadPoolExecutor(threads)
     try:
         with progress("Mining", sum(map(len, sources.values()))) as advance:
-            small = {name: pool.submit(mine_one, name) for name in sources if len(sources[name]) < _LARGE}
+            small = {
+                name: pool.submit(mine_one, name, 1, None) for name in sources if len(sources[name]) < _LARGE
+            }
             done = 0
+
+            def report(length: int, share: float) -> None:
+                # The last length is not known yet, so each gets a part of what is left.
+                advance(done + len(events) * (1 - 0.7 ** (length - 1 + share)))
+
             for name, events in sources.items():
-                yield name, small[name].result() if name in small else mine_one(name)
+                yield name, small[name].result() if name in small else mine_one(name, threads, report)
                 done += len(events)
                 advance(done)
     finally:

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from stream_app.cli.feedback import announce_compiling, progress, say
-from stream_app.cli.loading import load, skip_bad_option
+from stream_app.cli.loading import load, report_unknown_types, skip_bad_option
 from stream_app.cli.options import with_settings
 from stream_app.cli.pipe import arriving_lines
 from stream_app.cli.summary import Backtest
@@ -56,6 +56,7 @@ def command(file: Path, skip_bad: bool, settings: Settings) -> None:
 
 def _from_file(file: Path, skip_bad: bool, engine: Engine, backtest: Backtest) -> Iterator[Step]:
     batch, rejected, lines = load(file, engine.rules.settings, skip_bad)
+    report_unknown_types(batch, engine.rules.dimension)
     backtest.tally.rejected += rejected
     done = 0
     # A bar would tear the records apart if both went to the terminal.

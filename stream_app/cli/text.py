@@ -1,6 +1,7 @@
 """Users' text on its way to a terminal or a spreadsheet, where it must stay text."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import islice
 
 
 def printable(text: str) -> str:
@@ -13,6 +14,11 @@ def printable(text: str) -> str:
 def chain(episode: Iterable[str]) -> str:
     """An episode as people read it: A → B → C."""
     return printable(" → ".join(episode))
+
+
+def listed(names: Collection[str], most: int = 10) -> str:
+    """The first few of `names`, for a message."""
+    return ", ".join(islice(names, most)) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def cell(text: str) -> str:

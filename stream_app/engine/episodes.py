@@ -8,11 +8,11 @@ fades nothing that it did not examine.
 from collections.abc import Iterable, Set
 
 import msgspec
-from pfse.episodes.mining import measure
-from pfse.episodes.sliding import Slide, SlidingMiner
 
 from pfse import Query
-from stream_app.engine.records import Record
+from pfse.episodes.mining import measure
+from pfse.episodes.sliding import Slide, SlidingMiner
+from stream_app.engine.records import Record, figures
 from stream_app.engine.window import Window
 
 Episode = tuple[str, ...]
@@ -56,18 +56,8 @@ class Episodes:
         faded = self._fade(window.end, slide.complete_to_length)
         if self._unsaved is not None:
             self._unsaved.update(slide.entered, slide.left, faded)
-        records = []
-        for found in measure(window.events, _in_order(emerged), self._query) if emerged else ():
-            record = window.record(
-                "episode.emerged",
-                found.episode,
-                episode=list(found.episode),
-                probability=found.probability,
-                expected_count=found.expected_count,
-            )
-            if found.probability_error:
-                record["probability_error"] = found.probability_error
-            records.append(record)
+        measured = measure(window.events, _in_order(emerged), self._query)
+        records = [window.record("episode.emerged", found.episode, **figures(found)) for found in measured]
         records += [window.record("episode.faded", e, episode=list(e)) for e in _in_order(faded)]
         return records, slide
 

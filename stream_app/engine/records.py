@@ -8,6 +8,8 @@ from typing import Any
 
 import msgspec
 
+from pfse import Found
+
 Record = dict[str, Any]
 
 #: The last part of the topic's name, for the first part of a record's kind.
@@ -40,6 +42,20 @@ def timestamp(nanoseconds: int) -> str:
     seconds, rest = divmod(int(nanoseconds), 10**9)
     fraction = f".{rest:09d}".removesuffix("000").removesuffix("000").removesuffix(".000")
     return f"{_EPOCH + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%S}{fraction}Z"
+
+
+def figures(found: Found) -> Record:
+    """An episode and its numbers as fields. An error is there only for a number that is not exact."""
+    errors = {
+        "probability_error": found.probability_error,
+        "expected_count_error": found.expected_count_error,
+    }
+    return {
+        "episode": list(found.episode),
+        "probability": found.probability,
+        "expected_count": found.expected_count,
+        **{name: error for name, error in errors.items() if error},
+    }
 
 
 def rejected(

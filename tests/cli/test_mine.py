@@ -102,3 +102,12 @@ def test_a_misspelt_name_is_an_error(feed, option):
     result = pfse("mine", feed, option, "pmup")
     assert result.exit_code == 2
     assert "'pmup'" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["mine", "replay"])
+def test_types_that_the_dimension_table_lacks_are_named(feed, tmp_path, command):
+    table = tmp_path / "kinds.csv"
+    table.write_text("type,kind\nhot,heat\ndry,heat\nstop,halt\n")
+    result = pfse(command, feed, "--dimension", table, "--level", "kind")
+    assert "so without a class: fan, open" in result.stderr
+    assert "halt" in result.stdout

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from tools.generate import files
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -72,3 +74,8 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_generated_files_are_current():
+    for path, text in files().items():
+        assert path.read_text(encoding="utf-8") == text, "run make generated"

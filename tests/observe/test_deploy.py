@@ -10,7 +10,6 @@ from urllib.parse import urlparse
 import pytest
 import yaml
 
-from deploy.generate import files
 from stream_app.cli.main import COMMANDS
 from stream_app.settings import Settings
 from stream_app.telemetry.monitor import HARMLESS, Monitor
@@ -85,11 +84,6 @@ def test_rules_use_the_real_metrics_and_reasons():
     exported = re.findall(r"# TYPE (\w+)", Monitor(Settings()).exposition().decode())
     assert set(re.findall(r"pfse_\w+", RULES.read_text())) <= {*exported, "pfse_process_start_time_seconds"}
     assert set(re.findall(r'reason!~"(.*?)"', RULES.read_text())) == {"|".join(HARMLESS)}
-
-
-def test_generated_files_are_current():
-    for path, text in files().items():
-        assert path.read_text(encoding="utf-8") == text, "run python -m deploy.generate"
 
 
 def test_compose_is_pinned_checked_and_private(services):

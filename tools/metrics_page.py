@@ -1,23 +1,18 @@
-"""Writes the files that are made from the catalogue of metrics. Run it as `python -m deploy.generate`."""
+"""The docs page of metrics, from their catalogue."""
 
-from pathlib import Path
-
-from deploy.grafana.dashboard import dashboard_json
 from stream_app.telemetry.catalogue import CATALOGUE
 from stream_app.telemetry.monitor import HARMLESS, KINDS, REASONS
-
-ROOT = Path(__file__).parent.parent
 
 
 def _listed(names: tuple[str, ...]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
-def metrics_page() -> str:
+def text() -> str:
     lines = [
         "# Metrics",
         "",
-        "<!-- Made by `python -m deploy.generate` from stream_app/telemetry/catalogue.py. -->",
+        "<!-- Made by `make generated` from stream_app/telemetry/catalogue.py. -->",
         "",
         "Each worker serves these at `/metrics`, for the partitions that it holds. Events and records are",
         "counted once their transaction has committed. Only `pfse_incident_firing` names a source, and it is",
@@ -40,15 +35,3 @@ def metrics_page() -> str:
         "On Linux the client library's process metrics are there too, as `pfse_process_*`.",
     ]
     return "\n".join(lines) + "\n"
-
-
-def files() -> dict[Path, str]:
-    return {
-        ROOT / "docs/metrics.md": metrics_page(),
-        ROOT / "deploy/grafana/dashboards/pfse.json": dashboard_json(),
-    }
-
-
-if __name__ == "__main__":
-    for path, text in files().items():
-        path.write_text(text, encoding="utf-8")
