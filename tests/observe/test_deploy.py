@@ -16,6 +16,7 @@ from stream_app.telemetry.monitor import HARMLESS, Monitor
 from stream_app.web import routes
 from tests.support.monitoring import DEPLOY, ROOT, program
 from tests.support.needs import missing
+from tools.generate import files
 
 RULES = DEPLOY / "prometheus/rules.yml"
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()

@@ -1,0 +1,78 @@
+"""The engine alone, on the plant feed: ten times the sources, two threads, and the memory of a source."""
+
+import gc
+import time
+import tracemalloc
+from concurrent.futures import Executor, ThreadPoolExecutor
+
+import numpy as np
+
+from pfse.synthetic import plant
+from stream_app.engine.batch import Batch
+from stream_app.engine.engine import Engine
+from stream_app.engine.playback import play
+from stream_app.settings import Settings
+
+SOURCES = 6
+HOURS = 2
+
+
+def feed(copies: int) -> Batch:
+    """The same sources under more names, so that ten times the sources is ten times the work."""
+    one = plant.generate(seed=1, sources=SOURCES, hours=HOURS)
+    names = [f"{name}/{copy}" for copy in range(copies) for name in one.sources]
+    source = np.concatenate([one.source + SOURCES * copy for copy in range(copies)])
+    columns = (np.tile(column, copies) for column in (one.type, one.time, one.probability))
+    return Batch(names, one.types, source, *columns)
+
+
+def run(batch: Batch, pool: Executor | None = None, **settings: object) -> tuple[Engine, int]:
+    """The engine after the feed, and a digest of what it published."""
+    engine, digest = Engine(Settings(**settings), pool=pool), 0
+    for step in play(engine, batch):
+        digest = hash((digest, *(record["id"] for record in step.records)))
+    return engine, digest
+
+
+def timed(batch: Batch, pool: Executor | None = None) -> tuple[float, float, int]:
+    cpu, wall = time.process_time(), time.perf_counter()
+    _, digest = run(batch, pool)
+    return time.process_time() - cpu, time.perf_counter() - wall, digest
+
+
+def held(batch: Batch, **settings: object) -> tuple[int, Engine]:
+    """The bytes that go when the engine goes."""
+    gc.collect()
+    tracemalloc.start()
+    engine, _ = run(batch, **settings)
+    gc.collect()
+    size = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return size, engine
+
+
+def main() -> None:
+    few, many = feed(1), feed(10)
+    run(few)
+    cpu, _, _ = min(timed(few) for _ in range(3))
+    many_cpu, wall, digest = timed(many)
+    with ThreadPoolExecutor(2) as pool:
+        _, shared_wall, shared_digest = timed(many, pool)
+    if shared_digest != digest:
+        raise SystemExit("two threads published other records than one")
+    (size, _), (many_size, engine) = held(few), held(many)
+    # With a threshold that nothing reaches, all that is held is events.
+    bare, buffering = held(many, min_count=10**6)
+    print(f"{SOURCES} sources: {1e6 * cpu / len(few):.0f} µs of CPU an event")
+    print(f"Ten times the sources: {many_cpu / cpu:.1f} times the time (limit 12)")
+    print(f"Ten times the sources: {many_size / size:.1f} times the memory (limit 12)")
+    print(f"Sources on two threads: {wall / shared_wall:.2f} times as fast (target 1.6)")
+    print(f"A buffered event: {bare / buffering.buffered:.1f} bytes (limit 32)")
+    print(
+        f"A source with its episodes: {many_size / len(engine.sources) / 1000:.0f} kB "
+        f"for {engine.buffered // len(engine.sources):,} events"
+    )
+
+
+if __name__ == "__main__":
+    main()
