@@ -12,7 +12,8 @@ from pfse.jit import kernel
 #: An occurrence is sought among this many of each step's latest events, which bounds the work in a flood.
 _CHOICES = 8
 
-#: Two episodes coincide beyond chance at this p-value.
+#: Two episodes coincide if this share of one's occurrences does, beyond chance at this p-value.
+_MOSTLY = 0.75
 _COINCIDENCE = 1e-3
 
 
@@ -115,7 +116,7 @@ def coincide(one: Occurrences, other: Occurrences, span: float) -> bool:
 def _beyond_chance(near: Bools, weights: Floats) -> bool:
     shares = near @ weights / weights.sum()
     share, chance = min(shares[0], 1 - 1e-9), max(shares[1:].mean(), 0.01)
-    if share < 0.5 or share <= chance:
+    if share < _MOSTLY or share <= chance:
         return False
     trials = weights.sum() ** 2 / (weights**2).sum()
     divergence = share * math.log(share / chance) + (1 - share) * math.log((1 - share) / (1 - chance))
