@@ -11,7 +11,9 @@ from stream_app.engine.window import Window
 
 #: The most chains of each length that are followed, the most strongly linked first.
 MOST_CHAINS = 500
-MOST_MEASURED = 50
+
+#: The same, where the search did not reach and each has to be measured.
+MOST_MEASURED = 200
 
 
 class Look:
