@@ -10,7 +10,8 @@ import click
 from pfse import Events
 from pfse.episodes.counts import count_distribution
 from pfse.episodes.results import Episode
-from pfse.episodes.surprise.scene import LEVEL, Verdict
+from pfse.episodes.surprise import LEVEL, Surprise
+from pfse.episodes.surprise.scene import Verdict
 from stream_app.cli.chart import chart
 from stream_app.cli.feedback import announce_compiling, progress
 from stream_app.cli.loading import load_sources, skip_bad_option
@@ -138,11 +139,12 @@ def _occurrences(look: Look, episode: Episode) -> Iterator[str]:
 
 
 def _surprise(look: Look, episode: Episode) -> Iterator[str]:
-    count, verdict = look.count(episode), look.verdict(episode)
-    surprising = look.surprising(episode)
+    verdict = look.verdict(episode)
+    count, chance, p_value = Surprise.of(look.count(episode), verdict)
+    surprising = p_value <= LEVEL
     yield (
-        f"Surprise: {count:,.1f} against {count * verdict.share:,.1f} by chance, "
-        f"p-value {_p(verdict)}: {'surprising' if surprising else 'not surprising'} at {LEVEL:g}"
+        f"Surprise: {count:,.1f} against {chance:,.1f} by chance, "
+        f"p-value {_p(p_value)}: {'surprising' if surprising else 'not surprising'} at {LEVEL:g}"
     )
     lead = "The closest explanation, ruled out" if surprising else "Not ruled out"
     yield f"  {lead}: {_because(verdict, episode)}."
@@ -152,8 +154,8 @@ def _show(lines: Iterable[str]) -> None:
     click.echo("\n" + "\n".join(map(printable, lines)))
 
 
-def _p(verdict: Verdict) -> str:
-    return f"{verdict.p_value:.2g}" if verdict.p_value > 1e-300 else "<1e-300"
+def _p(p_value: float) -> str:
+    return f"{p_value:.2g}" if p_value > 1e-300 else "<1e-300"
 
 
 def _because(verdict: Verdict, episode: Episode) -> str:
@@ -198,7 +200,7 @@ def _tests(history: History, episode: Episode, settings: Settings) -> Iterator[t
     yield "frequent", history.frequent > 0, detail
     if verdict := history.best_verdict:
         why = "" if history.surprising else f": {_because(verdict, episode)}"
-        detail = f"in {history.surprising:,} of those; lowest p-value {_p(verdict)}{why}"
+        detail = f"in {history.surprising:,} of those; lowest p-value {_p(verdict.p_value)}{why}"
         yield "surprising", history.surprising > 0, detail
     ignored = is_ignored(episode, settings.ignore)
     yield "not ignored", not ignored, "the ignore setting mutes it" * ignored

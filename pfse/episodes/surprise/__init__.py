@@ -1,11 +1,11 @@
 """How far an episode's count is beyond what chance explains. The result depends on the events alone."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from pfse.episodes.counts import expected_counts
 from pfse.episodes.results import Episode
-from pfse.episodes.surprise.scene import LEVEL, Scene
+from pfse.episodes.surprise.scene import LEVEL, Scene, Verdict
 from pfse.episodes.timeline import Span
 from pfse.events import Events
 
@@ -18,6 +18,10 @@ class Surprise(NamedTuple):
     expected_count: float
     chance_count: float
     p_value: float
+
+    @classmethod
+    def of(cls, count: float, verdict: Verdict) -> Self:
+        return cls(count, count * verdict.share, verdict.p_value if count else 1.0)
 
 
 def surprise(
@@ -33,8 +37,4 @@ def surprise(
         counts = expected_counts(events, episodes, max_span).tolist()
     scene = Scene(events, max_span)
     links = scene.links()
-    verdicts = (scene.judge(episode, links) for episode in episodes)
-    return [
-        Surprise(count, count * verdict.share, verdict.p_value)
-        for count, verdict in zip(counts, verdicts, strict=True)
-    ]
+    return [Surprise.of(count, scene.judge(e, links)) for e, count in zip(episodes, counts, strict=True)]

@@ -1,6 +1,7 @@
 """The `alert.*` records: what was seen, against what chance explains. They never name a cause."""
 
 from pfse.episodes.results import Episode
+from pfse.episodes.surprise import Surprise
 from stream_app.engine.alerts.incident import Incident
 from stream_app.engine.alerts.look import Look
 from stream_app.engine.records import Record, timestamp
@@ -32,14 +33,16 @@ def sightings(look: Look, episode: Episode, most: int = SHOWN) -> Record:
 
 
 def about(count: float) -> str:
-    return f"about {count:,.0f}" if count >= 3 else f"about {count:.1f}" if count >= 0.05 else "almost 0"
+    if count < 0.1:
+        return "fewer than 0.1" if count else "0"
+    return f"about {count:,.0f}" if count >= 3 else f"about {count:.1f}"
 
 
 def report(kind: str, incident: Incident, look: Look, ending: str = "") -> Record:
     """An alert with the figures of `look`'s window. `ending` says why a resolved incident is over."""
     window, name = look.window, incident.name
-    found, verdict = look.found(name), look.verdict(name)
-    count, chance = found.expected_count, found.expected_count * verdict.share
+    found = look.found(name)
+    count, chance, p_value = Surprise.of(found.expected_count, look.verdict(name))
     subject = f"On {window.source}, {' → '.join(name)}"
     times = f"{about(count)} times in the last {format_duration(window.end - window.start)}"
     if ending:
@@ -58,7 +61,7 @@ def report(kind: str, incident: Incident, look: Look, ending: str = "") -> Recor
         probability=found.probability,
         expected_count=count,
         chance_count=chance,
-        p_value=verdict.p_value,
+        p_value=p_value,
         **(incident.last_seen if ending else sightings(look, name)),
         summary=summary,
     )
