@@ -36,7 +36,7 @@ def borrowing_kernel(function: F) -> F:
 
 def inner(function: F) -> F:
     """Compile `function` as a part of the kernels that call it. It borrows too, and Python cannot call it."""
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "no_rewrites": True}
     return cast(F, numba.njit(error_model="numpy", **options)(function))
 
 

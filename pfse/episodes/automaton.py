@@ -7,22 +7,12 @@ met even if every event were real is 0. Deadlines are packed four to a word and 
 
 from pfse.arrays import Ints
 from pfse.episodes.memo import stir
-from pfse.episodes.stretch import (
-    COUNTS,
-    MEAN,
-    VARIANCE,
-    Stretch,
-    clear,
-    match_time,
-    pour,
-    restart,
-    scale,
-    total,
-)
+from pfse.episodes.rows import clear, pour, scale
+from pfse.episodes.stretch import Stretch, conclude, match_time, restart, row_length
 from pfse.episodes.tally import NEGLIGIBLE
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LIMIT, SPENT, Solver
-from pfse.jit import at, inlined, wide
+from pfse.jit import at, inner, wide
 
 #: The automaton branches over the subsets of at most this many events that share a time.
 _MOST_TIED = 12
@@ -35,7 +25,7 @@ _LANE = (1 << (_BITS - 1)) - 1
 _NEVER = _LANE - 1
 
 
-@inlined
+@inner
 def _plan(line: Timeline, job: Stretch, words: int, plan: Ints, soonest: Ints) -> bool:
     """Give each event a row: the deadline of a start there, then the least useful deadlines after it.
 
@@ -68,10 +58,10 @@ def _plan(line: Timeline, job: Stretch, words: int, plan: Ints, soonest: Ints) -
     return packed
 
 
-@inlined
+@inner
 def by_automaton(line: Timeline, job: Stretch, budget: int, cells: int, solver: Solver, meter: Ints) -> bool:
     """Solve any stretch. Returns False if that takes more states than `budget`, or than `cells` can hold."""
-    events, size, stride = job.events, len(job.episode) - 1, job.width + 1
+    events, size, stride = job.events, len(job.episode) - 1, row_length(job.width)
     fits, states, masses = solver.fits, solver.states, solver.masses
     words = (size + 3) // 4
     most = min(budget + 1, cells // max(stride, words) - 1)
@@ -87,6 +77,7 @@ def by_automaton(line: Timeline, job: Stretch, budget: int, cells: int, solver: 
     low, high, first, known, passed, mean = wide(1), min(1, job.width), wide(0), wide(2), 0, 0.0
     for word in range(words):
         states[old + words + word] = states[new + words + word] = 0
+    clear(masses, stride)
     masses[stride] = masses[stride + high] = 1.0
 
     while first < len(events) and meter[SPENT] <= meter[LIMIT]:
@@ -98,8 +89,8 @@ def by_automaton(line: Timeline, job: Stretch, budget: int, cells: int, solver: 
             slots *= 2
         for slot in range(slots):
             states[at(table + slot)] = 0
-        clear(masses, now, low, high)
-        clear(masses, now + stride, low, high)
+        for row in range(2):
+            scale(masses, before + stride, now + row * stride, 0.0, low, high)
         opening = wide(states[first * (words + 1)]) - passed
         least = (last - 1) * (words + 1) + 1
 
@@ -155,13 +146,10 @@ def by_automaton(line: Timeline, job: Stretch, budget: int, cells: int, solver: 
                 else:
                     return False
 
-        meter[SPENT] += 40 + ((known - 1) << (last - first)) * (6 + 3 * words + (1 + high - low) // 2)
+        meter[SPENT] += 40 + ((known - 1) << (last - first)) * (6 + 3 * words + (high - low) // 4)
         old, new, before, now, known, first, passed = new, old, now, before, found, last, passed + closing
         if closing:
             mean += masses[before]
             low, high = restart(masses, before, known, job.width, low, high)
-    solver.answer[MEAN], solver.answer[VARIANCE] = mean, 0.0
-    for column in range(1, stride):
-        live = low <= column <= high
-        solver.answer[COUNTS + column - 1] = total(masses, before + column, known, stride) if live else 0.0
+    conclude(masses[before:], known, job.width, (low, high), mean, solver.answer)
     return True

@@ -4,6 +4,7 @@ An infrequent episode has no frequent extension. A level is reported whole or no
 runs out of budget is complete to some length and favours no type.
 """
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -16,15 +17,16 @@ from pfse.episodes.crew import Crew
 from pfse.episodes.judge import NO_SPANS, PROBABILITY, PRUNED, Batch, judge
 from pfse.episodes.probability import PROBABILITY_ONLY, WHOLE_PASS, make_goal
 from pfse.episodes.query import Query
-from pfse.episodes.sweep import Brood, sweep
+from pfse.episodes.sweep import Brood, pack, sweep
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LIMIT, SPENT, Ends, Workspace, make_ends, workspace
 
 #: Told the length being searched, and the share of it that is done.
 Progress = Callable[[int, float], None]
 
-#: A level with more ends than this keeps none, and the next finds them again one episode at a time.
-MOST_ENDS = 8_000_000
+#: A level with more ends than this, and this many more for each event, keeps none. The next level then finds
+#: them again, one episode at a time.
+MOST_ENDS, ENDS_AN_EVENT = 4_000_000, 8
 
 #: The work charged for a frequent episode, and for each of its steps. It stands for the result's memory.
 _RESULT_WORK, _STEP_WORK = 10_000, 400
@@ -33,7 +35,7 @@ _RESULT_WORK, _STEP_WORK = 10_000, 400
 _FEW_EVENTS = 500
 
 #: A job extends episodes with about this many ends in all.
-_JOB_ENDS = 30_000
+_JOB_ENDS = 40_000
 
 _NO_ENDS = make_ends(0)
 
@@ -82,13 +84,17 @@ class Search:
         self._line, self._query = line, query
         self._goal = make_goal(query, len(line.codes), PROBABILITY_ONLY if prune else WHOLE_PASS)
         self._least = self._goal.target if prune else 1
-        self._held: list[int] = []
+        self._most_ends = MOST_ENDS + ENDS_AN_EVENT * len(line.codes)
+        self._held = 0
+        self._broods: list[Brood] = []
+        self._lock = threading.Lock()
 
     def run(self, threads: int, progress: Progress | None) -> Levels:
         levels = Levels()
         sizes = np.diff(self._line.groups.astype(np.int64))
         codes = np.flatnonzero(sizes >= self._least).astype(np.uint32)
-        spans = np.column_stack((np.zeros(len(codes), np.int64), sizes[codes]))
+        spans = np.zeros((len(codes), 2), np.int64)
+        spans[:, 1] = sizes[codes]
         jobs = _split(Block(codes[:, None], spans, None))
         levels.candidates = levels.pruned = int(np.count_nonzero(sizes)) - len(codes)
         with Crew(threads if len(self._line.codes) >= _FEW_EVENTS else 0, self._query.work_budget) as crew:
@@ -99,7 +105,7 @@ class Search:
                     if progress:
                         progress(length, done / total)
 
-                self._held = []
+                self._held = 0
                 done = crew.run(self._grow if length > 1 else self._seed, jobs, report)
                 if done is None:
                     levels.complete_to_length, levels.work = length - 1, self._query.work_budget or 0
@@ -114,7 +120,7 @@ class Search:
         levels.pruned += sum(harvest.candidates - harvest.weighed for harvest in harvests)
         levels.episodes.append(np.concatenate([harvest.block.episodes for harvest in harvests]))
         levels.tables.append(np.concatenate([harvest.table for harvest in harvests]))
-        if sum(self._held) > MOST_ENDS:
+        if self._held > self._most_ends:
             for harvest in harvests:
                 harvest.block.ends = None
         return [job for harvest in harvests for job in _split(harvest.block)]
@@ -123,30 +129,42 @@ class Search:
         return [self._harvest(block, len(block.episodes), meter)]
 
     def _grow(self, parents: Block, meter: Ints) -> list[Harvest]:
-        line, space = self._line, self._space()
-        types = len(line.groups)
+        brood = self._take_brood()
         harvests, start = [], 0
         while start < len(parents.episodes) and meter[SPENT] <= meter[LIMIT]:
-            room = len(line.codes) + min(10 * _JOB_ENDS, 50 * len(line.codes))
-            rows = types + room // (self._least + parents.episodes.shape[1])
-            brood = Brood(
-                np.empty(rows, np.int64),
-                np.empty(rows, np.uint32),
-                np.empty((rows, 2), np.int64),
-                make_ends(room),
-                np.zeros(types, np.uint32),
-                np.zeros(types, np.uint32),
+            done, born, seen = sweep(
+                self._line, parents.batch(start), self._least, brood, self._space(), meter
             )
-            done, born, seen = sweep(line, parents.batch(start), self._least, brood, space, meter)
-            order = np.argsort(brood.parents[:born] * types + brood.codes[:born])
+            order = np.argsort(brood.parents[:born] * len(brood.sizes) + brood.codes[:born])
             episodes = np.column_stack((parents.episodes[start + brood.parents[order]], brood.codes[order]))
             harvest = self._harvest(Block(episodes, brood.spans[order], brood.ends), seen, meter)
-            self._held.append(int(brood.spans[born - 1, 1]) if born else 0)
-            if sum(self._held) > MOST_ENDS or episodes.shape[1] == self._query.max_length:
-                harvest.block.ends = None
+            harvest.block.ends = self._keep(harvest.block, brood.ends)
             harvests.append(harvest)
             start += done
+        self._broods.append(brood)
         return harvests
+
+    def _take_brood(self) -> Brood:
+        """One that no thread is using. It has room for the extensions of any one episode, and more."""
+        with self._lock:
+            if self._broods:
+                return self._broods.pop()
+        events, types = len(self._line.codes), len(self._line.groups)
+        room = events + min(3 * _JOB_ENDS, 50 * events)
+        rows = types + room // self._least
+        children = np.empty(rows, np.int64), np.empty(rows, np.uint32), np.empty((rows, 2), np.int64)
+        return Brood(*children, make_ends(room), np.zeros(types, np.uint32), np.zeros(types, np.uint32))
+
+    def _keep(self, block: Block, ends: Ends) -> Ends | None:
+        """A copy of the block's ends, if they will be needed and the level has room for them."""
+        size = int((block.spans[:, 1] - block.spans[:, 0]).sum())
+        with self._lock:
+            self._held += size
+        if self._held > self._most_ends or block.episodes.shape[1] == self._query.max_length:
+            return None
+        kept = make_ends(size, self._line.certain)
+        pack(ends, block.spans, kept)
+        return kept
 
     def _harvest(self, block: Block, candidates: int, meter: Ints) -> Harvest:
         table = np.zeros((len(block.episodes), 4))

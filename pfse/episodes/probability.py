@@ -62,7 +62,7 @@ def make_goal(query: Query, events: int, enough: float, repeatable: bool = True)
     return Goal(target, float(query.threshold), enough, states, cells(states), WORLDS, repeatable)
 
 
-@inlined
+@inner
 def _gather(
     line: Timeline, ends: Ends, first: int, last: int, opening: int, scales: Scales
 ) -> tuple[int, int]:
@@ -87,10 +87,10 @@ def _gather(
     return last, opened
 
 
-@inlined
+@inner
 def _fingerprint(line: Timeline, job: Stretch, goal: Goal, seed: int) -> int:
     """A hash of all that the answer to a stretch depends on."""
-    key = stir(stir(stir(stir(wide(1), job.width), goal.states), goal.worlds), seed)
+    key = stir(stir(stir(stir(wide(1), wide(job.width)), goal.states), goal.worlds), seed)
     for step in range(len(job.episode)):
         key = stir(key, wide(job.episode[step]))
     origin, beyond = wide(job.events[0]), wide(job.events[-1]) + 1

@@ -11,7 +11,7 @@ from pfse.episodes.memo import stir
 from pfse.episodes.stretch import COUNTS, MEAN, VARIANCE, Stretch, match_time
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LANES, LIMIT, SPENT, Solver
-from pfse.jit import inlined, inner, wide
+from pfse.jit import inner, wide
 
 WORLDS = 8192
 
@@ -31,7 +31,7 @@ def largest_error(worlds: int) -> float:
     return math.sqrt(math.log(2 / _DOUBT) / worlds / 2)
 
 
-@inlined
+@inner
 def sampling_error(probability: float, worlds: int) -> float:
     """Hoeffding's bound, or the relative entropy bound where that is tighter, as it is near 0 and 1."""
     rate = math.log(2 / _DOUBT) / worlds
@@ -47,7 +47,7 @@ def _mix(value: int) -> int:
     return value ^ (value >> 15)
 
 
-@inlined
+@inner
 def by_sampling(line: Timeline, job: Stretch, worlds: int, seed: int, solver: Solver, meter: Ints) -> None:
     """Solve a stretch, which must be in time order, by running the automaton in sampled worlds.
 

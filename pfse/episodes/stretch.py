@@ -13,10 +13,11 @@ completes at the current time, and row 1 is the state that remembers nothing.
 from typing import NamedTuple
 
 from pfse.arrays import Floats, Ints, Places
+from pfse.episodes.rows import BLOCK, clear, pour, scale
 from pfse.episodes.tally import NEGLIGIBLE
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LIMIT, SPENT, Solver
-from pfse.jit import at, inlined, inner, wide
+from pfse.jit import at, inner, wide
 
 #: Places in an answer: the mean count, the variance of that if it was sampled, the work that it took, and
 #: from `COUNTS` on the probability of each count.
@@ -52,26 +53,8 @@ def match_time(codes: Places, after: Places, job: Stretch, first: int, fits: Int
 
 
 @inner
-def pour(masses: Floats, source: int, target: int, share: float, low: int, high: int) -> None:
-    """Add a share of one row to another. Rows are given by their first cell."""
-    masses[at(target)] += masses[at(source)] * share
-    for column in range(low, high + 1):
-        masses[at(target + column)] += masses[at(source + column)] * share
-
-
-@inner
-def scale(masses: Floats, source: int, target: int, share: float, low: int, high: int) -> None:
-    """Set one row to a share of another, or of itself."""
-    masses[at(target)] = masses[at(source)] * share
-    for column in range(low, high + 1):
-        masses[at(target + column)] = masses[at(source + column)] * share
-
-
-@inner
-def clear(masses: Floats, row: int, low: int, high: int) -> None:
-    masses[at(row)] = 0.0
-    for column in range(low, high + 1):
-        masses[at(row + column)] = 0.0
+def row_length(width: int) -> int:
+    return (width + BLOCK) & -BLOCK
 
 
 @inner
@@ -86,11 +69,11 @@ def total(masses: Floats, first: int, rows: int, stride: int) -> float:
 @inner
 def restart(masses: Floats, base: int, rows: int, width: int, low: int, high: int) -> tuple[int, int]:
     """Move row 0 to row 1 with one more counted. Returns the new live columns."""
-    stride = width + 1
+    stride = row_length(width)
     masses[at(base + stride)] += masses[at(base)]
     top = min(high + 1, width)
-    for row in range(rows if top > high else 0):
-        masses[at(base + row * stride + top)] = 0.0
+    for row in range(rows if top > high and top % BLOCK == 0 else 0):
+        clear(masses, base + row * stride + top)
     for column in range(low, high + 1):
         masses[at(base + stride + min(column + 1, top))] += masses[at(base + column)]
     while top - low > _WIDE and total(masses, base + top, rows, stride) < NEGLIGIBLE:
@@ -100,13 +83,24 @@ def restart(masses: Floats, base: int, rows: int, width: int, low: int, high: in
     return low, top
 
 
-@inlined
+@inner
+def conclude(
+    masses: Floats, rows: int, width: int, live: tuple[int, int], mean: float, answer: Floats
+) -> None:
+    answer[MEAN], answer[VARIANCE] = mean, 0.0
+    for column in range(1, width + 1):
+        alive = live[0] <= column <= live[1]
+        answer[COUNTS + column - 1] = total(masses, column, rows, row_length(width)) if alive else 0.0
+
+
+@inner
 def by_progress(line: Timeline, job: Stretch, solver: Solver, meter: Ints) -> None:
     """Solve a stretch that lies within one span. No start expires, so a state is a number of steps."""
-    length, stride, masses, fits = len(job.episode), job.width + 1, solver.masses, solver.fits
+    length, stride, masses, fits = len(job.episode), row_length(job.width), solver.masses, solver.fits
     low, high, first, mean = wide(1), min(1, job.width), wide(0), 0.0
     for row in range(length + 1):
-        masses[at(row * stride)] = masses[at(row * stride + high)] = row == 1
+        clear(masses, row * stride)
+    masses[stride] = masses[stride + high] = 1.0
     while first < len(job.events) and meter[SPENT] <= meter[LIMIT]:
         first = match_time(line.codes, line.after, job, first, fits)
         for step in range(length - 1, -1, -1):
@@ -117,12 +111,9 @@ def by_progress(line: Timeline, job: Stretch, solver: Solver, meter: Ints) -> No
                 else:
                     pour(masses, source, source + stride, chance, low, high)
                 scale(masses, source, source, 1.0 - chance, low, high)
-                meter[SPENT] += 4 + high - low
+                meter[SPENT] += 4 + (high - low) // 3
         meter[SPENT] += 8 + 2 * length
         if fits[length - 1] >= 0:
             mean += masses[0]
             low, high = restart(masses, wide(0), length + 1, job.width, low, high)
-    solver.answer[MEAN], solver.answer[VARIANCE] = mean, 0.0
-    for column in range(1, stride):
-        live = low <= column <= high
-        solver.answer[COUNTS + column - 1] = total(masses, column, length + 1, stride) if live else 0.0
+    conclude(masses, length + 1, job.width, (low, high), mean, solver.answer)

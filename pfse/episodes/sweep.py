@@ -86,3 +86,22 @@ def sweep(
             50 + 6 * (last - first) + 2 * followers + (3 if line.certain else 12) * (written - before)
         )
     return len(batch.bounds) - 1, children, seen
+
+
+@borrowing_kernel
+def pack(source: Ends, spans: Ints, target: Ends) -> None:
+    """Copy the ends in `spans` to `target`, end to end, and move `spans` with them.
+
+    Their probabilities are left out if `target` has no room for them, as certain events need none.
+    """
+    out = 0
+    for row in range(len(spans)):
+        first, size = spans[row, 0], spans[row, 1] - spans[row, 0]
+        for end in range(size):
+            target.event[at(out + end)] = source.event[at(first + end)]
+            target.start[at(out + end)] = source.start[at(first + end)]
+        for end in range(size if len(target.upper) else 0):
+            target.upper[at(out + end)] = source.upper[at(first + end)]
+            target.lower[at(out + end)] = source.lower[at(first + end)]
+        spans[row, 0], spans[row, 1] = out, out + size
+        out += size

@@ -21,6 +21,11 @@ Span = int | float | timedelta | np.timedelta64 | None
 
 _LATEST = 2**63 - 1
 
+#: NumPy's own conversion between units overflows silently.
+_ATTOSECONDS = {unit: 1000**power for power, unit in enumerate(("as", "fs", "ps", "ns", "us", "ms", "s"))} | {
+    unit: seconds * 10**18 for unit, seconds in (("m", 60), ("h", 3600), ("D", 86_400), ("W", 604_800))
+}
+
 
 class Timeline(NamedTuple):
     """The events that can be real. Those in `after[i]:reach[i]` can end an occurrence that starts at i."""
@@ -45,14 +50,24 @@ def span_in_ticks(events: Events, span: Span) -> int | float | None:
     if not isinstance(span, timedelta | np.timedelta64):
         if dated:
             raise ValueError(f"the times are datetimes, so max_span must be a timedelta, not {span!r}")
-        return span
+        return float(str(span)) if isinstance(span, np.floating) else span
     if not dated:
         raise ValueError("the times are numbers, so max_span must be a number in their unit, not a timedelta")
-    length = np.timedelta64(getattr(span, "asm8", span))
-    if np.datetime_data(length.dtype)[0] in ("generic", "Y", "M") or not length >= np.timedelta64(0, "s"):
+    length = getattr(span, "asm8", span)
+    if isinstance(length, timedelta):
+        attoseconds = length // timedelta(microseconds=1) * _ATTOSECONDS["us"]
+    elif np.datetime_data(length.dtype)[0] in _ATTOSECONDS:
+        attoseconds = int(length.astype(np.int64)) * _tick(length.dtype)
+    else:
+        attoseconds = -1
+    if attoseconds < 0:
         raise ValueError(f"max_span must be a fixed length of time of at least 0, not {span!r}")
-    unit, size = np.datetime_data(events.times.dtype)
-    return int(length // np.timedelta64(size, unit))  # type: ignore[call-overload]
+    return attoseconds // _tick(events.times.dtype)
+
+
+def _tick(dtype: np.dtype[Any]) -> int:
+    unit, size = np.datetime_data(dtype)
+    return size * _ATTOSECONDS[unit]
 
 
 def possible(events: Events) -> Events:
@@ -74,10 +89,12 @@ def lay_out(events: Events, span: int | float | None) -> Timeline:
         reach[:] = count
     elif times.dtype.kind == "f":
         # 0.4 − 0.1 is a little more than 0.3. Allow for the rounding of both times and of the span.
-        rounding = 2 * np.spacing(np.abs(times) + span)
-        reach[:] = np.maximum.accumulate(np.searchsorted(times, times + span + rounding, "right"))
+        rounding = 2 * np.spacing(np.abs(times) + float(span))
+        reach[:] = np.maximum.accumulate(np.searchsorted(times, times + float(span) + rounding, "right"))
+    elif span > _LATEST:
+        reach[:] = np.searchsorted(times.astype(object), times.astype(object) + int(span), "right")
     else:
-        ticks = min(int(span), _LATEST)
+        ticks = int(span)
     whole = np.cumsum(np.diff(times, prepend=times[:1]) > 0) if times.dtype.kind == "f" else times
     codes, chances = plain(events.codes, np.int32).view(np.uint32), plain(events.probabilities, np.float64)
     after, members = np.empty(count, np.uint32), np.empty(count, np.uint32)

@@ -77,7 +77,7 @@ def _parts_are_frequent(links: Codes, episode: Places) -> bool:
     return True
 
 
-@inlined
+@inner
 def _add_gains(line: Timeline, episode: Places, fresh: int, space: Workspace, meter: Ints) -> None:
     """For each type, total the ends from `fresh` on of `episode` followed by it, in `space.gains`."""
     ends, gains = space.ends, space.gains
@@ -135,7 +135,7 @@ def _expand(
         before = child if child < children and old[child, CODE] == code else -1
         slack = wide(EXPIRED) if examined or not length else untouched
         if earlier < earliers and old[earlier, CODE] == code:
-            slack = move.old.slack[offset + earlier]
+            slack = wide(move.old.slack[offset + earlier])
         if gains[code, 0] > 0:
             slack = spend(goal, slack, gains[code, 0], gains[code, 1])
         oldest = newest = _NEVER
@@ -176,7 +176,7 @@ def _expand(
         if meter[SPENT] > meter[LIMIT]:
             break
     links[node, LAST] = totals[NODES]
-    meter[SPENT] += 100 + 20 * (stop - start) + len(line.groups) // 4
+    meter[SPENT] += 100 + 60 * (stop - start) + len(line.groups) // 4
     for code in range(len(line.groups) if length and stop > start else 0):
         gains[code, 0] = gains[code, 1] = 0.0
 

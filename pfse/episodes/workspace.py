@@ -78,8 +78,9 @@ class Workspace(NamedTuple):
     episode: Places
 
 
-def make_ends(size: int) -> Ends:
-    return Ends(np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size), np.empty(size))
+def make_ends(size: int, certain: bool = False) -> Ends:
+    chances = 0 if certain else size
+    return Ends(np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(chances), np.empty(chances))
 
 
 def make_meter(limit: int | None) -> Ints:
@@ -109,7 +110,7 @@ def _allocate(events: int, types: int, state_budget: int) -> Workspace:
     solver = Solver(
         fits=np.empty(rows, np.int64),
         states=np.empty(4 * (room + rows), np.int64),
-        masses=np.empty(2 * room + 5 * rows),
+        masses=np.empty(2 * room + 8 * rows),
         answer=np.empty(rows),
     )
     return Workspace(

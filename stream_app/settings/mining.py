@@ -4,9 +4,9 @@ import os
 from typing import Annotated, Self
 
 from pydantic import Field, PositiveInt, model_validator
-from stream_app.settings.values import Group, OrNone, PositiveDuration, spelled
 
 from pfse.episodes.query import MOST_STATES, STATE_BUDGET, WORK_BUDGET, Frequency, Method, Query
+from stream_app.settings.values import Group, OrNone, PositiveDuration, spelled
 
 
 class MiningSettings(Group):
@@ -26,7 +26,7 @@ class MiningSettings(Group):
     frequency: Frequency = Field("non-overlapped", description="How occurrences are counted.")
     work_budget: Annotated[PositiveInt | None, OrNone] = Field(
         WORK_BUDGET,
-        description="The most work in a search of a whole file's source, or none. A unit is about a nanosecond.",
+        description="The most work in a search of a whole file's source, in rough nanoseconds, or none.",
     )
     window_budget: PositiveInt = Field(1_000_000_000, description="The most work in a search of one window.")
     state_budget: PositiveInt = Field(

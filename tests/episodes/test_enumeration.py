@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import pfse
@@ -17,7 +17,7 @@ thresholds = st.sampled_from([0.01, 0.25, 0.5, 0.9, 1.0])
 episodes = st.lists(st.sampled_from("AB"), min_size=1, max_size=4).map(tuple)
 
 
-@settings(max_examples=200)
+@worlds.examples(200)
 @given(worlds.small_rows(), counts, thresholds, worlds.spans, st.booleans())
 def test_mine_equals_enumeration(rows, count, threshold, span, certain):
     if certain:
@@ -33,7 +33,7 @@ def test_mine_equals_enumeration(rows, count, threshold, span, certain):
         assert found.probability_error == found.expected_count_error == 0
 
 
-@settings(max_examples=300)
+@worlds.examples(300)
 @given(worlds.small_rows("AB", most=14, last=11), episodes, counts, worlds.spans)
 def test_the_numbers_of_any_episode_equal_enumeration(rows, episode, count, span):
     events, truth = worlds.events_of(rows), worlds.distribution(rows, episode, span)
@@ -47,7 +47,7 @@ def test_the_numbers_of_any_episode_equal_enumeration(rows, episode, count, span
     assert found.expected_count == pytest.approx(worlds.mean(truth), abs=1e-9)
 
 
-@settings(max_examples=40)
+@worlds.examples(40)
 @given(st.integers(0, 10**6), st.integers(1, 12), thresholds, worlds.spans, st.sampled_from([0, 0.5, 0.95]))
 def test_pruning_changes_nothing(seed, count, threshold, span, least):
     random = np.random.default_rng(seed)

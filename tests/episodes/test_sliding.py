@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from pfse import Events, Query
 from pfse.episodes.mining import measure, search
 from pfse.episodes.sliding import SlidingMiner
 from pfse.synthetic import plant
+from tests.support import worlds
 
 SECOND = 10**9
 
@@ -39,7 +40,7 @@ queries = st.builds(
 )
 
 
-@settings(max_examples=120)
+@worlds.examples(120)
 @given(st.integers(0, 10**6), queries, st.integers(1, 25), st.sampled_from(["any", "high", "few", "certain"]))
 def test_every_slide_equals_a_fresh_search(seed, query, step, kind):
     random = np.random.default_rng(seed)
@@ -56,7 +57,7 @@ def test_every_slide_equals_a_fresh_search(seed, query, step, kind):
         check(miner, query, window(events, end - 70, end), end - step)
 
 
-@settings(max_examples=60)
+@worlds.examples(60)
 @given(st.integers(0, 10**6), queries)
 def test_late_changes_new_names_and_restarts_change_nothing(seed, query):
     random = np.random.default_rng(seed)

@@ -4,6 +4,8 @@ from collections import Counter
 from itertools import combinations, product
 from math import prod
 
+import numba
+from hypothesis import settings
 from hypothesis import strategies as st
 
 from pfse import Events
@@ -80,3 +82,8 @@ def small_rows(kinds="ABC", most=11, last=9):
     return st.lists(
         st.tuples(st.sampled_from(kinds), st.integers(0, last), chances), min_size=4, max_size=most
     )
+
+
+def examples(count):
+    """Settings for a property test of `count` examples, or a few when nothing is compiled."""
+    return settings(max_examples=count // 20 if numba.config.DISABLE_JIT else count)

@@ -1,0 +1,53 @@
+"""The kernels mean the same uncompiled, and their cache never outlives their code."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+CALLER = """
+from callee import number
+from pfse.jit import kernel
+
+@kernel
+def caller():
+    return number()
+
+print(caller(), sum(caller.stats.cache_hits.values()))
+"""
+CALLEE = """
+from pfse.jit import inner
+
+@inner
+def number():
+    return {}
+"""
+
+
+def test_a_changed_callee_in_another_file_is_compiled_again(tmp_path):
+    (tmp_path / "caller.py").write_text(CALLER)
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_DISABLE_JIT": "0"}
+
+    def run(number):
+        (tmp_path / "callee.py").write_text(CALLEE.format(number))
+        return subprocess.check_output(
+            [sys.executable, "-B", "caller.py"], cwd=tmp_path, env=environment
+        ).split()
+
+    assert [run(1), run(1), run(2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
+
+
+def test_the_kernels_pass_with_the_compiler_off():
+    """Uncompiled, an index out of bounds or an overflow is an error."""
+    quick = "mine_equals or numbers_of_any or ABABAB or late_changes or past_the_budget or kind_of_time"
+    arguments = ["tests/episodes", "-q", "-x", "-k", quick, "-W", "error", "-p", "no:cacheprovider"]
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", *arguments],
+        cwd=ROOT,
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout
