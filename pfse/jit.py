@@ -9,8 +9,17 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., object])
+
+_INNER = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "no_rewrites": True,
+}
 
 #: Makes a constant or an array's element a plain 64-bit integer. Numba compiles a function again for each
 #: type of integer that it is called with, and for each constant.
@@ -18,6 +27,18 @@ wide = cast(Callable[[Any], int], int if numba.config.DISABLE_JIT else np.int64)
 
 #: Marks an index as not negative, which spares an inner loop the test for indexing from the end.
 at = cast(Callable[[Any], int], int if numba.config.DISABLE_JIT else np.uint64)
+
+
+def _mark_small(_: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.function.attributes.add("optsize")
+
+    return numba.types.none(), emit
+
+
+#: Called in a function whose loops are short, it keeps the compiler from unrolling and vectorising them.
+#: That would make them no faster, and would multiply the time to compile it and every caller.
+short_loops = cast(Callable[[], None], (lambda: None) if numba.config.DISABLE_JIT else intrinsic(_mark_small))
 
 
 def kernel(function: F) -> F:
@@ -36,8 +57,12 @@ def borrowing_kernel(function: F) -> F:
 
 def inner(function: F) -> F:
     """Compile `function` as a part of the kernels that call it. It borrows too, and Python cannot call it."""
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "no_rewrites": True}
-    return cast(F, numba.njit(error_model="numpy", **options)(function))
+    return cast(F, numba.njit(**_INNER)(function))
+
+
+def tiny(function: F) -> F:
+    """An `inner` function of a few instructions, which is never worth a call."""
+    return cast(F, numba.njit(forceinline=True, **_INNER)(function))
 
 
 def inlined(function: F) -> F:
@@ -59,7 +84,7 @@ def _cached(function: F, **options: bool) -> F:
 
 def _imports_digest(module: str) -> str:
     """A hash of the modules that `module` takes compiled functions or their tuples from, directly or not."""
-    found = [module]
+    found = [module, __name__]
     for name in found:
         for value in vars(sys.modules[name]).values():
             if hasattr(value, "py_func") or (isinstance(value, type) and issubclass(value, tuple)):

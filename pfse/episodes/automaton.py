@@ -12,7 +12,7 @@ from pfse.episodes.stretch import Stretch, conclude, match_time, restart, row_le
 from pfse.episodes.tally import NEGLIGIBLE
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LIMIT, SPENT, Solver
-from pfse.jit import at, inner, wide
+from pfse.jit import at, inner, short_loops, tiny, wide
 
 #: The automaton branches over the subsets of at most this many events that share a time.
 _MOST_TIED = 12
@@ -31,6 +31,7 @@ def _plan(line: Timeline, job: Stretch, words: int, plan: Ints, soonest: Ints) -
 
     Returns False if a deadline does not fit its bits.
     """
+    short_loops()
     events, episode, size = job.events, job.episode, len(job.episode) - 1
     beyond = reachable = passed = 0
     packed = True
@@ -58,9 +59,20 @@ def _plan(line: Timeline, job: Stretch, words: int, plan: Ints, soonest: Ints) -
     return packed
 
 
+@tiny
+def _advance(bits: int, carried: int, moving: int, least: int, closing: int) -> int:
+    """Update a word. Each `moving` prefix takes the deadline of the one before, and what is useless goes."""
+    bits = (bits & ~moving) | (((bits << _BITS) | carried) & moving)
+    passing = closing * _ONES
+    alive = ((bits | _GUARDS) - least - passing) & _GUARDS
+    alive -= alive >> (_BITS - 1)
+    return (bits & alive) - (passing & alive)
+
+
 @inner
 def by_automaton(line: Timeline, job: Stretch, budget: int, cells: int, solver: Solver, meter: Ints) -> bool:
     """Solve any stretch. Returns False if that takes more states than `budget`, or than `cells` can hold."""
+    short_loops()
     events, size, stride = job.events, len(job.episode) - 1, row_length(job.width)
     fits, states, masses = solver.fits, solver.states, solver.masses
     words = (size + 3) // 4
@@ -75,8 +87,10 @@ def by_automaton(line: Timeline, job: Stretch, budget: int, cells: int, solver: 
     if not solved:
         return False
     low, high, first, known, passed, mean = wide(1), min(1, job.width), wide(0), wide(2), 0, 0.0
+    empty = wide(0)
     for word in range(words):
         states[old + words + word] = states[new + words + word] = 0
+        empty = stir(empty, word)
     clear(masses, stride)
     masses[stride] = masses[stride + high] = 1.0
 
@@ -85,10 +99,11 @@ def by_automaton(line: Timeline, job: Stretch, budget: int, cells: int, solver: 
         if last - first > _MOST_TIED:
             return False
         slots, found, closing = 4, wide(2), wide(fits[size] >= 0)
-        while slots < 2 * min(known << (last - first), most):
+        while slots < 4 * min(known << (last - first), most):
             slots *= 2
         for slot in range(slots):
             states[at(table + slot)] = 0
+        states[at(table + (((stir(empty, wide(0)) >> 40) + 1) & (slots - 1)))] = 1
         for row in range(2):
             scale(masses, before + stride, now + row * stride, 0.0, low, high)
         opening = wide(states[first * (words + 1)]) - passed
@@ -100,44 +115,42 @@ def by_automaton(line: Timeline, job: Stretch, budget: int, cells: int, solver: 
                 own = line.chances[events[at(place)]]
                 chance *= own if (real >> (place - first)) & 1 else 1.0 - own
             for word in range(words):
-                moving = 0
+                mask = 0
                 for step in range(4 * word, min(4 * word + 4, size)):
                     if fits[step] >= 0 and (real >> (fits[step] - first)) & 1:
-                        moving |= _LANE << (_BITS * (step % 4))
-                states[at(moves + word)] = moving
+                        mask |= _LANE << (_BITS * (step % 4))
+                states[at(moves + word)] = mask
             closes = (
                 _LANE << (_BITS * ((size - 1) % 4)) if closing and (real >> (fits[size] - first)) & 1 else 0
             )
+            moving, lowest = wide(states[at(moves)]), wide(states[at(least)])
 
             for row in range(1, known if chance > 0.0 else 0):
-                source, state, fresh = before + row * stride, old + row * words, new + found * words
+                source, state = before + row * stride, old + row * words
                 if masses[at(source)] < NEGLIGIBLE:
                     continue
                 if states[at(state + words - 1)] & closes:
                     pour(masses, source, now, chance, low, high)
                     continue
-                carried, key = opening, wide(0)
-                for word in range(words):
-                    bits, moving = wide(states[at(state + word)]), wide(states[at(moves + word)])
-                    shifted, carried = (bits << _BITS) | carried, bits >> (3 * _BITS)
-                    bits = (bits & ~moving) | (shifted & moving)
-                    alive = ((bits | _GUARDS) - wide(states[at(least + word)]) - closing * _ONES) & _GUARDS
-                    alive -= alive >> (_BITS - 1)
-                    bits = (bits & alive) - (closing * _ONES & alive)
-                    states[at(fresh + word)] = bits
-                    key = stir(key, bits)
-                # The empty state hashes to 0, and has its row without a place in the table.
-                target, slot = wide(key == 0), key >> 40
+                # Episodes of up to five steps have one word, so the first is handled outside the loops.
+                head = _advance(wide(states[at(state)]), opening, moving, lowest, closing)
+                key, fresh = head, new + found * words
+                for word in range(1, words):
+                    bits, carried = wide(states[at(state + word)]), wide(states[at(state + word - 1)])
+                    own_moving, own_lowest = wide(states[at(moves + word)]), wide(states[at(least + word)])
+                    bits = _advance(bits, carried >> (3 * _BITS), own_moving, own_lowest, closing)
+                    states[at(fresh + word)], key = bits, stir(key, word) ^ bits
+                slot, target = stir(key, wide(0)) >> 40, wide(0)
                 while not target:
                     slot = (slot + 1) & (slots - 1)
-                    target, word = wide(states[at(table + slot)]), 0
+                    target = wide(states[at(table + slot)])
                     if not target:
-                        states[at(table + slot)] = target = found
-                    while (
-                        word < words and states[at(new + target * words + word)] == states[at(fresh + word)]
-                    ):
+                        states[at(table + slot)], states[at(fresh)], target = found, head, found
+                        break
+                    other, word = new + target * words, 1
+                    while word < words and states[at(other + word)] == states[at(fresh + word)]:
                         word += 1
-                    target *= word == words
+                    target *= (word == words) & (states[at(other)] == head)
                 if target < found:
                     pour(masses, source, now + target * stride, chance, low, high)
                 elif found < most:

@@ -10,7 +10,7 @@ import math
 from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.tally import add_trial, open_tally
 from pfse.episodes.workspace import SPENT, Ends
-from pfse.jit import at, inner, wide
+from pfse.jit import at, inner, short_loops, wide
 
 #: A bound settles nothing within this of a threshold, where its own rounding could decide.
 MARGIN = 1e-9
@@ -30,6 +30,7 @@ def chernoff(trials: int, mean: float, count: int) -> float:
 @inner
 def weight(ends: Ends, first: int, last: int) -> float:
     """At least the expected count."""
+    short_loops()
     total = 0.0
     for end in range(first, last):
         total += ends.upper[at(end)]

@@ -13,14 +13,13 @@ It is kept in 16 bits, positive for the first kind and negative for the second, 
 import math
 from typing import NamedTuple
 
-from pfse.arrays import Ints, Places
+from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.bounds import MARGIN, at_most, proof, weight
 from pfse.episodes.ends import most
-from pfse.episodes.probability import Goal, weigh
+from pfse.episodes.probability import Goal, Outcome
 from pfse.episodes.tally import SURE
-from pfse.episodes.timeline import Timeline
-from pfse.episodes.workspace import SPENT, Workspace
-from pfse.jit import inlined, inner
+from pfse.episodes.workspace import SPENT, Ends
+from pfse.jit import inner
 
 #: The slack of a decision that must be made again.
 EXPIRED = -32768
@@ -31,11 +30,10 @@ _LOG_RANGE = 32.0
 
 
 class Decision(NamedTuple):
+    made: bool
     frequent: bool
     #: If frequent, the earliest event that the proof needs, or -1 for an estimate. Otherwise the slack.
     certificate: int
-    #: Whether the bounds left it open.
-    weighed: bool
 
 
 @inner
@@ -60,25 +58,29 @@ def spend(goal: Goal, slack: int, total: float, some: float) -> int:
     return int(left) if slack >= 0 else -int(left)
 
 
-@inlined
-def decide(
-    line: Timeline, episode: Places, span: tuple[int, int], goal: Goal, space: Workspace, meter: Ints
+@inner
+def by_bounds(
+    after: Places, ends: Ends, span: tuple[int, int], goal: Goal, needed: Floats, meter: Ints
 ) -> Decision:
-    """Decide on `episode`, whose ends are `span` of `space.ends`, by the cheapest means that can."""
-    ends, (first, last) = space.ends, span
+    """Decide on the episode whose ends are `span`, if the bounds can."""
+    first, last = span
     meter[SPENT] += 60 + 4 * (last - first)
-    count = most(line.after, ends, first, last)
+    count = most(after, ends, first, last)
     mean = min(weight(ends, first, last), float(count))
     if count < goal.target:
-        return Decision(False, slack_of(goal, mean, 0.0), False)
-    oldest = proof(line.after, ends, first, last, goal.target, max(1.0 - goal.threshold - MARGIN, SURE))
+        return Decision(True, False, slack_of(goal, mean, 0.0))
+    oldest = proof(after, ends, first, last, goal.target, max(1.0 - goal.threshold - MARGIN, SURE))
     if oldest >= 0:
-        return Decision(True, oldest, False)
-    bound = at_most(ends, first, last, goal.target, goal.threshold - MARGIN, space.scales.needed, meter)
-    if bound < goal.threshold - MARGIN:
-        return Decision(False, slack_of(goal, mean, bound), False)
-    outcome = weigh(line, episode, ends, span, goal, space.scales, meter)
+        return Decision(True, True, oldest)
+    bound = at_most(ends, first, last, goal.target, goal.threshold - MARGIN, needed, meter)
+    return Decision(bound < goal.threshold - MARGIN, False, slack_of(goal, mean, bound))
+
+
+@inner
+def by_outcome(outcome: Outcome, goal: Goal) -> Decision:
+    """Decide on an episode that has been weighed. An estimate proves nothing about later windows."""
     if outcome.probability >= goal.threshold and outcome.probability > 0:
-        return Decision(True, -1 if outcome.error else outcome.oldest, True)
-    slack = EXPIRED if outcome.error else slack_of(goal, min(mean, outcome.mean), outcome.probability)
-    return Decision(False, slack, True)
+        return Decision(True, True, -1 if outcome.error else outcome.oldest)
+    return Decision(
+        True, False, EXPIRED if outcome.error else slack_of(goal, outcome.mean, outcome.probability)
+    )

@@ -7,7 +7,7 @@ prefix before its time has a start that reaches it: no earlier end has a later s
 from pfse.arrays import Ints, Places
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import SPENT, STRIDE, Ends, Followers
-from pfse.jit import at, inner, wide
+from pfse.jit import at, inner, short_loops, wide
 
 #: The bound on an end looks at no more than this many ends before it, and takes one of the rest as certain.
 _LOOK_BACK = 24
@@ -56,11 +56,12 @@ def begin(line: Timeline, code: int, since: int, ends: Ends, out: int) -> int:
 
 
 @inner
-def extend(line: Timeline, ends: Ends, first: int, last: int, code: int, out: int) -> int:
+def extend(line: Timeline, ends: Ends, first: int, last: int, code: int, out: int, meter: Ints) -> int:
     """Write at `out` the ends of the episode in `first:last` followed by `code`. Returns where they stop."""
     members, after = line.members, line.after
     member, stop = wide(line.groups[code]), wide(line.groups[code + 1])
-    nearest = first
+    nearest, begun = first, out
+    meter[SPENT] += 10 + 15 * min(last - first, stop - member)
     while nearest < last:
         member = seek(members, member, stop, wide(after[ends.event[at(nearest)]]))
         if member == stop:
@@ -78,26 +79,25 @@ def extend(line: Timeline, ends: Ends, first: int, last: int, code: int, out: in
             member += 1
         else:
             nearest += 1
+    meter[SPENT] += 10 * (out - begun)
     return out
 
 
 @inner
-def trace(line: Timeline, episode: Places, since: int, ends: Ends, meter: Ints) -> tuple[int, int]:
-    """Find the ends of `episode` among the events from `since` on. `ends` has room for two lists."""
-    first, other = wide(0), len(line.codes)
+def trace(line: Timeline, episode: Places, since: int, ends: Ends, out: int, meter: Ints) -> tuple[int, int]:
+    """Find the ends of `episode` among the events from `since` on. Takes the room of two lists at `out`."""
+    first, other = out, out + len(line.codes)
     last = begin(line, wide(episode[0]), since, ends, first)
-    meter[SPENT] += 20 + 2 * last
+    meter[SPENT] += 20 + 2 * (last - first)
     for step in range(1, len(episode)):
-        code = wide(episode[step])
-        turns = min(last - first, wide(line.groups[code + 1]) - wide(line.groups[code]))
-        first, last, other = other, extend(line, ends, first, last, code, other), first
-        meter[SPENT] += 10 + 15 * turns + 10 * (last - first)
+        first, last, other = other, extend(line, ends, first, last, wide(episode[step]), other, meter), first
     return first, last
 
 
 @inner
 def most(after: Places, ends: Ends, first: int, last: int) -> int:
     """The non-overlapped count in the world where every event is real."""
+    short_loops()
     count = free = 0
     for end in range(first, last):
         fits, later = ends.start[at(end)] >= free, wide(after[ends.event[at(end)]])

@@ -12,7 +12,7 @@ from pfse.episodes.probability import WHOLE_PASS, Goal, weigh
 from pfse.episodes.tally import SURE
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LIMIT, SPENT, Ends, Workspace
-from pfse.jit import borrowing_kernel, wide
+from pfse.jit import borrowing_kernel, short_loops, wide
 
 #: Columns of the table that `judge` fills. The mean is NaN if the pass did not give it.
 PROBABILITY, ERROR, MEAN, MEAN_ERROR = range(4)
@@ -42,6 +42,7 @@ def judge(line: Timeline, batch: Batch, goal: Goal, table: Floats, space: Worksp
 
     A whole pass prunes nothing, and leaves the last episode's distribution in `scales.needed`.
     """
+    short_loops()
     ends = batch.ends if len(batch.spans) else space.ends
     prune, enough, needed = goal.enough < WHOLE_PASS, goal.threshold - MARGIN, space.scales.needed
     for row in range(len(table)):
@@ -49,7 +50,7 @@ def judge(line: Timeline, batch: Batch, goal: Goal, table: Floats, space: Worksp
         if len(batch.spans):
             first, last = batch.spans[row, 0], batch.spans[row, 1]
         else:
-            first, last = trace(line, episode, wide(0), ends, meter)
+            first, last = trace(line, episode, wide(0), ends, wide(0), meter)
         numbers = table[row]
         numbers[ERROR] = numbers[MEAN_ERROR] = 0.0
         numbers[MEAN] = math.nan

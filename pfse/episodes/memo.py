@@ -9,7 +9,7 @@ no lock.
 import numpy as np
 
 from pfse.arrays import Floats, Ints
-from pfse.jit import inner, wide
+from pfse.jit import inner, short_loops, tiny, wide
 
 #: The longest answer that is kept.
 LONGEST = 127
@@ -20,7 +20,7 @@ _MASK = 2**63 - 1
 MEMO = np.zeros(_SLOTS * _SLOT + LONGEST + 1, np.int64)
 
 
-@inner
+@tiny
 def stir(key: int, value: int) -> int:
     """A 63-bit hash of both."""
     key = ((key ^ value) * 0x2545F4914F6CDD1D) & _MASK
@@ -30,6 +30,7 @@ def stir(key: int, value: int) -> int:
 @inner
 def recall(memo: Ints, key: int, answer: Floats) -> bool:
     """Whether the answer under `key` is known. Writes to `answer` either way."""
+    short_loops()
     for choice in range(2):
         slot, check = ((key ^ choice) % _SLOTS) * _SLOT, key
         for place in range(len(answer)):
@@ -44,6 +45,7 @@ def recall(memo: Ints, key: int, answer: Floats) -> bool:
 @inner
 def remember(memo: Ints, key: int, answer: Floats, salt: int) -> None:
     """Keep `answer`. Any `salt` that varies lets two answers that want the same place come to share."""
+    short_loops()
     slot = ((key ^ (stir(key, salt) & 1)) % _SLOTS) * _SLOT
     for place in range(len(answer)):
         bits = np.float64(answer[place]).view(np.int64)

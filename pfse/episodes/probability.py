@@ -17,7 +17,7 @@ from pfse.episodes.stretch import COUNTS, MEAN, VARIANCE, WORK, Stretch, by_prog
 from pfse.episodes.tally import SURE, add_count, add_trial, open_tally, reached
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LIMIT, SPENT, Ends, Scales, cells
-from pfse.jit import at, inlined, inner, wide
+from pfse.jit import at, inlined, inner, short_loops, wide
 
 #: A stretch with fewer events than this is solved as it comes.
 _DENSE = 12
@@ -70,6 +70,7 @@ def _gather(
 
     Returns the stretch's first end, and where its events start.
     """
+    short_loops()
     codes, reach, wanted, stretch = line.codes, line.reach, scales.wanted, scales.stretch
     event = wide(ends.event[last - 1])
     place = opened = len(stretch) - 1
@@ -90,6 +91,7 @@ def _gather(
 @inner
 def _fingerprint(line: Timeline, job: Stretch, goal: Goal, seed: int) -> int:
     """A hash of all that the answer to a stretch depends on."""
+    short_loops()
     key = stir(stir(stir(stir(wide(1), wide(job.width)), goal.states), goal.worlds), seed)
     for step in range(len(job.episode)):
         key = stir(key, wide(job.episode[step]))
@@ -105,6 +107,7 @@ def _fingerprint(line: Timeline, job: Stretch, goal: Goal, seed: int) -> int:
 @inner
 def _rarer_backward(codes: Places, job: Stretch) -> bool:
     """Whether the episode reaches a rare type sooner from its end, which makes for far fewer states."""
+    short_loops()
     for step in range(len(job.episode) // 2):
         balance = 0
         for event in job.events:
@@ -116,6 +119,7 @@ def _rarer_backward(codes: Places, job: Stretch) -> bool:
 
 @inner
 def _reverse(values: Places) -> None:
+    short_loops()
     for place in range(len(values) // 2):
         values[place], values[-1 - place] = values[-1 - place], values[place]
 
@@ -161,6 +165,7 @@ def weigh(
     meter: Ints,
 ) -> Outcome:
     """Pass over the stretches of `episode`, whose ends are in `span`. Worthless if the meter runs out."""
+    short_loops()
     first, last = span
     length, needed, answer = len(episode), scales.needed, scales.solver.answer
     low, high = open_tally(needed, goal.target)

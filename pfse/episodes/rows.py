@@ -1,8 +1,7 @@
 """Arithmetic on rows of probabilities, four columns at a time.
 
 A row is named by its first cell and is a whole number of blocks long. Each function works on the row's first
-block and on those that hold the columns `low..high`. Rows are too short for the compiler's own vector loops,
-which would also take longer to compile than all the rest.
+block and on those that hold the columns `low..high`. Rows are too short for the compiler's own vector loops.
 """
 
 from typing import Any
@@ -12,7 +11,7 @@ from numba import config, types
 from numba.extending import intrinsic
 
 from pfse.arrays import Floats
-from pfse.jit import at, inner
+from pfse.jit import at, tiny
 
 BLOCK = 4
 
@@ -45,27 +44,25 @@ def _type_blend(context: Any, cells: Any, source: Any, target: Any, share: Any, 
 blend = _blend if config.DISABLE_JIT else intrinsic(_type_blend)
 
 
-@inner
+@tiny
 def pour(masses: Floats, source: int, target: int, share: float, low: int, high: int) -> None:
     """Add a share of one row to another."""
-    blend(masses, source, target, share, True)
-    column = max(low & -BLOCK, BLOCK)
+    column = 0
     while column <= high:
         blend(masses, source + column, target + column, share, True)
-        column += BLOCK
+        column = max(column + BLOCK, low & -BLOCK)
 
 
-@inner
+@tiny
 def scale(masses: Floats, source: int, target: int, share: float, low: int, high: int) -> None:
     """Set one row to a share of another, or of itself."""
-    blend(masses, source, target, share, False)
-    column = max(low & -BLOCK, BLOCK)
+    column = 0
     while column <= high:
         blend(masses, source + column, target + column, share, False)
-        column += BLOCK
+        column = max(column + BLOCK, low & -BLOCK)
 
 
-@inner
+@tiny
 def clear(masses: Floats, cell: int) -> None:
     """Zero one block."""
     masses[at(cell)] = masses[at(cell + 1)] = masses[at(cell + 2)] = masses[at(cell + 3)] = 0.0

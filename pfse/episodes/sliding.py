@@ -14,7 +14,7 @@ from pfse.episodes.probability import PROBABILITY_ONLY, make_goal
 from pfse.episodes.query import Query
 from pfse.episodes.results import Episode
 from pfse.episodes.timeline import encode, lay_out, plain, possible
-from pfse.episodes.tree import CODE, PARENT, WAS, Move, Tree, make_tree, slide
+from pfse.episodes.tree import CODE, PARENT, TOTALS, TRACED, WAS, Move, Tree, make_tree, slide
 from pfse.episodes.workspace import SPENT, make_meter, workspace
 from pfse.events import Events
 
@@ -82,7 +82,7 @@ class SlidingMiner:
         space = workspace(count, len(line.groups), goal.states)
         times = plain(events.times, np.int64) if events.times.dtype.kind == "i" else np.zeros(count, np.int64)
         fresh = int(times.searchsorted(stable_before))
-        totals = np.empty(5, np.int64)
+        totals = np.empty(TOTALS, np.int64)
         nodes = 2 * len(old.links) + len(line.groups) + count // 4 + 8
         slacks = 2 * len(old.slack) + len(line.groups) + 4 * count
         while True:
@@ -92,8 +92,8 @@ class SlidingMiner:
             )
             if slide(line, move, goal, space, meter):
                 break
-            nodes, slacks = 8 * nodes, 8 * slacks
-        nodes, candidates, pruned, slacks, cut = totals.tolist()
+            nodes, slacks = 32 * nodes, 32 * slacks
+        nodes, candidates, pruned, slacks, cut = totals[:TRACED].tolist()
         self._tree = Tree(new.links[:nodes].copy(), new.proofs[:nodes].copy(), new.slack[:slacks].copy())
 
         was = new.links[:nodes, WAS]

@@ -17,7 +17,7 @@ from pfse.episodes.rows import BLOCK, clear, pour, scale
 from pfse.episodes.tally import NEGLIGIBLE
 from pfse.episodes.timeline import Timeline
 from pfse.episodes.workspace import LIMIT, SPENT, Solver
-from pfse.jit import at, inner, wide
+from pfse.jit import at, inner, short_loops, tiny, wide
 
 #: Places in an answer: the mean count, the variance of that if it was sampled, the work that it took, and
 #: from `COUNTS` on the probability of each count.
@@ -35,9 +35,10 @@ class Stretch(NamedTuple):
     width: int
 
 
-@inner
+@tiny
 def match_time(codes: Places, after: Places, job: Stretch, first: int, fits: Ints) -> int:
     """Note which event at the time of `events[first]` fits each step. Returns where that time ends."""
+    short_loops()
     events, episode = job.events, job.episode
     later, last = after[events[at(first)]], first
     while last < len(events) and after[events[at(last)]] == later:
@@ -52,7 +53,7 @@ def match_time(codes: Places, after: Places, job: Stretch, first: int, fits: Int
     return last
 
 
-@inner
+@tiny
 def row_length(width: int) -> int:
     return (width + BLOCK) & -BLOCK
 
@@ -60,6 +61,7 @@ def row_length(width: int) -> int:
 @inner
 def total(masses: Floats, first: int, rows: int, stride: int) -> float:
     """The sum of a column over the states, given its cell in row 0."""
+    short_loops()
     value = 0.0
     for row in range(1, rows):
         value += masses[at(first + row * stride)]
@@ -69,6 +71,7 @@ def total(masses: Floats, first: int, rows: int, stride: int) -> float:
 @inner
 def restart(masses: Floats, base: int, rows: int, width: int, low: int, high: int) -> tuple[int, int]:
     """Move row 0 to row 1 with one more counted. Returns the new live columns."""
+    short_loops()
     stride = row_length(width)
     masses[at(base + stride)] += masses[at(base)]
     top = min(high + 1, width)
@@ -87,6 +90,7 @@ def restart(masses: Floats, base: int, rows: int, width: int, low: int, high: in
 def conclude(
     masses: Floats, rows: int, width: int, live: tuple[int, int], mean: float, answer: Floats
 ) -> None:
+    short_loops()
     answer[MEAN], answer[VARIANCE] = mean, 0.0
     for column in range(1, width + 1):
         alive = live[0] <= column <= live[1]
@@ -96,6 +100,7 @@ def conclude(
 @inner
 def by_progress(line: Timeline, job: Stretch, solver: Solver, meter: Ints) -> None:
     """Solve a stretch that lies within one span. No start expires, so a state is a number of steps."""
+    short_loops()
     length, stride, masses, fits = len(job.episode), row_length(job.width), solver.masses, solver.fits
     low, high, first, mean = wide(1), min(1, job.width), wide(0), 0.0
     for row in range(length + 1):

@@ -45,7 +45,7 @@ def sweep(
             first, last = batch.spans[parent, 0], batch.spans[parent, 1]
         else:
             episode = batch.steps[batch.bounds[parent] : batch.bounds[parent + 1]]
-            first, last = trace(line, episode, wide(0), ends, meter)
+            first, last = trace(line, episode, wide(0), ends, wide(0), meter)
         followers = follow(line, ends, first, last, space.followers)
         for place in range(followers):
             sizes[codes[events[place]]] += 1

@@ -14,23 +14,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfse.arrays import Codes, Ints, Places
-from pfse.episodes.certificates import EXPIRED, decide, slack_of, spend
+from pfse.episodes.certificates import EXPIRED, by_bounds, by_outcome, slack_of, spend
 from pfse.episodes.ends import any_before, begin, extend, follow, seek, trace
-from pfse.episodes.probability import Goal
+from pfse.episodes.probability import Goal, weigh
 from pfse.episodes.timeline import Timeline
-from pfse.episodes.workspace import LIMIT, SPENT, Workspace
-from pfse.jit import borrowing_kernel, inlined, inner, wide
+from pfse.episodes.workspace import LIMIT, SPENT, Ends, Workspace
+from pfse.jit import borrowing_kernel, inlined, inner, short_loops, wide
 
 #: Columns of `Tree.links`. A node's children are `FIRST:LAST`, and its candidates' slack starts at `SLACK`,
 #: which is -1 if they were not examined. `WAS` is the node in the tree before, or -1.
 PARENT, CODE, SUFFIX, FIRST, LAST, SLACK, WAS = range(7)
 
 #: Places in the totals of a slide. `CUT` is the length to which it is complete, or -1.
-NODES, CANDIDATES, PRUNED, SLACKS, CUT = range(5)
+#: From `TRACED` on, it notes which node's ends are at hand, and their range.
+NODES, CANDIDATES, PRUNED, SLACKS, CUT, TRACED = range(6)
+TOTALS = TRACED + 3
 
 #: The work charged for an episode that stays frequent, and for one that becomes so. They stand for what a
 #: caller then has to do: keep it, or measure, publish and judge it.
 _KEPT_WORK, _NEW_WORK = 20_000, 100_000
+
+#: More than a candidate's turn takes, so that the budget also bounds the memory for their slack.
+_CANDIDATE_WORK = 60
 
 _NEVER = -(2**63)
 
@@ -64,6 +69,7 @@ def make_tree(nodes: int, candidates: int) -> Tree:
 @inner
 def _parts_are_frequent(links: Codes, episode: Places) -> bool:
     """Whether `episode` is in the tree with any one of its inner steps left out."""
+    short_loops()
     for skipped in range(1, len(episode) - 1):
         node = 0
         for step in range(len(episode) if episode[skipped] != episode[skipped - 1] else 0):
@@ -78,10 +84,15 @@ def _parts_are_frequent(links: Codes, episode: Places) -> bool:
 
 
 @inner
-def _add_gains(line: Timeline, episode: Places, fresh: int, space: Workspace, meter: Ints) -> None:
-    """For each type, total the ends from `fresh` on of `episode` followed by it, in `space.gains`."""
+def _add_gains(line: Timeline, episode: Places, fresh: int, space: Workspace, meter: Ints) -> int:
+    """For each type, total the ends from `fresh` on of `episode` followed by it, in `space.gains`.
+
+    Returns how many followers it listed. Only their types gained.
+    """
+    short_loops()
     ends, gains = space.ends, space.gains
-    first, last = trace(line, episode, seek(line.reach, wide(0), fresh, fresh + 1), ends, meter)
+    since = seek(line.reach, wide(0), fresh, fresh + 1)
+    first, last = trace(line, episode, since, ends, 2 * len(line.codes), meter)
     followers = follow(line, ends, first, last, space.followers)
     for place in range(followers):
         event = wide(space.followers.event[place])
@@ -93,6 +104,21 @@ def _add_gains(line: Timeline, episode: Places, fresh: int, space: Workspace, me
             gains[code, 0] += chance + 1e-12
             gains[code, 1] += chance * (1.0 - gains[code, 1])
     meter[SPENT] += 8 * (last - first) + 10 * followers
+    return followers
+
+
+@inner
+def _find_ends(
+    line: Timeline, episode: Places, parent: int, traced: Ints, ends: Ends, meter: Ints
+) -> tuple[int, int]:
+    """The ends of a node's episode. Those of its parent stay in the first two lists for its siblings."""
+    out, code = 2 * len(line.codes), wide(episode[-1])
+    if not parent:
+        return out, begin(line, code, wide(0), ends, out)
+    if traced[0] != parent:
+        traced[0] = parent
+        traced[1], traced[2] = trace(line, episode[:-1], wide(0), ends, wide(0), meter)
+    return out, extend(line, ends, wide(traced[1]), wide(traced[2]), code, out, meter)
 
 
 @inlined
@@ -101,6 +127,7 @@ def _expand(
 ) -> None:
     """Settle each candidate of `node`, which has `length` steps, and append the frequent ones."""
     old, links, totals, gains = move.old.links, move.new.links, move.totals, space.gains
+    traced = totals[TRACED:]
     episode, ancestor = space.episode[: length + 1], node
     for step in range(length - 1, -1, -1):
         episode[step], ancestor = links[ancestor, CODE], links[ancestor, PARENT]
@@ -117,9 +144,10 @@ def _expand(
     start, stop = 0, len(line.groups) - 2
     if length:
         start, stop = links[links[node, SUFFIX], FIRST], links[links[node, SUFFIX], LAST]
+    followers = 0
     if length and stop > start:
         # A node without a past is swept whole, as if it had been examined in an empty window.
-        _add_gains(line, episode[:length], move.fresh if examined else 0, space, meter)
+        followers = _add_gains(line, episode[:length], move.fresh if examined else 0, space, meter)
     untouched = slack_of(goal, 0.0, 0.0)
 
     links[node, FIRST], links[node, SLACK] = totals[NODES], totals[SLACKS]
@@ -146,21 +174,27 @@ def _expand(
 
         episode[length] = code
         if slack == EXPIRED and not frequent and (length < 2 or _parts_are_frequent(links, episode)):
-            out = 2 * len(line.codes)
             if length and first < 0:
-                first, last = trace(line, episode[:length], wide(0), space.ends, meter)
+                first, last = _find_ends(
+                    line, episode[:length], wide(links[node, PARENT]), traced, space.ends, meter
+                )
+            out = 3 * len(line.codes)
             if length:
-                end = extend(line, space.ends, first, last, code, out)
-                meter[SPENT] += 15 * min(last - first, wide(line.groups[code + 1] - line.groups[code]))
+                end = extend(line, space.ends, first, last, code, out, meter)
             else:
                 end = begin(line, code, wide(0), space.ends, out)
-            frequent, certificate, weighed = decide(line, episode, (out, end), goal, space, meter)
+            decision = by_bounds(line.after, space.ends, (out, end), goal, space.scales.needed, meter)
+            if not decision.made:
+                outcome = weigh(line, episode, space.ends, (out, end), goal, space.scales, meter)
+                decision, weighed = by_outcome(outcome, goal), True
+            frequent, certificate = decision.frequent, decision.certificate
             if frequent:
                 oldest = move.times[certificate] if certificate >= 0 else _NEVER
                 newest = move.times[space.ends.event[end - 1]]
             else:
                 slack = certificate
 
+        meter[SPENT] += _CANDIDATE_WORK
         totals[CANDIDATES] += 1
         totals[PRUNED] += not frequent and not weighed
         if length:
@@ -176,17 +210,19 @@ def _expand(
         if meter[SPENT] > meter[LIMIT]:
             break
     links[node, LAST] = totals[NODES]
-    meter[SPENT] += 100 + 60 * (stop - start) + len(line.groups) // 4
-    for code in range(len(line.groups) if length and stop > start else 0):
+    meter[SPENT] += 100
+    for place in range(followers):
+        code = wide(line.codes[space.followers.event[place]])
         gains[code, 0] = gains[code, 1] = 0.0
 
 
 @borrowing_kernel
 def slide(line: Timeline, move: Move, goal: Goal, space: Workspace, meter: Ints) -> bool:
     """Build `move.new` and fill `move.totals`. Returns False if it needs more room."""
+    short_loops()
     links, totals = move.new.links, move.totals
     links[0, WAS] = 0 if len(move.old.links) else -1
-    totals[NODES], totals[CUT] = 1, -1
+    totals[NODES], totals[CUT], totals[TRACED] = 1, -1, 0
     first = length = totals[CANDIDATES] = totals[PRUNED] = totals[SLACKS] = wide(0)
     while first < totals[NODES] and length < move.max_length:
         last, candidates, pruned, slacks = totals[NODES], totals[CANDIDATES], totals[PRUNED], totals[SLACKS]

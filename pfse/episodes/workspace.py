@@ -69,7 +69,7 @@ class Scales(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    #: Room for three lists of ends.
+    #: Room for four lists of ends.
     ends: Ends
     followers: Followers
     scales: Scales
@@ -114,7 +114,7 @@ def _allocate(events: int, types: int, state_budget: int) -> Workspace:
         answer=np.empty(rows),
     )
     return Workspace(
-        ends=make_ends(3 * rows),
+        ends=make_ends(4 * rows),
         followers=Followers(np.empty(rows, np.uint32), np.empty(rows, np.uint32)),
         scales=Scales(
             np.empty(rows), np.zeros(types + 2, np.uint32), np.empty(2 * rows, np.uint32), solver, MEMO
