@@ -1,12 +1,14 @@
 """The delay from when a window is due, its end plus `lateness`, until a consumer has its alert.
 
-A worker with an hour of the plant feed in each window follows it in real time. Each source starts a new
-chain twice, at staggered times. All windows end at once, so an alert also waits for other sources' windows.
+A worker with an hour of the plant feed in each window follows it in real time. In each source two new chains
+reach their tenth occurrence, at staggered times. All windows end at once, so an alert also waits for the
+windows of other sources.
 """
 
 import asyncio
 import json
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -14,6 +16,7 @@ import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
 from benchmarks.kafka_support import as_batch, fill
+from pfse.arrays import Ints
 from pfse.synthetic import plant
 from stream_app.engine.batch import Batch, concatenate
 from stream_app.ingest.payloads import encode
@@ -25,14 +28,15 @@ SECONDS = 60
 EVERY, LATENESS = 5, 1
 
 _SETTINGS = {"lateness": LATENESS, "warm_up": "30m", "threads": 1}
-_REPEATS = 12
 
 
 def measure(site: Site, flood: bool) -> list[float]:
     """Each alert's delay in seconds. With `flood`, a further source sends 5,000 events within one span."""
     hours = as_batch(plant.generate(1, SOURCES, 2, start=0, faults=False))
-    # The hour of history ends in the past, and the feed skips the time that it takes to load.
-    past = _moved(hours.take(hours.time < HOUR), time.time_ns() - HOUR - 2 * EVERY * SECOND)
+    due = 15 * SECOND + np.arange(2 * SOURCES)[:, None] * (SECONDS * SECOND // (2 * SOURCES))
+    nine_before = _chains(hours.sources, HOUR + due - np.arange(1, 10) * 150 * SECOND)
+    # The hour of history ends now, and the feed skips the time that it takes to load.
+    past = _moved(_in_order([hours.take(hours.time < HOUR), nine_before]), time.time_ns() - HOUR)
     fill(site, past)
     loader = site.serve(**_SETTINGS, every="10m")
     loader.until(lambda: loader.metric("pfse_events_read_total") == len(past), "the history")
@@ -41,9 +45,8 @@ def measure(site: Site, flood: bool) -> list[float]:
     worker.until(lambda: worker.metric("pfse_partition_current") == 4, "the worker to catch up")
 
     noise = hours.take((hours.time >= HOUR) & (hours.time < HOUR + (SECONDS + 30) * SECOND))
-    live = concatenate([_moved(noise, -HOUR), _chains(noise), *([_flood()] if flood else [])])
-    live = _moved(live.take(np.argsort(live.time, kind="stable")), time.time_ns())
-    delays = asyncio.run(_follow(site, live))
+    live = _in_order([_moved(noise, -HOUR), _chains(hours.sources, due), *([_flood()] if flood else [])])
+    delays = asyncio.run(_follow(site, _moved(live, time.time_ns())))
     worker.stop()
     return delays
 
@@ -52,14 +55,19 @@ def _moved(batch: Batch, by: int) -> Batch:
     return replace(batch, time=batch.time + by)
 
 
-def _chains(noise: Batch) -> Batch:
-    """For each source, twice: a pair of new types, often enough within three seconds to alert."""
-    chain, repeat, step = (grid.ravel() for grid in np.indices((2 * SOURCES, _REPEATS, 2)))
-    start = 15 * SECOND + chain * (SECONDS * SECOND // (2 * SOURCES))
-    type_ = (chain // SOURCES * 2 + step).astype(np.int32)
-    times = start + repeat * (SECOND // 4) + step * (SECOND // 10)
-    types = [f"probe_{number}" for number in range(4)]
-    return Batch(noise.sources, types, (chain % SOURCES).astype(np.int32), type_, times, np.ones(len(times)))
+def _chains(sources: Sequence[str], starts: Ints) -> Batch:
+    """Row i of `starts` has the times at which chain i occurs. A source has two, each of two new types."""
+    chain, repeat, step = (grid.ravel() for grid in np.indices((*starts.shape, 2)))
+    source, type_ = (chain % SOURCES).astype(np.int32), (chain // SOURCES * 2 + step).astype(np.int32)
+    times = starts[chain, repeat] + step * (SECOND // 2)
+    return Batch(
+        sources, [f"probe_{number}" for number in range(4)], source, type_, times, np.ones(len(times))
+    )
+
+
+def _in_order(batches: Sequence[Batch]) -> Batch:
+    joined = concatenate(batches)
+    return joined.take(np.argsort(joined.time, kind="stable"))
 
 
 def _flood() -> Batch:

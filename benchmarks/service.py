@@ -79,8 +79,6 @@ def rates(single: Site, arrays: Site, batch: Batch) -> None:
     count = len(batch)
     fill(single, batch)
     fill_with_arrays(arrays, batch, 100)
-    for _ in play(Engine(Settings.model_validate({"every": "10m"})), batch.take(batch.source < 3)):
-        pass
     with ProcessPoolExecutor(1, get_context("spawn")) as apart:
         agent = apart.submit(count_with_agent, single.broker, single.input, count, single.folder).result()
     bare, bare_arrays = (fetch_and_decode(site.broker, site.input, count) for site in (single, arrays))
@@ -106,12 +104,19 @@ def rates(single: Site, arrays: Site, batch: Batch) -> None:
         print(f"| {work} | {count / seconds:,.0f} | {share} | {beside} | {target} |", flush=True)
 
 
+def load_kernels() -> None:
+    """Compile, or read from the cache, all that a feed with a fault needs."""
+    for _ in play(Engine(Settings.model_validate({"every": "10m"})), as_batch(plant.generate(1, 3, 5))):
+        pass
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.service", description=__doc__)
     parser.add_argument("--sources", type=int, default=12)
     parser.add_argument("--hours", type=int, default=6)
     parser.add_argument("--only", choices=["rates", "delay"])
     arguments = parser.parse_args()
+    load_kernels()
     with own_broker() as (broker, folder):
         if arguments.only != "delay":
             batch = as_batch(plant.generate(1, arguments.sources, arguments.hours))
