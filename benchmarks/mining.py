@@ -118,6 +118,7 @@ def ten_times_the_events():
         (before, few), (after, many) = timed(small, 3), timed(large, 3)
         row(
             f"{size:,} to {10 * size:,} events, `min_count` scaled: {len(few)} to {len(many)} episodes",
+            f"{many.work / few.work:.1f}× the counted work, "
             f"{after / before:.1f}× the time, {peak_memory(large) / peak_memory(small):.1f}× the memory",
             "at most 12×",
         )
