@@ -9,7 +9,7 @@ import logging
 import os
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from stream_app.settings.kafka import KafkaSettings
 Options = dict[str, Any]
 
 _PROBE_SECONDS = 6
+_CLOSE_SECONDS = 0.1
 
 # It logs each retry, ten times a second, and at debug level the login request with its password.
 logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
@@ -84,7 +85,9 @@ async def open_client(options: Options) -> AsyncIterator[AIOKafkaClient]:
         await client.bootstrap()
         yield client
     finally:
-        await client.close()
+        # A TLS close waits for the broker, which first lets a waiting fetch run out. That can end unwatched.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(client.close(), _CLOSE_SECONDS)
 
 
 def describe(error: BaseException) -> str:

@@ -1,6 +1,5 @@
 """All that a partition has done since its last commit: what to write, and what to report afterwards."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -17,8 +16,6 @@ from stream_app.kafka.parcels import Located
 from stream_app.kafka.placement import home
 from stream_app.kafka.topics import Topics
 from stream_app.kafka.writer import Message
-
-log = logging.getLogger(__name__)
 
 _encode = msgspec.json.Encoder().encode
 
@@ -79,9 +76,6 @@ class Outbox:
     def add_gap(self, gap: Gap) -> None:
         """Report input that could not be read at all."""
         detail = f"offsets {gap.start} to {gap.stop - 1} {gap.detail}"
-        log.error(
-            "Input is lost: in partition %d of %s, %s.", self._partition, self._topics.names.input, detail
-        )
         origin = self._origin(self._partition, gap.start, records=gap.stop - gap.start)
         self._publish([records.rejected(gap.reason, detail, origin, b"", None)])
         self.expired += gap.stop - gap.start

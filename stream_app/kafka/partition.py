@@ -82,7 +82,7 @@ class Partition:
                 async with AsyncExitStack() as stack:
                     await self._own(stack)
             except Interrupted as cause:
-                log.warning("Partition %d goes back to its stored state after %s.", self._number, cause)
+                log.warning("Partition %d goes back to its stored state: %s.", self._number, cause)
                 # If it has a new owner, the group will say so within this time. Going on would fence them.
                 await asyncio.wait([self._finishing], timeout=shared.settings.session_timeout / SECOND / 4)
                 if not self._finishing.done():

@@ -97,7 +97,8 @@ class Reader:
         """Ask the broker to drop the records before `offset`. One try: a later call covers them too."""
         topic, partition = self.place
         response = await self._send(DeleteRecordsRequest([(topic, [(partition, offset)])], 5_000))
-        if response is not None and (code := response.topics[0][1][0][2]):
+        code = 0 if response is None else response.topics[0][1][0][2]
+        if code and not errors.for_code(code).retriable:
             log.warning("Cannot delete what was read from %s: %s.", topic, errors.for_code(code).__name__)
 
     async def _offset(self, which: int) -> int:

@@ -20,6 +20,7 @@ TRANSACTION_SECONDS = 30
 
 _BATCH_BYTES = 512 * 1024
 _CLOSE_SECONDS = 2
+_ASK_SECONDS = 10
 _INCURABLE = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
@@ -99,6 +100,17 @@ class Transactions:
         # 4. Commit. After a failure in any step, the next producer with this id aborts what is open.
         await self._producer.commit_transaction()
 
+    async def is_fenced(self, place: TopicPartition) -> bool:
+        """Ask the broker, with a transaction that is aborted, whether `place` has a newer owner."""
+        try:
+            async with asyncio.timeout(_ASK_SECONDS):
+                await self._producer.begin_transaction()
+                await self._producer.send_offsets_to_transaction({place: 0}, self._group)
+                await self._producer.abort_transaction()
+        except Exception as error:
+            return isinstance(error, errors.ProducerFenced)
+        return False
+
 
 @asynccontextmanager
 async def take_over(
@@ -112,7 +124,14 @@ async def take_over(
     try:
         async with open_producer(options | own) as producer:
             await producer.client.set_topics(names.written)
-            yield Transactions(producer, group)
+            transactions = Transactions(producer, group)
+            try:
+                yield transactions
+            except Failure:
+                # A newer owner deletes forwarded events and state, which to the old one looks like damage.
+                if await transactions.is_fenced(TopicPartition(names.input, partition)):
+                    raise errors.ProducerFenced from None
+                raise
     except errors.KafkaError as error:
         raise _verdict(error) from error
 
@@ -120,4 +139,6 @@ async def take_over(
 def _verdict(error: Exception) -> Exception:
     if isinstance(error, _INCURABLE) or isinstance(error.__cause__, _INCURABLE):
         return Failure(f"the broker refuses the service's transactions: {describe(error)}")
+    if isinstance(error, errors.ProducerFenced):
+        return Interrupted("it was fenced, by a newer owner or for a transaction that took too long")
     return Interrupted(describe(error))

@@ -65,13 +65,26 @@ def test_a_new_owner_fences_the_old_one(site):
         old = await bench.owner()
         await bench.commit(old, 1, a=b"1", b=b"1")
         new = await bench.owner()
-        with pytest.raises(Interrupted, match="ProducerFenced"):
+        with pytest.raises(Interrupted, match="fenced"):
             await bench.commit(old, 99, a=b"zombie")
         await bench.commit(new, 2, b=None, c=b"2")
         assert await bench.state() == {"a": b"1", "c": b"2"}
 
     on_bench(site, scenario)
     assert site.offsets() == {0: 2}
+
+
+@pytest.mark.parametrize(("fenced", "outcome"), [(False, Failure), (True, Interrupted)])
+def test_damage_stops_only_the_true_owner(site, fenced, outcome):
+    async def scenario(bench):
+        with pytest.raises(outcome):
+            async with take_over(bench.options, site.name, bench.names, 0):
+                if fenced:
+                    await bench.owner()
+                raise Failure("records are missing")
+
+    on_bench(site, scenario)
+    assert site.offsets() == {}
 
 
 def test_taking_over_aborts_what_the_last_owner_left_open(site):
