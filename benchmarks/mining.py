@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import pfse
+from benchmarks.headlines import headline
 from pfse.episodes.memo import MEMO
 from pfse.episodes.mining import measure, search
 from pfse.episodes.sliding import SlidingMiner
@@ -69,15 +70,16 @@ def beside_the_peer():
 
     theirs = {100: peer(100, 3), 15: peer(15, 1)}
     uncertain = np.random.default_rng(0).uniform(0.5, 1, len(types))
-    for count, chances, target in ((100, None, "10×"), (15, None, "10×"), (100, uncertain, "4×")):
+    for count, chances, target in ((100, None, 10), (15, None, 10), (100, uncertain, 4)):
         ours, result = timed(partial(mine, pfse.Events(types, times, chances), count))
         assert not any(found.probability_error for found in result)
         kind = "certain" if chances is None else "uncertain"
         row(
             f"Zipf, {kind}, `min_count` {count}: {len(result):,} episodes",
             f"{ours * 1e3:.0f} ms, Desbordante {theirs[count] * 1e3:,.0f} ms: {theirs[count] / ours:.1f}×",
-            target,
+            f"{target}×",
         )
+        headline(f"mine, {kind}, min_count {count}, against Desbordante", theirs[count] / ours, target)
 
 
 def beside_a_decoder():
@@ -122,6 +124,7 @@ def ten_times_the_events():
             f"{after / before:.1f}× the time, {peak_memory(large) / peak_memory(small):.1f}× the memory",
             "at most 12×",
         )
+        headline(f"mine, {10 * size:,} events against {size:,}", after / before, 12, at_most=True)
 
 
 def two_threads():
@@ -133,6 +136,7 @@ def two_threads():
         f"{one * 1e3:.0f} to {two * 1e3:.0f} ms: {one / two:.2f}×",
         "1.6×",
     )
+    headline("One sequence on two threads", one / two, 1.6)
 
 
 def follow(events, every, reuse):

@@ -6,11 +6,11 @@ patterns and rules. The garbage collector is off throughout, which only helps th
 
 import csv
 import gc
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.headlines import headline
 from pfse.plans import Dimension, mine
 from tests.support.needs import data_folder
 
@@ -34,7 +34,7 @@ def fastest(*jobs: Callable[[], object]) -> list[float]:
     return [min(taken) for taken in times]
 
 
-def main() -> int:
+def main() -> None:
     gc.disable()
     flights = data_folder() / "flight_plans.txt"
     header, *rows = read(data_folder() / "airports.csv")
@@ -49,8 +49,9 @@ def main() -> int:
     print(f"{f'csv reads {len(plans):,} plans':28}{reading:12.3f}")
     print(f"{'mining them':28}{once:12.3f}{once / reading:8.2f}{5:8}")
     print(f"{f'mining {len(more):,} plans':28}{tenfold:12.3f}{tenfold / once:8.2f}{12:8}")
-    return int(once > 5 * reading or tenfold > 12 * once)
+    headline("Mining plans against reading them", once / reading, 5, at_most=True)
+    headline("Ten times the plans", tenfold / once, 12, at_most=True)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

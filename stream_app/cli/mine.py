@@ -9,7 +9,7 @@ import click
 
 from pfse import Events, Found, Result
 from pfse.episodes.levels import Progress
-from pfse.episodes.mining import measure, search
+from pfse.episodes.mining import search
 from pfse.episodes.surprise import surprise
 from stream_app.cli.feedback import announce_compiling, progress, say
 from stream_app.cli.listing import WRITERS, Row
@@ -80,8 +80,6 @@ def command(
         say(line)
     shown = f", {len(rows):,} shown" * (len(rows) < frequent)
     say(f"Episodes: {frequent:,} frequent in {counted(len(sources), 'source')}{shown}")
-    if tally.accepted and not any(len(found.episode) > 1 for result, _ in mined.values() for found in result):
-        say("No chain is frequent. A lower --min-count or a longer --max-span finds more.")
     cut = [(n, name) for name, (result, _) in mined.items() if (n := result.complete_to_length) is not None]
     if cut:
         length, name = min(cut)
@@ -90,6 +88,8 @@ def command(
             f"work_budget ran out for source {name!r}{others}: results are complete up to length {length}. "
             "Raise --min-count or --work-budget, or lower --max-span or --max-length"
         )
+    if tally.accepted and not any(len(found.episode) > 1 for result, _ in mined.values() for found in result):
+        say("No chain is frequent. A lower --min-count or a longer --max-span finds more.")
 
 
 def _mine_all(
@@ -100,9 +100,9 @@ def _mine_all(
     def mine_one(name: str, threads: int, report: Progress | None) -> tuple[Result, list[Row]]:
         events = sources[name]
         result = search(events, query, threads, report)
-        episodes = [found.episode for found in chosen.filter(result)]
-        kept = measure(events, episodes, query)
-        surprises = surprise(events, episodes, query.max_span, [found.expected_count for found in kept])
+        kept = chosen.filter(result)
+        episodes, counts = [found.episode for found in kept], [found.expected_count for found in kept]
+        surprises = surprise(events, episodes, query.max_span, counts)
         rows = sorted((Row(name, *pair) for pair in zip(kept, surprises, strict=True)), key=Row.rank)
         return result, rows[: chosen.top]
 

@@ -72,7 +72,7 @@ def test_names_stay_text_in_a_terminal_and_a_spreadsheet(tmp_path):
 
 
 def test_a_search_that_runs_out_prints_what_it_has_and_exits_3(feed):
-    result = pfse("mine", feed, "--work-budget", 2000, "--format", "jsonl")
+    result = pfse("mine", feed, "--work-budget", 100_000, "--format", "jsonl")
     assert result.exit_code == 3
     assert "work_budget ran out for source 'pump'" in result.stderr
     assert ["open"] in [row["episode"] for row in json_lines(result.stdout)]
@@ -84,7 +84,10 @@ def test_a_search_that_runs_out_prints_what_it_has_and_exits_3(feed):
     [
         (None, "feed.csv: No such file"),
         ("source,time,probability\na,1,1\n", "has no column 'type'"),
-        ("type,time,probability\nA,1,1\nA,2,1.5\n", "line 3: probability"),
+        (
+            "type,time,probability\nA,1,1\nA,2,1.5\n",
+            "line 3: field 'probability': '1.5' is not between 0 and 1",
+        ),
     ],
 )
 def test_bad_input_gives_one_message_and_exits_2(tmp_path, command, content, message):
