@@ -28,6 +28,8 @@ FUTURE_WITNESSES = 10
 _SHORT_WAIT = SECOND
 _LONG_WAIT = 5 * SECOND
 _MOST_SIGHTINGS = 64
+#: How often one batch is tested for being wholly in step, which spares it the loop over its events.
+_FAST_TRIES = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +58,11 @@ class Timing:
 
 
 class Sighting(msgspec.Struct, array_like=True):
-    """The newest times among some events, and when the last of those events arrived."""
+    """What some events would make of a new clock, and when the last of them arrived."""
 
     arrival: int
-    times: list[int]
+    newest: int | None
+    leaps: list[int]
 
 
 class Clock(msgspec.Struct, omit_defaults=True):
@@ -70,41 +73,43 @@ class Clock(msgspec.Struct, omit_defaults=True):
     heard: int = EARLIEST
     sightings: list[Sighting] = []
 
+    @property
+    def latest(self) -> int:
+        """`newest`, or the earliest of all times while nothing is believed."""
+        return EARLIEST if self.newest is None else self.newest
+
     def observe(self, times: Ints, arrival: Ints, timing: Timing) -> Ints:
         """Move by events in arrival order. Returns the newest believed time as each of them found it."""
-        if self.newest is not None and not self.leaps:
-            running = np.maximum.accumulate(np.concatenate(([self.newest], times)))
-            if (times <= running[:-1] + timing.stride).all():
-                self.newest = int(running[-1])
-                return running[:-1]
-        found = []
-        for time, arrived in zip(times.tolist(), arrival.tolist(), strict=True):
-            found.append(EARLIEST if self.newest is None else self.newest)
-            self._see(time, arrived, timing)
-        return np.array(found, np.int64)
+        found = np.empty(len(times), np.int64)
+        tries = _FAST_TRIES
+        for row, (time, arrived) in enumerate(zip(times, arrival, strict=True)):
+            if tries and self.newest is not None and not self.leaps:
+                running = np.maximum.accumulate(np.concatenate(([self.newest], times[row:])))
+                if (times[row:] <= running[:-1] + timing.stride).all():
+                    found[row:], self.newest = running[:-1], int(running[-1])
+                    break
+                tries -= 1
+            found[row] = self.latest
+            self._see(int(time), int(arrived), timing)
+        return found
 
-    def postpone(self, times: Ints, arrival: Ints) -> Ints:
+    def postpone(self, times: Ints, arrival: Ints, timing: Timing) -> None:
         """Like `observe`, but the clock moves only when `release` reaches the events' arrival."""
-        # One time more than the witnesses needed, so that one of them may be wrong.
-        self.sightings.append(Sighting(int(arrival.max()), np.unique(times)[-WITNESSES - 1 :].tolist()))
-        if len(self.sightings) > _MOST_SIGHTINGS:
-            self.sightings.sort(key=lambda sighting: sighting.arrival)
-            early, late = self.sightings[-2:]
-            self.sightings[-2:] = [
-                Sighting(late.arrival, sorted({*early.times, *late.times})[-WITNESSES - 1 :])
-            ]
-        return np.full(len(times), EARLIEST if self.newest is None else self.newest)
+        # In order of arrival, so that the events after a wrong date dismiss it whichever partition has them.
+        order = np.argsort(arrival, kind="stable")
+        trial = Clock()
+        if len(self.sightings) >= _MOST_SIGHTINGS:
+            trial._follow(earlier := self.sightings.pop(), timing)
+            arrival = np.maximum(arrival, earlier.arrival)
+        trial.observe(times[order], arrival[order], timing)
+        self.sightings.append(Sighting(int(arrival.max()), trial.newest, trial.leaps))
 
     def release(self, now: int, timing: Timing) -> None:
         """Move by the sightings that arrived up to `now`."""
-        times = {time for sighting in self.sightings if sighting.arrival <= now for time in sighting.times}
-        if not times:
-            return
-        self.sightings = [sighting for sighting in self.sightings if sighting.arrival > now]
-        # Partitions overtake each other, so here an older event says little against a short leap.
-        times.update(leap for leap in self.leaps if leap <= max(times) + timing.window)
-        for time in sorted(times):
-            self._see(time, now, timing)
+        if self.sightings:
+            self.sightings.sort(key=lambda sighting: sighting.arrival)
+            while self.sightings and self.sightings[0].arrival <= now:
+                self._follow(self.sightings.pop(0), timing)
 
     def firm(self, timing: Timing) -> int:
         return EARLIEST if self.newest is None else self.newest - timing.lateness
@@ -149,6 +154,17 @@ class Clock(msgspec.Struct, omit_defaults=True):
     def _keeps_real_time(self, arrival: int, timing: Timing) -> bool:
         return self.newest is not None and self.newest <= arrival + timing.stride
 
+    def _in_future(self, time: int, arrival: int, timing: Timing) -> bool:
+        return time > arrival + timing.stride and self._keeps_real_time(arrival, timing)
+
+    def _follow(self, sighting: Sighting, timing: Timing) -> None:
+        if (newest := sighting.newest) is not None:
+            if newest > self.latest and not self._in_future(newest, sighting.arrival, timing):
+                self.newest = newest
+            self._see(newest, sighting.arrival, timing)
+        for leap in sighting.leaps:
+            self._see(leap, sighting.arrival, timing)
+
     def _see(self, time: int, arrival: int, timing: Timing) -> None:
         if self.newest is not None and time <= self.newest + timing.stride:
             if self.leaps and time >= self.newest - timing.lateness:
@@ -157,7 +173,7 @@ class Clock(msgspec.Struct, omit_defaults=True):
                 self.newest = time
             return
         self.leaps = sorted({*self.leaps, time})
-        in_future = self.leaps[0] > arrival + timing.stride and self._keeps_real_time(arrival, timing)
+        in_future = self._in_future(self.leaps[0], arrival, timing)
         if len(self.leaps) >= (FUTURE_WITNESSES if in_future else WITNESSES):
             self.newest = self.leaps.pop(0)
             while self.leaps and self.leaps[0] <= self.newest + timing.stride:

@@ -16,9 +16,10 @@ from pfse.plans import Dimension
 from stream_app.engine.agenda import Agenda
 from stream_app.engine.batch import EARLIEST, LATEST, Batch
 from stream_app.engine.findings import Rules
+from stream_app.engine.limits import MOST_HELD
 from stream_app.engine.outcome import Reason, Refusal, SourceView, Step
 from stream_app.engine.records import Record
-from stream_app.engine.source import MOST_HELD, Source
+from stream_app.engine.source import Source
 from stream_app.settings import Settings
 from stream_app.settings.values import format_duration
 
@@ -84,7 +85,9 @@ class Engine:
         return sum(self._unmined.values()) > _MOST_UNMINED
 
     def adopt(self, source: Source) -> None:
-        """Carry on with a source that was restored."""
+        """Carry on with a source that was restored. Those that have been silent longest must come first."""
+        if source.idle:
+            self._idle[source.name] = None
         self.sources[source.name] = source
         self.buffered += len(source.buffer)
         self._queue[source.name] = None
@@ -184,7 +187,7 @@ class Engine:
         else:
             target = min((time for time in (end, expiry) if time is not None), default=clock)
             self._agenda.plan(name, source.clock.reaches(target, self.rules.timing))
-        if end is None and expiry is not None:
+        if source.idle:
             self._idle[name] = None
         if name in self._queue or source.clock.sightings:
             self._unmined[name] = source.unmined

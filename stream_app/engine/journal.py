@@ -65,7 +65,7 @@ class Journal:
         if saved:
             head.shape.check_serves(Shape.of(engine.rules.settings))
         rows_of = dict(rows.by_source())
-        for name, parts in saved.items():
+        for name, parts in sorted(saved.items(), key=lambda pair: pair[1][-1].clock.heard):
             source = Source(name, engine.rules)
             source.restore(parts, rows.take(rows_of.get(name, slice(0))))
             engine.adopt(source)

@@ -2,20 +2,55 @@
 
 import heapq
 from collections import deque
+from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 from pfse.arrays import Ints
-from stream_app.engine.batch import Batch
+from stream_app.engine.batch import EARLIEST, Batch, concatenate
 from stream_app.engine.buffer import Buffer
+from stream_app.engine.clock import Clock, Timing
+from stream_app.engine.outcome import Reason
+from stream_app.engine.readings import Keys, starts
 from stream_app.settings import Settings
+
+#: How many events dated far ahead of both its clock and real time a source may hold back.
+MOST_HELD = 10_000
+
+Refused = list[tuple[Reason, Ints]]
+
+
+def screen(batch: Batch, **tests: Callable[[Batch], Ints]) -> tuple[Batch, Refused]:
+    """The rows that pass, and the others by reason. Each test is named for a reason, and sees what is left."""
+    rows = np.arange(len(batch))
+    refused: Refused = []
+    for reason, test in tests.items():
+        if len(batch) and len(failed := test(batch)):
+            refused.append((cast(Reason, reason), rows[failed]))
+            rows, batch = np.delete(rows, failed), batch.take(np.delete(np.arange(len(rows)), failed))
+    return batch, refused
+
+
+def past_hold_limit(buffer: Buffer, batch: Batch, clock: Clock, now: int, timing: Timing) -> Ints:
+    """The rows of `batch` that are dated far ahead, when too many such events are held already."""
+    horizon = max(clock.latest, now) + timing.window
+    if not (batch.time >= horizon).any():
+        return np.empty(0, np.int64)
+    # Events that only wait for other partitions will move the clock, and are not held for their dates.
+    trial = Clock()
+    trial.observe(batch.time, np.full(len(batch), now), timing)
+    waiting = [sighting.newest or EARLIEST for sighting in clock.sightings]
+    horizon = max(horizon, max([trial.latest, *waiting]) + timing.window)
+    room = MOST_HELD - len(buffer) + buffer.position(horizon)
+    return np.flatnonzero(batch.time >= horizon)[max(room, 0) :]
 
 
 def past_event_limit(buffer: Buffer, batch: Batch, settings: Settings) -> Ints:
     """The rows of `batch` that find their window full."""
     refused: list[int] = []
     if len(buffer) + len(batch) > settings.max_window_events:
-        order = np.argsort(batch.time, kind="stable")
+        order = _first_readings(buffer, batch)
         times, held = batch.time[order], buffer.readings.time
         # Later events count too, or a flood that arrives newest first would never meet the limit.
         around = held.searchsorted(times + settings.window) - held.searchsorted(
@@ -60,6 +95,22 @@ def past_type_limit(buffer: Buffer, batch: Batch, settings: Settings) -> Ints:
             else:
                 refused.append(row)
     return np.array(refused, np.int64)
+
+
+def _first_readings(buffer: Buffer, batch: Batch) -> Ints:
+    """The rows in time order, without those that repeat a reading and so take no room."""
+    first, stop = buffer.position(int(batch.time.min())), buffer.position(int(batch.time.max()) + 1)
+    both = concatenate([buffer.as_batch("").take(slice(first, stop)), batch])
+    held = buffer.readings
+    keys: Keys = [both.type, both.time]
+    keys[:0] = [
+        new
+        for old, new in ((held.plan, both.plan), (held.id, both.id))
+        if old is not None and new is not None
+    ]
+    order = np.lexsort(keys)
+    rows = order[starts(keys, order)] - (stop - first)
+    return rows[rows >= 0]
 
 
 def _last_seen(buffer: Buffer, before: int) -> dict[str, int]:

@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from pfse.arrays import Bools, Codes, Floats, Hashes, Ints
 from pfse.jit import kernel
 
+#: Columns to sort by, the most significant last.
+Keys = list[NDArray[np.integer]]
+
 
 class Readings(NamedTuple):
     time: Ints
@@ -33,11 +36,9 @@ def merge(old: Readings, new: Readings) -> tuple[Readings, Bools]:
     """Both in order, keeping the most probable of equal readings. Also says which rows `new` gave."""
     both = old.followed_by(new)
     fresh = np.arange(len(both.time)) >= len(old.time)
-    keys: list[NDArray[np.integer]] = [
-        key for key in (both.plan, both.id, both.type, both.time) if key is not None
-    ]
+    keys: Keys = [key for key in (both.plan, both.id, both.type, both.time) if key is not None]
     order = np.lexsort((fresh, -both.probability, *keys))
-    order = order[_starts(keys, order)]
+    order = order[starts(keys, order)]
     return both.take(order), fresh[order]
 
 
@@ -45,7 +46,7 @@ def find_heads(readings: Readings, window: int, debounce: int, within_plans: boo
     """For each reading, the row of its event's head. `within_plans` keeps different plans' readings apart."""
     rows = np.arange(len(readings.time))
     heads = rows.copy()
-    keys: list[NDArray[np.integer]] = [readings.type]
+    keys: Keys = [readings.type]
     if within_plans and readings.plan is not None:
         keys.append(readings.plan)
     if readings.id is not None:
@@ -54,26 +55,26 @@ def find_heads(readings: Readings, window: int, debounce: int, within_plans: boo
     return heads[heads]
 
 
-def _link(heads: Ints, rows: Ints, keys: list[NDArray[np.integer]], times: Ints, reach: int) -> None:
+def _link(heads: Ints, rows: Ints, keys: Keys, times: Ints, reach: int) -> None:
     order = rows[np.lexsort([key[rows] for key in keys])]
-    _follow(heads, order, _starts(keys, order), times, reach)
+    _follow(heads, order, starts(keys, order), times, reach)
 
 
-def _starts(keys: list[NDArray[np.integer]], order: Ints) -> Bools:
+def starts(keys: Keys, order: Ints) -> Bools:
     """Which rows of `order` differ in some key from the row before."""
-    starts = np.zeros(len(order), np.bool_)
-    starts[:1] = True
+    differs = np.zeros(len(order), np.bool_)
+    differs[:1] = True
     for key in keys:
         column = key[order]
-        starts[1:] |= column[1:] != column[:-1]
-    return starts
+        differs[1:] |= column[1:] != column[:-1]
+    return differs
 
 
 @kernel
-def _follow(heads: Ints, order: Ints, starts: Bools, times: Ints, reach: int) -> None:
+def _follow(heads: Ints, order: Ints, first: Bools, times: Ints, reach: int) -> None:
     head = 0
     for i in range(len(order)):
         row = order[i]
-        if starts[i] or times[row] > times[head] + reach:
+        if first[i] or times[row] > times[head] + reach:
             head = row
         heads[row] = head

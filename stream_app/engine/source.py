@@ -9,30 +9,42 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from pfse.arrays import Bools, Ints
+from pfse.arrays import Ints
+from stream_app.engine.alerts import Alerts, SavedAlerts
 from stream_app.engine.batch import EARLIEST, LATEST, Batch
 from stream_app.engine.buffer import Added, Buffer
 from stream_app.engine.clock import Clock
 from stream_app.engine.findings import Findings, Rules, SavedFindings
-from stream_app.engine.limits import past_event_limit, past_type_limit
-from stream_app.engine.outcome import Reason, SourceView
+from stream_app.engine.limits import Refused, past_event_limit, past_hold_limit, past_type_limit, screen
+from stream_app.engine.outcome import SourceView
 from stream_app.engine.records import Record
 from stream_app.engine.taxonomy import Taxonomy
 from stream_app.engine.window import Window
 
-#: How many events dated far ahead of both its clock and real time a source may hold back.
-MOST_HELD = 10_000
-
 _WINDOWS_A_TURN = 2_000
 
 
+class Former(msgspec.Struct):
+    """What a source was before a long leap that only silence believes, in case that proves wrong."""
+
+    born: int
+    last_event: int
+    rewinds: int
+    alerts: SavedAlerts
+
+
 class Progress(msgspec.Struct, omit_defaults=True):
-    """The end of the last mined window, and the times of the first and last events that were mined."""
+    """The end of the last mined window, and the times of the first and last events that were mined.
+
+    Events before `kept_from` have been dropped.
+    """
 
     mined_to: int | None = None
     born: int = EARLIEST
     last_event: int = EARLIEST
     rewinds: int = 0
+    kept_from: int = EARLIEST
+    former: Former | None = None
 
 
 class SavedSource(msgspec.Struct, omit_defaults=True):
@@ -71,31 +83,29 @@ class Source:
         level = rules.settings.level
         self._taxonomy = Taxonomy(rules.dimension, level) if rules.dimension is not None and level else None
 
-    def admit(self, batch: Batch, arrival: Ints, postponed: bool) -> tuple[Added, list[tuple[Reason, Ints]]]:
+    def admit(self, batch: Batch, arrival: Ints, postponed: bool) -> tuple[Added, Refused]:
         """Take this source's rows. Returns what they added, and the refused rows by reason."""
-        timing, firm = self._rules.timing, self.clock.firm(self._rules.timing)
+        timing, times = self._rules.timing, batch.time
+        firm = self.clock.firm(timing)
         if postponed:
-            newest = self.clock.postpone(batch.time, arrival)
+            newest = np.full(len(batch), self.clock.latest)
         else:
             self.clock.release(LATEST, timing)
-            newest = self.clock.observe(batch.time, arrival, timing)
-        rows = np.arange(len(batch))
-        refused: list[tuple[Reason, Ints]] = []
-
-        def refuse(reason: Reason, chosen: Ints) -> None:
-            nonlocal batch, rows
-            if len(chosen):
-                refused.append((reason, rows[chosen]))
-                rows, batch = np.delete(rows, chosen), batch.take(np.delete(np.arange(len(rows)), chosen))
-
-        refuse("late", np.flatnonzero(batch.time < timing.oldest_usable(newest)))
-        refuse("future", self._too_many_held(batch.time, int(arrival[-1])))
-        refuse("too_many_types", past_type_limit(self.buffer, batch, self._rules.settings))
-        refuse("too_many_events", past_event_limit(self.buffer, batch, self._rules.settings))
+            newest = self.clock.observe(times, arrival, timing)
+        settings, now = self._rules.settings, int(arrival[-1])
+        batch, refused = screen(
+            batch,
+            late=lambda rows: np.flatnonzero(rows.time < timing.oldest_usable(newest)),
+            future=lambda rows: past_hold_limit(self.buffer, rows, self.clock, now, timing),
+            too_many_types=lambda rows: past_type_limit(self.buffer, rows, settings),
+            too_many_events=lambda rows: past_event_limit(self.buffer, rows, settings),
+        )
         added = self.buffer.add(batch)
         # A source that only repeats itself has nothing to say, and counts as silent.
         if added.changed_from is not None or any(reason != "late" for reason, _ in refused):
             self.clock.heard = max(self.clock.heard, int(arrival.max()))
+            if postponed:
+                self.clock.postpone(times, arrival, timing)
         if added.changed_from is not None:
             self._revisit(added.changed_from, firm)
         return added, refused
@@ -137,6 +147,11 @@ class Source:
         return expiry if end > max(expiry, believable + timing.window) else None
 
     @property
+    def idle(self) -> bool:
+        """Whether all its windows are mined and nothing is open, so that evicting it loses no record."""
+        return self.next_end() is None and not self.clock.sightings
+
+    @property
     def heavy(self) -> bool:
         """Whether the last window took enough work to hold up other sources."""
         return self._findings is not None and self._findings.work > self._rules.settings.window_budget // 4
@@ -147,7 +162,7 @@ class Source:
 
     def last_time(self) -> int:
         """The time of the last event, leaving out those that later events showed to be far off."""
-        stop = self.buffer.position(max([self._newest(), *self.clock.leaps]) + self._rules.timing.window)
+        stop = self.buffer.position(max([self.clock.latest, *self.clock.leaps]) + self._rules.timing.window)
         return int(self.buffer.readings.time[stop - 1]) if stop else EARLIEST
 
     def view(self) -> SourceView:
@@ -179,36 +194,38 @@ class Source:
         self.buffer.add(batch)
         self._trim()
 
-    def _newest(self) -> int:
-        return EARLIEST if self.clock.newest is None else self.clock.newest
-
-    def _too_many_held(self, times: Ints, arrival: int) -> Ints:
-        horizon = max(self._newest(), arrival) + self._rules.timing.window
-        ahead: Bools = times >= horizon
-        if self.clock.sightings or not ahead.any():
-            return np.empty(0, np.int64)
-        room = MOST_HELD - (len(self.buffer) - self.buffer.position(horizon))
-        return np.flatnonzero(ahead)[max(room, 0) :]
-
     def _revisit(self, changed_from: int, firm: int) -> None:
         """Note that events changed from that time on, and go back if only silence had passed it."""
         progress, timing = self.progress, self._rules.timing
         if progress.mined_to is None or changed_from >= progress.mined_to:
             return
         self._stable_before = None
-        resume = timing.end_after(max(changed_from, firm))
-        if resume <= progress.mined_to and self._findings is not None:
-            progress.mined_to = resume - timing.every
-            progress.born = min(progress.born, changed_from)
-            progress.rewinds += 1
-            self._findings.rewind(resume)
-            self._unsaved = True
+        resume = timing.end_after(max(changed_from, firm, progress.kept_from + timing.window - 1))
+        if resume > progress.mined_to or self._findings is None:
+            return
+        settings, former = self._rules.settings, progress.former
+        if (
+            former
+            and changed_from < former.last_event + settings.forget_after
+            and not self._findings.alerts.open
+        ):
+            progress.born, progress.rewinds, progress.former = former.born, former.rewinds, None
+            self._findings.alerts = Alerts(settings, former.alerts)
+        progress.mined_to = resume - timing.every
+        progress.born = min(progress.born, changed_from)
+        progress.last_event = min(progress.last_event, changed_from)
+        progress.rewinds += 1
+        self._findings.rewind(resume)
+        self._unsaved = True
 
     def _mine_window(self, end: int) -> list[Record]:
         progress, settings = self.progress, self._rules.settings
         start = end - settings.window
         items = self.buffer.events(start, end)
         if self._findings is None or self._returns_as_new(end):
+            if self._findings is not None and progress.former is None:
+                saved = self._findings.alerts.save()
+                progress.former = Former(progress.born, progress.last_event, progress.rewinds, saved)
             self._findings, self._afresh, self._stable_before = Findings(self._rules), True, None
             progress.born, progress.rewinds = int(self.buffer.readings.time[self.buffer.position(start)]), 0
         if len(items):
@@ -233,7 +250,11 @@ class Source:
         return first >= progress.last_event + self._rules.settings.forget_after
 
     def _trim(self) -> None:
-        if self.progress.mined_to is not None:
-            timing = self._rules.timing
-            end = timing.end_after(min(self.progress.mined_to, self.clock.firm(timing)))
-            self.buffer.drop_before(end - timing.window)
+        progress, timing = self.progress, self._rules.timing
+        if progress.mined_to is None:
+            return
+        end = timing.end_after(min(progress.mined_to, self.clock.firm(timing)))
+        progress.kept_from = max(progress.kept_from, end - timing.window)
+        self.buffer.drop_before(progress.kept_from)
+        if self.clock.latest >= progress.born:
+            progress.former = None

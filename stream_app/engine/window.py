@@ -31,7 +31,7 @@ class Window:
         """A record about this window. `subject` tells it from the window's other records of that kind."""
         return {
             "kind": kind,
-            "id": make_id(kind, self.source, self.rewinds, self.end, subject),
+            "id": make_id(kind, self.source, self.born, self.rewinds, self.end, subject),
             "source": self.source,
             "window_start": timestamp(self.start),
             "window_end": timestamp(self.end),

@@ -160,6 +160,9 @@ class Decoder:
             raise Problem("empty", "holds no event")
         if len(items) > MAX_PAYLOAD_EVENTS:
             raise Problem("too_large", f"more than the limit of {MAX_PAYLOAD_EVENTS:,} events in one payload")
+        # One refusal for the whole, or a topic of number arrays would cost a dead letter for each number.
+        if len(items) > 1 and b":" not in payload:
+            raise Problem("malformed", "an array in which no element is a JSON object with fields")
         return list(map(bytes, items))
 
     def _splice(

@@ -1,6 +1,6 @@
 import pytest
 
-from stream_app.engine.source import MOST_HELD
+from stream_app.engine.limits import MOST_HELD
 from tests.support.engine import DAY, HOUR, Worker, assert_same_records, chain, of_kind, replayed, stamp
 
 AB = ["A", "B"]
@@ -71,11 +71,12 @@ def test_the_end_of_input_ignores_an_event_that_later_ones_contradict():
     assert_same_records(worker.finish(), replayed(good))
 
 
-def test_a_source_cannot_hold_back_without_end():
+@pytest.mark.parametrize("settled", [None, 95])
+def test_a_source_cannot_hold_back_without_end(settled):
     worker = Worker()
     worker.feed(chain(0, 100), at=100)
     pairs = [[("pump", "A", DAY + i, 1.0), ("pump", "C", 100 + i / 1000, 0.1)] for i in range(MOST_HELD + 5)]
-    worker.feed([event for pair in pairs for event in pair])
+    worker.feed([event for pair in pairs for event in pair], settled=settled)
     assert worker.tally.rejected == {"future": 5}
 
 
@@ -181,3 +182,60 @@ def test_silence_waits_for_the_slowest_partition():
     worker.feed(chain(0, 600), at=581, settled=581)
     assert worker.wait_until(DAY, settled=600).records == []
     assert ends(worker.wait_until(DAY, settled=700).records) == [stamp(600), stamp(660)]
+
+
+@pytest.mark.parametrize("size", [1, 3, 10**6])
+@pytest.mark.parametrize("live", [True, False])
+def test_scattered_wrong_dates_move_no_clock_while_partitions_forward(live, size):
+    good = chain(0, 1200)
+    events = [
+        each for i, e in enumerate(good) for each in [e, ("pump", "X", e[2] + DAY, 1.0)][: 1 + (10 < i < 40)]
+    ]
+    worker = Worker()
+    for first in range(0, len(events), size):
+        at = max(event[2] % DAY for event in events[first : first + size]) if live else NOW + first / 100
+        worker.feed(events[first : first + size], at=at, settled=at - 5)
+    worker.feed(chain(1200, 1800), at=1781 if live else NOW + 10, settled=1781 if live else NOW + 10)
+    assert not worker.tally.rejected
+    assert_same_records(worker.finish(), replayed(chain(0, 1800)))
+
+
+def test_a_source_that_only_repeats_itself_is_silent_while_partitions_forward():
+    worker = Worker()
+    worker.feed(chain(0, 600), at=581, settled=576)
+    for at in range(582, 900, 2):
+        worker.feed([("pump", "B", 581, 1.0)], at=at, settled=at - 5)
+    assert ends(worker.records)[-1] == stamp(840)
+
+
+def test_a_wrong_date_beyond_forget_after_does_not_start_the_warm_up_again():
+    routine = chain(0, 4 * HOUR, period=60, types="RS")
+    events = sorted(routine + chain(2 * HOUR + 30, 3 * HOUR, period=60, types="XYZ"), key=lambda e: e[2])
+    worker = Worker()
+    worker.feed([e for e in events if e[2] < 2 * HOUR] + [("pump", "A", 20 * DAY, 1.0)], at=NOW)
+    worker.wait_until(NOW + 120)
+    assert ends(worker.records)[-1] > stamp(20 * DAY)
+    worker.restart()
+    worker.feed([event for event in events if event[2] >= 2 * HOUR])
+    assert [set(record["episode"]) <= set("XYZ") for record in of_kind(worker.records, "alert.firing")] == [
+        True
+    ]
+    assert len({record["id"] for record in worker.records}) == len(worker.records)
+
+
+def test_a_flush_after_eviction_has_new_ids():
+    worker = Worker(forget_after="2h")
+    worker.feed(chain(0, 600), at=600)
+    assert worker.wait_until(3 * HOUR).views == {"pump": None}
+    worker.feed(chain(600, 1200))
+    assert len(set(ends(worker.records))) < len(ends(worker.records))
+    assert len({record["id"] for record in worker.records}) == len(worker.records)
+
+
+def test_a_longer_lateness_mines_no_window_whose_events_are_gone():
+    worker = Worker(window="10m")
+    worker.feed(chain(0, HOUR), at=NOW)
+    worker.restart(lateness="10m")
+    step = worker.feed([("pump", "C", HOUR - 500, 1.0), *chain(HOUR, HOUR + 700)])
+    assert ends(step.records)[0] == stamp(HOUR)
+    assert {record["events"] for record in of_kind(step.records, "window.mined")} == {61}

@@ -40,6 +40,16 @@ def test_a_window_with_all_its_types_refuses_new_ones_only(size):
     assert (worker.tally.accepted, worker.tally.rejected) == (360, {"too_many_types": 240})
 
 
+@pytest.mark.parametrize("size", [2, 10**6])
+def test_repeats_take_no_room_in_a_window(size):
+    events = [("pump", "A", at, 1.0) for at in range(80) for _ in range(2)]
+    worker = Worker(max_window_events=80)
+    for first in range(0, len(events), size):
+        worker.feed(events[first : first + size], at=NOW)
+    worker.feed(events)
+    assert (worker.tally.accepted, worker.tally.merged) == (80, 240)
+
+
 def test_types_that_come_and_go_are_not_kept():
     worker = Worker(window=60)
     for at in range(0, 3000, 10):
@@ -55,6 +65,7 @@ def test_at_the_source_limit_the_longest_idle_source_makes_room_and_busy_ones_st
     assert refusal.reason == "too_many_sources"
     assert "max_sources (3)" in refusal.detail
     worker.wait_until(HOUR + 900)
+    worker.restart()
     step = worker.feed([("d", "X", HOUR + 900, 1.0)])
     assert step.views["a"] is None
     worker.restart()

@@ -214,3 +214,8 @@ def test_a_record_reads_alike_alone_and_in_company(values, options):
         alone = outcomes(decode([value], **options), 0)
         assert outcomes(together, record) == alone
         assert [each[0] for each in alone] == list(range(max(len(alone), 1)))
+
+
+def test_an_array_without_any_event_is_one_bad_record():
+    (bad,) = decode([b"[1, 2, {}, [3]]"]).bad
+    assert (bad.reason, bad.original) == ("malformed", b"[1, 2, {}, [3]]")

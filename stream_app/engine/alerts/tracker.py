@@ -192,7 +192,7 @@ class Alerts:
             if len(self._incidents) >= MOST_INCIDENTS:
                 return None
             window = look.window
-            key = make_id("incident", window.source, window.rewinds, window.end, episode)
+            key = make_id("incident", window.source, window.born, window.rewinds, window.end, episode)
             incident = Incident(key, window.end, episode, [episode], self.routine.usual(episode))
             self._incidents.append(incident)
             return incident
