@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -17,6 +18,8 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--no-transactions", action="store_true", help="take them out, to see the check fail")
     arguments = parser.parse_args()
+    # SIGTERM must unwind too, or a worker that is frozen at that moment would stay for ever.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder = Path(tempfile.mkdtemp(prefix="pfse-chaos-"))
     print(f"Logs and the broker's data are in {folder}", flush=True)
     verdicts = []
