@@ -58,8 +58,7 @@ def read_times(column: Any) -> NDArray[Any]:
         return times.astype(np.int64, copy=False)
     if times.dtype.kind == "f":
         _refuse(~np.isfinite(times), times, "times", "a finite number")
-        # Going by way of the shortest decimal keeps a float32 0.1 from becoming 0.10000000149.
-        return (times.astype(str) if times.itemsize < 8 else times).astype(np.float64, copy=False)
+        return _widen(times)
     raise ValueError(f"times must be numbers or datetimes, not {times.dtype.name}: parse them first")
 
 
@@ -70,14 +69,22 @@ def read_probabilities(column: Any) -> Floats:
     elif values.dtype.kind not in "fiub":
         raise ValueError(f"probabilities must be numbers, not {values.dtype.name}")
     try:
-        chances = values.astype(np.float64, copy=False)
+        chances = _widen(values)
     except (TypeError, ValueError) as error:
         raise ValueError(f"probabilities must be numbers: {error}") from None
     _refuse(~((chances >= 0) & (chances <= 1)), chances, "probabilities", "between 0 and 1")
     return chances
 
 
+def _widen(values: NDArray[Any]) -> Floats:
+    """Going by way of the shortest decimal keeps a float32 0.1 from becoming 0.10000000149."""
+    narrow = values.dtype.kind == "f" and values.itemsize < 8
+    return (values.astype(str) if narrow else values).astype(np.float64, copy=False)
+
+
 def _flat(column: Any, what: str) -> NDArray[Any]:
+    if np.ma.is_masked(column):
+        raise ValueError(f"{what}[{np.ma.getmaskarray(column).argmax()}] is missing")
     values = np.asarray(column)
     if values.ndim != 1:
         raise ValueError(

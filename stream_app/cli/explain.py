@@ -2,10 +2,11 @@
 
 import difflib
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import click
+import msgspec
 
 from pfse import Events
 from pfse.episodes.counts import count_distribution
@@ -27,8 +28,8 @@ from stream_app.engine.batch import EARLIEST, LATEST
 from stream_app.engine.records import timestamp
 from stream_app.engine.window import Window
 from stream_app.errors import BadInput
+from stream_app.ingest.payloads import Decoder
 from stream_app.settings import AlertSettings, InputSettings, MiningSettings, Settings, WindowSettings
-from stream_app.settings.input import parse_zone
 from stream_app.settings.plans import TaxonomySettings
 from stream_app.settings.values import format_duration
 
@@ -80,13 +81,16 @@ def _extent(events: Events) -> str:
 
 
 def _moment(text: str, settings: Settings) -> int:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise BadInput(f"--at {text!r} is not a time such as 2026-03-01T08:00:00Z") from None
-    moment = moment if moment.tzinfo else moment.replace(tzinfo=parse_zone(settings.timezone))
-    nanoseconds = (moment - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1) * 1000
-    return min(max(nanoseconds, EARLIEST), LATEST)
+    """RFC 3339, or a number as in the file."""
+    plain = Settings.model_validate({"time_unit": settings.time_unit, "timezone": settings.timezone})
+    times = (
+        Decoder(plain)
+        .decode([msgspec.json.encode({"type": "at", "time": text, "probability": 1})])
+        .batch.time
+    )
+    if not len(times):
+        raise BadInput(f"--at {text!r} is not a time such as 2026-03-01T08:00:00Z")
+    return int(times[0])
 
 
 def _episode(words: tuple[str, ...], source: str, events: Events) -> Episode:

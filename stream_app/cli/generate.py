@@ -1,5 +1,6 @@
 """`pfse generate`: seeded synthetic data."""
 
+import gzip
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -56,18 +57,22 @@ def command(kind: str, seed: int, output: Path | None, layout: str | None, **opt
             raise BadInput(f"cannot write {path.name}: there is no folder {path.parent}")
     own = {name: options[name] for name in _OWN_OPTIONS[kind]}
     parts = _plant(seed, **own) if kind == "plant" else [_paper(seed, **own)]
-    layout = layout or ("jsonl" if output and output.suffix.lower() in (".jsonl", ".ndjson") else "csv")
-    with output.open("wb") if output else nullcontext(sys.stdout.buffer) as stream:
+    name = output.name.lower() if output else ""
+    suffix = Path(name.removesuffix(".gz")).suffix
+    layout = layout or ("jsonl" if suffix in (".jsonl", ".ndjson") else "csv")
+    separator = "\t" if suffix == ".tsv" else ","
+    opener = gzip.open if name.endswith(".gz") else open
+    with opener(output, "wb") if output else nullcontext(sys.stdout.buffer) as stream:
         if layout == "csv":
-            stream.write(",".join(_FIELDS).encode() + b"\n")
+            stream.write(_table([_FIELDS], separator))
         for rows in parts:
-            stream.write(_csv(rows) if layout == "csv" else _json_lines(rows))
+            stream.write(_table(rows, separator) if layout == "csv" else _json_lines(rows))
         stream.flush()
 
 
-def _csv(rows: Rows) -> bytes:
+def _table(rows: Rows, separator: str) -> bytes:
     """Generated names need no quoting."""
-    return "".join(f"{source},{type_},{time},{chance}\n" for source, type_, time, chance in rows).encode()
+    return "".join(separator.join(map(str, row)) + "\n" for row in rows).encode()
 
 
 def _json_lines(rows: Rows) -> bytes:

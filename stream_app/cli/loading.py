@@ -23,6 +23,8 @@ skip_bad_option = click.option(
 
 
 def load(path: Path, settings: Settings, skip_bad: bool) -> Loaded:
+    if str(path) == "-":
+        raise BadInput("only `pfse replay` reads standard input as -; give a file, or /dev/stdin")
     with progress(f"Reading {path.name}", 1) as advance:
         return read_events(path, settings, skip_bad, advance)
 

@@ -1,6 +1,7 @@
 """The `pfse` command. A subcommand's module is imported only when it runs, so help comes at once."""
 
 import importlib
+import io
 import os
 import sys
 
@@ -37,6 +38,9 @@ class _LazyGroup(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> object:
+        # An arrow or a user's name must not end a command on a terminal that cannot show it.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -61,7 +61,8 @@ class Selection:
     "--min-length", type=click.IntRange(1), default=1, metavar="N", help="The fewest steps to show."
 )
 @skip_bad_option
-@with_settings(MiningSettings, InputSettings, TaxonomySettings)
+# Here `window` is only how far an id reaches, so `every` must not stand in its way.
+@with_settings(MiningSettings, InputSettings, TaxonomySettings, also=("window",), defaults={"every": "1ns"})
 def command(
     file: Path, layout: str, source: tuple[str, ...], skip_bad: bool, settings: Settings, **selection: object
 ) -> None:

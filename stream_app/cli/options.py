@@ -18,9 +18,9 @@ from stream_app.settings.values import Group
 
 
 def with_settings(
-    *groups: type[Group], defaults: Mapping[str, object] | None = None
+    *groups: type[Group], also: tuple[str, ...] = (), defaults: Mapping[str, object] | None = None
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command `--config` and a flag for each setting of `groups`, and pass it `settings`.
+    """Give a command `--config` and a flag for each setting of `groups` and `also`, and pass it `settings`.
 
     `defaults` replace the usual ones for this command. Secrets get no flag, since other users of a
     machine can read a command line.
@@ -31,7 +31,7 @@ def with_settings(
         for group in groups
         for name, field in group.model_fields.items()
         if SecretStr not in (field.annotation, *get_args(field.annotation))
-    }
+    } | {name: Settings.model_fields[name] for name in also}
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(function)

@@ -52,6 +52,8 @@ def command(file: Path, skip_bad: bool, settings: Settings) -> None:
             sys.stdout.buffer.flush()
     for line in backtest.describe():
         say(line)
+    if str(file) == "-" and backtest.tally.rejected["malformed"] and not backtest.tally.accepted:
+        say("Standard input must be JSON Lines. Give a CSV or gzipped file by its name.")
 
 
 def _from_file(file: Path, skip_bad: bool, engine: Engine, backtest: Backtest) -> Iterator[Step]:

@@ -4,7 +4,7 @@
 2. An event that leaps ahead is buffered like any other, but is believed only once others have leapt too.
    An event that is in step dismisses the leaps before it. So one wrong date moves nothing.
 3. Silence runs a provisional clock on from there, by arrival time. It also lends belief to a leap that
-   nothing has contradicted, unless that lies in the future.
+   nothing has contradicted, unless that lies in the future, or is a lone long one in an old, steady feed.
 4. While partitions forward events, an event moves the clock only when every partition has passed its
    arrival time. Until then it waits as a sighting.
 """
@@ -66,12 +66,16 @@ class Sighting(msgspec.Struct, array_like=True):
 
 
 class Clock(msgspec.Struct, omit_defaults=True):
-    """`leaps` is sorted. `heard` is the arrival time of the last event that brought something new."""
+    """`leaps` is sorted. `heard` is the arrival time of the last event that brought something new.
+
+    `sparse` says that the source has been seen to skip more than a window.
+    """
 
     newest: int | None = None
     leaps: list[int] = []
     heard: int = EARLIEST
     sightings: list[Sighting] = []
+    sparse: bool = False
 
     @property
     def latest(self) -> int:
@@ -142,9 +146,13 @@ class Clock(msgspec.Struct, omit_defaults=True):
         """The event times that silence may run on from, each with the arrival time from which it may."""
         anchors = [] if self.newest is None else [(self.newest, self.heard)]
         believed_at = self.heard + _SHORT_WAIT
+        sparse = self.sparse or self.newest is None
         for leap in self.leaps:
             # A short leap is cheap to be wrong about. A long one would fade all that the source has.
             if anchors and leap - anchors[-1][0] > timing.window:
+                if not sparse and leap == self.leaps[-1] and leap < self.heard - timing.window:
+                    break
+                sparse = True
                 believed_at = max(believed_at, self.heard + max(_LONG_WAIT, timing.lateness))
             if self._keeps_real_time(self.heard, timing):
                 believed_at = max(believed_at, leap - timing.stride)
@@ -160,10 +168,14 @@ class Clock(msgspec.Struct, omit_defaults=True):
     def _follow(self, sighting: Sighting, timing: Timing) -> None:
         if (newest := sighting.newest) is not None:
             if newest > self.latest and not self._in_future(newest, sighting.arrival, timing):
-                self.newest = newest
+                self._believe(newest, timing)
             self._see(newest, sighting.arrival, timing)
         for leap in sighting.leaps:
             self._see(leap, sighting.arrival, timing)
+
+    def _believe(self, leap: int, timing: Timing) -> None:
+        self.sparse |= self.newest is not None and leap - self.newest > timing.window
+        self.newest = leap
 
     def _see(self, time: int, arrival: int, timing: Timing) -> None:
         if self.newest is not None and time <= self.newest + timing.stride:
@@ -175,6 +187,6 @@ class Clock(msgspec.Struct, omit_defaults=True):
         self.leaps = sorted({*self.leaps, time})
         in_future = self._in_future(self.leaps[0], arrival, timing)
         if len(self.leaps) >= (FUTURE_WITNESSES if in_future else WITNESSES):
-            self.newest = self.leaps.pop(0)
-            while self.leaps and self.leaps[0] <= self.newest + timing.stride:
+            self._believe(self.leaps.pop(0), timing)
+            while self.leaps and self.leaps[0] <= self.latest + timing.stride:
                 self.newest = self.leaps.pop(0)

@@ -18,7 +18,7 @@ from stream_app.engine.batch import EARLIEST, LATEST, Batch
 from stream_app.engine.findings import Rules
 from stream_app.engine.limits import MOST_HELD
 from stream_app.engine.outcome import Reason, Refusal, SourceView, Step
-from stream_app.engine.records import Record
+from stream_app.engine.records import Record, timestamp
 from stream_app.engine.source import Source
 from stream_app.settings import Settings
 from stream_app.settings.values import format_duration
@@ -99,13 +99,13 @@ class Engine:
         for name, rows in groups:
             source = self.sources.get(name) or self._make_room(name, step)
             if source is None:
-                self._refuse("too_many_sources", rows, step)
+                self._refuse("too_many_sources", rows, EARLIEST, step)
                 continue
             self.buffered -= len(source.buffer)
             added, refused = source.admit(batch.take(rows), arrival[rows], postponed)
             self.buffered += len(source.buffer)
             for reason, chosen in refused:
-                self._refuse(reason, rows[chosen], step)
+                self._refuse(reason, rows[chosen], source.clock.latest, step)
             step.tally.accepted += added.events
             step.tally.tied += added.tied
             self._queue[name] = None
@@ -125,10 +125,11 @@ class Engine:
         source = self.sources[name] = Source(name, self.rules)
         return source
 
-    def _refuse(self, reason: Reason, rows: Ints, step: Step) -> None:
+    def _refuse(self, reason: Reason, rows: Ints, newest: int, step: Step) -> None:
         settings = self.rules.settings
         detail = {
-            "late": f"too old for any {format_duration(settings.window)} window that is yet to be mined",
+            "late": f"too old for any {format_duration(settings.window)} window that is yet to be mined: "
+            f"its source has reached {timestamp(newest)}",
             "future": f"dated far ahead, and its source already holds back {MOST_HELD:,} such events",
             "too_many_events": f"its window already has max_window_events ({settings.max_window_events:,})",
             "too_many_types": f"its window already has max_window_types ({settings.max_window_types:,})",

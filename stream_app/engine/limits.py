@@ -22,7 +22,7 @@ Refused = list[tuple[Reason, Ints]]
 
 
 def screen(batch: Batch, **tests: Callable[[Batch], Ints]) -> tuple[Batch, Refused]:
-    """The rows that pass, and the others by reason. Each test is named for a reason, and sees what is left."""
+    """The rows that pass, and the others by reason. A test is named for its reason, and sees the rest."""
     rows = np.arange(len(batch))
     refused: Refused = []
     for reason, test in tests.items():

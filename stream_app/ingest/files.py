@@ -6,6 +6,7 @@ unless bad rows are to be skipped. A fault of the whole file, such as a missing 
 
 import codecs
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
@@ -26,7 +27,7 @@ from stream_app.ingest.spellings import decimal_marks_in
 from stream_app.ingest.streams import open_bytes
 from stream_app.ingest.tables import parse_table
 from stream_app.settings import Settings
-from stream_app.settings.values import SECOND
+from stream_app.settings.values import DAY, SECOND
 
 _PIECE_ROWS = 2**13
 _PIECE_BYTES = 2**20
@@ -73,6 +74,8 @@ def read_events(
         _check_units(path, batch.time, kinds, lines)
         if not is_json:
             _check_day_numbers(path, batch.time, kinds, lines)
+    if settings.time_format:
+        _check_wrap(path, batch.time, lines, settings.time_format)
     for role, name, hashes in (
         ("id", settings.id_field, batch.id),
         ("plan", settings.plan_field, batch.plan),
@@ -110,10 +113,25 @@ def _check_day_numbers(path: Path, times: Ints, kinds: Ints, lines: Ints) -> Non
         )
 
 
+def _check_wrap(path: Path, times: Ints, lines: Ints, pattern: str) -> None:
+    """Times without a date start again at midnight, and dates without a year at New Year."""
+    if re.search("%[YyGcx]", pattern):
+        return
+    lacking, period = ("year", 365 * DAY) if re.search("%[dj]", pattern) else ("date", DAY)
+    if len(jumps := np.flatnonzero(np.abs(np.diff(times)) > period // 2)):
+        raise BadInput(
+            f"{path}, lines {lines[jumps[0]]} and {lines[jumps[0] + 1]}: time_format has no {lacking}, "
+            f"so the order of these times is unknown; write the {lacking} into the time column"
+        )
+
+
 def _json_pieces(content: io.BufferedReader, path: Path, settings: Settings) -> Iterator[_Piece]:
     if content.peek().removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")[0].strip() in (b"[", b"{"):
         raise BadInput(f"{path} spreads its JSON over several lines; write one event a line, as `jq -c` does")
     decoder = Decoder(settings)
+    # A default would hide a misspelt field, so the file must show that field at least once.
+    unproven = settings.probability_field is not None and settings.default_probability is not None
+    strict, events = Decoder(settings.model_copy(update={"default_probability": None})), 0
     first = 1
     while lines := content.readlines(_PIECE_BYTES):
         filled = [at for at, line in enumerate(lines) if line.removeprefix(codecs.BOM_UTF8).strip()]
@@ -126,7 +144,12 @@ def _json_pieces(content: io.BufferedReader, path: Path, settings: Settings) -> 
             for bad in done.bad
         ]
         yield _Piece(done.batch, first + np.array(filled, np.int64)[done.record], done.kinds, problems)
-        first += len(lines)
+        first, events = first + len(lines), events + len(done.batch)
+        unproven = unproven and not len(strict.decode(lines).batch)
+    if unproven and events:
+        raise BadInput(
+            f"{path}: no event has a field {settings.probability_field!r}; correct or unset probability_field"
+        )
 
 
 def _table_pieces(content: io.BufferedReader, path: Path, settings: Settings) -> Iterator[_Piece]:

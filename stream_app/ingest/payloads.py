@@ -57,6 +57,8 @@ class _Events(NamedTuple):
     record: Ints
     item: Ints
     problems: dict[int, Problem]
+    #: The parsed form of each payload.
+    envelopes: list[Any]
 
 
 class Decoder:
@@ -133,12 +135,13 @@ class Decoder:
                 texts[record] = values[record] or b""
         starts = np.cumsum(counts) - counts
         problems = {int(starts[record]): problem for record, problem in refused.items()}
+        envelopes = parsed
         if opened:
             texts, parsed = self._splice(texts, parsed, opened, problems)
         if not all(map(bytes.isascii, texts)):
             _check_utf8(texts, problems)
         records = np.repeat(np.arange(len(counts)), counts)
-        return _Events(texts, parsed, records, np.arange(len(records)) - starts[records], problems)
+        return _Events(texts, parsed, records, np.arange(len(records)) - starts[records], problems, envelopes)
 
     def _open(self, payload: bytes) -> list[bytes]:
         """The events in a payload that is not simply one object."""
@@ -189,6 +192,12 @@ class Decoder:
 
     def _columns(self, events: _Events, given: dict[Role, list[bytes]]) -> dict[Role, Column]:
         picked = self._picker.pick(events.parsed)
+        if self._settings.events_field:
+            # Only these two: an envelope's own type or time says nothing about its events.
+            outer = self._picker.pick(events.envelopes)
+            for path in {name or role for role, name in self._fields.items() if role in ("source", "plan")}:
+                pairs = zip(picked[path], events.record.tolist(), strict=True)
+                picked[path] = [cell or outer[path][record] for cell, record in pairs]
         columns = {role: column(given.get(role, picked[name or role])) for role, name in self._fields.items()}
         for role, name in self._fields.items():
             if not name and role not in given and (rows := _absent(columns[role], events.problems)):

@@ -114,3 +114,37 @@ def test_types_that_the_dimension_table_lacks_are_named(feed, tmp_path, command)
     result = pfse(command, feed, "--dimension", table, "--level", "kind")
     assert "so without a class: fan, open" in result.stderr
     assert "halt" in result.stdout
+
+
+def test_a_default_probability_does_not_hide_a_misspelt_field(tmp_path):
+    path = tmp_path / "feed.jsonl"
+    path.write_text('{"type": "A", "time": 1}\n{"type": "A", "time": 2, "odds": 0.2}\n')
+    options = ("--default-probability", 1, "--min-count", 1, "--probability-field")
+    assert episodes(path, *options, "odds") == ["A"]
+    assert "no event has a field 'odsd'" in pfse("mine", path, *options, "odsd").stderr
+
+
+@pytest.mark.parametrize(
+    ("pattern", "first", "second", "lacking"),
+    [("%H:%M:%S", "23:59:59", "00:00:01", "date"), ("%b %d %H:%M", "Dec 31 23:59", "Jan 01 00:00", "year")],
+)
+def test_times_that_wrap_around_are_refused(tmp_path, pattern, first, second, lacking):
+    path = tmp_path / "feed.csv"
+    path.write_text(f"type,time,probability\nA,{first},1\nB,{second},1\n")
+    assert (
+        f"lines 2 and 3: time_format has no {lacking}" in pfse("mine", path, "--time-format", pattern).stderr
+    )
+
+
+def test_window_is_how_far_an_id_reaches(tmp_path):
+    path = tmp_path / "feed.csv"
+    path.write_text("type,time,probability,id\nA,0,1,x\nA,40,1,x\n")
+    assert "1 merged" in pfse("mine", path, "--id-field", "id").stderr
+    assert "0 merged" in pfse("mine", path, "--id-field", "id", "--window", "30s").stderr
+
+
+@pytest.mark.parametrize(("name", "start"), [("a.csv.gz", b"\x1f\x8b"), ("a.tsv", b"source\ttype")])
+def test_generated_files_are_what_their_names_say(tmp_path, name, start):
+    pfse("generate", "paper", "--length", 5, "--output", tmp_path / name)
+    assert (tmp_path / name).read_bytes().startswith(start)
+    assert pfse("mine", tmp_path / name).exit_code == 0

@@ -64,6 +64,20 @@ def test_a_wrong_date_at_the_end_of_a_live_feed_is_not_believed_in_silence():
     assert ends(worker.records)[-1] == stamp(660)
 
 
+def test_a_wrong_date_at_the_end_of_an_old_backlog_is_not_believed_in_silence():
+    worker = Worker()
+    worker.feed([*chain(0, 600), ("pump", "A", DAY, 1.0)], at=NOW)
+    worker.wait_until(NOW + 120)
+    assert ends(worker.records)[-1] == stamp(660)
+
+
+def test_a_lone_event_after_a_real_day_of_silence_is_mined():
+    worker = Worker()
+    worker.live([*chain(0, 600), ("pump", "A", DAY, 1.0)])
+    worker.wait_until(DAY + 90)
+    assert ends(worker.records)[-1] == stamp(DAY + 60)
+
+
 def test_the_end_of_input_ignores_an_event_that_later_ones_contradict():
     good = chain(0, 600)
     worker = Worker()
@@ -212,7 +226,8 @@ def test_a_wrong_date_beyond_forget_after_does_not_start_the_warm_up_again():
     routine = chain(0, 4 * HOUR, period=60, types="RS")
     events = sorted(routine + chain(2 * HOUR + 30, 3 * HOUR, period=60, types="XYZ"), key=lambda e: e[2])
     worker = Worker()
-    worker.feed([e for e in events if e[2] < 2 * HOUR] + [("pump", "A", 20 * DAY, 1.0)], at=NOW)
+    wrong = [("pump", "A", 20 * DAY + i, 1.0) for i in range(2)]
+    worker.feed([event for event in events if event[2] < 2 * HOUR] + wrong, at=NOW)
     worker.wait_until(NOW + 120)
     assert ends(worker.records)[-1] > stamp(20 * DAY)
     worker.restart()

@@ -176,3 +176,12 @@ def test_importing_the_library_loads_nothing_heavy():
     subprocess.run(
         [sys.executable, "-c", f"import pfse, sys; assert not {heavy} & set(sys.modules)"], check=True
     )
+
+
+def test_a_masked_value_is_missing():
+    with pytest.raises(ValueError, match=r"probabilities\[1\] is missing"):
+        pfse.Events(["A", "B"], [1, 2], np.ma.array([0.5, 0.5], mask=[0, 1]))
+
+
+def test_a_float32_probability_is_the_decimal_that_it_stands_for():
+    assert pfse.Events(["A"], [1], np.array([0.9], np.float32)).probabilities.tolist() == [0.9]

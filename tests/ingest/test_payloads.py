@@ -219,3 +219,10 @@ def test_a_record_reads_alike_alone_and_in_company(values, options):
 def test_an_array_without_any_event_is_one_bad_record():
     (bad,) = decode([b"[1, 2, {}, [3]]"]).bad
     assert (bad.reason, bad.original) == ("malformed", b"[1, 2, {}, [3]]")
+
+
+def test_an_event_without_a_source_has_that_of_its_envelope():
+    payload = b'{"source":"fan","type":"batch","events":[%s,%s,%s]}'
+    done = decode([payload % (event(source=None), event(), event(type=None))], events_field="events")
+    assert [row[0] for row in rows(done.batch)] == ["fan", "pump"]
+    assert [bad.reason for bad in done.bad] == ["bad_type"]
