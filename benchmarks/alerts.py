@@ -36,10 +36,6 @@ from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
 WIRELESS = {"source_field": "device_id", "type_field": "alarm_id", "time_field": "start_timestamp"}
 
 
-def batch_of(feed):
-    return Batch(feed.sources, feed.types, feed.source, feed.type, feed.time, feed.probability)
-
-
 def incidents_in(batch, settings):
     """Each incident's records, in order."""
     incidents = {}
@@ -65,7 +61,7 @@ class Score:
 
     def add(self, seed, feed, hours):
         self.hours += hours * len(feed.sources)
-        left = incidents_in(batch_of(feed), Settings())
+        left = incidents_in(Batch.of(feed), Settings())
         for fault in feed.faults:
             own = [
                 records
@@ -121,7 +117,7 @@ def hovering(seed):
     times = plant.START + (seconds.ravel() * 1000).astype(np.int64) * 10**6
     types = np.tile(steps, len(starts)).astype(np.int32)
     chain = Batch(feed.sources, feed.types, 0 * types, types, times, random.uniform(0.8, 1, len(types)))
-    batch, settings = concatenate([batch_of(feed), chain]), Settings()
+    batch, settings = concatenate([Batch.of(feed), chain]), Settings()
     episode, frequent = tuple(feed.types[step] for step in steps), []
     for end in range(plant.START + 3 * HOUR, plant.START + 12 * HOUR, 5 * MINUTE):
         part = batch.take((batch.time >= end - HOUR) & (batch.time < end) & np.isin(batch.type, steps))
@@ -133,7 +129,7 @@ def hovering(seed):
 
 def cost(seed):
     """The CPU time of `Alerts.update`, as the engine calls it."""
-    spent, update, batch = [], Alerts.update, batch_of(plant.generate(seed))
+    spent, update, batch = [], Alerts.update, Batch.of(plant.generate(seed))
 
     def timed(*arguments):
         started = time.thread_time()

@@ -15,7 +15,7 @@ from datetime import datetime
 import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
-from benchmarks.kafka_support import as_batch, fill
+from benchmarks.kafka_support import fill
 from pfse.arrays import Ints
 from pfse.synthetic import plant
 from stream_app.engine.batch import Batch, concatenate
@@ -32,7 +32,7 @@ _SETTINGS = {"lateness": LATENESS, "warm_up": "30m", "threads": 1}
 
 def measure(site: Site, flood: bool) -> list[float]:
     """Each alert's delay in seconds. With `flood`, a further source sends 5,000 events within one span."""
-    hours = as_batch(plant.generate(1, SOURCES, 2, start=0, faults=False))
+    hours = Batch.of(plant.generate(1, SOURCES, 2, start=0, faults=False))
     due = 15 * SECOND + np.arange(2 * SOURCES)[:, None] * (SECONDS * SECOND // (2 * SOURCES))
     nine_before = _chains(hours.sources, HOUR + due - np.arange(1, 10) * 150 * SECOND)
     # The hour of history ends now, and the feed skips the time that it takes to load.

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from deploy.kafka import LocalKafka, free_port
-from pfse.synthetic.plant import Feed
 from stream_app.engine.batch import Batch
 from stream_app.kafka.sending import send
 from stream_app.settings import KafkaSettings
@@ -24,10 +23,6 @@ def own_broker() -> Iterator[tuple[str, Path]]:
             yield kafka.address, Path(scratch)
         finally:
             kafka.kill()
-
-
-def as_batch(feed: Feed) -> Batch:
-    return Batch(feed.sources, feed.types, feed.source, feed.type, feed.time, feed.probability)
 
 
 def fill(site: Site, batch: Batch, partitions: int = 4) -> None:

@@ -14,8 +14,9 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks import kafka_delay
+from benchmarks.headlines import headline
 from benchmarks.kafka_peers import count_with_agent, fetch_and_decode
-from benchmarks.kafka_support import as_batch, fill, own_broker
+from benchmarks.kafka_support import fill, own_broker
 from pfse.synthetic import plant
 from stream_app.engine.batch import Batch
 from stream_app.engine.engine import Engine
@@ -84,6 +85,8 @@ def rates(single: Site, arrays: Site, batch: Batch) -> None:
     bare, bare_arrays = (fetch_and_decode(site.broker, site.input, count) for site in (single, arrays))
     five, one, hundred = serve(single, count, "5m"), serve(single, count, "1m"), serve(arrays, count, "5m")
 
+    headline("serve against a Faust agent that only counts", agent / five.total, 5)
+    headline("serve, every 1m against every 5m", one.total / five.total, 2, at_most=True)
     print(f"{count:,} events of {len(batch.sources)} sources, 4 partitions\n")
     print("| Work | Events a CPU second | In the engine | Beside | Target |\n| --- | --- | --- | --- | --- |")
     for work, seconds, engine, beside, target in [
@@ -106,7 +109,7 @@ def rates(single: Site, arrays: Site, batch: Batch) -> None:
 
 def load_kernels() -> None:
     """Compile, or read from the cache, all that a feed with a fault needs."""
-    for _ in play(Engine(Settings.model_validate({"every": "10m"})), as_batch(plant.generate(1, 3, 5))):
+    for _ in play(Engine(Settings.model_validate({"every": "10m"})), Batch.of(plant.generate(1, 3, 5))):
         pass
 
 
@@ -119,7 +122,7 @@ def main() -> None:
     load_kernels()
     with own_broker() as (broker, folder):
         if arguments.only != "delay":
-            batch = as_batch(plant.generate(1, arguments.sources, arguments.hours))
+            batch = Batch.of(plant.generate(1, arguments.sources, arguments.hours))
             rates(Site(broker, folder), Site(broker, folder), batch)
         if arguments.only != "rates":
             print(f"\n| Due to read, {kafka_delay.SOURCES} sources | Alerts | Median | 99th percentile |")

@@ -3,7 +3,7 @@
 import signal
 import time
 
-from benchmarks.kafka_support import as_batch, fill, own_broker
+from benchmarks.kafka_support import fill, own_broker
 from pfse.synthetic import plant
 from stream_app.engine.batch import Batch
 from tests.support.kafka_site import Process, Site
@@ -15,7 +15,7 @@ _SETTINGS = {"every": "30m"}
 
 
 def main() -> None:
-    hour = as_batch(plant.generate(1, sources=260, hours=1))
+    hour = Batch.of(plant.generate(1, sources=260, hours=1))
     with own_broker() as (broker, folder), Site(broker, folder) as site:
         fill(site, hour.take(slice(EVENTS)), partitions=1)
         owner = site.serve(**_SETTINGS)

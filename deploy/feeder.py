@@ -30,7 +30,7 @@ async def feed(broker: str, topic: str) -> None:
         now = time.time_ns() // 10**6 * 10**6
         since = now - HISTORY if await is_empty(broker, topic, await producer.partitions_for(topic)) else now
         for hour in plant.endless(seed=1, start=now - HISTORY):
-            rest = Batch(hour.sources, hour.types, hour.source, hour.type, hour.time, hour.probability)
+            rest = Batch.of(hour)
             rest = rest.take(rest.time >= since)
             while len(rest):
                 due = rest.time <= time.time_ns()

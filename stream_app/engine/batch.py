@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from pfse.arrays import Bools, Codes, Floats, Hashes, Ints
+from pfse.synthetic.plant import Feed
 
 #: Times are nanoseconds since the epoch, from 1700 to 2200, which leaves room to add durations to them.
 EARLIEST = -8_520_336_000 * 10**9
@@ -33,6 +34,10 @@ class Batch:
     @classmethod
     def empty(cls) -> Self:
         return cls((), (), np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0))
+
+    @classmethod
+    def of(cls, feed: Feed) -> Self:
+        return cls(feed.sources, feed.types, feed.source, feed.type, feed.time, feed.probability)
 
     def __len__(self) -> int:
         return len(self.time)

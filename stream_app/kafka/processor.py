@@ -167,7 +167,8 @@ class Processor:
         if fetch.after_outage or not chunk.at_end:
             arrival.lose_sight()
         if chunk.at_end:
-            arrival.reach_end(fetch.steady, lanes.newest)
+            # A parcel may be newer than this fetch. Lanes would hand that gain back and forth without end.
+            arrival.reach_end(fetch.steady, min(lanes.newest, fetch.wall))
         lanes.advance(max(arrival.time, fetch.wall) if chunk.at_end else arrival.time)
         self.offsets = self.offsets._replace(input=chunk.next_offset)
         self.lag, self._unread = max(0, fetch.end - chunk.next_offset), chunk.next_offset < fetch.stable

@@ -27,10 +27,6 @@ _BACKLOG = 65
 _SECONDS_A_MINUTE = 0.5
 
 
-def as_batch(feed):
-    return Batch(feed.sources, feed.types, feed.source, feed.type, feed.time, feed.probability)
-
-
 class Feeder(threading.Thread):
     def __init__(self, site, partitions, seed, keyed):
         super().__init__(daemon=True)
@@ -55,7 +51,7 @@ class Feeder(threading.Thread):
         asyncio.run(self._feed())
 
     def _minutes(self):
-        for hour in map(as_batch, plant.endless(self._seed, SOURCES)):
+        for hour in map(Batch.of, plant.endless(self._seed, SOURCES)):
             minute = hour.time // MINUTE
             for value in np.unique(minute):
                 yield hour.take(minute == value)

@@ -15,13 +15,12 @@ import stream_app.kafka.worker
 import stream_app.web  # noqa: F401
 from pfse.synthetic import plant
 from stream_app.cli.main import main
-from stream_app.engine.batch import concatenate
+from stream_app.engine.batch import Batch, concatenate
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play
 from stream_app.kafka import reader, writer
 from stream_app.settings import Settings
 from tests.chaos.campaign import ENGINE
-from tests.chaos.feeder import as_batch
 
 
 def serve(arguments, log, orders, transactions):
@@ -94,7 +93,7 @@ def _take_out_transactions():
 
 def _load_kernels():
     """Once here, instead of once in every worker."""
-    feed = concatenate([as_batch(hour) for hour in islice(plant.endless(0, sources=1), 2)])
+    feed = concatenate([Batch.of(hour) for hour in islice(plant.endless(0, sources=1), 2)])
     for _ in play(Engine(Settings(**ENGINE)), feed):
         pass
 

@@ -131,7 +131,7 @@ def test_records_depend_on_the_events_alone(events, chosen, forget_after, live, 
 
 def test_plant_records_do_not_depend_on_threads_or_restarts():
     feed = plant.generate(seed=5, sources=2, hours=5)
-    batch = Batch(feed.sources, feed.types, feed.source, feed.type, feed.time, feed.probability)
+    batch = Batch.of(feed)
     with ThreadPoolExecutor(2) as pool:
         expected = [record for step in play(Engine(Settings(), pool=pool), batch) for record in step.records]
     assert of_kind(expected, "alert.resolved")

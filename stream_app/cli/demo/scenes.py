@@ -30,7 +30,7 @@ class Scene:
         """Give the engine the events before `now`. Blocks while it mines."""
         while not len(self._events) or self._events.time[-1] < now:
             hour = next(self._hours)
-            more = Batch(hour.sources, hour.types, hour.source, hour.type, hour.time, hour.probability)
+            more = Batch.of(hour)
             self._events = concatenate([self._events, more])
             self._faults += hour.faults
         self.begun = [fault for fault in self._faults if fault.start < now]
