@@ -129,7 +129,9 @@ def ten_times_the_events():
 
 def two_threads():
     events = zipf(300_000, 0.5)
-    (one, first), (two, second) = (timed(partial(mine, events, 300, n), 5, time.perf_counter) for n in (1, 2))
+    # In turns, so that a busy moment does not fall on one alone.
+    runs = [timed(partial(mine, events, 300, n), 1, time.perf_counter) for n in (1, 2) * 7]
+    (one, first), (two, second) = (min(runs[n::2], key=lambda run: run[0]) for n in (0, 1))
     assert [(f.episode, f.probability) for f in first] == [(f.episode, f.probability) for f in second]
     row(
         "300,000 events on two threads, identical output",

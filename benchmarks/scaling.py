@@ -1,30 +1,40 @@
 """The engine alone, on the plant feed: ten times the sources, two threads, and the memory of a source."""
 
 import gc
+import statistics
 import time
 import tracemalloc
 from concurrent.futures import Executor, ThreadPoolExecutor
-
-import numpy as np
+from dataclasses import replace
 
 from benchmarks.headlines import headline
+from pfse.episodes.memo import MEMO
 from pfse.synthetic import plant
-from stream_app.engine.batch import Batch
+from stream_app.engine.batch import Batch, concatenate
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play
 from stream_app.settings import Settings
 
-SOURCES = 6
+SOURCES = 3
 HOURS = 2
 
 
 def feed(copies: int) -> Batch:
-    """The same sources under more names, so that ten times the sources is ten times the work."""
-    one = plant.generate(seed=1, sources=SOURCES, hours=HOURS)
-    names = [f"{name}/{copy}" for copy in range(copies) for name in one.sources]
-    source = np.concatenate([one.source + SOURCES * copy for copy in range(copies)])
-    columns = (np.tile(column, copies) for column in (one.type, one.time, one.probability))
-    return Batch(names, one.types, source, *columns)
+    """The same sources under more names, so that ten times the sources is ten times the work.
+
+    Their probabilities differ slightly, or each would profit from the stretches that another has solved.
+    """
+    one = Batch.of(plant.generate(seed=1, sources=SOURCES, hours=HOURS))
+    return concatenate(
+        [
+            replace(
+                one,
+                sources=[f"{name}/{copy}" for name in one.sources],
+                probability=one.probability * (1 - 1e-9 * copy),
+            )
+            for copy in range(copies)
+        ]
+    )
 
 
 def run(batch: Batch, pool: Executor | None = None, **settings: object) -> tuple[Engine, int]:
@@ -36,6 +46,7 @@ def run(batch: Batch, pool: Executor | None = None, **settings: object) -> tuple
 
 
 def timed(batch: Batch, pool: Executor | None = None) -> tuple[float, float, int]:
+    MEMO[:] = 0
     cpu, wall = time.process_time(), time.perf_counter()
     _, digest = run(batch, pool)
     return time.process_time() - cpu, time.perf_counter() - wall, digest
@@ -55,8 +66,10 @@ def held(batch: Batch, **settings: object) -> tuple[int, Engine]:
 def main() -> None:
     few, many = feed(1), feed(10)
     run(few)
-    cpu, _, _ = min(timed(few) for _ in range(3))
+    # The small runs surround the large one, so that a machine whose speed drifts treats both alike.
+    before = [timed(few)[0] for _ in range(3)]
     many_cpu, wall, digest = timed(many)
+    cpu = statistics.mean(before + [timed(few)[0] for _ in range(3)])
     with ThreadPoolExecutor(2) as pool:
         _, shared_wall, shared_digest = timed(many, pool)
     if shared_digest != digest:

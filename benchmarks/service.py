@@ -37,10 +37,10 @@ class Cost(NamedTuple):
     engine: float
 
 
-def serve(source: Site, events: int, every: str) -> Cost:
+def serve(source: Site, events: int, every: str, **more: object) -> Cost:
     """Run a new deployment over the input topic of `source`, until all is mined and committed."""
     names = Site(source.broker, source.folder).settings | {"input_topic": source.input}
-    settings = Settings.model_validate(names | {"every": every, "threads": 1, "web_port": 0})
+    settings = Settings.model_validate(names | {"every": every, "threads": 1, "web_port": 0} | more)
     monitor, step, in_engine = Monitor(settings), Engine.step, []
 
     def timed_step(*arguments: object) -> Step:
@@ -84,6 +84,7 @@ def rates(single: Site, arrays: Site, batch: Batch) -> None:
         agent = apart.submit(count_with_agent, single.broker, single.input, count, single.folder).result()
     bare, bare_arrays = (fetch_and_decode(site.broker, site.input, count) for site in (single, arrays))
     five, one, hundred = serve(single, count, "5m"), serve(single, count, "1m"), serve(arrays, count, "5m")
+    short = serve(single, count, "5m", max_length=3)
 
     headline("serve against a Faust agent that only counts", agent / five.total, 5)
     headline("serve, every 1m against every 5m", one.total / five.total, 2, at_most=True)
@@ -94,6 +95,7 @@ def rates(single: Site, arrays: Site, batch: Batch) -> None:
         ("serve, every 5m", *five, f"{agent / five.total:.1f}× the agent", "5×"),
         ("serve, every 1m", *one, f"{one.total / five.total:.2f}× the cost at 5m", "at most 2×"),
         ("serve, every 5m, 100 events a record", *hundred, f"{agent / hundred.total:.1f}× the agent", ""),
+        ("serve, every 5m, max_length 3", *short, f"{agent / short.total:.1f}× the agent", ""),
         ("Bare fetch and decode", bare, None, f"serve reaches {bare / five.total:.1%}", ""),
         (
             "The same, 100 events a record",
