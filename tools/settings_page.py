@@ -26,8 +26,10 @@ One file can serve every command. Passwords have no flag, since other users can 
 
 def _row(name: str, field: FieldInfo) -> str:
     default = field.default
-    if isinstance(default, int):
-        default = str(default).lower() if isinstance(default, bool) else f"{default:_}"
+    if isinstance(default, bool):
+        default = str(default).lower()
+    elif isinstance(default, int) and default > 9999:
+        default = f"{default:_}"
     meaning = (field.description or "").replace("<", "&lt;")
     if get_origin(field.annotation) is Literal:
         meaning += f" One of {', '.join(f'`{choice}`' for choice in get_args(field.annotation))}."
