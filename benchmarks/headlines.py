@@ -22,7 +22,7 @@ def draw(collected: Path, image: Path) -> None:
         "Times as fast (the mark is the least wanted)": [row for row in rows if not row[3]],
         "Times the cost (the mark is the most allowed)": [row for row in rows if row[3]],
     }
-    figure = Figure(figsize=(8, 1.4 + 0.33 * len(rows)), layout="constrained")
+    figure = Figure(figsize=(8.6, 1.4 + 0.33 * len(rows)), layout="constrained")
     panels = figure.subplots(2, height_ratios=[max(len(group), 1) for group in groups.values()])
     for panel, (title, group) in zip(panels, groups.items(), strict=True):
         for place, (_, ratio, target, at_most) in enumerate(group):
@@ -35,6 +35,6 @@ def draw(collected: Path, image: Path) -> None:
         panel.set_yticks(range(len(group)), [row[0] for row in group])
         panel.set_title(title, loc="left", fontsize=10)
         panel.invert_yaxis()
-        panel.margins(x=0.2)
+        panel.margins(x=0.35)
         panel.spines[["top", "right"]].set_visible(False)
     figure.savefig(image, dpi=100)
