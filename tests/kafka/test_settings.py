@@ -1,0 +1,39 @@
+"""Settings that change what is read or mined mean in `serve` what they mean in `replay`."""
+
+import json
+
+import pytest
+
+from tests.support.kafka_feed import SMALL, START, assert_publishes, chain, message, replay
+
+FEED = [each | {"probability": 0.9} for each in chain("pump", START, START + 900)]
+ENDS = {"pump": START + 840}
+
+
+@pytest.mark.parametrize(
+    ("method", "frequency"),
+    [("paper-exact", "distinct"), ("paper-approximate", "non-overlapped"), ("paper-optimized", "distinct")],
+)
+def test_the_papers_methods(site, method, frequency):
+    settings = SMALL | {"method": method, "frequency": frequency}
+    expected = replay(site, FEED, **settings)
+    worker = site.worker(**settings).ready()
+    site.produce(map(message, FEED))
+    assert_publishes(site, worker, expected, ENDS)
+    assert [r["method"] for r in site.records("episodes") if r["episode"] == ["A", "B"]] == [method]
+
+
+def test_mapped_fields_with_the_source_from_the_key_and_the_time_from_the_record(site):
+    mapping = {"type_field": "seen.label", "probability_field": "seen.percent", "probability_scale": 100}
+    site.create()
+    worker = site.worker(**SMALL, **mapping, source_from_key=True, time_from_record=True).ready()
+    site.produce(
+        {
+            "key": b"pump",
+            "value": json.dumps({"seen": {"label": each["type"], "percent": 90}}).encode(),
+            "timestamp_ms": each["time"] * 1000,
+        }
+        for each in FEED
+    )
+    assert worker.has_read(len(FEED)).accepted == len(FEED)
+    assert_publishes(site, worker, replay(site, FEED, **SMALL), ENDS)
