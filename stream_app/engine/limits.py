@@ -48,23 +48,25 @@ def past_hold_limit(buffer: Buffer, batch: Batch, clock: Clock, now: int, timing
 
 def past_event_limit(buffer: Buffer, batch: Batch, settings: Settings) -> Ints:
     """The rows of `batch` that find their window full."""
-    refused: list[int] = []
-    if len(buffer) + len(batch) > settings.max_window_events:
-        order = _first_readings(buffer, batch)
-        times, held = batch.time[order], buffer.readings.time
-        # Later events count too, or a flood that arrives newest first would never meet the limit.
-        around = held.searchsorted(times + settings.window) - held.searchsorted(
-            times - settings.window, "right"
-        )
-        taken: deque[int] = deque()
-        for row, time, count in zip(order.tolist(), times.tolist(), around.tolist(), strict=True):
-            while taken and taken[0] <= time - settings.window:
-                taken.popleft()
-            if count + len(taken) < settings.max_window_events:
-                taken.append(time)
-            else:
-                refused.append(row)
-    return np.array(refused, np.int64)
+    if len(buffer) + len(batch) <= settings.max_window_events:
+        return np.empty(0, np.int64)
+    # A repeat takes no room, and shares the fate of its first reading.
+    firsts = _first_readings(buffer, batch)
+    order = np.flatnonzero(firsts == np.arange(len(batch)))
+    order = order[np.argsort(batch.time[order], kind="stable")]
+    times, held, window = batch.time[order], buffer.readings.time, settings.window
+    # Later events count too, or a flood that arrives newest first would never meet the limit.
+    around = held.searchsorted(times + window) - held.searchsorted(times - window, "right")
+    taken: deque[int] = deque()
+    refused = []
+    for row, time, count in zip(order.tolist(), times.tolist(), around.tolist(), strict=True):
+        while taken and taken[0] <= time - window:
+            taken.popleft()
+        if count + len(taken) < settings.max_window_events:
+            taken.append(time)
+        else:
+            refused.append(row)
+    return np.flatnonzero(np.isin(firsts, refused))
 
 
 def past_type_limit(buffer: Buffer, batch: Batch, settings: Settings) -> Ints:
@@ -98,7 +100,7 @@ def past_type_limit(buffer: Buffer, batch: Batch, settings: Settings) -> Ints:
 
 
 def _first_readings(buffer: Buffer, batch: Batch) -> Ints:
-    """The rows in time order, without those that repeat a reading and so take no room."""
+    """For each row, the first row with the same reading. It is negative if the buffer has that reading."""
     first, stop = buffer.position(int(batch.time.min())), buffer.position(int(batch.time.max()) + 1)
     both = concatenate([buffer.as_batch("").take(slice(first, stop)), batch])
     held = buffer.readings
@@ -109,8 +111,10 @@ def _first_readings(buffer: Buffer, batch: Batch) -> Ints:
         if old is not None and new is not None
     ]
     order = np.lexsort(keys)
-    rows = order[starts(keys, order)] - (stop - first)
-    return rows[rows >= 0]
+    opening = starts(keys, order)
+    firsts = np.empty(len(order), np.int64)
+    firsts[order] = order[opening][np.cumsum(opening) - 1]
+    return firsts[stop - first :] - (stop - first)
 
 
 def _last_seen(buffer: Buffer, before: int) -> dict[str, int]:

@@ -50,6 +50,16 @@ def test_repeats_take_no_room_in_a_window(size):
     assert (worker.tally.accepted, worker.tally.merged) == (80, 240)
 
 
+@pytest.mark.parametrize("size", [2, 10**6])
+def test_a_repeat_of_a_refused_event_is_refused_too(size):
+    events = [("pump", "A", at, 1.0) for at in range(80) for _ in range(2)]
+    worker = Worker(max_window_events=50)
+    for first in range(0, len(events), size):
+        worker.feed(events[first : first + size], at=NOW)
+    assert (worker.tally.accepted, worker.tally.merged) == (50, 50)
+    assert worker.tally.rejected == {"too_many_events": 60}
+
+
 def test_types_that_come_and_go_are_not_kept():
     worker = Worker(window=60)
     for at in range(0, 3000, 10):
