@@ -7,11 +7,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 import click
-import msgspec
 
 from pfse import Found
 from pfse.episodes.surprise import LEVEL, Surprise
-from stream_app.cli.text import cell, chain, printable
+from stream_app.cli.text import cell, chain, print_json_lines, printable
 from stream_app.engine.records import figures
 from stream_app.settings import Settings
 
@@ -62,8 +61,7 @@ def _table(rows: list[Row], settings: Settings) -> None:
 
 
 def _json_lines(rows: list[Row], settings: Settings) -> None:
-    sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(row.fields(settings) for row in rows))
-    sys.stdout.buffer.flush()
+    print_json_lines(row.fields(settings) for row in rows)
 
 
 def _csv(rows: list[Row], settings: Settings) -> None:

@@ -1,12 +1,10 @@
 """`pfse plans`: the patterns of a set of plans, and the rules of their segments."""
 
 import math
-import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
-import msgspec
 
 from pfse.plans import Dimension, Finding, Findings, Planbase, PlanError, mine
 from pfse.plans.columns import number
@@ -14,6 +12,7 @@ from stream_app.cli.feedback import say
 from stream_app.cli.options import with_settings
 from stream_app.cli.plans_report import print_report
 from stream_app.cli.summary import counted
+from stream_app.cli.text import print_json_lines
 from stream_app.engine.plan_records import mining_arguments, pattern_fields, rule_fields, subject
 from stream_app.engine.records import Record, make_id
 from stream_app.errors import BadInput
@@ -66,8 +65,7 @@ def command(file: Path, form: str, pattern: tuple[str, ...], rules: int, setting
     if form == "table":
         print_report(findings, rules)
     else:
-        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(_records(findings, [])))
-        sys.stdout.buffer.flush()
+        print_json_lines(_records(findings, []))
     say(f"Plans: {len(planbase):,}, with {counted(len(planbase.items), 'step')}")
     say(f"Generalised by: {', '.join(findings.attributes)}")
     if not pattern and not settings.attribute and (many := _passed_over(findings, settings.max_values)):

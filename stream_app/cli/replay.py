@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
-import msgspec
 import numpy as np
 
 from stream_app.cli.feedback import announce_compiling, progress, say
@@ -15,6 +14,7 @@ from stream_app.cli.loading import load, report_unknown_types, skip_bad_option
 from stream_app.cli.options import with_settings
 from stream_app.cli.pipe import arriving_lines
 from stream_app.cli.summary import Backtest
+from stream_app.cli.text import print_json_lines
 from stream_app.engine import records
 from stream_app.engine.engine import Engine
 from stream_app.engine.outcome import Step
@@ -42,14 +42,13 @@ def command(file: Path, skip_bad: bool, settings: Settings) -> None:
     With - as FILE, read JSON Lines from standard input in arrival order, as the service would.
     """
     announce_compiling()
-    backtest, encoder = Backtest(settings.every), msgspec.json.Encoder()
+    backtest = Backtest(settings.every)
     with ThreadPoolExecutor(settings.thread_count) as pool:
         engine = Engine(settings, load_dimension(settings), pool if settings.thread_count > 1 else None)
         steps = _from_stdin(engine) if str(file) == "-" else _from_file(file, skip_bad, engine, backtest)
         for step in steps:
             backtest.add(step)
-            sys.stdout.buffer.write(encoder.encode_lines(step.records))
-            sys.stdout.buffer.flush()
+            print_json_lines(step.records)
     for line in backtest.describe():
         say(line)
     if str(file) == "-" and backtest.tally.rejected["malformed"] and not backtest.tally.accepted:

@@ -1,7 +1,10 @@
 """Users' text on its way to a terminal or a spreadsheet, where it must stay text."""
 
+import sys
 from collections.abc import Collection, Iterable
 from itertools import islice
+
+import msgspec
 
 
 def printable(text: str) -> str:
@@ -19,6 +22,12 @@ def chain(episode: Iterable[str]) -> str:
 def listed(names: Collection[str], most: int = 10) -> str:
     """The first few of `names`, for a message."""
     return ", ".join(islice(names, most)) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def print_json_lines(objects: Iterable[object]) -> None:
+    """One JSON object a line on stdout, in UTF-8 whatever the terminal's encoding."""
+    sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(objects))
+    sys.stdout.buffer.flush()
 
 
 def cell(text: str) -> str:

@@ -8,18 +8,17 @@ import asyncio
 import contextlib
 import logging
 import math
-import sys
 import time
 from collections.abc import Callable
 
 import click
-import msgspec
 
 from stream_app import web
 from stream_app.cli.demo.narration import Narrator
 from stream_app.cli.demo.scenes import Scene, scenes
 from stream_app.cli.feedback import announce_compiling, say
 from stream_app.cli.options import with_settings
+from stream_app.cli.text import print_json_lines
 from stream_app.engine.outcome import Step
 from stream_app.kafka import app
 from stream_app.settings import Settings
@@ -77,8 +76,7 @@ class _Demo:
 
 
 def _print_records(_: Scene, step: Step) -> None:
-    sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(step.records))
-    sys.stdout.buffer.flush()
+    print_json_lines(step.records)
 
 
 def _duration(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
