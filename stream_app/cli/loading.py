@@ -6,8 +6,8 @@ import click
 
 from pfse import Events
 from pfse.plans import Dimension
-from stream_app.cli.feedback import progress, say
-from stream_app.cli.text import listed
+from stream_app.cli.output.feedback import progress, say
+from stream_app.cli.output.text import listed
 from stream_app.engine.batch import EARLIEST, LATEST, Batch
 from stream_app.engine.buffer import Buffer
 from stream_app.engine.outcome import Tally

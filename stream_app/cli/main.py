@@ -7,19 +7,20 @@ import sys
 
 import click
 
-from stream_app.cli.text import printable
+from stream_app.cli.output.text import printable
 from stream_app.errors import Failure
 
+#: Each command's sub-package and its line in the help. The module of that name there defines `command`.
 COMMANDS = {
-    "demo": "Watch a built-in plant feed, with no broker.",
-    "serve": "Run the service: Kafka in, Kafka out.",
-    "send": "Produce a file's events to the input topic.",
-    "tail": "Print the records that the service has committed.",
-    "replay": "Run the service's engine over a file.",
-    "mine": "List each source's frequent episodes over a whole file.",
-    "explain": "Show why one episode does or does not alert.",
-    "plans": "Find the patterns and rules of a set of plans.",
-    "generate": "Write seeded synthetic data.",
+    "demo": ("service", "Watch a built-in plant feed, with no broker."),
+    "serve": ("service", "Run the service: Kafka in, Kafka out."),
+    "send": ("service", "Produce a file's events to the input topic."),
+    "tail": ("service", "Print the records that the service has committed."),
+    "replay": ("offline", "Run the service's engine over a file."),
+    "mine": ("offline", "List each source's frequent episodes over a whole file."),
+    "explain": ("offline", "Show why one episode does or does not alert."),
+    "plans": ("offline", "Find the patterns and rules of a set of plans."),
+    "generate": ("offline", "Write seeded synthetic data."),
 }
 
 
@@ -30,12 +31,13 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"stream_app.cli.{cmd_name}").command
+        package, _ = COMMANDS[cmd_name]
+        command: click.Command = importlib.import_module(f"stream_app.cli.{package}.{cmd_name}").command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> object:
         # An arrow or a user's name must not end a command on a terminal that cannot show it.

@@ -10,7 +10,7 @@ from collections import defaultdict
 import pytest
 
 from deploy.kafka import java
-from stream_app.cli.tail import describe
+from stream_app.cli.service.tail import describe
 from stream_app.kafka.placement import home
 from tests.support.cli import PFSE, json_lines, pfse
 from tests.support.kafka import require_java

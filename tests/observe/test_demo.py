@@ -4,7 +4,7 @@ import signal
 import socket
 import subprocess
 
-from stream_app.cli.demo.scenes import scenes
+from stream_app.cli.service.demo.scenes import scenes
 from stream_app.settings.values import HOUR
 from tests.support.cli import PFSE, json_lines, pfse
 from tests.support.faults import START

@@ -8,11 +8,11 @@ import click
 
 from pfse.plans import Dimension, Finding, Findings, Planbase, PlanError, mine
 from pfse.plans.columns import number
-from stream_app.cli.feedback import say
 from stream_app.cli.options import with_settings
-from stream_app.cli.plans_report import print_report
-from stream_app.cli.summary import counted
-from stream_app.cli.text import print_json_lines
+from stream_app.cli.output.feedback import say
+from stream_app.cli.output.plans_report import print_report
+from stream_app.cli.output.summary import counted
+from stream_app.cli.output.text import print_json_lines
 from stream_app.engine.plan_records import mining_arguments, pattern_fields, rule_fields, subject
 from stream_app.engine.records import Record, make_id
 from stream_app.errors import BadInput

@@ -11,11 +11,11 @@ from pfse import Events, Found, Result
 from pfse.episodes.levels import Progress
 from pfse.episodes.mining import search
 from pfse.episodes.surprise import surprise
-from stream_app.cli.feedback import announce_compiling, progress, say
-from stream_app.cli.listing import WRITERS, Row
 from stream_app.cli.loading import load_sources, skip_bad_option
 from stream_app.cli.options import with_settings
-from stream_app.cli.summary import counted, describe_events
+from stream_app.cli.output.feedback import announce_compiling, progress, say
+from stream_app.cli.output.listing import WRITERS, Row
+from stream_app.cli.output.summary import counted, describe_events
 from stream_app.errors import BadInput, OutOfBudget
 from stream_app.settings import InputSettings, MiningSettings, Settings
 from stream_app.settings.plans import TaxonomySettings

@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from stream_app.cli.options import with_settings
-from stream_app.cli.text import chain, printable
+from stream_app.cli.output.text import chain, printable
 from stream_app.engine.records import TOPICS, Record
 from stream_app.errors import BadInput
 from stream_app.kafka import logs

@@ -7,7 +7,7 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from stream_app.cli.text import printable
+from stream_app.cli.output.text import printable
 
 
 def say(message: str) -> None:

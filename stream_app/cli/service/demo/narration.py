@@ -9,8 +9,8 @@ from typing import NamedTuple
 import click
 
 from pfse.episodes.results import Episode
-from stream_app.cli.demo.scenes import Scene
-from stream_app.cli.text import chain
+from stream_app.cli.output.text import chain
+from stream_app.cli.service.demo.scenes import Scene
 from stream_app.engine.alerts.evidence import about
 from stream_app.engine.outcome import Step
 from stream_app.engine.records import Record, timestamp

@@ -14,11 +14,11 @@ from collections.abc import Callable
 import click
 
 from stream_app import web
-from stream_app.cli.demo.narration import Narrator
-from stream_app.cli.demo.scenes import Scene, scenes
-from stream_app.cli.feedback import announce_compiling, say
 from stream_app.cli.options import with_settings
-from stream_app.cli.text import print_json_lines
+from stream_app.cli.output.feedback import announce_compiling, say
+from stream_app.cli.output.text import print_json_lines
+from stream_app.cli.service.demo.narration import Narrator
+from stream_app.cli.service.demo.scenes import Scene, scenes
 from stream_app.engine.outcome import Step
 from stream_app.kafka import app
 from stream_app.settings import Settings

@@ -10,8 +10,8 @@ import click
 from rich.cells import cell_len, set_cell_size
 
 from pfse.plans import Example, Finding, Findings, Rule
-from stream_app.cli.summary import counted
-from stream_app.cli.text import chain, printable
+from stream_app.cli.output.summary import counted
+from stream_app.cli.output.text import chain, printable
 
 _HEADING = ("segment", "rule", "support", "confidence", "lift")
 _PATTERN_KEY = "X+ is one or more steps of X, and [X] is optional."

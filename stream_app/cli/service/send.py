@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 import numpy as np
 
-from stream_app.cli.feedback import progress, say
 from stream_app.cli.loading import load, skip_bad_option
 from stream_app.cli.options import with_settings
-from stream_app.cli.summary import counted
-from stream_app.cli.text import printable
+from stream_app.cli.output.feedback import progress, say
+from stream_app.cli.output.summary import counted
+from stream_app.cli.output.text import printable
 from stream_app.kafka import logs
 from stream_app.kafka.sending import send
 from stream_app.kafka.topics import Names

@@ -9,12 +9,12 @@ from pathlib import Path
 import click
 import numpy as np
 
-from stream_app.cli.feedback import announce_compiling, progress, say
 from stream_app.cli.loading import load, report_unknown_types, skip_bad_option
 from stream_app.cli.options import with_settings
+from stream_app.cli.output.feedback import announce_compiling, progress, say
+from stream_app.cli.output.summary import Backtest
+from stream_app.cli.output.text import print_json_lines
 from stream_app.cli.pipe import arriving_lines
-from stream_app.cli.summary import Backtest
-from stream_app.cli.text import print_json_lines
 from stream_app.engine import records
 from stream_app.engine.engine import Engine
 from stream_app.engine.outcome import Step

@@ -13,12 +13,12 @@ from pfse.episodes.counts import count_distribution
 from pfse.episodes.results import Episode
 from pfse.episodes.surprise import LEVEL, Surprise
 from pfse.episodes.surprise.scene import Verdict
-from stream_app.cli.chart import chart
-from stream_app.cli.feedback import announce_compiling, progress
 from stream_app.cli.loading import load_sources, skip_bad_option
 from stream_app.cli.options import with_settings
-from stream_app.cli.summary import counted
-from stream_app.cli.text import chain, printable
+from stream_app.cli.output.chart import chart
+from stream_app.cli.output.feedback import announce_compiling, progress
+from stream_app.cli.output.summary import counted
+from stream_app.cli.output.text import chain, printable
 from stream_app.engine.alerts.evidence import sightings
 from stream_app.engine.alerts.history import History, between, trace
 from stream_app.engine.alerts.ignore import is_ignored, split_chain

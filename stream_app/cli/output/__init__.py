@@ -1,0 +1,1 @@
+"""What the commands print: tables, charts, summaries and progress."""
