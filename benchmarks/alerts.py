@@ -24,12 +24,12 @@ from pfse.episodes.counts import expected_counts
 from pfse.episodes.mining import measure
 from pfse.episodes.surprise import surprise
 from pfse.synthetic import plant
-from stream_app.engine.alerts import Alerts
-from stream_app.engine.alerts.ignore import is_part
-from stream_app.engine.batch import Batch, concatenate
+from stream_app.engine.analysers.alerts import Alerts
+from stream_app.engine.analysers.alerts.ignore import is_part
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play
 from stream_app.ingest.files import read_events
+from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
 from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
 

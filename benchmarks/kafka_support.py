@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from deploy.kafka import LocalKafka, free_port
-from stream_app.engine.batch import Batch
 from stream_app.kafka.sending import send
+from stream_app.model.batch import Batch
 from stream_app.settings import KafkaSettings
 from tests.support.kafka_site import Site
 

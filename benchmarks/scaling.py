@@ -10,9 +10,9 @@ from dataclasses import replace
 from benchmarks.headlines import headline
 from pfse.episodes.memo import MEMO
 from pfse.synthetic import plant
-from stream_app.engine.batch import Batch, concatenate
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play
+from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
 
 SOURCES = 3

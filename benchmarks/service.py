@@ -18,12 +18,12 @@ from benchmarks.headlines import headline
 from benchmarks.kafka_peers import count_with_agent, fetch_and_decode
 from benchmarks.kafka_support import fill, own_broker
 from pfse.synthetic import plant
-from stream_app.engine.batch import Batch
 from stream_app.engine.engine import Engine
-from stream_app.engine.outcome import Step
 from stream_app.engine.playback import play
+from stream_app.engine.result import StepResult
 from stream_app.ingest.payloads import encode
 from stream_app.kafka import app, worker
+from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from stream_app.telemetry.monitor import Monitor
 from stream_app.web import routes
@@ -43,7 +43,7 @@ def serve(source: Site, events: int, every: str, **more: object) -> Cost:
     settings = Settings.model_validate(names | {"every": every, "threads": 1, "web_port": 0} | more)
     monitor, step, in_engine = Monitor(settings), Engine.step, []
 
-    def timed_step(*arguments: object) -> Step:
+    def timed_step(*arguments: object) -> StepResult:
         started = time.thread_time()
         done = step(*arguments)  # type: ignore[arg-type]
         in_engine.append(time.thread_time() - started)
@@ -52,14 +52,14 @@ def serve(source: Site, events: int, every: str, **more: object) -> Cost:
     async def work(stop: asyncio.Event) -> None:
         serving = asyncio.create_task(worker.serve(settings, None, monitor, stop))
         while not (await asyncio.wait([serving], timeout=0.2))[0]:
-            if monitor.tally.read == events and all(held.current for held in monitor.partitions.values()):
+            if monitor.counts.read == events and all(held.current for held in monitor.partitions.values()):
                 stop.set()
         serving.result()
 
     started = time.process_time()
     with patch.object(Engine, "step", timed_step):
         app.run(settings, routes(monitor), work)
-    assert monitor.tally.read == events
+    assert monitor.counts.read == events
     return Cost(time.process_time() - started, sum(in_engine))
 
 

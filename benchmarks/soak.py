@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from pfse.synthetic import plant
-from stream_app.engine.batch import Batch
 from stream_app.engine.engine import Engine
-from stream_app.engine.journal import Journal
 from stream_app.engine.playback import catch_up
+from stream_app.engine.state.changelog import Changelog
+from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 
 HOURS = 100
@@ -37,7 +37,7 @@ def resident() -> int:
 
 def main() -> None:
     engine = Engine(Settings(forget_after="2h"))
-    journal, stored = Journal.restore(engine, {}), {}
+    changelog, stored = Changelog.restore(engine, {}), {}
     print("| Window lengths | Sources | Sources so far | Resident MB | Live objects | Stored MB |")
     print("| --- | --- | --- | --- | --- | --- |")
     seen = set()
@@ -45,7 +45,7 @@ def main() -> None:
         for rows in np.array_split(np.arange(len(batch)), 12):
             now = int(batch.time[rows[-1]])
             catch_up(engine, engine.step(batch.take(rows), batch.time[rows], now), now)
-            for key, value in journal.commit(b""):
+            for key, value in changelog.commit(b""):
                 stored[key] = len(value or b"")
             stored = {key: size for key, size in stored.items() if size}
         seen.update(map(hash, batch.sources))

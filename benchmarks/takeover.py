@@ -5,7 +5,7 @@ import time
 
 from benchmarks.kafka_support import fill, own_broker
 from pfse.synthetic import plant
-from stream_app.engine.batch import Batch
+from stream_app.model.batch import Batch
 from tests.support.kafka_site import Process, Site
 
 #: A few of these are repeats, and are merged.

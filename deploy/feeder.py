@@ -11,9 +11,9 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from pfse.synthetic import plant
 from stream_app.cli.options import load_settings
-from stream_app.engine.batch import Batch
 from stream_app.ingest.payloads import encode
 from stream_app.kafka.topics import Names
+from stream_app.model.batch import Batch
 from stream_app.settings.values import MINUTE
 
 HISTORY = 90 * MINUTE

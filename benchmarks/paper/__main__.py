@@ -12,8 +12,8 @@ from benchmarks.paper.runs import MAX_LENGTH, Setup, run
 from benchmarks.paper.sweeps import Sweep, recorded, synthetic
 from pfse.episodes.query import Frequency, Query
 from pfse.synthetic import paper, plant
-from stream_app.engine.batch import Batch
 from stream_app.ingest.files import read_events
+from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from tests.support.needs import data_folder
 

@@ -11,7 +11,7 @@ from pfse.episodes.mining import measure, search
 from pfse.episodes.query import Query
 from pfse.events import Events
 from pfse.synthetic.plant import Feed
-from stream_app.engine.batch import Batch
+from stream_app.model.batch import Batch
 
 HOUR = 3600 * 10**9
 

@@ -8,13 +8,13 @@ from pfse import Events
 from pfse.plans import Dimension
 from stream_app.cli.output.feedback import progress, say
 from stream_app.cli.output.text import listed
-from stream_app.engine.batch import EARLIEST, LATEST, Batch
-from stream_app.engine.buffer import Buffer
-from stream_app.engine.outcome import Tally
-from stream_app.engine.taxonomy import Taxonomy
+from stream_app.engine.events.buffer import Buffer
+from stream_app.engine.events.taxonomy import Taxonomy
+from stream_app.engine.result import EventCounts
 from stream_app.errors import BadInput
 from stream_app.ingest.dimension import load_dimension
 from stream_app.ingest.files import Loaded, read_events
+from stream_app.model.batch import EARLIEST, LATEST, Batch
 from stream_app.settings import Settings
 
 skip_bad_option = click.option(
@@ -36,7 +36,7 @@ def report_unknown_types(batch: Batch, dimension: Dimension | None) -> None:
 
 def load_sources(
     path: Path, settings: Settings, skip_bad: bool, only: tuple[str, ...] = ()
-) -> tuple[dict[str, Events], Tally]:
+) -> tuple[dict[str, Events], EventCounts]:
     """Each source's events as the engine would mine them: repeats folded, at the chosen level.
 
     With `only`, just those sources, which must all be in the file.
@@ -47,12 +47,12 @@ def load_sources(
     rows_of = dict(sorted(loaded.batch.by_source(), key=lambda pair: pair[0]))
     if unknown := [name for name in only if name not in rows_of]:
         raise BadInput(f"{path} has no source {unknown[0]!r}, only: {listed(rows_of)}")
-    sources, tally = {}, Tally(rejected=loaded.rejected)
+    sources, counts = {}, EventCounts(rejected=loaded.rejected)
     for name in sorted(set(only)) or rows_of:
         buffer = Buffer(settings)
         added = buffer.add(loaded.batch.take(rows_of[name]))
-        tally.add(Tally(added.events, len(rows_of[name]) - added.events, tied=added.tied))
+        counts.add(EventCounts(added.events, len(rows_of[name]) - added.events, tied=added.tied))
         sources[name] = buffer.events(EARLIEST, LATEST + 1)
         if dimension is not None and settings.level:
             sources[name] = Taxonomy(dimension, settings.level).lift(sources[name])
-    return sources, tally
+    return sources, counts

@@ -13,13 +13,13 @@ import numpy as np
 
 from pfse.arrays import Ints
 from pfse.plans import Dimension
-from stream_app.engine.agenda import Agenda
-from stream_app.engine.batch import EARLIEST, LATEST, Batch
-from stream_app.engine.findings import Rules
-from stream_app.engine.limits import MOST_HELD
-from stream_app.engine.outcome import Reason, Refusal, SourceView, Step
-from stream_app.engine.records import Record, timestamp
+from stream_app.engine.config import EngineConfig
+from stream_app.engine.events.limits import MOST_HELD
+from stream_app.engine.result import Reason, Refusal, SourceView, StepResult
 from stream_app.engine.source import Source
+from stream_app.engine.time.timers import TimerQueue
+from stream_app.model.batch import EARLIEST, LATEST, Batch
+from stream_app.model.records import Record, timestamp
 from stream_app.settings import Settings
 from stream_app.settings.values import format_duration
 
@@ -33,7 +33,7 @@ _MOST_UNMINED = 2_000_000
 
 @dataclass(slots=True)
 class Changes:
-    """What a journal has yet to store: rows taken and names evicted, in order, and sources that changed."""
+    """What a changelog has yet to store: rows taken and names evicted, in order, and sources that changed."""
 
     log: list[Batch | str] = field(default_factory=list)
     sources: set[str] = field(default_factory=set)
@@ -43,37 +43,37 @@ class Engine:
     """The sources of one partition. Not safe for two threads at once; `step` blocks while it mines."""
 
     def __init__(self, settings: Settings, dimension: Dimension | None = None, pool: Executor | None = None):
-        self.rules = Rules.of(settings, dimension)
+        self.config = EngineConfig.of(settings, dimension)
         self.sources: dict[str, Source] = {}
         self.capacity = settings.max_sources
         self.buffered = 0
         self.changes: Changes | None = None
         self._pool = pool
-        self._agenda = Agenda()
+        self._timers = TimerQueue()
         self._queue: OrderedDict[str, None] = OrderedDict()
         self._idle: OrderedDict[str, None] = OrderedDict()
         self._unmined: dict[str, int] = {}
 
-    def step(self, batch: Batch, arrival: Ints, now: int, settled: int | None = None) -> Step:
+    def step(self, batch: Batch, arrival: Ints, now: int, settled: int | None = None) -> StepResult:
         """Take `batch`, whose rows arrived at the times `arrival`, and mine what is due at `now`.
 
         While partitions forward events, `settled` is the arrival time up to which all of them have been
         handed in. Clocks then move only that far.
         """
-        step = Step()
+        step = StepResult()
         self._admit(batch, arrival, settled is not None, step)
         self._take_turns(step, now if settled is None else min(now, settled), None)
         return step
 
-    def finish(self) -> Step:
+    def finish(self) -> StepResult:
         """At the end of the input, mine every source up to the first window end after the last event."""
-        step = Step()
+        step = StepResult()
         for source in self.sources.values():
-            source.clock.release(LATEST, self.rules.timing)
+            source.clock.release(LATEST, self.config.timing)
         last = max((source.last_time() for source in self.sources.values()), default=EARLIEST)
         self._queue.update(dict.fromkeys(self.sources))
         while self._queue:
-            self._take_turns(step, EARLIEST, self.rules.timing.end_after(last), bounded=False)
+            self._take_turns(step, EARLIEST, self.config.timing.end_after(last), bounded=False)
         return step
 
     def views(self) -> dict[str, SourceView]:
@@ -92,7 +92,7 @@ class Engine:
         self.buffered += len(source.buffer)
         self._queue[source.name] = None
 
-    def _admit(self, batch: Batch, arrival: Ints, postponed: bool, step: Step) -> None:
+    def _admit(self, batch: Batch, arrival: Ints, postponed: bool, step: StepResult) -> None:
         groups = list(batch.by_source())
         for name, _ in groups:
             self._idle.pop(name, None)
@@ -106,27 +106,27 @@ class Engine:
             self.buffered += len(source.buffer)
             for reason, chosen in refused:
                 self._refuse(reason, rows[chosen], source.clock.latest, step)
-            step.tally.accepted += added.events
-            step.tally.tied += added.tied
+            step.counts.accepted += added.events
+            step.counts.tied += added.tied
             self._queue[name] = None
             self._note(source, step)
         step.refusals.sort()
-        step.tally.merged = len(batch) - step.tally.accepted - len(step.refusals)
+        step.counts.merged = len(batch) - step.counts.accepted - len(step.refusals)
         if self.changes is not None and len(batch) > len(step.refusals):
             taken = np.ones(len(batch), np.bool_)
             taken[[refusal.row for refusal in step.refusals]] = False
             self.changes.log.append(batch.take(taken))
 
-    def _make_room(self, name: str, step: Step) -> Source | None:
+    def _make_room(self, name: str, step: StepResult) -> Source | None:
         while len(self.sources) >= self.capacity:
             if not self._idle:
                 return None
             self._evict(next(iter(self._idle)), step)
-        source = self.sources[name] = Source(name, self.rules)
+        source = self.sources[name] = Source(name, self.config)
         return source
 
-    def _refuse(self, reason: Reason, rows: Ints, newest: int, step: Step) -> None:
-        settings = self.rules.settings
+    def _refuse(self, reason: Reason, rows: Ints, newest: int, step: StepResult) -> None:
+        settings = self.config.settings
         detail = {
             "late": f"too old for any {format_duration(settings.window)} window that is yet to be mined: "
             f"its source has reached {timestamp(newest)}",
@@ -136,11 +136,11 @@ class Engine:
             "too_many_sources": f"none is idle of the max_sources ({settings.max_sources:,})",
         }[reason]
         step.refusals += [Refusal(row, reason, detail) for row in rows.tolist()]
-        step.tally.rejected[reason] += len(rows)
+        step.counts.rejected[reason] += len(rows)
 
-    def _take_turns(self, step: Step, now: int, until: int | None, bounded: bool = True) -> None:
+    def _take_turns(self, step: StepResult, now: int, until: int | None, bounded: bool = True) -> None:
         """Give each queued source one turn, up to `until` or else up to its own clock."""
-        self._queue.update(dict.fromkeys(self._agenda.take_due(now)))
+        self._queue.update(dict.fromkeys(self._timers.take_due(now)))
         waiting = [self.sources[name] for name in self._queue]
         heavy = [source for source in waiting if source.heavy]
         turns = heavy[:_HEAVY_A_STEP] + [source for source in waiting if not source.heavy]
@@ -150,8 +150,8 @@ class Engine:
             self._mine(turns[first : first + _SOURCES_AT_ONCE], step, now, until)
         step.behind = bool(self._queue)
 
-    def _mine(self, sources: list[Source], step: Step, now: int, until: int | None) -> None:
-        timing = self.rules.timing
+    def _mine(self, sources: list[Source], step: StepResult, now: int, until: int | None) -> None:
+        timing = self.config.timing
         before = [(len(s.buffer), s.progress.mined_to, len(s.clock.sightings)) for s in sources]
         for source in sources:
             source.clock.release(now, timing)
@@ -176,7 +176,7 @@ class Engine:
             futures[s].result() if s in futures else s.mine(c) for s, c in zip(sources, clocks, strict=True)
         ]
 
-    def _plan(self, source: Source, clock: int, step: Step) -> None:
+    def _plan(self, source: Source, clock: int, step: StepResult) -> None:
         """After a source's turn: queue it again, evict it, or plan when its clock will call for the next."""
         name, end, expiry = source.name, source.next_end(), source.expiry()
         del self._queue[name]
@@ -187,7 +187,7 @@ class Engine:
             return
         else:
             target = min((time for time in (end, expiry) if time is not None), default=clock)
-            self._agenda.plan(name, source.clock.reaches(target, self.rules.timing))
+            self._timers.plan(name, source.clock.reaches(target, self.config.timing))
         if source.idle:
             self._idle[name] = None
         if name in self._queue or source.clock.sightings:
@@ -195,14 +195,14 @@ class Engine:
         else:
             self._unmined.pop(name, None)
 
-    def _note(self, source: Source, step: Step) -> None:
+    def _note(self, source: Source, step: StepResult) -> None:
         step.views[source.name] = source.view()
         if self.changes is not None:
             self.changes.sources.add(source.name)
 
-    def _evict(self, name: str, step: Step) -> None:
+    def _evict(self, name: str, step: StepResult) -> None:
         self.buffered -= len(self.sources.pop(name).buffer)
-        self._agenda.cancel(name)
+        self._timers.cancel(name)
         for index in (self._queue, self._idle, self._unmined):
             index.pop(name, None)
         step.views[name] = None

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stream_app.engine.batch import Batch
 from stream_app.engine.engine import Engine
-from stream_app.engine.outcome import Step
+from stream_app.engine.result import StepResult
+from stream_app.model.batch import Batch
 
 _ROWS_A_STEP = 100_000
 _WINDOWS_A_STEP = 120
 
 
-def play(engine: Engine, batch: Batch) -> Iterator[Step]:
+def play(engine: Engine, batch: Batch) -> Iterator[StepResult]:
     """Steps whose records are in order of window end, and whose refusals name rows of `batch`."""
     order = np.argsort(batch.time, kind="stable")
     times = batch.time[order]
-    reach = _WINDOWS_A_STEP * engine.rules.timing.every
+    reach = _WINDOWS_A_STEP * engine.config.timing.every
     first = 0
     while first < len(order):
         stop = min(first + _ROWS_A_STEP, int(times.searchsorted(min(int(times[first]) + reach, 2**63 - 1))))
@@ -28,7 +28,7 @@ def play(engine: Engine, batch: Batch) -> Iterator[Step]:
     yield catch_up(engine, engine.finish(), 0)
 
 
-def catch_up(engine: Engine, step: Step, now: int) -> Step:
+def catch_up(engine: Engine, step: StepResult, now: int) -> StepResult:
     """`step` together with all that it left for later, with the records in order of window end."""
     while step.behind:
         more = engine.step(Batch.empty(), np.empty(0, np.int64), now)

@@ -10,16 +10,23 @@ import msgspec
 import numpy as np
 
 from pfse.arrays import Ints
-from stream_app.engine.alerts import Alerts, SavedAlerts
-from stream_app.engine.batch import EARLIEST, LATEST, Batch
-from stream_app.engine.buffer import Added, Buffer
-from stream_app.engine.clock import Clock
-from stream_app.engine.findings import Findings, Rules, SavedFindings
-from stream_app.engine.limits import Refused, past_event_limit, past_hold_limit, past_type_limit, screen
-from stream_app.engine.outcome import SourceView
-from stream_app.engine.records import Record
-from stream_app.engine.taxonomy import Taxonomy
-from stream_app.engine.window import Window
+from stream_app.engine.analysers.alerts import Alerts, SavedAlerts
+from stream_app.engine.analysers.findings import Findings, SavedFindings
+from stream_app.engine.analysers.window import Window
+from stream_app.engine.config import EngineConfig
+from stream_app.engine.events.buffer import Added, Buffer
+from stream_app.engine.events.limits import (
+    Refused,
+    past_event_limit,
+    past_hold_limit,
+    past_type_limit,
+    screen,
+)
+from stream_app.engine.events.taxonomy import Taxonomy
+from stream_app.engine.result import SourceView
+from stream_app.engine.time.clock import Clock
+from stream_app.model.batch import EARLIEST, LATEST, Batch
+from stream_app.model.records import Record
 
 _WINDOWS_A_TURN = 2_000
 
@@ -60,8 +67,8 @@ class SavedSource(msgspec.Struct, omit_defaults=True):
 class Source:
     __slots__ = (
         "_afresh",
+        "_config",
         "_findings",
-        "_rules",
         "_stable_before",
         "_taxonomy",
         "_unsaved",
@@ -71,28 +78,28 @@ class Source:
         "progress",
     )
 
-    def __init__(self, name: str, rules: Rules) -> None:
+    def __init__(self, name: str, config: EngineConfig) -> None:
         self.name = name
         self.clock = Clock()
         self.progress = Progress()
-        self.buffer = Buffer(rules.settings)
-        self._rules = rules
+        self.buffer = Buffer(config.settings)
+        self._config = config
         self._findings: Findings | None = None
         self._stable_before: int | None = None
         self._unsaved = self._afresh = False
-        level = rules.settings.level
-        self._taxonomy = Taxonomy(rules.dimension, level) if rules.dimension is not None and level else None
+        level = config.settings.level
+        self._taxonomy = Taxonomy(config.dimension, level) if config.dimension is not None and level else None
 
     def admit(self, batch: Batch, arrival: Ints, postponed: bool) -> tuple[Added, Refused]:
         """Take this source's rows. Returns what they added, and the refused rows by reason."""
-        timing, times = self._rules.timing, batch.time
+        timing, times = self._config.timing, batch.time
         firm = self.clock.firm(timing)
         if postponed:
             newest = np.full(len(batch), self.clock.latest)
         else:
             self.clock.release(LATEST, timing)
             newest = self.clock.observe(times, arrival, timing)
-        settings, now = self._rules.settings, int(arrival[-1])
+        settings, now = self._config.settings, int(arrival[-1])
         batch, refused = screen(
             batch,
             late=lambda rows: np.flatnonzero(rows.time < timing.oldest_usable(newest)),
@@ -125,7 +132,7 @@ class Source:
 
     def next_end(self) -> int | None:
         """The end of the next window that needs mining. None until there is a new event."""
-        timing, mined_to = self._rules.timing, self.progress.mined_to
+        timing, mined_to = self._config.timing, self.progress.mined_to
         end = timing.end_after(EARLIEST if mined_to is None else mined_to)
         if self._findings is not None and self._findings.open:
             return end
@@ -138,7 +145,7 @@ class Source:
         """The clock reading at which this source is forgotten. None while it has windows to finish."""
         if self.progress.mined_to is None or self.clock.sightings:
             return None
-        timing, forget_after = self._rules.timing, self._rules.settings.forget_after
+        timing, forget_after = self._config.timing, self._config.settings.forget_after
         expiry = max(timing.end_after(self.progress.mined_to), self.progress.last_event + forget_after)
         if (end := self.next_end()) is None:
             return expiry
@@ -154,7 +161,7 @@ class Source:
     @property
     def heavy(self) -> bool:
         """Whether the last window took enough work to hold up other sources."""
-        return self._findings is not None and self._findings.work > self._rules.settings.window_budget // 4
+        return self._findings is not None and self._findings.work > self._config.settings.window_budget // 4
 
     @property
     def unmined(self) -> int:
@@ -162,7 +169,7 @@ class Source:
 
     def last_time(self) -> int:
         """The time of the last event, leaving out those that later events showed to be far off."""
-        stop = self.buffer.position(max([self.clock.latest, *self.clock.leaps]) + self._rules.timing.window)
+        stop = self.buffer.position(max([self.clock.latest, *self.clock.leaps]) + self._config.timing.window)
         return int(self.buffer.readings.time[stop - 1]) if stop else EARLIEST
 
     def view(self) -> SourceView:
@@ -190,20 +197,20 @@ class Source:
         self.clock, self.progress = saved[-1].clock, saved[-1].progress
         start = max((i for i, part in enumerate(saved) if part.afresh), default=0)
         if findings := [part.findings for part in saved[start:] if part.findings is not None]:
-            self._findings = Findings(self._rules, findings)
+            self._findings = Findings(self._config, findings)
         self.buffer.add(batch)
         self._trim()
 
     def _revisit(self, changed_from: int, firm: int) -> None:
         """Note that events changed from that time on, and go back if only silence had passed it."""
-        progress, timing = self.progress, self._rules.timing
+        progress, timing = self.progress, self._config.timing
         if progress.mined_to is None or changed_from >= progress.mined_to:
             return
         self._stable_before = None
         resume = timing.end_after(max(changed_from, firm, progress.kept_from + timing.window - 1))
         if resume > progress.mined_to or self._findings is None:
             return
-        settings, former = self._rules.settings, progress.former
+        settings, former = self._config.settings, progress.former
         if (
             former
             and changed_from < former.last_event + settings.forget_after
@@ -219,14 +226,14 @@ class Source:
         self._unsaved = True
 
     def _mine_window(self, end: int) -> list[Record]:
-        progress, settings = self.progress, self._rules.settings
+        progress, settings = self.progress, self._config.settings
         start = end - settings.window
         items = self.buffer.events(start, end)
         if self._findings is None or self._returns_as_new(end):
             if self._findings is not None and progress.former is None:
                 saved = self._findings.alerts.save()
                 progress.former = Former(progress.born, progress.last_event, progress.rewinds, saved)
-            self._findings, self._afresh, self._stable_before = Findings(self._rules), True, None
+            self._findings, self._afresh, self._stable_before = Findings(self._config), True, None
             progress.born, progress.rewinds = int(self.buffer.readings.time[self.buffer.position(start)]), 0
         if len(items):
             progress.last_event = int(items.times[-1])
@@ -243,14 +250,14 @@ class Source:
 
     def _returns_as_new(self, end: int) -> bool:
         """Whether a gap in a backlog was so long that, lived through, it would have evicted the source."""
-        progress, timing = self.progress, self._rules.timing
+        progress, timing = self.progress, self._config.timing
         if progress.mined_to is None or end <= timing.end_after(progress.mined_to):
             return False
         first = int(self.buffer.readings.time[self.buffer.position(end - timing.window)])
-        return first >= progress.last_event + self._rules.settings.forget_after
+        return first >= progress.last_event + self._config.settings.forget_after
 
     def _trim(self) -> None:
-        progress, timing = self.progress, self._rules.timing
+        progress, timing = self.progress, self._config.timing
         if progress.mined_to is None:
             return
         end = timing.end_after(min(progress.mined_to, self.clock.firm(timing)))

@@ -15,11 +15,11 @@ from typing import NamedTuple, TypeVar, cast
 import numpy as np
 
 from pfse.arrays import Codes, Floats, Hashes, Ints
-from stream_app.engine.batch import Batch
 from stream_app.ingest.fields import Role, chosen_fields, remedy
 from stream_app.ingest.problems import MAX_NAME, Problem, Reason, attempt, shown
 from stream_app.ingest.spellings import EPOCH, UNITS, read_probability, read_time
 from stream_app.ingest.timescan import LOCAL, UNREAD, scan_times
+from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from stream_app.settings.input import parse_zone
 from stream_app.settings.values import MINUTE, SECOND

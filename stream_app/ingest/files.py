@@ -17,7 +17,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Ints
-from stream_app.engine.batch import Batch, concatenate
 from stream_app.errors import BadInput
 from stream_app.ingest.columns import DEFAULT_SOURCE, Dialect, convert
 from stream_app.ingest.fields import OTHER_NAMES, Role, chosen_fields, find, folded, remedy
@@ -26,6 +25,7 @@ from stream_app.ingest.problems import HARMLESS, Problem, shown
 from stream_app.ingest.spellings import decimal_marks_in
 from stream_app.ingest.streams import open_bytes
 from stream_app.ingest.tables import parse_table
+from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
 from stream_app.settings.values import DAY, SECOND
 

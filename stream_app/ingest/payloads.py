@@ -12,11 +12,11 @@ import msgspec
 import numpy as np
 
 from pfse.arrays import Ints
-from stream_app.engine.batch import Batch
 from stream_app.ingest import objects
 from stream_app.ingest.columns import HASHED, Column, Dialect, column, convert
 from stream_app.ingest.fields import Role, chosen_fields, find
 from stream_app.ingest.problems import HARMLESS, MAX_DEPTH, MAX_PAYLOAD_EVENTS, Problem, Reason, attempt
+from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from stream_app.settings.input import InputSettings
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from decimal import Context, Decimal
 
-from stream_app.engine.batch import EARLIEST, LATEST
 from stream_app.ingest.problems import Problem, shown
 from stream_app.ingest.timescan import LOCAL, ZONED
+from stream_app.model.batch import EARLIEST, LATEST
 from stream_app.settings.values import SECOND
 
 EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001

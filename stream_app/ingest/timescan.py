@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pfse.arrays import Ints
 from pfse.jit import kernel
-from stream_app.engine.batch import LATEST
+from stream_app.model.batch import LATEST
 
 Bytes = NDArray[np.uint8]
 

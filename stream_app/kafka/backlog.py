@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping
 from statistics import median_low
 
-from stream_app.engine.outcome import SourceView, Step
+from stream_app.engine.result import SourceView, StepResult
 from stream_app.settings.values import MINUTE, SECOND
 from stream_app.settings.windows import WindowSettings
 
@@ -30,7 +30,7 @@ class Backlog:
         self._windows_before: Counter[str] = Counter()
         self._spell_end = self._racing_until = 0
 
-    def is_current(self, step: Step, unfinished: bool, wall: int) -> bool:
+    def is_current(self, step: StepResult, unfinished: bool, wall: int) -> bool:
         """Call after each step. `unfinished` says that events are waiting."""
         if wall >= self._spell_end:
             self._windows_before, self._windows, self._spell_end = self._windows, Counter(), wall + SPELL

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Ints
-from stream_app.engine.batch import Batch, concatenate
 from stream_app.ingest.payloads import Bad, Decoder
 from stream_app.kafka.arrival import Arrival
 from stream_app.kafka.chunk import Chunk
 from stream_app.kafka.parcels import Located
+from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
 
 

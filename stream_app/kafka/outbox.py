@@ -7,15 +7,15 @@ import msgspec
 import numpy as np
 from aiokafka import TopicPartition
 
-from stream_app.engine import records
-from stream_app.engine.outcome import Refusal, Step
-from stream_app.engine.records import Record
+from stream_app.engine.result import Refusal, StepResult
 from stream_app.ingest.payloads import Bad, encode
 from stream_app.kafka.chunk import Chunk, Gap
 from stream_app.kafka.parcels import Located
 from stream_app.kafka.placement import home
 from stream_app.kafka.topics import Topics
 from stream_app.kafka.writer import Message
+from stream_app.model import records
+from stream_app.model.records import Record
 
 _encode = msgspec.json.Encoder().encode
 
@@ -25,7 +25,7 @@ class Outbox:
 
     def __init__(self, name: str, topics: Topics, partition: int) -> None:
         self.messages: defaultdict[TopicPartition, list[Message]] = defaultdict(list)
-        self.step = Step()
+        self.step = StepResult()
         self.seconds = 0.0
         self.forwarded = 0
         self.expired = 0
@@ -40,17 +40,17 @@ class Outbox:
     def write(self, topic: str, partition: int, key: bytes | None, value: bytes | None) -> None:
         self.messages[TopicPartition(topic, partition)].append(Message(key, value, []))
 
-    def add_step(self, step: Step, seconds: float) -> None:
+    def add_step(self, step: StepResult, seconds: float) -> None:
         self._publish(step.records)
         self.alerts = self.alerts or any(record["kind"].startswith("alert.") for record in step.records)
-        self.step.tally.add(step.tally)
+        self.step.counts.add(step.counts)
         self.step.views.update(step.views)
         self.seconds += seconds
 
     def add_bad(self, bad: Iterable[tuple[int, Bad]]) -> None:
         """Count what the decoder could not read, and dead-letter what held anything."""
         for offset, each in bad:
-            self.step.tally.rejected[each.reason] += 1
+            self.step.counts.rejected[each.reason] += 1
             if each.dead_letter:
                 origin = self._origin(self._partition, offset, item=each.item)
                 self._publish(

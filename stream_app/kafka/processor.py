@@ -13,10 +13,9 @@ import msgspec
 import numpy as np
 from aiokafka import TopicPartition
 
-from stream_app.engine.batch import concatenate
 from stream_app.engine.engine import Engine
-from stream_app.engine.journal import Journal
-from stream_app.engine.outcome import Step
+from stream_app.engine.result import StepResult
+from stream_app.engine.state.changelog import Changelog
 from stream_app.errors import BadInput
 from stream_app.kafka.arrival import Arrival
 from stream_app.kafka.chunk import Chunk, unpack
@@ -27,6 +26,7 @@ from stream_app.kafka.parcels import Located, Mark, open_parcel, pack
 from stream_app.kafka.placement import homes
 from stream_app.kafka.reader import Fetch
 from stream_app.kafka.topics import Topics
+from stream_app.model.batch import concatenate
 from stream_app.settings import Settings
 from stream_app.settings.values import MINUTE
 
@@ -62,14 +62,14 @@ class Processor:
     ) -> None:
         self.engine = engine
         self._settings, self._topics, self._partition = settings, topics, partition
-        self._journal = Journal.restore(engine, stored)
+        self._changelog = Changelog.restore(engine, stored)
         position = self._stored_position() or Position(
             topics.names.input, first, Lanes(partition, [0] * topics.partitions)
         )
         self.offsets, self._lanes = position.offsets, position.lanes
         self._arrival = Arrival(position.arrival, position.last_timestamp)
         # A new partition commits where it starts, so that input which expires from there on is missed.
-        self._committed = None if self._journal.position is None else self.offsets
+        self._committed = None if self._changelog.position is None else self.offsets
         self._decoders = Decoders(settings)
         self._outbox = Outbox(settings.name, topics, partition)
         self._unread = False
@@ -99,7 +99,7 @@ class Processor:
         slowest = self._lanes.slowest()
         return self._unread or self.behind or (slowest is not None and wall - slowest > MINUTE)
 
-    def step(self, own: Fetch | None, forwarded: Fetch | None) -> Step:
+    def step(self, own: Fetch | None, forwarded: Fetch | None) -> StepResult:
         """Take in what was fetched from the input topic and from the forward topic, and mine what is due."""
         parts = [] if forwarded is None else self._receive(unpack(forwarded).whole())
         chunks: list[Chunk | None] = [None] * len(parts)
@@ -125,7 +125,7 @@ class Processor:
                 if home != self._partition:
                     outbox.write(names.forward, home, None, value)
         position = Position(names.input, self.offsets, lanes, self._arrival.time, self._arrival.last)
-        for key, stored in self._journal.commit(msgspec.msgpack.encode(position)):
+        for key, stored in self._changelog.commit(msgspec.msgpack.encode(position)):
             outbox.write(names.state, self._partition, key, stored)
         self._outbox, self._committed = (
             Outbox(self._settings.name, self._topics, self._partition),
@@ -134,9 +134,9 @@ class Processor:
         return outbox, {TopicPartition(names.input, self._partition): self.offsets.input}
 
     def _stored_position(self) -> Position | None:
-        if self._journal.position is None:
+        if self._changelog.position is None:
             return None
-        position, names = msgspec.msgpack.decode(self._journal.position, type=Position), self._topics.names
+        position, names = msgspec.msgpack.decode(self._changelog.position, type=Position), self._topics.names
         if (position.topic, len(position.lanes.marks)) != (names.input, self._topics.partitions):
             raise BadInput(
                 f"the state in {names.state} is of topic {position.topic} with {len(position.lanes.marks)} "
@@ -186,7 +186,7 @@ class Processor:
         self._outbox.forwarded += int((~at_home).sum())
         return events.take(at_home)
 
-    def _dead_letter(self, step: Step, parts: list[Located], chunks: list[Chunk | None]) -> None:
+    def _dead_letter(self, step: StepResult, parts: list[Located], chunks: list[Chunk | None]) -> None:
         rows, start = [refusal.row for refusal in step.refusals], 0
         for part, chunk in zip(parts, chunks, strict=True):
             chosen = step.refusals[bisect_left(rows, start) : bisect_left(rows, start + len(part))]

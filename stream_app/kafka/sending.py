@@ -6,13 +6,13 @@ from collections.abc import Callable
 import numpy as np
 from aiokafka import TopicPartition
 
-from stream_app.engine.batch import Batch
 from stream_app.errors import Failure
 from stream_app.ingest.payloads import encode
 from stream_app.kafka.connection import client_options, session
 from stream_app.kafka.placement import PLAIN, homes
 from stream_app.kafka.topics import Names, prepare_input
 from stream_app.kafka.writer import Message, deliver, open_producer
+from stream_app.model.batch import Batch
 from stream_app.settings.kafka import KafkaSettings
 
 _ROWS_AT_ONCE = 20_000

@@ -11,9 +11,9 @@ from aiokafka.admin.config_resource import ConfigResourceType
 from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
-from stream_app.engine.records import TOPICS
 from stream_app.errors import BadInput, Failure
 from stream_app.kafka.connection import client_options, open_client
+from stream_app.model.records import TOPICS
 from stream_app.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)

@@ -9,9 +9,9 @@ from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from typing import get_args
 
-from stream_app.engine.outcome import Reason, SourceView, Step, Tally
-from stream_app.engine.records import Record
+from stream_app.engine.result import EventCounts, Reason, SourceView, StepResult
 from stream_app.ingest import problems
+from stream_app.model.records import Record
 from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
 from stream_app.telemetry import catalogue as metrics
@@ -44,7 +44,7 @@ class Monitor:
         self.clock = clock
         self.ready = False
         self.partitions: dict[int, Partition] = {}
-        self.tally = Tally()
+        self.counts = EventCounts()
         self.lost = 0
         self.resolved: deque[Record] = deque(maxlen=RECENT)
         self._last_beat = time.monotonic()
@@ -76,9 +76,9 @@ class Monitor:
         if held := self.partitions.get(partition):
             held.lag, held.current = lag, current
 
-    def stepped(self, partition: int, step: Step, seconds: float) -> None:
+    def stepped(self, partition: int, step: StepResult, seconds: float) -> None:
         """A step that took the engine `seconds` has been committed."""
-        self._count_events(step.tally)
+        self._count_events(step.counts)
         self._count_records(step.records, seconds)
         if (held := self.partitions.get(partition)) and (newest := held.update(step.views)) is not None:
             held.delay = (self.clock() - newest) / SECOND
@@ -102,14 +102,14 @@ class Monitor:
         self._list_incidents()
         return self._exporter.render(self._readings())
 
-    def _count_events(self, tally: Tally) -> None:
-        self.tally.add(tally)
-        dropped = sum(count for reason, count in tally.rejected.items() if reason not in HARMLESS)
-        self.rates.add(time.monotonic(), tally.read, dropped)
-        self._exporter.add(metrics.READ, tally.read)
-        self._exporter.add(metrics.ACCEPTED, tally.accepted)
-        self._exporter.add(metrics.MERGED, tally.merged)
-        for reason, count in tally.rejected.items():
+    def _count_events(self, counts: EventCounts) -> None:
+        self.counts.add(counts)
+        dropped = sum(count for reason, count in counts.rejected.items() if reason not in HARMLESS)
+        self.rates.add(time.monotonic(), counts.read, dropped)
+        self._exporter.add(metrics.READ, counts.read)
+        self._exporter.add(metrics.ACCEPTED, counts.accepted)
+        self._exporter.add(metrics.MERGED, counts.merged)
+        for reason, count in counts.rejected.items():
             self._exporter.add(metrics.REJECTED, count, reason)
 
     def _count_records(self, records: list[Record], seconds: float) -> None:

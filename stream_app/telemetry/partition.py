@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from stream_app.engine.outcome import SourceView
-from stream_app.engine.records import Record
+from stream_app.engine.result import SourceView
+from stream_app.model.records import Record
 
 
 @dataclass(slots=True)

@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from stream_app.engine.outcome import SourceView
-from stream_app.engine.records import timestamp
+from stream_app.engine.result import SourceView
+from stream_app.model.records import timestamp
 from stream_app.settings.values import format_duration
 from stream_app.telemetry.monitor import HARMLESS, Monitor
 from stream_app.telemetry.rates import POINTS, WIDTH
@@ -27,7 +27,7 @@ def snapshot(monitor: Monitor, search: str) -> dict[str, Any]:
         heapq.nlargest(MOST_SOURCES, _sources(monitor, wanted), key=_interest), key=lambda s: s[0]
     )
     patterns = (record for _, view in sources for record in view.patterns)
-    dropped = {r: count for r, count in monitor.tally.rejected.most_common() if count and r not in HARMLESS}
+    dropped = {r: count for r, count in monitor.counts.rejected.most_common() if count and r not in HARMLESS}
     return {
         "name": monitor.settings.name,
         "status": _status(monitor),
@@ -35,7 +35,7 @@ def snapshot(monitor: Monitor, search: str) -> dict[str, Any]:
         "window": format_duration(monitor.settings.window),
         "partitions": sorted(monitor.partitions),
         "lag": sum(held.lag for held in partitions),
-        "read": monitor.tally.read,
+        "read": monitor.counts.read,
         "dropped": dropped | ({"expired": monitor.lost} if monitor.lost else {}),
         "rates": {"seconds": WIDTH, "most": POINTS, "points": monitor.rates.points(time.monotonic())},
         "firing_count": sum(held.incidents for held in partitions),

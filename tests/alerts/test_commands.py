@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from pfse.synthetic import plant
-from stream_app.engine.records import timestamp
 from stream_app.ingest.files import read_events
+from stream_app.model.records import timestamp
 from stream_app.settings import Settings
 from tests.support.alerts import MINUTE as M
 from tests.support.alerts import cycle, noise, write_csv

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.alerts import Score, hovering
 from pfse.synthetic import plant
-from stream_app.engine.alerts import routine, tracker
+from stream_app.engine.analysers.alerts import routine, tracker
 from tests.support.alerts import MINUTE as M
 from tests.support.alerts import QUICK, alerts, chatter, cycle, noise, story
 from tests.support.engine import Worker, of_kind, replayed, stamp

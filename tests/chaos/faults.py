@@ -5,7 +5,7 @@ from functools import partial
 from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 from typing import Any, NamedTuple
 
-from stream_app.engine.stored import HEAD
+from stream_app.engine.state.format import HEAD
 
 COMMIT_POINTS = ("mined", "records_written", "state_written", "all_written", "offsets_written", "committed")
 

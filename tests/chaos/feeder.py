@@ -13,10 +13,10 @@ from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
 from pfse.synthetic import plant
-from stream_app.engine.batch import Batch, concatenate
 from stream_app.ingest.payloads import encode
 from stream_app.kafka.placement import home
 from stream_app.kafka.writer import Message, deliver, open_producer
+from stream_app.model.batch import Batch, concatenate
 from stream_app.settings.values import MINUTE
 
 SOURCES = 8

@@ -15,10 +15,10 @@ import stream_app.kafka.worker
 import stream_app.web  # noqa: F401
 from pfse.synthetic import plant
 from stream_app.cli.main import main
-from stream_app.engine.batch import Batch, concatenate
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play
 from stream_app.kafka import reader, writer
+from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
 from tests.chaos.campaign import ENGINE
 

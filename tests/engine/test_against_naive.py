@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import pfse
 from pfse.synthetic import plant
-from stream_app.engine.batch import Batch
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play
+from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from tests.support.engine import ORIGIN, Worker, assert_same_records, of_kind, replayed, stamp
 
@@ -126,7 +126,7 @@ def test_records_depend_on_the_events_alone(events, chosen, forget_after, live, 
         if random.random() < 0.3:
             worker.restart()
     assert_same_records(worker.finish(), replayed(events, **chosen))
-    assert not worker.tally.rejected
+    assert not worker.counts.rejected
 
 
 def test_plant_records_do_not_depend_on_threads_or_restarts():

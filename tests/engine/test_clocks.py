@@ -1,6 +1,6 @@
 import pytest
 
-from stream_app.engine.limits import MOST_HELD
+from stream_app.engine.events.limits import MOST_HELD
 from tests.support.engine import DAY, HOUR, Worker, assert_same_records, chain, of_kind, replayed, stamp
 
 AB = ["A", "B"]
@@ -38,7 +38,7 @@ def test_only_an_event_too_old_for_any_window_is_late():
 def test_sources_do_not_share_a_clock():
     worker = Worker()
     worker.feed(chain(5 * DAY, 5 * DAY + 600, source="new") + chain(0, 600, source="old"), at=NOW)
-    assert not worker.tally.rejected
+    assert not worker.counts.rejected
     assert {r["source"] for r in of_kind(worker.records, "episode.emerged", episode=AB)} == {"old", "new"}
 
 
@@ -53,7 +53,7 @@ def test_one_event_dated_ahead_moves_no_clock(live, place, ahead):
             worker.feed([("pump", "A", event[2] + ahead, 1.0)], at=event[2] if live else NOW)
         worker.feed([event], at=event[2] if live else NOW)
     assert_same_records(worker.records, [r for r in replayed(good) if r["window_end"] <= stamp(540)])
-    assert not worker.tally.rejected
+    assert not worker.counts.rejected
 
 
 def test_a_wrong_date_at_the_end_of_a_live_feed_is_not_believed_in_silence():
@@ -91,7 +91,7 @@ def test_a_source_cannot_hold_back_without_end(settled):
     worker.feed(chain(0, 100), at=100)
     pairs = [[("pump", "A", DAY + i, 1.0), ("pump", "C", 100 + i / 1000, 0.1)] for i in range(MOST_HELD + 5)]
     worker.feed([event for pair in pairs for event in pair], settled=settled)
-    assert worker.tally.rejected == {"future": 5}
+    assert worker.counts.rejected == {"future": 5}
 
 
 def test_a_source_whose_clock_is_reset_for_good_is_followed():
@@ -150,7 +150,7 @@ def test_a_gateway_that_flushes_after_an_outage_loses_nothing():
     assert of_kind(worker.records, "episode.faded", episode=AB)
     worker.restart()
     flushed = worker.feed(held).records
-    assert not worker.tally.rejected
+    assert not worker.counts.rejected
     assert ends(flushed) == [stamp(end) for end in range(HOUR + 60, 3 * HOUR, 60)]
     assert {record["events"] for record in of_kind(flushed, "window.mined")} == {360}
     assert len(of_kind(flushed, "episode.emerged", episode=AB)) == 1
@@ -187,7 +187,7 @@ def test_a_slow_partition_changes_no_result(restarts):
         if restarts:
             worker.restart()
     assert ends(worker.records)[-1] == stamp(3 * HOUR - 60)
-    assert not worker.tally.rejected
+    assert not worker.counts.rejected
     assert_same_records(worker.finish(), replayed(events))
 
 
@@ -210,7 +210,7 @@ def test_scattered_wrong_dates_move_no_clock_while_partitions_forward(live, size
         at = max(event[2] % DAY for event in events[first : first + size]) if live else NOW + first / 100
         worker.feed(events[first : first + size], at=at, settled=at - 5)
     worker.feed(chain(1200, 1800), at=1781 if live else NOW + 10, settled=1781 if live else NOW + 10)
-    assert not worker.tally.rejected
+    assert not worker.counts.rejected
     assert_same_records(worker.finish(), replayed(chain(0, 1800)))
 
 

@@ -3,8 +3,8 @@ import random
 import numpy as np
 import pytest
 
-from stream_app.engine.batch import Batch
 from stream_app.engine.engine import Engine
+from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from tests.support.engine import (
     DAY,
@@ -27,7 +27,7 @@ def test_a_full_window_refuses_events_until_it_has_room_again(size):
     worker = Worker(window=100, every=10, max_window_events=60)
     for first in range(0, len(events), size):
         worker.feed(events[first : first + size], at=NOW)
-    assert (worker.tally.accepted, worker.tally.rejected) == (180, {"too_many_events": 120})
+    assert (worker.counts.accepted, worker.counts.rejected) == (180, {"too_many_events": 120})
     assert max(record["events"] for record in of_kind(worker.finish(), "window.mined")) == 60
 
 
@@ -37,7 +37,7 @@ def test_a_window_with_all_its_types_refuses_new_ones_only(size):
     worker = Worker(window=100, every=10, max_window_types=21, max_length=1)
     for first in range(0, len(events), size):
         worker.feed(events[first : first + size], at=NOW)
-    assert (worker.tally.accepted, worker.tally.rejected) == (360, {"too_many_types": 240})
+    assert (worker.counts.accepted, worker.counts.rejected) == (360, {"too_many_types": 240})
 
 
 @pytest.mark.parametrize("size", [2, 10**6])
@@ -47,7 +47,7 @@ def test_repeats_take_no_room_in_a_window(size):
     for first in range(0, len(events), size):
         worker.feed(events[first : first + size], at=NOW)
     worker.feed(events)
-    assert (worker.tally.accepted, worker.tally.merged) == (80, 240)
+    assert (worker.counts.accepted, worker.counts.merged) == (80, 240)
 
 
 @pytest.mark.parametrize("size", [2, 10**6])
@@ -56,15 +56,15 @@ def test_a_repeat_of_a_refused_event_is_refused_too(size):
     worker = Worker(max_window_events=50)
     for first in range(0, len(events), size):
         worker.feed(events[first : first + size], at=NOW)
-    assert (worker.tally.accepted, worker.tally.merged) == (50, 50)
-    assert worker.tally.rejected == {"too_many_events": 60}
+    assert (worker.counts.accepted, worker.counts.merged) == (50, 50)
+    assert worker.counts.rejected == {"too_many_events": 60}
 
 
 def test_types_that_come_and_go_are_not_kept():
     worker = Worker(window=60)
     for at in range(0, 3000, 10):
         worker.feed([("pump", f"t{at + i}", at + i, 1.0) for i in range(10)], at=NOW)
-    assert not worker.tally.rejected
+    assert not worker.counts.rejected
     assert len(worker.engine.sources["pump"].buffer.names) < 400
 
 

@@ -40,5 +40,5 @@ def test_it_opens_whole_and_carries_on_as_if_never_stopped():
 
 
 def test_its_position_in_the_input_opens():
-    position = msgspec.msgpack.decode(Worker(stored(), **SETTINGS).journal.position, type=Position)
+    position = msgspec.msgpack.decode(Worker(stored(), **SETTINGS).changelog.position, type=Position)
     assert (position.topic, position.offsets, position.lanes.marks) == ("pfse.events", (210, 7), [0, 5, 6, 7])

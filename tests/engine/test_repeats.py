@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from stream_app.engine.batch import Batch
-from stream_app.engine.buffer import Buffer
+from stream_app.engine.events.buffer import Buffer
+from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from tests.support.engine import Worker, assert_same_records, chain, of_kind, replayed
 
@@ -17,7 +17,7 @@ def test_a_batch_delivered_twice_changes_nothing(together):
     worker = Worker()
     for events in [first + first + second] if together else [first, first, second]:
         worker.feed(events, at=10**6)
-    assert (worker.tally.accepted, worker.tally.merged) == (90, 60)
+    assert (worker.counts.accepted, worker.counts.merged) == (90, 60)
     assert_same_records(worker.finish(), replayed(first + second))
     assert emerged(worker.records) == {"A", "B", "AB"}
 
@@ -30,7 +30,7 @@ def test_one_id_sent_twenty_times_is_one_event_with_its_first_time_and_best_scor
     ]
     worker = Worker(id_field="id")
     worker.live(updates)
-    assert (worker.tally.accepted, worker.tally.merged) == (30, 570)
+    assert (worker.counts.accepted, worker.counts.merged) == (30, 570)
     assert_same_records(
         worker.finish(), replayed([("cam", "X", at, max(scores)) for at in range(0, 600, 20)])
     )
@@ -42,7 +42,7 @@ def test_an_id_is_a_new_event_for_another_type_or_after_a_window():
     worker.live(
         [("cam", "X", 0, 1, 7), ("cam", "Y", 1, 1, 7), ("cam", "X", 3600, 1, 7), ("cam", "X", 3601, 1, 7)]
     )
-    assert (worker.tally.accepted, worker.tally.merged) == (3, 1)
+    assert (worker.counts.accepted, worker.counts.merged) == (3, 1)
 
 
 def test_debounce_folds_chatter_from_its_first_reading():
@@ -58,7 +58,7 @@ def test_equal_times_give_no_arrow(order):
     worker = Worker()
     worker.live([*events, ("pump", "C", 600, 1.0)])
     assert emerged(worker.finish()) == {"A", "B"}
-    assert worker.tally.tied == 60
+    assert worker.counts.tied == 60
 
 
 def test_the_same_reading_in_two_plans_is_one_event_but_two_steps():

@@ -4,10 +4,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_app.engine.batch import Batch
 from stream_app.kafka.arrival import Arrival
 from stream_app.kafka.lanes import LEAD, Lanes
 from stream_app.kafka.parcels import Located, open_parcel, pack
+from stream_app.model.batch import Batch
 
 SECOND = 10**9
 WALL = 1_000_000

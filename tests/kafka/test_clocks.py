@@ -127,9 +127,9 @@ def test_a_backlog_and_a_stopped_worker_are_not_silence(site, monkeypatch):
     for start in range(0, 120, 20):
         site.produce(stamped(events[start : start + 20]), linger_ms=50)
     first = site.worker(**BRIEF)
-    first.until(lambda: first.monitor.tally.read, "a commit")
+    first.until(lambda: first.monitor.counts.read, "a commit")
     first.stop()
-    assert first.monitor.tally.read < 120
+    assert first.monitor.counts.read < 120
     time.sleep(2)
     assert_publishes(site, site.worker(**BRIEF), replay(site, events, **BRIEF), {"pump": START + 5})
 

@@ -3,7 +3,7 @@
 import random
 import time
 
-from stream_app.engine.outcome import SourceView, Step
+from stream_app.engine.result import SourceView, StepResult
 from stream_app.kafka.backlog import SPELL, Backlog
 from stream_app.kafka.placement import home
 from stream_app.settings import Settings
@@ -80,7 +80,7 @@ def test_a_days_backlog_publishes_its_incident_but_pages_nobody(site, monkeypatc
 
 def step_at(end, windows=1, incident=True):
     view = SourceView(0, None, end * SECOND, 0, False, (), ({},) * incident, ())
-    return Step([{"kind": "window.mined", "source": "pump"}] * windows, views={"pump": view})
+    return StepResult([{"kind": "window.mined", "source": "pump"}] * windows, views={"pump": view})
 
 
 def test_what_counts_as_current():
@@ -93,7 +93,7 @@ def test_what_counts_as_current():
     assert not is_current(step_at(START - DAY), unfinished=True), "a backlog"
     backlog = Backlog(Settings(), {})
     assert not backlog.is_current(step_at(START - DAY, windows=120), False, START * SECOND), "a bulk send"
-    assert backlog.is_current(Step(), False, START * SECOND + SPELL), "and after it"
+    assert backlog.is_current(StepResult(), False, START * SECOND + SPELL), "and after it"
 
 
 def test_a_flood_is_flagged_and_its_neighbour_still_alerts_at_once(site):

@@ -5,7 +5,7 @@ from aiokafka import TopicPartition
 from aiokafka.admin import NewPartitions, RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
-from stream_app.engine.stored import HEAD, VERSION
+from stream_app.engine.state.format import HEAD, VERSION
 from stream_app.errors import BadInput, Failure
 from tests.support.kafka_feed import SMALL, START, chain, message
 from tests.support.kafka_site import wait_for

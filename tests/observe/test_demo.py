@@ -68,6 +68,6 @@ def test_a_port_in_use_is_one_clear_message():
 def test_a_scene_plays_each_event_once_however_it_is_paced():
     def read(steps):
         scene = scenes(1, START)[1]
-        return sum(scene.advance(START + 3 * HOUR * n // steps).tally.accepted for n in range(1, steps + 1))
+        return sum(scene.advance(START + 3 * HOUR * n // steps).counts.accepted for n in range(1, steps + 1))
 
     assert read(1) == read(7) > 1000

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from stream_app.engine.batch import Batch, concatenate
-from stream_app.engine.outcome import Step
+from stream_app.engine.result import StepResult
+from stream_app.model.batch import Batch, concatenate
 from stream_app.telemetry.catalogue import CATALOGUE
 from stream_app.telemetry.monitor import REASONS
 from stream_app.telemetry.rates import POINTS, Rates
@@ -63,8 +63,8 @@ def test_every_event_is_counted_once_and_reasons_start_at_zero():
 
 
 def test_filtered_events_are_not_shown_as_dropped():
-    worker, step = Worker(), Step()
-    step.tally.rejected["filtered"] = 7
+    worker, step = Worker(), StepResult()
+    step.counts.rejected["filtered"] = 7
     worker.monitor.stepped(0, step, 0)
     assert value(worker, "pfse_events_rejected_total") == 7
     assert snapshot(worker.monitor, "")["dropped"] == {}

@@ -9,9 +9,9 @@ import pytest
 
 from pfse.plans import Dimension
 from pfse.synthetic.planbase import STATIONS, workshop
-from stream_app.engine.batch import Batch
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play
+from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from tests.support.engine import Worker, assert_same_records, batch_of, chain, replayed, stamp
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pfse import Events
 from pfse.plans import Dimension
-from stream_app.engine.taxonomy import Taxonomy
+from stream_app.engine.events.taxonomy import Taxonomy
 from tests.support.cli import json_lines, pfse
 
 KINDS = {"p1": "pressure", "p2": "pressure", "p3": "pressure", "f1": "flow", "e1": "", "e2": ""}

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from stream_app.engine.batch import Batch
 from stream_app.engine.engine import Engine
-from stream_app.engine.journal import Journal
-from stream_app.engine.outcome import Tally
 from stream_app.engine.playback import catch_up, play
-from stream_app.engine.records import timestamp
+from stream_app.engine.result import EventCounts
+from stream_app.engine.state.changelog import Changelog
+from stream_app.model.batch import Batch
+from stream_app.model.records import timestamp
 from stream_app.settings import Settings
 
 HOUR, DAY = 3600, 86400
@@ -69,17 +69,17 @@ def assert_same_records(actual, expected):
 
 
 class Worker:
-    """An engine with its journal and a compacted topic, and all that it has published."""
+    """An engine with its changelog and a compacted topic, and all that it has published."""
 
     def __init__(self, stored=None, **settings):
         self.stored, self.settings = dict(stored or {}), settings
-        self.records, self.tally, self.fed, self.now = [], Tally(), 0, 0
+        self.records, self.counts, self.fed, self.now = [], EventCounts(), 0, 0
         self.restart()
 
     def restart(self, **changed):
         self.settings |= changed
         self.engine = Engine(Settings(**self.settings))
-        self.journal = Journal.restore(self.engine, self.stored)
+        self.changelog = Changelog.restore(self.engine, self.stored)
 
     def feed(self, events, at=None, settled=None):
         """One step, at arrival time `at` or that of the last."""
@@ -102,14 +102,14 @@ class Worker:
         return self.records
 
     def _commit(self, step):
-        for key, value in self.journal.commit(b"position"):
+        for key, value in self.changelog.commit(b"position"):
             if value is None:
                 del self.stored[key]
             else:
                 self.stored[key] = value
         self.records += step.records
-        self.tally.add(step.tally)
-        assert self.tally.read == self.fed
-        assert min(step.tally.accepted, step.tally.merged) >= 0
+        self.counts.add(step.counts)
+        assert self.counts.read == self.fed
+        assert min(step.counts.accepted, step.counts.merged) >= 0
         assert self.engine.buffered == sum(len(source.buffer) for source in self.engine.sources.values())
         return step

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_app.engine.batch import Batch
+from stream_app.model.batch import Batch
 from stream_app.settings.values import MINUTE, SECOND
 
 START = 1_772_323_200 * SECOND

@@ -17,7 +17,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.kafka import free_port
-from stream_app.engine.records import TOPICS
+from stream_app.model.records import TOPICS
 from tests.support.cli import PFSE
 
 #: A first run compiles kernels, possibly on a busy machine.
@@ -124,9 +124,9 @@ class Thread:
 
     def has_read(self, events):
         """Wait until that many events are committed as accepted, merged or rejected, and no more."""
-        self.until(lambda: self.monitor.tally.read >= events, f"{events} events to be read")
-        assert self.monitor.tally.read == events
-        return self.monitor.tally
+        self.until(lambda: self.monitor.counts.read >= events, f"{events} events to be read")
+        assert self.monitor.counts.read == events
+        return self.monitor.counts
 
     def failed(self):
         self._thread.join(PATIENCE)

@@ -19,16 +19,16 @@ from stream_app.cli.output.chart import chart
 from stream_app.cli.output.feedback import announce_compiling, progress
 from stream_app.cli.output.summary import counted
 from stream_app.cli.output.text import chain, printable
-from stream_app.engine.alerts.evidence import sightings
-from stream_app.engine.alerts.history import History, between, trace
-from stream_app.engine.alerts.ignore import is_ignored, split_chain
-from stream_app.engine.alerts.look import Look
-from stream_app.engine.alerts.routine import RISE, warm_up_of
-from stream_app.engine.batch import EARLIEST, LATEST
-from stream_app.engine.records import timestamp
-from stream_app.engine.window import Window
+from stream_app.engine.analysers.alerts.evidence import sightings
+from stream_app.engine.analysers.alerts.history import History, between, trace
+from stream_app.engine.analysers.alerts.ignore import is_ignored, split_chain
+from stream_app.engine.analysers.alerts.look import Look
+from stream_app.engine.analysers.alerts.routine import RISE, warm_up_of
+from stream_app.engine.analysers.window import Window
 from stream_app.errors import BadInput
 from stream_app.ingest.payloads import Decoder
+from stream_app.model.batch import EARLIEST, LATEST
+from stream_app.model.records import timestamp
 from stream_app.settings import AlertSettings, InputSettings, MiningSettings, Settings, WindowSettings
 from stream_app.settings.plans import TaxonomySettings
 from stream_app.settings.values import format_duration

@@ -15,8 +15,8 @@ from click.core import ParameterSource
 from pfse.synthetic import paper, plant
 from stream_app.cli.output.feedback import say
 from stream_app.cli.output.summary import counted
-from stream_app.engine.records import timestamp
 from stream_app.errors import BadInput
+from stream_app.model.records import timestamp
 from stream_app.settings.values import SECOND
 
 _FIELDS = ("source", "type", "time", "probability")

@@ -69,7 +69,7 @@ def command(
     """List the frequent episodes of each source over all of FILE, the most surprising first."""
     announce_compiling()
     chosen = Selection(**selection)  # type: ignore[arg-type]
-    sources, tally = load_sources(file, settings, skip_bad, source)
+    sources, counts = load_sources(file, settings, skip_bad, source)
     types = {name for events in sources.values() for name in events.names}
     if unknown := [name for name in (*chosen.with_type, *chosen.without_type) if name not in types]:
         raise BadInput(f"{file} has no event of type {unknown[0]!r}")
@@ -77,7 +77,7 @@ def command(
     rows = [row for name in sources for row in mined[name][1]]
     WRITERS[layout](rows, settings)
     frequent = sum(len(result) for result, _ in mined.values())
-    for line in describe_events(tally):
+    for line in describe_events(counts):
         say(line)
     shown = f", {len(rows):,} shown" * (len(rows) < frequent)
     say(f"Episodes: {frequent:,} frequent in {counted(len(sources), 'source')}{shown}")
@@ -89,7 +89,9 @@ def command(
             f"work_budget ran out for source {name!r}{others}: results are complete up to length {length}. "
             "Raise --min-count or --work-budget, or lower --max-span or --max-length"
         )
-    if tally.accepted and not any(len(found.episode) > 1 for result, _ in mined.values() for found in result):
+    if counts.accepted and not any(
+        len(found.episode) > 1 for result, _ in mined.values() for found in result
+    ):
         say("No chain is frequent. A lower --min-count or a longer --max-span finds more.")
 
 

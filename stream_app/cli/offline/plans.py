@@ -13,11 +13,11 @@ from stream_app.cli.output.feedback import say
 from stream_app.cli.output.plans_report import print_report
 from stream_app.cli.output.summary import counted
 from stream_app.cli.output.text import print_json_lines
-from stream_app.engine.plan_records import mining_arguments, pattern_fields, rule_fields, subject
-from stream_app.engine.records import Record, make_id
+from stream_app.engine.analysers.plans.records import mining_arguments, pattern_fields, rule_fields, subject
 from stream_app.errors import BadInput
 from stream_app.ingest.attributes import look_alikes
 from stream_app.ingest.planbase import load_plans
+from stream_app.model.records import Record, make_id
 from stream_app.settings import InputSettings, Settings
 from stream_app.settings.plans import DimensionSettings, PatternSettings, PlanFileSettings
 from stream_app.settings.values import Group

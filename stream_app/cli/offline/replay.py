@@ -15,13 +15,13 @@ from stream_app.cli.output.feedback import announce_compiling, progress, say
 from stream_app.cli.output.summary import Backtest
 from stream_app.cli.output.text import print_json_lines
 from stream_app.cli.pipe import arriving_lines
-from stream_app.engine import records
 from stream_app.engine.engine import Engine
-from stream_app.engine.outcome import Step
 from stream_app.engine.playback import catch_up, play
+from stream_app.engine.result import StepResult
 from stream_app.errors import BadInput
 from stream_app.ingest.dimension import load_dimension
 from stream_app.ingest.payloads import Decoder, encode
+from stream_app.model import records
 from stream_app.settings import (
     AlertSettings,
     InputSettings,
@@ -51,14 +51,14 @@ def command(file: Path, skip_bad: bool, settings: Settings) -> None:
             print_json_lines(step.records)
     for line in backtest.describe():
         say(line)
-    if str(file) == "-" and backtest.tally.rejected["malformed"] and not backtest.tally.accepted:
+    if str(file) == "-" and backtest.counts.rejected["malformed"] and not backtest.counts.accepted:
         say("Standard input must be JSON Lines. Give a CSV or gzipped file by its name.")
 
 
-def _from_file(file: Path, skip_bad: bool, engine: Engine, backtest: Backtest) -> Iterator[Step]:
-    batch, rejected, lines = load(file, engine.rules.settings, skip_bad)
-    report_unknown_types(batch, engine.rules.dimension)
-    backtest.tally.rejected += rejected
+def _from_file(file: Path, skip_bad: bool, engine: Engine, backtest: Backtest) -> Iterator[StepResult]:
+    batch, rejected, lines = load(file, engine.config.settings, skip_bad)
+    report_unknown_types(batch, engine.config.dimension)
+    backtest.counts.rejected += rejected
     done = 0
     # A bar would tear the records apart if both went to the terminal.
     with progress("Replaying", len(batch), shown=not sys.stdout.isatty()) as advance:
@@ -68,13 +68,13 @@ def _from_file(file: Path, skip_bad: bool, engine: Engine, backtest: Backtest) -
                 origin: dict[str, object] = {"file": file.name, "line": int(lines[row]), "row": row}
                 source = batch.sources[batch.source[row]]
                 step.records.append(records.rejected(reason, detail, origin, original, source))
-            done += step.tally.read
+            done += step.counts.read
             advance(done)
             yield step
 
 
-def _from_stdin(engine: Engine) -> Iterator[Step]:
-    settings = engine.rules.settings
+def _from_stdin(engine: Engine) -> Iterator[StepResult]:
+    settings = engine.config.settings
     if settings.source_from_key or settings.time_from_record:
         raise BadInput(
             "source_from_key and time_from_record need Kafka records, which standard input has not"
@@ -88,7 +88,7 @@ def _from_stdin(engine: Engine) -> Iterator[Step]:
         batch = decoded.batch
         step = catch_up(engine, engine.step(batch, np.full(len(batch), now), now), now)
         bad = [bad for bad in decoded.bad if lines[bad.record].strip()]
-        step.tally.rejected.update(each.reason for each in bad)
+        step.counts.rejected.update(each.reason for each in bad)
         for each in bad:
             if each.dead_letter:
                 origin: dict[str, object] = {"line": first_line + each.record, "item": each.item}

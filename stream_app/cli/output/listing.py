@@ -11,7 +11,7 @@ import click
 from pfse import Found
 from pfse.episodes.surprise import LEVEL, Surprise
 from stream_app.cli.output.text import cell, chain, print_json_lines, printable
-from stream_app.engine.records import figures
+from stream_app.model.records import figures
 from stream_app.settings import Settings
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from stream_app.engine.outcome import Step, Tally
+from stream_app.engine.result import EventCounts, StepResult
 from stream_app.settings.values import DAY, SECOND
 
 
@@ -12,17 +12,17 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def describe_events(tally: Tally) -> list[str]:
+def describe_events(counts: EventCounts) -> list[str]:
     line = (
-        f"Events: {tally.read:,} read, {tally.accepted:,} accepted, {tally.merged:,} merged, "
-        f"{tally.rejected.total():,} rejected"
+        f"Events: {counts.read:,} read, {counts.accepted:,} accepted, {counts.merged:,} merged, "
+        f"{counts.rejected.total():,} rejected"
     )
-    if reasons := ", ".join(f"{count:,} {reason}" for reason, count in tally.rejected.most_common()):
+    if reasons := ", ".join(f"{count:,} {reason}" for reason, count in counts.rejected.most_common()):
         line += f" ({reasons})"
-    if not tally.accepted:
+    if not counts.accepted:
         return [line]
-    tied = f"Tied times: {tally.tied / tally.accepted:.1%} of events"
-    return [line, tied + " (equal times give no order)" * (tally.tied > 0)]
+    tied = f"Tied times: {counts.tied / counts.accepted:.1%} of events"
+    return [line, tied + " (equal times give no order)" * (counts.tied > 0)]
 
 
 @dataclass(slots=True)
@@ -30,15 +30,15 @@ class Backtest:
     """What the service would have done with a file. Its length is that of the mined windows' ends."""
 
     every: int
-    tally: Tally = field(default_factory=Tally)
+    counts: EventCounts = field(default_factory=EventCounts)
     kinds: Counter[str] = field(default_factory=Counter)
     firings: Counter[str] = field(default_factory=Counter)
     cut_windows: int = 0
     first_end: str = ""
     last_end: str = ""
 
-    def add(self, step: Step) -> None:
-        self.tally.add(step.tally)
+    def add(self, step: StepResult) -> None:
+        self.counts.add(step.counts)
         self.kinds.update(record["kind"] for record in step.records)
         self.firings.update(record["source"] for record in step.records if record["kind"] == "alert.firing")
         self.cut_windows += sum("complete_to_length" in record for record in step.records)
@@ -59,7 +59,7 @@ class Backtest:
             period = f"{days:,.1f} days" if days >= 2 else f"{24 * days:.1f} hours"
             alerts += f"; {fired / days:,.1f} a day over {period}"
         episodes = f"Episodes: {kinds['episode.emerged']:,} emerged, {kinds['episode.faded']:,} faded"
-        lines = [*describe_events(self.tally), windows, episodes, alerts]
+        lines = [*describe_events(self.counts), windows, episodes, alerts]
         if noisiest := sorted(self.firings.items(), key=lambda pair: (-pair[1], pair[0]))[:5]:
             lines.append(
                 "Noisiest sources: " + ", ".join(f"{source} ({count})" for source, count in noisiest)

@@ -10,11 +10,11 @@ import msgspec
 
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.text import chain, printable
-from stream_app.engine.records import TOPICS, Record
 from stream_app.errors import BadInput
 from stream_app.kafka import logs
 from stream_app.kafka.tailing import tail
 from stream_app.kafka.topics import Names
+from stream_app.model.records import TOPICS, Record
 from stream_app.settings import KafkaSettings, Settings
 from stream_app.telemetry.monitor import KINDS
 

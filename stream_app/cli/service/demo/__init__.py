@@ -19,7 +19,7 @@ from stream_app.cli.output.feedback import announce_compiling, say
 from stream_app.cli.output.text import print_json_lines
 from stream_app.cli.service.demo.narration import Narrator
 from stream_app.cli.service.demo.scenes import Scene, scenes
-from stream_app.engine.outcome import Step
+from stream_app.engine.result import StepResult
 from stream_app.kafka import app
 from stream_app.settings import Settings
 from stream_app.settings.values import HOUR, MINUTE, SECOND, parse_duration
@@ -38,7 +38,7 @@ _SEED = 8
 class _Demo:
     """Each scene is shown as a partition."""
 
-    def __init__(self, settings: Settings, seed: int, show: Callable[[Scene, Step], None]) -> None:
+    def __init__(self, settings: Settings, seed: int, show: Callable[[Scene, StepResult], None]) -> None:
         self._start = self._now = time.time_ns() // HOUR * HOUR - _WARM_UP
         self._scenes = scenes(seed, self._start)
         self._show = show
@@ -75,7 +75,7 @@ class _Demo:
             await asyncio.to_thread(self._show, scene, step)
 
 
-def _print_records(_: Scene, step: Step) -> None:
+def _print_records(_: Scene, step: StepResult) -> None:
     print_json_lines(step.records)
 
 

@@ -11,9 +11,9 @@ import click
 from pfse.episodes.results import Episode
 from stream_app.cli.output.text import chain
 from stream_app.cli.service.demo.scenes import Scene
-from stream_app.engine.alerts.evidence import about
-from stream_app.engine.outcome import Step
-from stream_app.engine.records import Record, timestamp
+from stream_app.engine.analysers.alerts.evidence import about
+from stream_app.engine.result import StepResult
+from stream_app.model.records import Record, timestamp
 
 _NEARLY_ALL = 0.9
 _COLOURS = {"FIRING": "red", "updated": "yellow", "resolved": "green", "planted": "magenta"}
@@ -32,7 +32,7 @@ class Narrator:
         self._planted: dict[str, Episode] = {}
         self._pattern = ""
 
-    def tell(self, scene: Scene, step: Step) -> None:
+    def tell(self, scene: Scene, step: StepResult) -> None:
         lines = []
         for fault in scene.begun:
             self._planted[fault.source] = fault.episode
@@ -60,7 +60,7 @@ class Narrator:
             case {"kind": "episode.emerged"} if episode == self._planted.get(record["source"]):
                 return "emerged", chain(episode), f"frequent with probability {record['probability']:.2f}"
             case {"kind": "episode.emerged"} if episode == scene.cycle:
-                level = scene.engine.rules.settings.level
+                level = scene.engine.config.settings.level
                 return "emerged", chain(episode), f"frequent at the level of a station's {level}"
             case {"kind": "plan.pattern", "status": "new"} if record["support"] > _NEARLY_ALL:
                 self._pattern = record["pattern"]

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pfse.episodes.results import Episode
 from pfse.plans import Dimension
 from pfse.synthetic import planbase, plant
-from stream_app.engine.batch import Batch, concatenate
 from stream_app.engine.engine import Engine
-from stream_app.engine.outcome import Step
 from stream_app.engine.playback import catch_up
+from stream_app.engine.result import StepResult
+from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
 
 
@@ -26,7 +26,7 @@ class Scene:
         self._events = Batch.empty()
         self._faults: list[plant.Fault] = []
 
-    def advance(self, now: int) -> Step:
+    def advance(self, now: int) -> StepResult:
         """Give the engine the events before `now`. Blocks while it mines."""
         while not len(self._events) or self._events.time[-1] < now:
             hour = next(self._hours)

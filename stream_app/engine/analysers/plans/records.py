@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pfse.plans import Example, Finding, Rule
-from stream_app.engine.records import Record
+from stream_app.model.records import Record
 from stream_app.settings.plans import PatternSettings
 
 

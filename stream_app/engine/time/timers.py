@@ -3,7 +3,7 @@
 import heapq
 
 
-class Agenda:
+class TimerQueue:
     def __init__(self) -> None:
         self._times: dict[str, int] = {}
         self._heap: list[tuple[int, str]] = []

@@ -12,8 +12,8 @@ import msgspec
 from pfse import Query
 from pfse.episodes.mining import measure
 from pfse.episodes.sliding import Slide, SlidingMiner
-from stream_app.engine.records import Record, figures
-from stream_app.engine.window import Window
+from stream_app.engine.analysers.window import Window
+from stream_app.model.records import Record, figures
 
 Episode = tuple[str, ...]
 

@@ -17,10 +17,10 @@ import msgspec
 
 from pfse.plans import Dimension, Planbase, Rule, mine
 from pfse.plans.patterns import fold, parse
-from stream_app.engine.plan_cutting import whole_plans
-from stream_app.engine.plan_records import mining_arguments, pattern_fields, rule_fields, subject
-from stream_app.engine.records import Record, timestamp
-from stream_app.engine.window import Window
+from stream_app.engine.analysers.plans.cutting import whole_plans
+from stream_app.engine.analysers.plans.records import mining_arguments, pattern_fields, rule_fields, subject
+from stream_app.engine.analysers.window import Window
+from stream_app.model.records import Record, timestamp
 from stream_app.settings import Settings
 
 #: A share must move by this much, and by this many standard errors, before that is news.

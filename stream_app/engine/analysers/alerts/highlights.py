@@ -4,11 +4,11 @@ from itertools import permutations
 from typing import Literal
 
 from pfse.episodes.results import Episode
-from stream_app.engine.alerts.ignore import is_ignored
-from stream_app.engine.alerts.incident import fullness
-from stream_app.engine.alerts.look import Look
-from stream_app.engine.alerts.routine import Routine
-from stream_app.engine.outcome import Highlight
+from stream_app.engine.analysers.alerts.ignore import is_ignored
+from stream_app.engine.analysers.alerts.incident import fullness
+from stream_app.engine.analysers.alerts.look import Look
+from stream_app.engine.analysers.alerts.routine import Routine
+from stream_app.engine.result import Highlight
 
 MOST_HIGHLIGHTS = 3
 

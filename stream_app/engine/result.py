@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from stream_app.engine.records import Record
+from stream_app.model.records import Record
 
 Reason = Literal["late", "future", "too_many_events", "too_many_types", "too_many_sources"]
 
@@ -18,7 +18,7 @@ class Refusal(NamedTuple):
 
 
 @dataclass(slots=True)
-class Tally:
+class EventCounts:
     """What became of the events that were read. Each is accepted, merged or rejected.
 
     `tied` counts the accepted ones that share their time with another event of their source.
@@ -33,7 +33,7 @@ class Tally:
     def read(self) -> int:
         return self.accepted + self.merged + self.rejected.total()
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "EventCounts") -> None:
         self.accepted += other.accepted
         self.merged += other.merged
         self.tied += other.tied
@@ -66,7 +66,7 @@ class SourceView:
 
 
 @dataclass(slots=True)
-class Step:
+class StepResult:
     """`records` are in order for each source. `views` has the sources that changed, None for an evicted one.
 
     `behind` says that windows are still due, so the next step should not wait for input.
@@ -74,6 +74,6 @@ class Step:
 
     records: list[Record] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
-    tally: Tally = field(default_factory=Tally)
+    counts: EventCounts = field(default_factory=EventCounts)
     views: dict[str, SourceView | None] = field(default_factory=dict)
     behind: bool = False

@@ -8,11 +8,11 @@ from typing import cast
 import numpy as np
 
 from pfse.arrays import Ints
-from stream_app.engine.batch import EARLIEST, Batch, concatenate
-from stream_app.engine.buffer import Buffer
-from stream_app.engine.clock import Clock, Timing
-from stream_app.engine.outcome import Reason
-from stream_app.engine.readings import Keys, starts
+from stream_app.engine.events.buffer import Buffer
+from stream_app.engine.events.readings import Keys, starts
+from stream_app.engine.result import Reason
+from stream_app.engine.time.clock import Clock, Timing
+from stream_app.model.batch import EARLIEST, Batch, concatenate
 from stream_app.settings import Settings
 
 #: How many events dated far ahead of both its clock and real time a source may hold back.

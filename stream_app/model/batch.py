@@ -2,16 +2,32 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from pfse.arrays import Bools, Codes, Floats, Hashes, Ints
-from pfse.synthetic.plant import Feed
 
 #: Times are nanoseconds since the epoch, from 1700 to 2200, which leaves room to add durations to them.
 EARLIEST = -8_520_336_000 * 10**9
 LATEST = 7_258_118_400 * 10**9
+
+
+class HasEventColumns(Protocol):
+    """Anything with the columns of a batch, such as a simulated feed."""
+
+    @property
+    def sources(self) -> Sequence[str]: ...
+    @property
+    def types(self) -> Sequence[str]: ...
+    @property
+    def source(self) -> Codes: ...
+    @property
+    def type(self) -> Codes: ...
+    @property
+    def time(self) -> Ints: ...
+    @property
+    def probability(self) -> Floats: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +52,7 @@ class Batch:
         return cls((), (), np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0))
 
     @classmethod
-    def of(cls, feed: Feed) -> Self:
+    def of(cls, feed: HasEventColumns) -> Self:
         return cls(feed.sources, feed.types, feed.source, feed.type, feed.time, feed.probability)
 
     def __len__(self) -> int:

@@ -1,34 +1,15 @@
 """All that is known of one source from its mined windows: episodes, incidents and plans."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import msgspec
 
-from pfse import Query
-from pfse.plans import Dimension
-from stream_app.engine.alerts import Alerts, SavedAlerts
-from stream_app.engine.clock import Timing
-from stream_app.engine.episodes import Episodes, SavedEpisodes
-from stream_app.engine.plans import Plans, SavedPlans
-from stream_app.engine.records import Record
-from stream_app.engine.window import Window
-from stream_app.settings import Settings
-
-
-@dataclass(frozen=True, slots=True)
-class Rules:
-    """What all the sources of an engine share."""
-
-    settings: Settings
-    timing: Timing
-    query: Query
-    dimension: Dimension | None
-
-    @classmethod
-    def of(cls, settings: Settings, dimension: Dimension | None) -> Self:
-        return cls(settings, Timing.of(settings), settings.query(settings.window_budget), dimension)
+from stream_app.engine.analysers.alerts import Alerts, SavedAlerts
+from stream_app.engine.analysers.episodes import Episodes, SavedEpisodes
+from stream_app.engine.analysers.plans.analyser import Plans, SavedPlans
+from stream_app.engine.analysers.window import Window
+from stream_app.engine.config import EngineConfig
+from stream_app.model.records import Record
 
 
 class SavedFindings(msgspec.Struct, omit_defaults=True):
@@ -42,14 +23,14 @@ class Findings:
 
     __slots__ = ("_query", "alerts", "episodes", "over_budget", "plans", "work")
 
-    def __init__(self, rules: Rules, saved: Sequence[SavedFindings] = ()) -> None:
+    def __init__(self, config: EngineConfig, saved: Sequence[SavedFindings] = ()) -> None:
         """`saved` is what `save` returned, oldest first."""
-        settings, last = rules.settings, saved[-1] if saved else None
-        self._query = rules.query
-        self.episodes = Episodes(rules.query, settings.patience, [part.episodes for part in saved])
+        settings, last = config.settings, saved[-1] if saved else None
+        self._query = config.query
+        self.episodes = Episodes(config.query, settings.patience, [part.episodes for part in saved])
         self.alerts = Alerts(settings, last.alerts if last else None)
         self.plans = (
-            Plans(settings, rules.dimension, last.plans if last else None) if settings.plans else None
+            Plans(settings, config.dimension, last.plans if last else None) if settings.plans else None
         )
         self.work = 0
         self.over_budget = False

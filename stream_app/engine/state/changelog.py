@@ -13,10 +13,9 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from stream_app.engine.batch import Batch, concatenate
 from stream_app.engine.engine import Changes, Engine
 from stream_app.engine.source import SavedSource, Source
-from stream_app.engine.stored import (
+from stream_app.engine.state.format import (
     HEAD,
     Entry,
     Head,
@@ -28,6 +27,7 @@ from stream_app.engine.stored import (
     unpack_part,
 )
 from stream_app.errors import BadInput
+from stream_app.model.batch import Batch, concatenate
 
 _PART_BYTES = 512 * 1024
 #: What the broker spends on a record beside its value, roughly. It bounds the number of tiny entries.
@@ -35,7 +35,7 @@ _RECORD_BYTES = 256
 _SLACK_BYTES = 256 * 1024
 
 
-class Journal:
+class Changelog:
     def __init__(self, engine: Engine, head: Head | None, size: int) -> None:
         self._engine = engine
         self._head = head
@@ -49,7 +49,7 @@ class Journal:
 
     @classmethod
     def restore(cls, engine: Engine, stored: Mapping[bytes, bytes]) -> Self:
-        """Fill a new `engine` from the newest value of each key, and keep its journal from now on."""
+        """Fill a new `engine` from the newest value of each key, and keep its changelog from now on."""
         if HEAD not in stored:
             if stored:
                 raise BadInput(_damaged("has records but no head"))
@@ -63,10 +63,10 @@ class Journal:
         except (ValueError, IndexError) as error:
             raise BadInput(_damaged(f"cannot be decoded ({error})")) from None
         if saved:
-            head.shape.check_serves(Shape.of(engine.rules.settings))
+            head.shape.check_serves(Shape.of(engine.config.settings))
         rows_of = dict(rows.by_source())
         for name, parts in sorted(saved.items(), key=lambda pair: pair[1][-1].clock.heard):
-            source = Source(name, engine.rules)
+            source = Source(name, engine.config)
             source.restore(parts, rows.take(rows_of.get(name, slice(0))))
             engine.adopt(source)
         return cls(engine, head, sum(len(value) + _RECORD_BYTES for value in values))
@@ -74,11 +74,11 @@ class Journal:
     def commit(self, position: bytes) -> list[tuple[bytes, bytes | None]]:
         """The records and tombstones that bring the stored state up to date, to write in one transaction.
 
-        If that transaction fails, this journal and its engine are ahead of the store and must be dropped.
+        If that transaction fails, this changelog and its engine are ahead of the store and must be dropped.
         """
         engine, old = self._engine, self._head
         changes, engine.changes = engine.changes or Changes(), Changes()
-        head = Head(Shape.of(engine.rules.settings), position)
+        head = Head(Shape.of(engine.config.settings), position)
         if old is not None:
             head = msgspec.structs.replace(old, shape=head.shape, position=position)
         records: list[tuple[bytes, bytes | None]] = []

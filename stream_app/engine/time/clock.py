@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 
 from pfse.arrays import Ints
-from stream_app.engine.batch import EARLIEST
+from stream_app.model.batch import EARLIEST
 from stream_app.settings.values import SECOND
 from stream_app.settings.windows import WindowSettings
 

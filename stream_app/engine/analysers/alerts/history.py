@@ -7,11 +7,11 @@ from pfse import Events
 from pfse.episodes.results import Episode
 from pfse.episodes.sliding import SlidingMiner
 from pfse.episodes.surprise.scene import Verdict
-from stream_app.engine.alerts.look import Look
-from stream_app.engine.alerts.routine import warm_up_of
-from stream_app.engine.alerts.tracker import Alerts
-from stream_app.engine.records import Record
-from stream_app.engine.window import Window
+from stream_app.engine.analysers.alerts.look import Look
+from stream_app.engine.analysers.alerts.routine import warm_up_of
+from stream_app.engine.analysers.alerts.tracker import Alerts
+from stream_app.engine.analysers.window import Window
+from stream_app.model.records import Record
 from stream_app.settings import Settings
 
 

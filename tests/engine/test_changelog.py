@@ -1,6 +1,6 @@
 import pytest
 
-from stream_app.engine.stored import HEAD
+from stream_app.engine.state.format import HEAD
 from stream_app.errors import BadInput
 from tests.support.engine import DAY, HOUR, Worker, chain, of_kind, stamp
 
@@ -21,7 +21,7 @@ def worker():
 
 def test_a_restart_is_quiet(worker):
     worker.restart()
-    assert worker.journal.position == b"position"
+    assert worker.changelog.position == b"position"
     assert worker.engine.views()["pump"].incidents[0]["episode"] == ["A", "B", "C"]
     assert worker.wait_until(NOW).records == []
     later = worker.feed(chain(3000, 3300, period=60, types="ABC")).records
@@ -51,7 +51,7 @@ def test_another_level_is_refused_with_advice(worker):
 def test_ids_may_be_switched_on_and_off(worker):
     worker.restart(id_field="id")
     worker.feed([("pump", "A", 3000, 1.0, 9), ("pump", "A", 3001, 1.0, 9)])
-    assert worker.tally.merged == 1
+    assert worker.counts.merged == 1
     worker.restart(id_field=None)
     assert worker.engine.buffered == 152
 
@@ -94,7 +94,7 @@ def test_the_state_stays_small_while_silent_sources_keep_their_windows():
         worker.feed([(f"once{at}", "A", at, 1.0), *chain(at, at + 600, period=2)], at=at + 600)
         sizes.append(size(worker))
     assert len(worker.engine.sources) == 121
-    assert max(sizes) < 500_000 < worker.tally.accepted * 24 / 3
+    assert max(sizes) < 500_000 < worker.counts.accepted * 24 / 3
 
 
 def test_the_state_shrinks_when_its_sources_are_forgotten():

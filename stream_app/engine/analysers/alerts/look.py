@@ -7,7 +7,7 @@ from pfse import Found, Query
 from pfse.episodes.mining import measure
 from pfse.episodes.results import Episode
 from pfse.episodes.surprise.scene import LEVEL, LINK, Links, Scene, Verdict
-from stream_app.engine.window import Window
+from stream_app.engine.analysers.window import Window
 
 #: The most chains of each length that are followed, the most strongly linked first.
 MOST_CHAINS = 500

@@ -12,10 +12,10 @@ import msgspec
 
 from pfse.episodes.results import Episode
 from pfse.episodes.surprise.occurrences import shared
-from stream_app.engine.alerts.ignore import is_part
-from stream_app.engine.alerts.look import Look
-from stream_app.engine.alerts.routine import CALM, Routine
-from stream_app.engine.records import Record
+from stream_app.engine.analysers.alerts.ignore import is_part
+from stream_app.engine.analysers.alerts.look import Look
+from stream_app.engine.analysers.alerts.routine import CALM, Routine
+from stream_app.model.records import Record
 
 MOST_FORMS = 64
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from pfse import Events
 from pfse.arrays import Codes, Hashes, Ints
-from stream_app.engine.batch import Batch
-from stream_app.engine.readings import Readings, find_heads, merge
+from stream_app.engine.events.readings import Readings, find_heads, merge
+from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 
 

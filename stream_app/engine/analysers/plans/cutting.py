@@ -8,7 +8,7 @@ import numpy as np
 
 from pfse.plans import Planbase
 from pfse.plans.columns import Column
-from stream_app.engine.window import Window
+from stream_app.engine.analysers.window import Window
 from stream_app.settings import Settings
 
 LIKELY = 0.5

@@ -15,7 +15,7 @@ from pfse import Events
 from pfse.episodes.results import Episode
 from pfse.episodes.surprise.links import Bar
 from pfse.episodes.surprise.scene import LEVEL, LOOSE
-from stream_app.engine.alerts.look import Look, strongest
+from stream_app.engine.analysers.alerts.look import Look, strongest
 from stream_app.settings import Settings
 
 #: A routine alerts at this many times its usual count, and is back to normal below `CALM` times.

@@ -2,9 +2,9 @@
 
 from pfse.episodes.results import Episode
 from pfse.episodes.surprise import Surprise
-from stream_app.engine.alerts.incident import Incident
-from stream_app.engine.alerts.look import Look
-from stream_app.engine.records import Record, timestamp
+from stream_app.engine.analysers.alerts.incident import Incident
+from stream_app.engine.analysers.alerts.look import Look
+from stream_app.model.records import Record, timestamp
 from stream_app.settings.values import SECOND, format_duration
 
 SHOWN = 3

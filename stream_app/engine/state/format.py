@@ -10,9 +10,9 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from stream_app.engine.batch import Batch
 from stream_app.engine.source import SavedSource
 from stream_app.errors import BadInput
+from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from stream_app.settings.values import format_duration
 
@@ -47,7 +47,7 @@ class Shape(msgspec.Struct, frozen=True):
 
 
 class Head(msgspec.Struct):
-    """The journal is the parts numbered `first` up to `next`. `whole_*` size its last whole entry."""
+    """The changelog is the parts numbered `first` up to `next`. `whole_*` size its last whole entry."""
 
     shape: Shape
     position: bytes

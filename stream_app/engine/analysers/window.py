@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pfse import Events
 from pfse.arrays import Hashes
-from stream_app.engine.records import Record, make_id, timestamp
+from stream_app.model.records import Record, make_id, timestamp
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,15 +16,15 @@ import msgspec
 
 from pfse.episodes.results import Episode
 from pfse.episodes.surprise.scene import LOOSE
-from stream_app.engine.alerts.evidence import report, sightings
-from stream_app.engine.alerts.highlights import highlights
-from stream_app.engine.alerts.ignore import is_ignored
-from stream_app.engine.alerts.incident import DOUBTFUL, Incident
-from stream_app.engine.alerts.look import MOST_CHAINS, Look, strongest
-from stream_app.engine.alerts.routine import CALM, RISE, Habit, Routine, has_risen, warm_up_of
-from stream_app.engine.outcome import Highlight
-from stream_app.engine.records import Record, make_id
-from stream_app.engine.window import Window
+from stream_app.engine.analysers.alerts.evidence import report, sightings
+from stream_app.engine.analysers.alerts.highlights import highlights
+from stream_app.engine.analysers.alerts.ignore import is_ignored
+from stream_app.engine.analysers.alerts.incident import DOUBTFUL, Incident
+from stream_app.engine.analysers.alerts.look import MOST_CHAINS, Look, strongest
+from stream_app.engine.analysers.alerts.routine import CALM, RISE, Habit, Routine, has_risen, warm_up_of
+from stream_app.engine.analysers.window import Window
+from stream_app.engine.result import Highlight
+from stream_app.model.records import Record, make_id
 from stream_app.settings import Settings
 
 #: A further fault waits until one of a source's incidents resolves.

@@ -1,0 +1,1 @@
+"""Patterns and rules in the plans of a source. See analyser.py."""

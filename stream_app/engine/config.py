@@ -1,0 +1,23 @@
+"""The settings of an engine, with what is worked out from them once."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from pfse import Query
+from pfse.plans import Dimension
+from stream_app.engine.time.clock import Timing
+from stream_app.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class EngineConfig:
+    """What all the sources of an engine share."""
+
+    settings: Settings
+    timing: Timing
+    query: Query
+    dimension: Dimension | None
+
+    @classmethod
+    def of(cls, settings: Settings, dimension: Dimension | None) -> Self:
+        return cls(settings, Timing.of(settings), settings.query(settings.window_budget), dimension)
