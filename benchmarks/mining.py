@@ -16,7 +16,7 @@ import numpy as np
 
 import pfse
 from benchmarks.headlines import headline
-from pfse.episodes.memo import MEMO
+from pfse.episodes.core.memo import MEMO
 from pfse.episodes.mining import measure, search
 from pfse.episodes.sliding import SlidingMiner
 from pfse.synthetic import plant

@@ -8,7 +8,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 
 from benchmarks.headlines import headline
-from pfse.episodes.memo import MEMO
+from pfse.episodes.core.memo import MEMO
 from pfse.synthetic import plant
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play

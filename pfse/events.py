@@ -57,3 +57,13 @@ class Events:
 
     def __repr__(self) -> str:
         return f"<Events: {len(self):,} of {len(self.names):,} types>"
+
+
+def possible(events: Events) -> Events:
+    """`events` without those of probability 0, which are in no world."""
+    if events.probabilities.all():
+        return events
+    keep = events.probabilities > 0
+    return Events.from_columns(
+        events.names, events.codes[keep], events.times[keep], events.probabilities[keep]
+    )

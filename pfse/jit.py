@@ -23,10 +23,10 @@ _INNER = {
 
 #: Makes a constant or an array's element a plain 64-bit integer. Numba compiles a function again for each
 #: type of integer that it is called with, and for each constant.
-wide = cast(Callable[[Any], int], int if numba.config.DISABLE_JIT else np.int64)
+as_int64 = cast(Callable[[Any], int], int if numba.config.DISABLE_JIT else np.int64)
 
 #: Marks an index as not negative, which spares an inner loop the test for indexing from the end.
-at = cast(Callable[[Any], int], int if numba.config.DISABLE_JIT else np.uint64)
+as_index = cast(Callable[[Any], int], int if numba.config.DISABLE_JIT else np.uint64)
 
 
 def _mark_small(_: Any) -> Any:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pfse.arrays import Ints
+from pfse.episodes.core.index import EventIndex, index_events
 from pfse.episodes.paper.levels import search_levels
 from pfse.episodes.query import Frequency, Method, Query
-from pfse.episodes.timeline import Timeline, lay_out
 from pfse.synthetic.paper import generate
 
 #: The paper sets no limit. At ℓ = 600 the distinct frequency would try ten million candidates of length 4.
@@ -57,14 +57,14 @@ class Figures(NamedTuple):
     precision: float
 
 
-def timed(line: Timeline, query: Query) -> Run:
+def timed(index: EventIndex, query: Query) -> Run:
     """The search alone, without turning its results into Python objects. Short ones are repeated."""
     times: list[float] = []
     while sum(times) < 0.3 and len(times) < 10:
         start = time.process_time()
-        levels = search_levels(line, query)
+        levels = search_levels(index, query)
         times.append(time.process_time() - start)
-    base = len(line.groups)
+    base = len(index.groups)
     numbers = [(each + 1) @ base ** np.arange(each.shape[1]) for each in levels.episodes]
     return Run(min(times), levels.scanned, np.concatenate(numbers))
 
@@ -73,7 +73,7 @@ def timed(line: Timeline, query: Query) -> Run:
 def run(setup: Setup, seed: int) -> Run:
     options = dict(vars(setup))
     events = generate(*(options.pop(name) for name in ("length", "per_slot", "types", "distribution")), seed)
-    return timed(lay_out(events, None), Query(max_length=MAX_LENGTH, **options))
+    return timed(index_events(events, None), Query(max_length=MAX_LENGTH, **options))
 
 
 def compare(ours: Run, exact: Run) -> Figures:

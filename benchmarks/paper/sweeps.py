@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from benchmarks.paper.runs import Figures, Setup, compare, figures, timed
+from pfse.episodes.core.index import index_events
 from pfse.episodes.query import Frequency, Query
-from pfse.episodes.timeline import lay_out
 from pfse.events import Events
 
 THREE = {name: {"method": f"paper-{name}"} for name in ("exact", "approximate", "optimized")}
@@ -70,12 +70,12 @@ def synthetic(frequency: Frequency, seeds: int) -> Iterator[Sweep]:
 
 def recorded(events: Events, frequency: Frequency) -> Iterator[Sweep]:
     """Section 5.3: one real sequence, with the service's span of 10 s and length of 5."""
-    line = lay_out(events, 10 * 10**9)
+    index = index_events(events, 10 * 10**9)
     for name, values in (("min_count", (10, 50, 200)), ("min_probability", (0.1, 0.5, 0.9))):
         lines: dict[str, list[Figures]] = {label: [] for label in TWO}
         for value in values:
             options: dict[str, Any] = {"min_count": 50, "frequency": frequency, name: value}
-            runs = {label: timed(line, Query(**options, **changes)) for label, changes in TWO.items()}
+            runs = {label: timed(index, Query(**options, **changes)) for label, changes in TWO.items()}
             for label, each in runs.items():
                 lines[label].append(compare(each, runs["exact"]))
         yield Sweep("seismic", SYMBOLS[name], values, lines)

@@ -6,11 +6,20 @@ from math import isnan
 
 import numpy as np
 
+from pfse.episodes.core.index import index_events
 from pfse.episodes.counts import Expectations, tabulate
-from pfse.episodes.levels import Progress, Search
-from pfse.episodes.query import STATE_BUDGET, WORK_BUDGET, Frequency, Method, Query
+from pfse.episodes.query import (
+    STATE_BUDGET,
+    WORK_BUDGET,
+    Frequency,
+    Method,
+    Progress,
+    Query,
+    Span,
+    span_in_ticks,
+)
 from pfse.episodes.results import Episode, Found, IncompleteSearchWarning, Result
-from pfse.episodes.timeline import Span, lay_out, span_in_ticks
+from pfse.episodes.search.levels import Search
 from pfse.events import Events
 
 
@@ -81,16 +90,23 @@ def search(events: Events, query: Query, threads: int = 1, progress: Progress | 
         from pfse.episodes import paper
 
         return paper.search(events, query)
-    line = lay_out(events, query.max_span)
-    levels = Search(line, query).run(threads, progress)
+    index = index_events(events, query.max_span)
+    levels = Search(index, query).run(threads, progress)
     names = np.fromiter(events.names, object, len(events.names))
-    later = Expectations(line, events, query)
+    later = Expectations(index, events, query)
     found: list[Found] = []
     for episodes, table in zip(levels.episodes, levels.tables, strict=True):
-        chances, errors, means, mean_errors = table.T.tolist()
+        probabilities, errors, means, mean_errors = table.T.tolist()
         counts = [later if isnan(mean) else mean for mean in means]
         found.extend(
-            map(Found, zip(*names[episodes.T].tolist(), strict=True), chances, counts, errors, mean_errors)
+            map(
+                Found,
+                zip(*names[episodes.T].tolist(), strict=True),
+                probabilities,
+                counts,
+                errors,
+                mean_errors,
+            )
         )
     return Result(found, levels.candidates, levels.pruned, levels.complete_to_length, levels.work)
 
@@ -103,7 +119,7 @@ def measure(events: Events, episodes: Sequence[Episode], query: Query) -> list[F
         from pfse.episodes import paper
 
         return paper.measure(events, episodes, query)
-    table = tabulate(lay_out(events, query.max_span), events, episodes, query)
+    table = tabulate(index_events(events, query.max_span), events, episodes, query)
     return [
         Found(tuple(episode), probability, mean, error, mean_error)
         for episode, (probability, error, mean, mean_error) in zip(episodes, table.tolist(), strict=True)

@@ -1,11 +1,21 @@
 """What a search is asked for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from pfse.events import Events
 
 Method = Literal["optimized", "paper-exact", "paper-approximate", "paper-optimized"]
 Frequency = Literal["non-overlapped", "distinct"]
+Span = int | float | timedelta | np.timedelta64 | None
+
+#: Told the length being searched, and the share of it that is done.
+Progress = Callable[[int, float], None]
 
 #: A probability this close below the threshold still passes.
 TOLERANCE = 1e-12
@@ -15,6 +25,11 @@ WORK_BUDGET = 20_000_000_000
 
 STATE_BUDGET = 2048
 MOST_STATES = 1_000_000
+
+#: NumPy's own conversion between units overflows silently.
+_ATTOSECONDS = {unit: 1000**power for power, unit in enumerate(("as", "fs", "ps", "ns", "us", "ms", "s"))} | {
+    unit: seconds * 10**18 for unit, seconds in (("m", 60), ("h", 3600), ("D", 86_400), ("W", 604_800))
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,3 +82,31 @@ class Query:
 
 def _is(value: object, kind: type) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def span_in_ticks(events: Events, span: Span) -> int | float | None:
+    """`span` as a number in the unit of the events' times."""
+    dated = events.times.dtype.kind in "Mm"
+    if span is None or not len(events):
+        return None
+    if not isinstance(span, timedelta | np.timedelta64):
+        if dated:
+            raise ValueError(f"the times are datetimes, so max_span must be a timedelta, not {span!r}")
+        return float(str(span)) if isinstance(span, np.floating) else span
+    if not dated:
+        raise ValueError("the times are numbers, so max_span must be a number in their unit, not a timedelta")
+    length = getattr(span, "asm8", span)
+    if isinstance(length, timedelta):
+        attoseconds = length // timedelta(microseconds=1) * _ATTOSECONDS["us"]
+    elif np.datetime_data(length.dtype)[0] in _ATTOSECONDS:
+        attoseconds = int(length.astype(np.int64)) * _tick(length.dtype)
+    else:
+        attoseconds = -1
+    if attoseconds < 0:
+        raise ValueError(f"max_span must be a fixed length of time of at least 0, not {span!r}")
+    return attoseconds // _tick(events.times.dtype)
+
+
+def _tick(dtype: np.dtype[Any]) -> int:
+    unit, size = np.datetime_data(dtype)
+    return size * _ATTOSECONDS[unit]

@@ -4,14 +4,17 @@
 the rules that hold in each segment of a pattern.
 """
 
-from pfse.plans.columns import PlanError
+from pfse.plans.columns import EMPTY, Column, PlanError, find_attribute, find_parts, read_number, read_scale
 from pfse.plans.dimension import Dimension
 from pfse.plans.findings import Finding, Findings, Rule
 from pfse.plans.mining import generalise, mine
 from pfse.plans.operators import Operator
+from pfse.plans.patterns import covers
 from pfse.plans.planbase import Example, Planbase
 
 __all__ = [
+    "EMPTY",
+    "Column",
     "Dimension",
     "Example",
     "Finding",
@@ -20,6 +23,11 @@ __all__ = [
     "PlanError",
     "Planbase",
     "Rule",
+    "covers",
+    "find_attribute",
+    "find_parts",
     "generalise",
     "mine",
+    "read_number",
+    "read_scale",
 ]

@@ -46,7 +46,7 @@ class Column:
         values = sorted(seen)
         position = {value: code for code, value in enumerate(values)}
         codes = np.array([*map(position.__getitem__, seen), EMPTY], np.int32)[codes]
-        numbers = np.fromiter(map(number, values), np.float64, len(values))
+        numbers = np.fromiter(map(read_number, values), np.float64, len(values))
         return cls(values, codes, None if np.isnan(numbers).any() else numbers)
 
     def __len__(self) -> int:
@@ -64,7 +64,7 @@ class Column:
     def numbers(self, need: str) -> Floats:
         """`order`, or an error that starts with `need` and names a value that is no number."""
         if self.order is None:
-            code = next(code for code, value in enumerate(self.values) if math.isnan(number(value)))
+            code = next(code for code, value in enumerate(self.values) if math.isnan(read_number(value)))
             raise PlanError(
                 f"{need}, but {self.values[code]!r} is not a number such as 1200 or 0.5",
                 np.flatnonzero(self.codes == code)[:1],
@@ -72,7 +72,7 @@ class Column:
         return self.order
 
 
-class _Numbering(dict[object, int]):
+class _CodeBook(dict[object, int]):
     """Gives each cell the code of its text, and looks at a cell's spelling only the first time."""
 
     def __init__(self) -> None:
@@ -88,7 +88,7 @@ class _Numbering(dict[object, int]):
 
 def encode(cells: Iterable[object]) -> tuple[list[str], Codes]:
     """The distinct values in order of appearance, and each cell's position among them."""
-    numbering = _Numbering()
+    numbering = _CodeBook()
     codes = np.fromiter(map(numbering.__getitem__, cells), np.int32)
     return list(numbering.texts), codes
 
@@ -113,7 +113,7 @@ def tally(codes: Codes, size: int) -> Ints:
     return counts
 
 
-def number(text: str | float) -> float:
+def read_number(text: str | float) -> float:
     """The finite number that `text` spells, or NaN."""
     try:
         value = float(text)
@@ -126,7 +126,7 @@ def number(text: str | float) -> float:
 def read_scale(scale: Sequence[str | float]) -> tuple[list[str], list[float]]:
     """The classes and bounds of a scale such as `S, 100, M, 5000, L`."""
     classes = [str(name).strip() for name in scale[::2]]
-    bounds = [number(bound) for bound in scale[1::2]]
+    bounds = [read_number(bound) for bound in scale[1::2]]
     if len(scale) < 3 or len(scale) % 2 == 0 or not all(classes) or any(map(math.isnan, bounds)):
         raise PlanError("a cut lists classes with a number between each two, such as S,100,M,5000,L")
     if len(set(classes)) < len(classes) or any(low >= high for low, high in pairwise(bounds)):

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from pfse.arrays import Bools, Codes
-from pfse.plans.columns import Column, distinct_pairs, number
+from pfse.plans.columns import Column, distinct_pairs, read_number
 
 
 class Comparison(Protocol):
@@ -66,7 +66,7 @@ class Operator:
         return attribute.casefold() == self.attribute.casefold()
 
     def holds(self, column: Column, x: Codes, y: Codes) -> Bools:
-        numbers = [number(value) for value in column.values]
+        numbers = [read_number(value) for value in column.values]
         values = column.values if any(map(math.isnan, numbers)) else numbers
         ones, others, positions = distinct_pairs(x, y, len(values))
         pairs = zip(ones.tolist(), others.tolist(), strict=True)

@@ -95,6 +95,12 @@ def fold(pattern: Pattern, shape: Pattern) -> Pattern | None:
     return tuple(steps)
 
 
+def covers(wider: str, pattern: str) -> bool:
+    """Whether the pattern spelled `wider` already matches all that `pattern` does."""
+    steps = parse(wider)
+    return fold(steps, parse(pattern)) == steps
+
+
 def _follows_itself(steps: Sequence[Step]) -> Symbol | None:
     before: set[Symbol] = set()
     for step in steps:

@@ -2,8 +2,7 @@
 
 from collections.abc import Collection
 
-from pfse.plans import Dimension, PlanError
-from pfse.plans.columns import find_attribute, find_parts
+from pfse.plans import Dimension, PlanError, find_attribute, find_parts
 from stream_app.errors import BadInput
 from stream_app.ingest.attributes import located, look_alikes, read_columns
 from stream_app.ingest.tables import read_table

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
-from pfse.plans.columns import read_scale
+from pfse.plans import read_scale
 from stream_app.settings.values import Group, PositiveDuration, spelled
 
 

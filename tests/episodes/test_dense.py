@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 import pfse
+from pfse.episodes.core.memo import MEMO
 from pfse.episodes.counts import count_distribution
-from pfse.episodes.memo import MEMO
 from pfse.episodes.mining import measure
 from tests.support import worlds
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pfse
+from pfse.episodes.core.index import index_events
 from pfse.episodes.counts import count_distribution, expected_counts
-from pfse.episodes.levels import Search
 from pfse.episodes.mining import measure
-from pfse.episodes.timeline import lay_out
+from pfse.episodes.search.levels import Search
 from tests.support import worlds
 
 counts = st.integers(1, 3)
@@ -55,8 +55,8 @@ def test_pruning_changes_nothing(seed, count, threshold, span, least):
         random.zipf(1.6, 120) % 4, random.integers(0, 130, 120), random.uniform(least, 1, 120)
     )
     query = pfse.Query(count, threshold, span, max_length=3)
-    line = lay_out(events, span)
-    pruned, plain = (Search(line, query, prune).run(1, None) for prune in (True, False))
+    index = index_events(events, span)
+    pruned, plain = (Search(index, query, prune).run(1, None) for prune in (True, False))
     assert plain.pruned == 0
     assert [level.tolist() for level in pruned.episodes if len(level)] == [
         level.tolist() for level in plain.episodes if len(level)

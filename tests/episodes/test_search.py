@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import pfse
-from pfse.episodes import levels
 from pfse.episodes.mining import search
+from pfse.episodes.search import levels
 from pfse.episodes.sliding import SlidingMiner
 
 

@@ -7,13 +7,13 @@ method with Algorithm 4, which uses Algorithm 3 only to give up on a candidate e
 from typing import NamedTuple
 
 from pfse.arrays import Floats, Ints, Places
+from pfse.episodes.core.index import EventIndex
 from pfse.episodes.paper.frequency import UNDECIDED, Models, approximate, exact, joined, moments
-from pfse.episodes.paper.occurrences import ZERO, Holdings, Occurrences, begin, extend, recognise
-from pfse.episodes.timeline import Timeline
+from pfse.episodes.paper.occurrences import ZERO, FixedOccurrences, Holdings, begin, extend, recognise
 from pfse.jit import inner, kernel
 
 #: The columns of a table of results.
-PROBABILITY, MEAN, ERROR = range(3)
+PROBABILITY, EXPECTED_COUNT, PROBABILITY_ERROR = range(3)
 
 #: The cells of a meter. SCANNED counts the steps of recognition, which WORK includes.
 WORK, LIMIT, SCANNED, PRUNED = range(4)
@@ -22,7 +22,7 @@ WORK, LIMIT, SCANNED, PRUNED = range(4)
 _STEP_WORK, _CANDIDATE_WORK = 4, 50
 
 
-class Rules(NamedTuple):
+class PaperCriteria(NamedTuple):
     """τ_freq, τ_prob less the tolerance, and the method."""
 
     least: int
@@ -35,8 +35,8 @@ class Rules(NamedTuple):
 class Space(NamedTuple):
     """Memory for one episode and one of its extensions."""
 
-    parent: Occurrences
-    child: Occurrences
+    parent: FixedOccurrences
+    child: FixedOccurrences
     holdings: Holdings
     tail: Floats
     meter: Ints
@@ -49,39 +49,51 @@ def _charge(meter: Ints, steps: int) -> None:
 
 
 @inner
-def _check(chances: Floats, size: int, rules: Rules, space: Space) -> tuple[float, float]:
+def _check(probabilities: Floats, size: int, criteria: PaperCriteria, space: Space) -> tuple[float, float]:
     """The probability and the bound on its error. Both are meaningless once the meter is past its limit."""
-    if size < rules.least:
+    if size < criteria.least:
         space.meter[PRUNED] += 1
         return 0.0, 0.0
-    if rules.approximates:
-        probability, error = approximate(moments(chances, ZERO, size), rules.least, rules.models)
+    if criteria.approximates:
+        probability, error = approximate(moments(probabilities, ZERO, size), criteria.least, criteria.models)
         if probability != UNDECIDED:
             return probability, min(error, 1.0)
-    space.meter[WORK] += rules.least * (size - rules.least + 1)
+    space.meter[WORK] += criteria.least * (size - criteria.least + 1)
     if space.meter[WORK] > space.meter[LIMIT]:
         return 0.0, 0.0
-    return exact(chances, size, rules.least, space.tail), 0.0
+    return exact(probabilities, size, criteria.least, space.tail), 0.0
 
 
 @inner
-def _record(row: Floats, probability: float, error: float, chances: Floats, size: int) -> None:
-    row[PROBABILITY], row[MEAN], row[ERROR] = probability, moments(chances, ZERO, size).mean, error
+def _record(row: Floats, probability: float, error: float, probabilities: Floats, size: int) -> None:
+    row[PROBABILITY], row[EXPECTED_COUNT], row[PROBABILITY_ERROR] = (
+        probability,
+        moments(probabilities, ZERO, size).mean,
+        error,
+    )
 
 
 @kernel
-def weigh(line: Timeline, steps: Places, bounds: Ints, rules: Rules, space: Space, table: Floats) -> None:
+def evaluate(
+    index: EventIndex, steps: Places, bounds: Ints, criteria: PaperCriteria, space: Space, table: Floats
+) -> None:
     """Fill a row of `table` for each episode `steps[bounds[i]:bounds[i + 1]]`. None is pruned early."""
     for at in range(len(table)):
-        size, taken = recognise(line, space.holdings, steps[bounds[at] : bounds[at + 1]], space.parent)
+        size, taken = recognise(index, space.holdings, steps[bounds[at] : bounds[at + 1]], space.parent)
         _charge(space.meter, taken)
-        probability, error = _check(space.parent.chances, size, rules, space)
-        _record(table[at], probability, error, space.parent.chances, size)
+        probability, error = _check(space.parent.probabilities, size, criteria, space)
+        _record(table[at], probability, error, space.parent.probabilities, size)
 
 
 @kernel
 def grow(
-    line: Timeline, parents: Places, codes: Places, rules: Rules, space: Space, places: Ints, table: Floats
+    index: EventIndex,
+    parents: Places,
+    codes: Places,
+    criteria: PaperCriteria,
+    space: Space,
+    places: Ints,
+    table: Floats,
 ) -> int:
     """Lines 8 to 13 of Algorithm 1: try each of `codes` after each of `parents`.
 
@@ -92,35 +104,35 @@ def grow(
         space.child,
         space.holdings,
         space.meter,
-        rules.least,
+        criteria.least,
     )
     born = 0
     for row in range(len(parents)):
-        size, taken = recognise(line, holdings, parents[row], parent)
+        size, taken = recognise(index, holdings, parents[row], parent)
         _charge(meter, taken)
         # The end of Lemma 1's mixed sequence is the same for every extension.
-        rest = moments(parent.chances, least, size if rules.prunes else least)
+        rest = moments(parent.probabilities, least, size if criteria.prunes else least)
         for position in range(len(codes)):
             if meter[WORK] > meter[LIMIT]:
                 return born
             code = codes[position]
-            scan = begin(line, holdings, code)
+            scan = begin(index, holdings, code)
             hopeless = False
-            if rules.prunes:
-                scan = extend(line, holdings, parent, size, code, scan, least, child)
+            if criteria.prunes:
+                scan = extend(index, holdings, parent, size, code, scan, least, child)
                 if scan.size == least:
-                    mixed = joined(moments(child.chances, ZERO, least), rest)
-                    bound, _ = approximate(mixed, least, rules.models)
-                    hopeless = bound != UNDECIDED and bound < rules.threshold
+                    mixed = joined(moments(child.probabilities, ZERO, least), rest)
+                    bound, _ = approximate(mixed, least, criteria.models)
+                    hopeless = bound != UNDECIDED and bound < criteria.threshold
             if not hopeless:
-                scan = extend(line, holdings, parent, size, code, scan, size, child)
-            _charge(meter, scan.row + scan.member - line.groups[code])
+                scan = extend(index, holdings, parent, size, code, scan, size, child)
+            _charge(meter, scan.row + scan.member - index.groups[code])
             if hopeless:
                 meter[PRUNED] += 1
                 continue
-            probability, error = _check(child.chances, scan.size, rules, space)
-            if probability >= rules.threshold:
+            probability, error = _check(child.probabilities, scan.size, criteria, space)
+            if probability >= criteria.threshold:
                 places[born] = row * len(codes) + position
-                _record(table[born], probability, error, child.chances, scan.size)
+                _record(table[born], probability, error, child.probabilities, scan.size)
                 born += 1
     return born

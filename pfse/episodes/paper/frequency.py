@@ -36,11 +36,11 @@ class Moments(NamedTuple):
 
 
 @inner
-def moments(chances: Floats, start: int, stop: int) -> Moments:
+def moments(probabilities: Floats, start: int, stop: int) -> Moments:
     mean = variance = third = 0.0
     for at in range(start, stop):
-        spread = chances[at] * (1 - chances[at])
-        mean += chances[at]
+        spread = probabilities[at] * (1 - probabilities[at])
+        mean += probabilities[at]
         variance += spread
         third += spread * (1 - 2 * spread)
     return Moments(max(stop - start, 0), mean, variance, third)
@@ -52,13 +52,13 @@ def joined(a: Moments, b: Moments) -> Moments:
 
 
 @inner
-def exact(chances: Floats, size: int, least: int, tail: Floats) -> float:
+def exact(probabilities: Floats, size: int, least: int, tail: Floats) -> float:
     """The recurrence, for `size` ≥ `least`. `tail[i]` is Pr(at least i of the occurrences so far)."""
     tail[0] = 1.0
     for count in range(1, least + 1):
         tail[count] = 0.0
     for seen in range(size):
-        chance = chances[seen]
+        chance = probabilities[seen]
         # Higher counts are still impossible, and lower ones can no longer grow to `least`.
         lowest, highest = max(1, least - (size - 1 - seen)), min(seen + 1, least)
         below = tail[lowest - 1]

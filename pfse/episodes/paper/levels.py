@@ -12,22 +12,22 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pfse.arrays import Floats, Ints, Places
+from pfse.episodes.core.index import EventIndex, encode, index_events
 from pfse.episodes.paper.candidates import (
     LIMIT,
     PROBABILITY,
     PRUNED,
     SCANNED,
     WORK,
-    Rules,
+    PaperCriteria,
     Space,
+    evaluate,
     grow,
-    weigh,
 )
 from pfse.episodes.paper.frequency import Models
 from pfse.episodes.paper.occurrences import make_holdings, make_occurrences
 from pfse.episodes.query import Query
 from pfse.episodes.results import Episode, Found, Result
-from pfse.episodes.timeline import Timeline, encode, lay_out
 from pfse.events import Events
 
 #: The work charged for a frequent episode, and for each of its steps. It stands for the result's memory.
@@ -40,7 +40,7 @@ _UNLIMITED = 2**62
 
 
 @dataclass(slots=True)
-class Levels:
+class PaperLevels:
     """For each length the frequent episodes, sorted, a row each, and their rows of results."""
 
     episodes: list[Places] = field(default_factory=list)
@@ -54,7 +54,7 @@ class Levels:
 
 def search(events: Events, query: Query) -> Result:
     """The episodes that `query.method` takes for frequent."""
-    levels = search_levels(lay_out(events, query.max_span), query)
+    levels = search_levels(index_events(events, query.max_span), query)
     names = np.fromiter(events.names, object, len(events.names))
     found: list[Found] = []
     for episodes, table in zip(levels.episodes, levels.tables, strict=True):
@@ -64,20 +64,20 @@ def search(events: Events, query: Query) -> Result:
 
 def measure(events: Events, episodes: Sequence[Episode], query: Query) -> list[Found]:
     """What `query.method` gives each of `episodes`, frequent or not."""
-    line = lay_out(events, query.max_span)
+    index = index_events(events, query.max_span)
     table = np.empty((len(episodes), 3))
-    weigh(line, *encode(events.names, episodes), *_prepare(line, query, None), table)
+    evaluate(index, *encode(events.names, episodes), *_prepare(index, query, None), table)
     return list(map(Found, map(tuple, episodes), *table.T.tolist()))
 
 
-def search_levels(line: Timeline, query: Query) -> Levels:
+def search_levels(index: EventIndex, query: Query) -> PaperLevels:
     """The search itself, with episodes as codes."""
-    rules, space = _prepare(line, query, query.work_budget)
-    meter, levels = space.meter, Levels()
-    codes = np.flatnonzero(np.diff(line.groups)).astype(np.uint32)
+    criteria, space = _prepare(index, query, query.work_budget)
+    meter, levels = space.meter, PaperLevels()
+    codes = np.flatnonzero(np.diff(index.groups)).astype(np.uint32)
     table = np.empty((len(codes), 3))
-    weigh(line, codes, np.arange(len(codes) + 1), rules, space, table)
-    tried, frequent = len(codes), table[:, PROBABILITY] >= rules.threshold
+    evaluate(index, codes, np.arange(len(codes) + 1), criteria, space, table)
+    tried, frequent = len(codes), table[:, PROBABILITY] >= criteria.threshold
     codes, table = codes[frequent], table[frequent]
     episodes = codes[:, None]
     _charge_results(meter, len(codes), 1)
@@ -89,19 +89,19 @@ def search_levels(line: Timeline, query: Query) -> Levels:
         if not len(episodes) or episodes.shape[1] == query.max_length:
             return levels
         tried = len(episodes) * len(codes)
-        episodes, table = _next_level(line, episodes, codes, rules, space)
+        episodes, table = _next_level(index, episodes, codes, criteria, space)
     levels.complete_to_length, levels.work = len(levels.episodes), int(meter[LIMIT])
     return levels
 
 
 def _next_level(
-    line: Timeline, parents: Places, codes: Places, rules: Rules, space: Space
+    index: EventIndex, parents: Places, codes: Places, criteria: PaperCriteria, space: Space
 ) -> tuple[Places, Floats]:
-    stride = min(len(parents), 1 + _CALL_EVENTS // len(line.codes))
+    stride = min(len(parents), 1 + _CALL_EVENTS // len(index.codes))
     places, table = np.empty(stride * len(codes), np.int64), np.empty((stride * len(codes), 3))
     episodes, tables = [], []
     for start in range(0, len(parents), stride):
-        born = grow(line, parents[start : start + stride], codes, rules, space, places, table)
+        born = grow(index, parents[start : start + stride], codes, criteria, space, places, table)
         rows, positions = np.divmod(places[:born], len(codes))
         episodes.append(np.column_stack((parents[start + rows], codes[positions])))
         tables.append(table[:born].copy())
@@ -115,10 +115,10 @@ def _charge_results(meter: Ints, count: int, length: int) -> None:
     meter[WORK] += count * (_RESULT_WORK + length * _STEP_WORK)
 
 
-def _prepare(line: Timeline, query: Query, budget: int | None) -> tuple[Rules, Space]:
-    room = int(np.diff(line.groups).max())
+def _prepare(index: EventIndex, query: Query, budget: int | None) -> tuple[PaperCriteria, Space]:
+    room = int(np.diff(index.groups).max())
     least = int(min(query.min_count, room + 1))
-    rules = Rules(
+    criteria = PaperCriteria(
         least,
         # However small min_probability is, what cannot happen is not frequent.
         max(float(query.threshold), math.ulp(0.0)),
@@ -128,5 +128,7 @@ def _prepare(line: Timeline, query: Query, budget: int | None) -> tuple[Rules, S
     )
     meter = np.zeros(4, np.int64)
     meter[LIMIT] = min(budget or _UNLIMITED, _UNLIMITED)
-    holdings = make_holdings(len(line.codes), query.frequency == "distinct")
-    return rules, Space(make_occurrences(room), make_occurrences(room), holdings, np.empty(least + 1), meter)
+    holdings = make_holdings(len(index.codes), query.frequency == "distinct")
+    return criteria, Space(
+        make_occurrences(room), make_occurrences(room), holdings, np.empty(least + 1), meter
+    )

@@ -13,19 +13,19 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from pfse.arrays import Floats, Ints, Places
-from pfse.episodes.timeline import Timeline
+from pfse.episodes.core.index import EventIndex
 from pfse.jit import inner
 
 #: Numba would compile a function once more for a literal 0, and again for a 32-bit number.
 ZERO = cast(int, np.int64(0))
 
 
-class Occurrences(NamedTuple):
+class FixedOccurrences(NamedTuple):
     """A list in order of time: each one's first and last event, and its probability."""
 
     first: Places
     last: Places
-    chances: Floats
+    probabilities: Floats
 
 
 class Holdings(NamedTuple):
@@ -50,8 +50,8 @@ class Scan(NamedTuple):
     size: int
 
 
-def make_occurrences(room: int) -> Occurrences:
-    return Occurrences(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room))
+def make_occurrences(room: int) -> FixedOccurrences:
+    return FixedOccurrences(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room))
 
 
 def make_holdings(events: int, distinct: bool) -> Holdings:
@@ -61,65 +61,75 @@ def make_holdings(events: int, distinct: bool) -> Holdings:
 
 
 @inner
-def begin(line: Timeline, holdings: Holdings, code: int) -> Scan:
+def begin(index: EventIndex, holdings: Holdings, code: int) -> Scan:
     holdings.passes[0] += 1
-    return Scan(ZERO, ZERO + line.groups[code], ZERO)
+    return Scan(ZERO, ZERO + index.groups[code], ZERO)
 
 
 @inner
 def extend(
-    line: Timeline,
+    index: EventIndex,
     holdings: Holdings,
-    parent: Occurrences,
+    parent: FixedOccurrences,
     size: int,
     code: int,
     scan: Scan,
     most: int,
-    child: Occurrences,
+    child: FixedOccurrences,
 ) -> Scan:
     """Go on with a pass until `child` has `most` occurrences or the pass ends. `child` may be `parent`."""
     row, member, made = scan
-    stop, this, episode = line.groups[code + 1], holdings.passes[0], holdings.passes[1]
+    stop, this, episode = index.groups[code + 1], holdings.passes[0], holdings.passes[1]
     while row < size and made < most:
-        first, later, chance = parent.first[row], line.after[parent.last[row]], parent.chances[row]
+        first, later, chance = parent.first[row], index.after[parent.last[row]], parent.probabilities[row]
         row += 1
         if holdings.distinct:
             if holdings.removed_in[first] == this:
                 continue
-        elif made and first < line.after[child.last[made - 1]]:
+        elif made and first < index.after[child.last[made - 1]]:
             continue
-        while member < stop and line.members[member] < later:
+        while member < stop and index.members[member] < later:
             member += 1
         if member == stop:
             break
-        event = line.members[member]
-        if event >= line.reach[first]:
+        event = index.members[member]
+        if event >= index.reach[first]:
             continue
         if holdings.distinct and holdings.held_in[event] == episode:
             holdings.removed_in[holdings.holder[event]] = this
-        child.first[made], child.last[made], child.chances[made] = first, event, chance * line.chances[event]
+        child.first[made], child.last[made], child.probabilities[made] = (
+            first,
+            event,
+            chance * index.probabilities[event],
+        )
         made += 1
         member += 1
     return Scan(row, member, made)
 
 
 @inner
-def recognise(line: Timeline, holdings: Holdings, episode: Places, found: Occurrences) -> tuple[int, int]:
+def recognise(
+    index: EventIndex, holdings: Holdings, episode: Places, found: FixedOccurrences
+) -> tuple[int, int]:
     """Fill `found` with the occurrences of `episode`. Returns their number, and the steps that it took."""
     size = steps = ZERO
     for at in range(len(episode)):
         code = episode[at]
-        scan = begin(line, holdings, code)
+        scan = begin(index, holdings, code)
         if at:
-            scan = extend(line, holdings, found, size, code, scan, size, found)
+            scan = extend(index, holdings, found, size, code, scan, size, found)
             size = scan.size
         else:
             holdings.passes[1] = holdings.passes[0]
-            size = line.groups[code + 1] - scan.member
+            size = index.groups[code + 1] - scan.member
             for row in range(size):
-                event = line.members[scan.member + row]
-                found.first[row], found.last[row], found.chances[row] = event, event, line.chances[event]
-        steps += size + scan.row + scan.member - line.groups[code]
+                event = index.members[scan.member + row]
+                found.first[row], found.last[row], found.probabilities[row] = (
+                    event,
+                    event,
+                    index.probabilities[event],
+                )
+        steps += size + scan.row + scan.member - index.groups[code]
         if holdings.distinct:
             for row in range(size):
                 holdings.holder[found.last[row]] = found.first[row]

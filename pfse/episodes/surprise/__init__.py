@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from pfse.episodes.counts import expected_counts
+from pfse.episodes.query import Span
 from pfse.episodes.results import Episode
 from pfse.episodes.surprise.scene import LEVEL, Scene, Verdict
-from pfse.episodes.timeline import Span
 from pfse.events import Events
 
 __all__ = ["LEVEL", "Surprise", "surprise"]

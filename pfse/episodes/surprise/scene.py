@@ -13,13 +13,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pfse.arrays import Codes, Floats
+from pfse.arrays import Codes, Floats, plain
+from pfse.episodes.query import Span, span_in_ticks
 from pfse.episodes.results import Episode
 from pfse.episodes.surprise.links import FINEST, Bar, find_links, masses, reaches
 from pfse.episodes.surprise.nulls import EXPLAINED, Background, Tracks, best_explanation, by_type
 from pfse.episodes.surprise.occurrences import Occurrences, coincide, find_occurrences
-from pfse.episodes.timeline import Span, plain, possible, span_in_ticks
-from pfse.events import Events
+from pfse.events import Events, possible
 
 #: An episode with a p-value at or below this is surprising.
 LEVEL = 1e-6

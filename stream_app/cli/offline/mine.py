@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from pfse import Events, Found, Result
-from pfse.episodes.levels import Progress
 from pfse.episodes.mining import search
+from pfse.episodes.query import Progress
 from pfse.episodes.surprise import surprise
 from stream_app.cli.loading import load_sources, skip_bad_option
 from stream_app.cli.options import with_settings

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import click
 
-from pfse.plans import Dimension, Finding, Findings, Planbase, PlanError, mine
-from pfse.plans.columns import number
+from pfse.plans import Dimension, Finding, Findings, Planbase, PlanError, mine, read_number
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import say
 from stream_app.cli.output.plans_report import print_report
@@ -113,7 +112,7 @@ def _describe_values(planbase: Planbase, dimension: Dimension | None) -> Iterato
     for name, column in (*described.items(), *planbase.attributes.items()):
         if alike := look_alikes(column.values):
             yield f"{name} has values that look alike but count as different: {_few(alike)}"
-        words = [value for value in column.values if math.isnan(number(value))]
+        words = [value for value in column.values if math.isnan(read_number(value))]
         if column is not planbase.items and 0 < len(words) < len(column.values) / 2:
             yield f"{name} is compared as text, since not all its values are numbers: {_few(words)}"
 

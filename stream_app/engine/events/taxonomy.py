@@ -12,8 +12,7 @@ import numpy as np
 
 from pfse import Events
 from pfse.arrays import Codes
-from pfse.plans import Dimension
-from pfse.plans.columns import EMPTY
+from pfse.plans import EMPTY, Dimension
 
 
 class Taxonomy:

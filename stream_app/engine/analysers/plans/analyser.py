@@ -15,8 +15,7 @@ from typing import Any
 
 import msgspec
 
-from pfse.plans import Dimension, Planbase, Rule, mine
-from pfse.plans.patterns import fold, parse
+from pfse.plans import Dimension, Planbase, Rule, covers, mine
 from stream_app.engine.analysers.plans.cutting import whole_plans
 from stream_app.engine.analysers.plans.records import mining_arguments, pattern_fields, rule_fields, subject
 from stream_app.engine.analysers.window import Window
@@ -129,8 +128,8 @@ def _patterns(subjects: Iterable[Subject]) -> list[Subject]:
 
 def _is_covered(key: Subject, found: Iterable[Subject]) -> bool:
     """Whether another pattern that was found matches every plan that this one's pattern does."""
-    wider = [parse(pattern) for name, pattern in _patterns(found) if name == key[0] and pattern != key[1]]
-    return any(fold(pattern, parse(key[1])) == pattern for pattern in wider)
+    wider = [pattern for name, pattern in _patterns(found) if name == key[0] and pattern != key[1]]
+    return any(covers(pattern, key[1]) for pattern in wider)
 
 
 def _differ(one: float, among: float, other: float, among_other: float) -> bool:

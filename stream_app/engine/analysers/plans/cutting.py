@@ -6,8 +6,7 @@ plans count: one so near an edge of the window that it may go on beyond it is le
 
 import numpy as np
 
-from pfse.plans import Planbase
-from pfse.plans.columns import Column
+from pfse.plans import Column, Planbase
 from stream_app.engine.analysers.window import Window
 from stream_app.settings import Settings
 

@@ -15,7 +15,7 @@ SURE = 1e-13
 
 
 @inner
-def open_tally(needed: Floats, target: int) -> tuple[int, int]:
+def start_distribution(needed: Floats, target: int) -> tuple[int, int]:
     needed[0] = 0.0
     needed[target] = 1.0
     return target, target
@@ -31,18 +31,18 @@ def trim(needed: Floats, low: int, high: int) -> tuple[int, int]:
 
 
 @inner
-def add_trial(needed: Floats, low: int, high: int, chance: float) -> tuple[int, int]:
-    """Add a count that is 1 with probability `chance`: one step of the Poisson-binomial recurrence."""
+def add_trial(needed: Floats, low: int, high: int, probability: float) -> tuple[int, int]:
+    """Add a count that is 1 with probability `probability`: one step of the Poisson-binomial recurrence."""
     if low > high:
         return low, high
     if low == 1:
-        needed[0] += needed[1] * chance
+        needed[0] += needed[1] * probability
     else:
-        needed[low - 1] = needed[low] * chance
+        needed[low - 1] = needed[low] * probability
     live = needed[low : high + 1]
-    miss = 1.0 - chance
+    miss = 1.0 - probability
     for place in range(high - low):
-        live[place] = live[place] * miss + live[place + 1] * chance
+        live[place] = live[place] * miss + live[place + 1] * probability
     needed[high] *= miss
     return trim(needed, max(low - 1, 1), high)
 
@@ -54,15 +54,15 @@ def add_count(needed: Floats, low: int, high: int, part: Floats, spare: Floats) 
     for place in range(bottom, high + 1):
         spare[place] = 0.0
     for count in range(len(part)):
-        chance = part[count]
-        if chance < NEGLIGIBLE:
+        probability = part[count]
+        if probability < NEGLIGIBLE:
             continue
         for place in range(low, min(count, high) + 1):
-            needed[0] += needed[place] * chance
+            needed[0] += needed[place] * probability
         lowest = max(low, count + 1)
         source, target = needed[lowest : high + 1], spare[lowest - count :]
         for place in range(len(source)):
-            target[place] += source[place] * chance
+            target[place] += source[place] * probability
     for place in range(bottom, high + 1):
         needed[place] = spare[place]
     return trim(needed, bottom, high)

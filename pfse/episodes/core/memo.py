@@ -1,4 +1,4 @@
-"""Remembers the answers to dense stretches, which overlapping windows ask for again and again.
+"""Remembers the answers to dense segments, which overlapping windows ask for again and again.
 
 One table of fixed size serves the whole process. An answer is filed under a hash of everything it depends on,
 so nothing ever has to be invalidated, and a newer answer simply overwrites one of its two places. It is
@@ -9,7 +9,7 @@ no lock.
 import numpy as np
 
 from pfse.arrays import Floats, Ints
-from pfse.jit import inner, short_loops, tiny, wide
+from pfse.jit import as_int64, inner, short_loops, tiny
 
 #: The longest answer that is kept.
 LONGEST = 127
@@ -21,7 +21,7 @@ MEMO = np.zeros(_SLOTS * _SLOT + LONGEST + 1, np.int64)
 
 
 @tiny
-def stir(key: int, value: int) -> int:
+def hash_mix(key: int, value: int) -> int:
     """A 63-bit hash of both."""
     key = ((key ^ value) * 0x2545F4914F6CDD1D) & _MASK
     return key ^ (key >> 32)
@@ -36,7 +36,7 @@ def recall(memo: Ints, key: int, answer: Floats) -> bool:
         for place in range(len(answer)):
             bits = np.int64(memo[slot + 1 + place])
             answer[place] = bits.view(np.float64)
-            check = stir(check, wide(bits))
+            check = hash_mix(check, as_int64(bits))
         if memo[slot] == check:
             return True
     return False
@@ -46,9 +46,9 @@ def recall(memo: Ints, key: int, answer: Floats) -> bool:
 def remember(memo: Ints, key: int, answer: Floats, salt: int) -> None:
     """Keep `answer`. Any `salt` that varies lets two answers that want the same place come to share."""
     short_loops()
-    slot = ((key ^ (stir(key, salt) & 1)) % _SLOTS) * _SLOT
+    slot = ((key ^ (hash_mix(key, salt) & 1)) % _SLOTS) * _SLOT
     for place in range(len(answer)):
         bits = np.float64(answer[place]).view(np.int64)
         memo[slot + 1 + place] = bits
-        key = stir(key, wide(bits))
+        key = hash_mix(key, as_int64(bits))
     memo[slot] = key

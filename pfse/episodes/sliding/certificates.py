@@ -14,11 +14,11 @@ import math
 from typing import NamedTuple
 
 from pfse.arrays import Floats, Ints, Places
-from pfse.episodes.bounds import MARGIN, at_most, proof, weight
-from pfse.episodes.ends import most
-from pfse.episodes.probability import Goal, Outcome
-from pfse.episodes.tally import SURE
-from pfse.episodes.workspace import SPENT, Ends
+from pfse.episodes.core.ends import most
+from pfse.episodes.core.workspace import SPENT, Ends
+from pfse.episodes.probability.bounds import MARGIN, at_most, proof, weight
+from pfse.episodes.probability.distribution import SURE
+from pfse.episodes.probability.tail import Criteria, Outcome
 from pfse.jit import inner
 
 #: The slack of a decision that must be made again.
@@ -37,20 +37,20 @@ class Decision(NamedTuple):
 
 
 @inner
-def slack_of(goal: Goal, mean: float, probability: float) -> int:
+def slack_of(criteria: Criteria, mean: float, probability: float) -> int:
     """The slack of an infrequent episode, from upper bounds on its mean count and its probability."""
-    markov = (goal.threshold - MARGIN) * goal.target - mean
-    harris = math.log(max(1.0 - probability, 1e-300) / (1.0 - goal.threshold + MARGIN))
+    markov = (criteria.threshold - MARGIN) * criteria.target - mean
+    harris = math.log(max(1.0 - probability, 1e-300) / (1.0 - criteria.threshold + MARGIN))
     if markov >= harris:
-        return int(max(markov, 0.0) / goal.target * _FULL)
+        return int(max(markov, 0.0) / criteria.target * _FULL)
     return -int(min(max(harris, 0.0) / _LOG_RANGE, 1.0) * _FULL)
 
 
 @inner
-def spend(goal: Goal, slack: int, total: float, some: float) -> int:
+def spend(criteria: Criteria, slack: int, total: float, some: float) -> int:
     """What is left of `slack` after new ends with Σu = `total` and 1 − ∏(1 − u) = `some`."""
     if slack >= 0:
-        left = slack - total / goal.target * _FULL
+        left = slack - total / criteria.target * _FULL
     else:
         left = -slack + math.log(max(1.0 - some, 1e-300)) / _LOG_RANGE * _FULL
     if left <= 0 or slack == EXPIRED:
@@ -60,27 +60,27 @@ def spend(goal: Goal, slack: int, total: float, some: float) -> int:
 
 @inner
 def by_bounds(
-    after: Places, ends: Ends, span: tuple[int, int], goal: Goal, needed: Floats, meter: Ints
+    after: Places, ends: Ends, span: tuple[int, int], criteria: Criteria, needed: Floats, meter: Ints
 ) -> Decision:
     """Decide on the episode whose ends are `span`, if the bounds can."""
     first, last = span
     meter[SPENT] += 60 + 4 * (last - first)
     count = most(after, ends, first, last)
     mean = min(weight(ends, first, last), float(count))
-    if count < goal.target:
-        return Decision(True, False, slack_of(goal, mean, 0.0))
-    oldest = proof(after, ends, first, last, goal.target, max(1.0 - goal.threshold - MARGIN, SURE))
+    if count < criteria.target:
+        return Decision(True, False, slack_of(criteria, mean, 0.0))
+    oldest = proof(after, ends, first, last, criteria.target, max(1.0 - criteria.threshold - MARGIN, SURE))
     if oldest >= 0:
         return Decision(True, True, oldest)
-    bound = at_most(ends, first, last, goal.target, goal.threshold - MARGIN, needed, meter)
-    return Decision(bound < goal.threshold - MARGIN, False, slack_of(goal, mean, bound))
+    bound = at_most(ends, first, last, criteria.target, criteria.threshold - MARGIN, needed, meter)
+    return Decision(bound < criteria.threshold - MARGIN, False, slack_of(criteria, mean, bound))
 
 
 @inner
-def by_outcome(outcome: Outcome, goal: Goal) -> Decision:
-    """Decide on an episode that has been weighed. An estimate proves nothing about later windows."""
-    if outcome.probability >= goal.threshold and outcome.probability > 0:
+def by_outcome(outcome: Outcome, criteria: Criteria) -> Decision:
+    """Decide on an episode that has been computed. An estimate proves nothing about later windows."""
+    if outcome.probability >= criteria.threshold and outcome.probability > 0:
         return Decision(True, True, -1 if outcome.error else outcome.oldest)
     return Decision(
-        True, False, EXPIRED if outcome.error else slack_of(goal, outcome.mean, outcome.probability)
+        True, False, EXPIRED if outcome.error else slack_of(criteria, outcome.mean, outcome.probability)
     )

@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfse.arrays import Codes, Ints, Places
-from pfse.episodes.certificates import EXPIRED, by_bounds, by_outcome, slack_of, spend
-from pfse.episodes.ends import any_before, begin, extend, follow, seek, trace
-from pfse.episodes.probability import Goal, weigh
-from pfse.episodes.timeline import Timeline
-from pfse.episodes.workspace import LIMIT, SPENT, Ends, Workspace
-from pfse.jit import borrowing_kernel, inlined, inner, short_loops, wide
+from pfse.episodes.core.ends import any_before, begin, extend, follow, seek, trace
+from pfse.episodes.core.index import EventIndex
+from pfse.episodes.core.workspace import LIMIT, SPENT, Ends, Workspace
+from pfse.episodes.probability.tail import Criteria, tail_probability
+from pfse.episodes.sliding.certificates import EXPIRED, by_bounds, by_outcome, slack_of, spend
+from pfse.jit import as_int64, borrowing_kernel, inlined, inner, short_loops
 
 #: Columns of `Tree.links`. A node's children are `FIRST:LAST`, and its candidates' slack starts at `SLACK`,
 #: which is -1 if they were not examined. `WAS` is the node in the tree before, or -1.
@@ -31,7 +31,7 @@ NODES, CANDIDATES, PRUNED, SLACKS, CUT, TRACED = range(6)
 TOTALS = TRACED + 3
 
 #: The work charged for an episode that stays frequent, and for one that becomes so. They stand for what a
-#: caller then has to do: keep it, or measure, publish and judge it.
+#: caller then has to do: keep it, or measure, publish and evaluate it.
 _KEPT_WORK, _NEW_WORK = 20_000, 100_000
 
 #: More than a candidate's turn takes, so that the budget also bounds the memory for their slack.
@@ -84,46 +84,46 @@ def _parts_are_frequent(links: Codes, episode: Places) -> bool:
 
 
 @inner
-def _add_gains(line: Timeline, episode: Places, fresh: int, space: Workspace, meter: Ints) -> int:
+def _add_gains(index: EventIndex, episode: Places, fresh: int, space: Workspace, meter: Ints) -> int:
     """For each type, total the ends from `fresh` on of `episode` followed by it, in `space.gains`.
 
     Returns how many followers it listed. Only their types gained.
     """
     short_loops()
     ends, gains = space.ends, space.gains
-    since = seek(line.reach, wide(0), fresh, fresh + 1)
-    first, last = trace(line, episode, since, ends, 2 * len(line.codes), meter)
-    followers = follow(line, ends, first, last, space.followers)
+    since = seek(index.reach, as_int64(0), fresh, fresh + 1)
+    first, last = trace(index, episode, since, ends, 2 * len(index.codes), meter)
+    followers = follow(index, ends, first, last, space.followers)
     for place in range(followers):
-        event = wide(space.followers.event[place])
+        event = as_int64(space.followers.event[place])
         if event >= fresh:
-            code = line.codes[event]
-            chance = line.chances[event] * any_before(
-                line.reach, ends, first, wide(space.followers.nearest[place]), event
+            code = index.codes[event]
+            probability = index.probabilities[event] * any_before(
+                index.reach, ends, first, as_int64(space.followers.nearest[place]), event
             )
-            gains[code, 0] += chance + 1e-12
-            gains[code, 1] += chance * (1.0 - gains[code, 1])
+            gains[code, 0] += probability + 1e-12
+            gains[code, 1] += probability * (1.0 - gains[code, 1])
     meter[SPENT] += 8 * (last - first) + 10 * followers
     return followers
 
 
 @inner
 def _find_ends(
-    line: Timeline, episode: Places, parent: int, traced: Ints, ends: Ends, meter: Ints
+    index: EventIndex, episode: Places, parent: int, traced: Ints, ends: Ends, meter: Ints
 ) -> tuple[int, int]:
     """The ends of a node's episode. Those of its parent stay in the first two lists for its siblings."""
-    out, code = 2 * len(line.codes), wide(episode[-1])
+    out, code = 2 * len(index.codes), as_int64(episode[-1])
     if not parent:
-        return out, begin(line, code, wide(0), ends, out)
+        return out, begin(index, code, as_int64(0), ends, out)
     if traced[0] != parent:
         traced[0] = parent
-        traced[1], traced[2] = trace(line, episode[:-1], wide(0), ends, wide(0), meter)
-    return out, extend(line, ends, wide(traced[1]), wide(traced[2]), code, out, meter)
+        traced[1], traced[2] = trace(index, episode[:-1], as_int64(0), ends, as_int64(0), meter)
+    return out, extend(index, ends, as_int64(traced[1]), as_int64(traced[2]), code, out, meter)
 
 
 @inlined
 def _expand(
-    line: Timeline, move: Move, node: int, length: int, goal: Goal, space: Workspace, meter: Ints
+    index: EventIndex, move: Move, node: int, length: int, criteria: Criteria, space: Workspace, meter: Ints
 ) -> None:
     """Settle each candidate of `node`, which has `length` steps, and append the frequent ones."""
     old, links, totals, gains = move.old.links, move.new.links, move.totals, space.gains
@@ -141,52 +141,54 @@ def _expand(
     if examined and length:
         earlier, earliers = old[old[was, SUFFIX], FIRST], old[old[was, SUFFIX], LAST]
         offset = old[was, SLACK] - earlier
-    start, stop = 0, len(line.groups) - 2
+    start, stop = 0, len(index.groups) - 2
     if length:
         start, stop = links[links[node, SUFFIX], FIRST], links[links[node, SUFFIX], LAST]
     followers = 0
     if length and stop > start:
         # A node without a past is swept whole, as if it had been examined in an empty window.
-        followers = _add_gains(line, episode[:length], move.fresh if examined else 0, space, meter)
-    untouched = slack_of(goal, 0.0, 0.0)
+        followers = _add_gains(index, episode[:length], move.fresh if examined else 0, space, meter)
+    untouched = slack_of(criteria, 0.0, 0.0)
 
     links[node, FIRST], links[node, SLACK] = totals[NODES], totals[SLACKS]
-    first = last = wide(-1)
+    first = last = as_int64(-1)
     for candidate in range(start, stop):
-        code = wide(links[candidate, CODE]) if length else candidate
-        if not length and line.groups[code + 1] == line.groups[code]:
+        code = as_int64(links[candidate, CODE]) if length else candidate
+        if not length and index.groups[code + 1] == index.groups[code]:
             continue
         while child < children and old[child, CODE] < code:
             child += 1
         while earlier < earliers and old[earlier, CODE] < code:
             earlier += 1
         before = child if child < children and old[child, CODE] == code else -1
-        slack = wide(EXPIRED) if examined or not length else untouched
+        slack = as_int64(EXPIRED) if examined or not length else untouched
         if earlier < earliers and old[earlier, CODE] == code:
-            slack = wide(move.old.slack[offset + earlier])
+            slack = as_int64(move.old.slack[offset + earlier])
         if gains[code, 0] > 0:
-            slack = spend(goal, slack, gains[code, 0], gains[code, 1])
+            slack = spend(criteria, slack, gains[code, 0], gains[code, 1])
         oldest = newest = _NEVER
         if before >= 0:
             oldest, newest = move.old.proofs[before, 0], move.old.proofs[before, 1]
         frequent = before >= 0 and oldest > move.times[0] and newest < move.stable_before
-        weighed = False
+        computed = False
 
         episode[length] = code
         if slack == EXPIRED and not frequent and (length < 2 or _parts_are_frequent(links, episode)):
             if length and first < 0:
                 first, last = _find_ends(
-                    line, episode[:length], wide(links[node, PARENT]), traced, space.ends, meter
+                    index, episode[:length], as_int64(links[node, PARENT]), traced, space.ends, meter
                 )
-            out = 3 * len(line.codes)
+            out = 3 * len(index.codes)
             if length:
-                end = extend(line, space.ends, first, last, code, out, meter)
+                end = extend(index, space.ends, first, last, code, out, meter)
             else:
-                end = begin(line, code, wide(0), space.ends, out)
-            decision = by_bounds(line.after, space.ends, (out, end), goal, space.scales.needed, meter)
+                end = begin(index, code, as_int64(0), space.ends, out)
+            decision = by_bounds(index.after, space.ends, (out, end), criteria, space.scratch.needed, meter)
             if not decision.made:
-                outcome = weigh(line, episode, space.ends, (out, end), goal, space.scales, meter)
-                decision, weighed = by_outcome(outcome, goal), True
+                outcome = tail_probability(
+                    index, episode, space.ends, (out, end), criteria, space.scratch, meter
+                )
+                decision, computed = by_outcome(outcome, criteria), True
             frequent, certificate = decision.frequent, decision.certificate
             if frequent:
                 oldest = move.times[certificate] if certificate >= 0 else _NEVER
@@ -196,7 +198,7 @@ def _expand(
 
         meter[SPENT] += _CANDIDATE_WORK
         totals[CANDIDATES] += 1
-        totals[PRUNED] += not frequent and not weighed
+        totals[PRUNED] += not frequent and not computed
         if length:
             move.new.slack[totals[SLACKS]] = slack
             totals[SLACKS] += 1
@@ -212,24 +214,24 @@ def _expand(
     links[node, LAST] = totals[NODES]
     meter[SPENT] += 100
     for place in range(followers):
-        code = wide(line.codes[space.followers.event[place]])
+        code = as_int64(index.codes[space.followers.event[place]])
         gains[code, 0] = gains[code, 1] = 0.0
 
 
 @borrowing_kernel
-def slide(line: Timeline, move: Move, goal: Goal, space: Workspace, meter: Ints) -> bool:
+def slide(index: EventIndex, move: Move, criteria: Criteria, space: Workspace, meter: Ints) -> bool:
     """Build `move.new` and fill `move.totals`. Returns False if it needs more room."""
     short_loops()
     links, totals = move.new.links, move.totals
     links[0, WAS] = 0 if len(move.old.links) else -1
     totals[NODES], totals[CUT], totals[TRACED] = 1, -1, 0
-    first = length = totals[CANDIDATES] = totals[PRUNED] = totals[SLACKS] = wide(0)
+    first = length = totals[CANDIDATES] = totals[PRUNED] = totals[SLACKS] = as_int64(0)
     while first < totals[NODES] and length < move.max_length:
         last, candidates, pruned, slacks = totals[NODES], totals[CANDIDATES], totals[PRUNED], totals[SLACKS]
         for node in range(first, last):
-            if min(len(links) - totals[NODES], len(move.new.slack) - totals[SLACKS]) < len(line.groups):
+            if min(len(links) - totals[NODES], len(move.new.slack) - totals[SLACKS]) < len(index.groups):
                 return False
-            _expand(line, move, node, length, goal, space, meter)
+            _expand(index, move, node, length, criteria, space, meter)
             if meter[SPENT] > meter[LIMIT]:
                 for unfinished in range(first, last):
                     links[unfinished, SLACK] = -1

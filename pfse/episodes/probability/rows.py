@@ -11,7 +11,7 @@ from numba import config, types
 from numba.extending import intrinsic
 
 from pfse.arrays import Floats
-from pfse.jit import at, tiny
+from pfse.jit import as_index, tiny
 
 BLOCK = 4
 
@@ -45,7 +45,7 @@ blend = _blend if config.DISABLE_JIT else intrinsic(_type_blend)
 
 
 @tiny
-def pour(masses: Floats, source: int, target: int, share: float, low: int, high: int) -> None:
+def add_scaled(masses: Floats, source: int, target: int, share: float, low: int, high: int) -> None:
     """Add a share of one row to another."""
     column = 0
     while column <= high:
@@ -65,4 +65,6 @@ def scale(masses: Floats, source: int, target: int, share: float, low: int, high
 @tiny
 def clear(masses: Floats, cell: int) -> None:
     """Zero one block."""
-    masses[at(cell)] = masses[at(cell + 1)] = masses[at(cell + 2)] = masses[at(cell + 3)] = 0.0
+    masses[as_index(cell)] = masses[as_index(cell + 1)] = masses[as_index(cell + 2)] = masses[
+        as_index(cell + 3)
+    ] = 0.0

@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pfse.episodes.bounds import MARGIN
+from pfse.arrays import plain
+from pfse.episodes.core.index import encode, index_events
+from pfse.episodes.core.workspace import SPENT, make_meter, workspace
 from pfse.episodes.mining import search
-from pfse.episodes.probability import PROBABILITY_ONLY, make_goal
+from pfse.episodes.probability.bounds import MARGIN
+from pfse.episodes.probability.tail import PROBABILITY_ONLY, make_criteria
 from pfse.episodes.query import Query
 from pfse.episodes.results import Episode
-from pfse.episodes.timeline import encode, lay_out, plain, possible
-from pfse.episodes.tree import CODE, PARENT, TOTALS, TRACED, WAS, Move, Tree, make_tree, slide
-from pfse.episodes.workspace import SPENT, make_meter, workspace
-from pfse.events import Events
+from pfse.episodes.sliding.tree import CODE, PARENT, TOTALS, TRACED, WAS, Move, Tree, make_tree, slide
+from pfse.events import Events, possible
 
 _NO_TREE = make_tree(0, 0)
 _EARLIEST = -(2**63)
@@ -77,20 +78,22 @@ class SlidingMiner:
 
     def _slide(self, events: Events, stable_before: int) -> Slide:
         query, old, count = self._query, self._tree, len(events)
-        line = lay_out(events, query.max_span)
-        goal = make_goal(query, count, min(query.threshold + MARGIN, PROBABILITY_ONLY), repeatable=False)
-        space = workspace(count, len(line.groups), goal.states)
+        index = index_events(events, query.max_span)
+        criteria = make_criteria(
+            query, count, min(query.threshold + MARGIN, PROBABILITY_ONLY), repeatable=False
+        )
+        space = workspace(count, len(index.groups), criteria.states)
         times = plain(events.times, np.int64) if events.times.dtype.kind == "i" else np.zeros(count, np.int64)
         fresh = int(times.searchsorted(stable_before))
         totals = np.empty(TOTALS, np.int64)
-        nodes = 2 * len(old.links) + len(line.groups) + count // 4 + 8
-        slacks = 2 * len(old.slack) + len(line.groups) + 4 * count
+        nodes = 2 * len(old.links) + len(index.groups) + count // 4 + 8
+        slacks = 2 * len(old.slack) + len(index.groups) + 4 * count
         while True:
             new, meter = make_tree(nodes, slacks), make_meter(query.work_budget)
             move = Move(
                 old, new, totals, times, int(stable_before), fresh, int(min(query.max_length or count, count))
             )
-            if slide(line, move, goal, space, meter):
+            if slide(index, move, criteria, space, meter):
                 break
             nodes, slacks = 32 * nodes, 32 * slacks
         nodes, candidates, pruned, slacks, cut = totals[:TRACED].tolist()

@@ -7,14 +7,14 @@ Those with fewer ends than the count that is asked for are never written out.
 from typing import NamedTuple
 
 from pfse.arrays import Ints, Places
-from pfse.episodes.ends import any_before, follow, trace
-from pfse.episodes.judge import Batch
-from pfse.episodes.timeline import Timeline
-from pfse.episodes.workspace import LIMIT, SPENT, Ends, Workspace
-from pfse.jit import at, borrowing_kernel, wide
+from pfse.episodes.core.ends import any_before, follow, trace
+from pfse.episodes.core.index import EventIndex
+from pfse.episodes.core.workspace import LIMIT, SPENT, Ends, Workspace
+from pfse.episodes.probability.evaluate import EpisodeBatch
+from pfse.jit import as_index, as_int64, borrowing_kernel
 
 
-class Brood(NamedTuple):
+class Extensions(NamedTuple):
     """Room for extensions: of which episode, by which type, and their ends. They come in no set order."""
 
     parents: Ints
@@ -28,36 +28,41 @@ class Brood(NamedTuple):
 
 @borrowing_kernel
 def sweep(
-    line: Timeline, batch: Batch, target: int, brood: Brood, space: Workspace, meter: Ints
+    index: EventIndex, batch: EpisodeBatch, target: int, extensions: Extensions, space: Workspace, meter: Ints
 ) -> tuple[int, int, int]:
-    """Extend episodes until `brood` might overflow or the meter runs out.
+    """Extend episodes until `extensions` might overflow or the meter runs out.
 
     Returns how many episodes were done, how many extensions were written, and how many were seen.
     """
-    ends, out = (batch.ends if len(batch.spans) else space.ends), brood.ends
-    (events, nearest), codes, sizes, cursors = space.followers, line.codes, brood.sizes, brood.cursors
+    ends, out = (batch.ends if len(batch.spans) else space.ends), extensions.ends
+    (events, nearest), codes, sizes, cursors = (
+        space.followers,
+        index.codes,
+        extensions.sizes,
+        extensions.cursors,
+    )
     children = seen = written = 0
     for parent in range(len(batch.bounds) - 1):
-        room = min(len(out.event) - written - len(codes), len(brood.codes) - children - len(sizes))
+        room = min(len(out.event) - written - len(codes), len(extensions.codes) - children - len(sizes))
         if room < 0 or meter[SPENT] > meter[LIMIT]:
             return parent, children, seen
         if len(batch.spans):
             first, last = batch.spans[parent, 0], batch.spans[parent, 1]
         else:
             episode = batch.steps[batch.bounds[parent] : batch.bounds[parent + 1]]
-            first, last = trace(line, episode, wide(0), ends, wide(0), meter)
-        followers = follow(line, ends, first, last, space.followers)
+            first, last = trace(index, episode, as_int64(0), ends, as_int64(0), meter)
+        followers = follow(index, ends, first, last, space.followers)
         for place in range(followers):
             sizes[codes[events[place]]] += 1
 
         # Look for the types that are common enough among the types or the followers, whichever are fewer.
         born, before, by_type = children, written, len(sizes) < followers
         for place in range(len(sizes) if by_type else followers):
-            code = place if by_type else wide(codes[events[place]])
-            size, sizes[at(code)] = wide(sizes[at(code)]), 0
+            code = place if by_type else as_int64(codes[events[place]])
+            size, sizes[as_index(code)] = as_int64(sizes[as_index(code)]), 0
             seen += size > 0
             if size >= target:
-                brood.parents[children], brood.codes[children], brood.spans[children, 0] = (
+                extensions.parents[children], extensions.codes[children], extensions.spans[children, 0] = (
                     parent,
                     code,
                     written,
@@ -69,21 +74,26 @@ def sweep(
         kept = 0
         for place in range(followers if children > born else 0):
             event, end = events[place], nearest[place]
-            events[at(kept)], nearest[at(kept)] = event, end
+            events[as_index(kept)], nearest[as_index(kept)] = event, end
             kept += cursors[codes[event]] > 0
         for place in range(kept):
             event, end = events[place], nearest[place]
-            slot = at(cursors[codes[event]] - 1)
+            slot = as_index(cursors[codes[event]] - 1)
             cursors[codes[event]] += 1
             out.event[slot], out.start[slot] = event, ends.start[end]
-            if not line.certain:
-                chance = line.chances[event]
-                out.upper[slot] = chance * any_before(line.reach, ends, first, wide(end), wide(event))
-                out.lower[slot] = chance * ends.lower[end]
+            if not index.certain:
+                probability = index.probabilities[event]
+                out.upper[slot] = probability * any_before(
+                    index.reach, ends, first, as_int64(end), as_int64(event)
+                )
+                out.lower[slot] = probability * ends.lower[end]
         for child in range(born, children):
-            brood.spans[child, 1], cursors[brood.codes[child]] = cursors[brood.codes[child]] - 1, 0
+            extensions.spans[child, 1], cursors[extensions.codes[child]] = (
+                cursors[extensions.codes[child]] - 1,
+                0,
+            )
         meter[SPENT] += (
-            50 + 6 * (last - first) + 2 * followers + (3 if line.certain else 12) * (written - before)
+            50 + 6 * (last - first) + 2 * followers + (3 if index.certain else 12) * (written - before)
         )
     return len(batch.bounds) - 1, children, seen
 
@@ -98,10 +108,10 @@ def pack(source: Ends, spans: Ints, target: Ends) -> None:
     for row in range(len(spans)):
         first, size = spans[row, 0], spans[row, 1] - spans[row, 0]
         for end in range(size):
-            target.event[at(out + end)] = source.event[at(first + end)]
-            target.start[at(out + end)] = source.start[at(first + end)]
+            target.event[as_index(out + end)] = source.event[as_index(first + end)]
+            target.start[as_index(out + end)] = source.start[as_index(first + end)]
         for end in range(size if len(target.upper) else 0):
-            target.upper[at(out + end)] = source.upper[at(first + end)]
-            target.lower[at(out + end)] = source.lower[at(first + end)]
+            target.upper[as_index(out + end)] = source.upper[as_index(first + end)]
+            target.lower[as_index(out + end)] = source.lower[as_index(first + end)]
         spans[row, 0], spans[row, 1] = out, out + size
         out += size

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Self, TypeVar
 
 from pfse.arrays import Ints
-from pfse.episodes.workspace import LIMIT, SPENT, UNLIMITED, make_meter
+from pfse.episodes.core.workspace import LIMIT, SPENT, UNLIMITED, make_meter
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -18,14 +18,14 @@ R = TypeVar("R")
 _REPORT_SECONDS = 0.1
 
 
-class Crew:
+class WorkerPool:
     """With no threads, jobs run on the caller's, which suits those too short to be worth handing over."""
 
     def __init__(self, threads: int, budget: int | None) -> None:
         self.spent = 0
         self._budget = UNLIMITED if budget is None else budget
         self._threads = threads
-        self._pool = ThreadPoolExecutor(threads, "pfse-search") if threads else None
+        self._executor = ThreadPoolExecutor(threads, "pfse-search") if threads else None
         self._running: dict[int, Ints] = {}
         self._lock = threading.Lock()
 
@@ -37,8 +37,8 @@ class Crew:
             self._budget = -1
             for meter in self._running.values():
                 meter[LIMIT] = -1
-        if self._pool:
-            self._pool.shutdown()
+        if self._executor:
+            self._executor.shutdown()
 
     def run(
         self, work: Callable[[T, Ints], R], jobs: Sequence[T], report: Callable[[int], None]
@@ -57,11 +57,11 @@ class Crew:
                 results[number] = work(job, meter)
                 with self._lock:
                     self.spent += int(self._running.pop(number)[SPENT])
-                if not self._pool:
+                if not self._executor:
                     report(len(results))
 
-        if self._pool:
-            pending = {self._pool.submit(drain) for _ in range(min(self._threads, len(jobs)))}
+        if self._executor:
+            pending = {self._executor.submit(drain) for _ in range(min(self._threads, len(jobs)))}
             while pending:
                 done, pending = wait(pending, _REPORT_SECONDS, "FIRST_EXCEPTION")
                 for future in done:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Floats, Ints, Places
-from pfse.episodes.memo import MEMO
+from pfse.episodes.core.memo import MEMO
 
 #: Places in a meter. A kernel adds to `SPENT` and gives up once that passes `LIMIT`, which another thread
 #: may lower to stop it. A unit is about a nanosecond, but work is counted and never timed.
@@ -44,26 +44,26 @@ class Followers(NamedTuple):
 
 
 class Solver(NamedTuple):
-    """Room to solve one stretch."""
+    """Room to solve one segment."""
 
-    #: For each step of the episode, the place in the stretch of the event that fits it now, or -1.
+    #: For each step of the episode, the place in the segment of the event that fits it now, or -1.
     fits: Ints
     #: The states of the automaton or of sampled worlds, and the automaton's probabilities.
     states: Ints
     masses: Floats
-    #: The answer: see `stretch`.
+    #: The answer: see `segment`.
     answer: Floats
 
 
-class Scales(NamedTuple):
-    """Room to weigh one episode."""
+class Scratch(NamedTuple):
+    """Room to tail_probability one episode."""
 
     #: `needed[r]` is the probability that exactly r more occurrences are needed.
     needed: Floats
     #: By type, whether the episode has it. All zeros between uses.
     wanted: Places
-    #: The episode backward at the front, and the events of one stretch at the back.
-    stretch: Places
+    #: The episode backward at the front, and the events of one segment at the back.
+    segment: Places
     solver: Solver
     memo: Ints
 
@@ -72,15 +72,17 @@ class Workspace(NamedTuple):
     #: Room for four lists of ends.
     ends: Ends
     followers: Followers
-    scales: Scales
+    scratch: Scratch
     #: Two numbers for each type. All zeros between uses.
     gains: Floats
     episode: Places
 
 
 def make_ends(size: int, certain: bool = False) -> Ends:
-    chances = 0 if certain else size
-    return Ends(np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(chances), np.empty(chances))
+    probabilities = 0 if certain else size
+    return Ends(
+        np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(probabilities), np.empty(probabilities)
+    )
 
 
 def make_meter(limit: int | None) -> Ints:
@@ -116,7 +118,7 @@ def _allocate(events: int, types: int, state_budget: int) -> Workspace:
     return Workspace(
         ends=make_ends(4 * rows),
         followers=Followers(np.empty(rows, np.uint32), np.empty(rows, np.uint32)),
-        scales=Scales(
+        scratch=Scratch(
             np.empty(rows), np.zeros(types + 2, np.uint32), np.empty(2 * rows, np.uint32), solver, MEMO
         ),
         gains=np.zeros((types + 2, 2)),

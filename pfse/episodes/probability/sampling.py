@@ -1,17 +1,17 @@
-"""An estimate of a stretch's count, for when its automaton has too many states.
+"""An estimate of a segment's count, for when its automaton has too many states.
 
-Worlds are drawn by hashing the events' probabilities and places in the stretch, so the same events give the
+Worlds are drawn by hashing the events' probabilities and places in the segment, so the same events give the
 same estimate whatever the types are called and whichever thread asks.
 """
 
 import math
 
 from pfse.arrays import Ints
-from pfse.episodes.memo import stir
-from pfse.episodes.stretch import COUNTS, MEAN, VARIANCE, Stretch, match_time
-from pfse.episodes.timeline import Timeline
-from pfse.episodes.workspace import LANES, LIMIT, SPENT, Solver
-from pfse.jit import inner, wide
+from pfse.episodes.core.index import EventIndex
+from pfse.episodes.core.memo import hash_mix
+from pfse.episodes.core.workspace import LANES, LIMIT, SPENT, Solver
+from pfse.episodes.probability.segment import COUNTS, MEAN, VARIANCE, Segment, match_time
+from pfse.jit import as_int64, inner
 
 WORLDS = 8192
 
@@ -48,34 +48,36 @@ def _mix(value: int) -> int:
 
 
 @inner
-def by_sampling(line: Timeline, job: Stretch, worlds: int, seed: int, solver: Solver, meter: Ints) -> None:
-    """Solve a stretch, which must be in time order, by running the automaton in sampled worlds.
+def by_sampling(
+    index: EventIndex, segment: Segment, worlds: int, seed: int, solver: Solver, meter: Ints
+) -> None:
+    """Solve a segment, which must be in time order, by running the automaton in sampled worlds.
 
     Row s of the state holds, for each world of a batch, the reach of the latest start of s steps. Row 0 is
     that of the event in hand, and the last row counts.
     """
-    events, length, fits, answer = job.events, len(job.episode), solver.fits, solver.answer
+    events, length, fits, answer = segment.events, len(segment.episode), solver.fits, solver.answer
     lanes = LANES
     while lanes > 1 and lanes * (length + 2) > _CELLS:
         lanes //= 2
     state = solver.states[: (length + 2) * lanes]
     complete, counts = state[length * lanes :], state[(length + 1) * lanes :]
-    for count in range(job.width):
+    for count in range(segment.width):
         answer[COUNTS + count] = 0.0
     total = squares = 0.0
     for batch in range(worlds // lanes):
         for cell in range(len(state)):
             state[cell] = 0
-        first = wide(0)
+        first = as_int64(0)
         while first < len(events) and meter[SPENT] <= meter[LIMIT]:
-            event = wide(events[first])
-            first = match_time(line.codes, line.after, job, first, fits)
+            event = as_int64(events[first])
+            first = match_time(index.codes, index.after, segment, first, fits)
             for lane in range(lanes):
-                state[lane] = line.reach[event]
+                state[lane] = index.reach[event]
             for step in range(length - 1, -1, -1):
                 if fits[step] >= 0:
-                    bar = int(line.chances[events[fits[step]]] * (_MASK + 1))
-                    key = stir(stir(stir(seed, bar), wide(fits[step])), batch) & _MASK
+                    bar = int(index.probabilities[events[fits[step]]] * (_MASK + 1))
+                    key = hash_mix(hash_mix(hash_mix(seed, bar), as_int64(fits[step])), batch) & _MASK
                     shorter, row = state[step * lanes :], state[(step + 1) * lanes :]
                     for lane in range(lanes):
                         real = _mix((key + lane * 0x3779B1) & _MASK) < bar
@@ -91,8 +93,8 @@ def by_sampling(line: Timeline, job: Stretch, worlds: int, seed: int, solver: So
                         row[lane] *= complete[lane] <= event
                 meter[SPENT] += length * (4 + lanes // 4)
         for lane in range(lanes):
-            if job.width:
-                answer[COUNTS + min(counts[lane], job.width - 1)] += 1.0 / worlds
+            if segment.width:
+                answer[COUNTS + min(counts[lane], segment.width - 1)] += 1.0 / worlds
             total += counts[lane]
             squares += float(counts[lane]) * counts[lane]
     mean = total / worlds

@@ -1,4 +1,4 @@
-"""The exact count in a stretch that is longer than the span, so that starts expire.
+"""The exact count in a segment that is longer than the span, so that starts expire.
 
 A state holds a deadline for each proper prefix: how many more closing events (those of the last type) its
 latest start can reach. Starts that reach the same ones are thus one state, and a deadline that could not be
@@ -6,13 +6,13 @@ met even if every event were real is 0. Deadlines are packed four to a word and 
 """
 
 from pfse.arrays import Ints
-from pfse.episodes.memo import stir
-from pfse.episodes.rows import clear, pour, scale
-from pfse.episodes.stretch import Stretch, conclude, match_time, restart, row_length
-from pfse.episodes.tally import NEGLIGIBLE
-from pfse.episodes.timeline import Timeline
-from pfse.episodes.workspace import LIMIT, SPENT, Solver
-from pfse.jit import at, inner, short_loops, tiny, wide
+from pfse.episodes.core.index import EventIndex
+from pfse.episodes.core.memo import hash_mix
+from pfse.episodes.core.workspace import LIMIT, SPENT, Solver
+from pfse.episodes.probability.distribution import NEGLIGIBLE
+from pfse.episodes.probability.rows import add_scaled, clear, scale
+from pfse.episodes.probability.segment import Segment, conclude, match_time, restart, row_length
+from pfse.jit import as_index, as_int64, inner, short_loops, tiny
 
 #: The automaton branches over the subsets of at most this many events that share a time.
 _MOST_TIED = 12
@@ -26,27 +26,27 @@ _NEVER = _LANE - 1
 
 
 @inner
-def _plan(line: Timeline, job: Stretch, words: int, plan: Ints, soonest: Ints) -> bool:
+def _plan(index: EventIndex, segment: Segment, words: int, plan: Ints, soonest: Ints) -> bool:
     """Give each event a row: the deadline of a start there, then the least useful deadlines after it.
 
     Returns False if a deadline does not fit its bits.
     """
     short_loops()
-    events, episode, size = job.events, job.episode, len(job.episode) - 1
+    events, episode, size = segment.events, segment.episode, len(segment.episode) - 1
     beyond = reachable = passed = 0
     packed = True
     for place in range(len(events)):
         event = events[place]
-        while beyond < len(events) and max(event, events[beyond]) < line.reach[min(event, events[beyond])]:
-            reachable += line.codes[events[beyond]] == episode[size]
+        while beyond < len(events) and max(event, events[beyond]) < index.reach[min(event, events[beyond])]:
+            reachable += index.codes[events[beyond]] == episode[size]
             beyond += 1
         plan[place * (words + 1)] = reachable
         packed &= reachable - passed < _NEVER - 1
-        passed += line.codes[event] == episode[size]
+        passed += index.codes[event] == episode[size]
     for step in range(size):
         soonest[step] = passed + _NEVER
     for place in range(len(events) - 1, -1, -1):
-        code, row = line.codes[events[at(place)]], place * (words + 1) + 1
+        code, row = index.codes[events[as_index(place)]], place * (words + 1) + 1
         for word in range(words):
             least = 0
             for lane in range(4):
@@ -54,7 +54,7 @@ def _plan(line: Timeline, job: Stretch, words: int, plan: Ints, soonest: Ints) -
                 least |= (min(soonest[step] - passed, _NEVER) if step < size else _NEVER) << (_BITS * lane)
                 if step < size and episode[step + 1] == code:
                     soonest[step] = soonest[step + 1] if step + 1 < size else passed
-            plan[at(row + word)] = least
+            plan[as_index(row + word)] = least
         passed -= code == episode[size]
     return packed
 
@@ -70,91 +70,106 @@ def _advance(bits: int, carried: int, moving: int, least: int, closing: int) -> 
 
 
 @inner
-def by_automaton(line: Timeline, job: Stretch, budget: int, cells: int, solver: Solver, meter: Ints) -> bool:
-    """Solve any stretch. Returns False if that takes more states than `budget`, or than `cells` can hold."""
+def by_automaton(
+    index: EventIndex, segment: Segment, budget: int, cells: int, solver: Solver, meter: Ints
+) -> bool:
+    """Solve any segment. Returns False if that takes more states than `budget`, or than `cells` can hold."""
     short_loops()
-    events, size, stride = job.events, len(job.episode) - 1, row_length(job.width)
+    events, size, stride = segment.events, len(segment.episode) - 1, row_length(segment.width)
     fits, states, masses = solver.fits, solver.states, solver.masses
     words = (size + 3) // 4
     most = min(budget + 1, cells // max(stride, words) - 1)
     # `states` holds the plan, the steps that move, the old and the new states, and a hash table of the new.
     moves = len(events) * (words + 1)
     old, new, table = moves + words, moves + words * (most + 2), moves + words * (2 * most + 3)
-    before, now = wide(0), most * stride
+    before, now = as_int64(0), most * stride
     solved = most >= 2 and moves <= cells + 2 * len(events)
     if solved:
-        solved = _plan(line, job, words, states, fits)
+        solved = _plan(index, segment, words, states, fits)
     if not solved:
         return False
-    low, high, first, known, passed, mean = wide(1), min(1, job.width), wide(0), wide(2), 0, 0.0
-    empty = wide(0)
+    low, high, first, known, passed, mean = (
+        as_int64(1),
+        min(1, segment.width),
+        as_int64(0),
+        as_int64(2),
+        0,
+        0.0,
+    )
+    empty = as_int64(0)
     for word in range(words):
         states[old + words + word] = states[new + words + word] = 0
-        empty = stir(empty, word)
+        empty = hash_mix(empty, word)
     clear(masses, stride)
     masses[stride] = masses[stride + high] = 1.0
 
     while first < len(events) and meter[SPENT] <= meter[LIMIT]:
-        last = match_time(line.codes, line.after, job, first, fits)
+        last = match_time(index.codes, index.after, segment, first, fits)
         if last - first > _MOST_TIED:
             return False
-        slots, found, closing = 4, wide(2), wide(fits[size] >= 0)
+        slots, found, closing = 4, as_int64(2), as_int64(fits[size] >= 0)
         while slots < 4 * min(known << (last - first), most):
             slots *= 2
         for slot in range(slots):
-            states[at(table + slot)] = 0
-        states[at(table + (((stir(empty, wide(0)) >> 40) + 1) & (slots - 1)))] = 1
+            states[as_index(table + slot)] = 0
+        states[as_index(table + (((hash_mix(empty, as_int64(0)) >> 40) + 1) & (slots - 1)))] = 1
         for row in range(2):
             scale(masses, before + stride, now + row * stride, 0.0, low, high)
-        opening = wide(states[first * (words + 1)]) - passed
+        opening = as_int64(states[first * (words + 1)]) - passed
         least = (last - 1) * (words + 1) + 1
 
         for real in range(1 << (last - first)):
-            chance = 1.0
+            probability = 1.0
             for place in range(first, last):
-                own = line.chances[events[at(place)]]
-                chance *= own if (real >> (place - first)) & 1 else 1.0 - own
+                own = index.probabilities[events[as_index(place)]]
+                probability *= own if (real >> (place - first)) & 1 else 1.0 - own
             for word in range(words):
                 mask = 0
                 for step in range(4 * word, min(4 * word + 4, size)):
                     if fits[step] >= 0 and (real >> (fits[step] - first)) & 1:
                         mask |= _LANE << (_BITS * (step % 4))
-                states[at(moves + word)] = mask
+                states[as_index(moves + word)] = mask
             closes = (
                 _LANE << (_BITS * ((size - 1) % 4)) if closing and (real >> (fits[size] - first)) & 1 else 0
             )
-            moving, lowest = wide(states[at(moves)]), wide(states[at(least)])
+            moving, lowest = as_int64(states[as_index(moves)]), as_int64(states[as_index(least)])
 
-            for row in range(1, known if chance > 0.0 else 0):
+            for row in range(1, known if probability > 0.0 else 0):
                 source, state = before + row * stride, old + row * words
-                if masses[at(source)] < NEGLIGIBLE:
+                if masses[as_index(source)] < NEGLIGIBLE:
                     continue
-                if states[at(state + words - 1)] & closes:
-                    pour(masses, source, now, chance, low, high)
+                if states[as_index(state + words - 1)] & closes:
+                    add_scaled(masses, source, now, probability, low, high)
                     continue
                 # Episodes of up to five steps have one word, so the first is handled outside the loops.
-                head = _advance(wide(states[at(state)]), opening, moving, lowest, closing)
+                head = _advance(as_int64(states[as_index(state)]), opening, moving, lowest, closing)
                 key, fresh = head, new + found * words
                 for word in range(1, words):
-                    bits, carried = wide(states[at(state + word)]), wide(states[at(state + word - 1)])
-                    own_moving, own_lowest = wide(states[at(moves + word)]), wide(states[at(least + word)])
+                    bits, carried = (
+                        as_int64(states[as_index(state + word)]),
+                        as_int64(states[as_index(state + word - 1)]),
+                    )
+                    own_moving, own_lowest = (
+                        as_int64(states[as_index(moves + word)]),
+                        as_int64(states[as_index(least + word)]),
+                    )
                     bits = _advance(bits, carried >> (3 * _BITS), own_moving, own_lowest, closing)
-                    states[at(fresh + word)], key = bits, stir(key, word) ^ bits
-                slot, target = stir(key, wide(0)) >> 40, wide(0)
+                    states[as_index(fresh + word)], key = bits, hash_mix(key, word) ^ bits
+                slot, target = hash_mix(key, as_int64(0)) >> 40, as_int64(0)
                 while not target:
                     slot = (slot + 1) & (slots - 1)
-                    target = wide(states[at(table + slot)])
+                    target = as_int64(states[as_index(table + slot)])
                     if not target:
-                        states[at(table + slot)], states[at(fresh)], target = found, head, found
+                        states[as_index(table + slot)], states[as_index(fresh)], target = found, head, found
                         break
                     other, word = new + target * words, 1
-                    while word < words and states[at(other + word)] == states[at(fresh + word)]:
+                    while word < words and states[as_index(other + word)] == states[as_index(fresh + word)]:
                         word += 1
-                    target *= (word == words) & (states[at(other)] == head)
+                    target *= (word == words) & (states[as_index(other)] == head)
                 if target < found:
-                    pour(masses, source, now + target * stride, chance, low, high)
+                    add_scaled(masses, source, now + target * stride, probability, low, high)
                 elif found < most:
-                    scale(masses, source, now + target * stride, chance, low, high)
+                    scale(masses, source, now + target * stride, probability, low, high)
                     found += 1
                 else:
                     return False
@@ -163,6 +178,6 @@ def by_automaton(line: Timeline, job: Stretch, budget: int, cells: int, solver: 
         old, new, before, now, known, first, passed = new, old, now, before, found, last, passed + closing
         if closing:
             mean += masses[before]
-            low, high = restart(masses, before, known, job.width, low, high)
-    conclude(masses[before:], known, job.width, (low, high), mean, solver.answer)
+            low, high = restart(masses, before, known, segment.width, low, high)
+    conclude(masses[before:], known, segment.width, (low, high), mean, solver.answer)
     return True

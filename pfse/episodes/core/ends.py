@@ -5,9 +5,9 @@ prefix before its time has a start that reaches it: no earlier end has a later s
 """
 
 from pfse.arrays import Ints, Places
-from pfse.episodes.timeline import Timeline
-from pfse.episodes.workspace import SPENT, STRIDE, Ends, Followers
-from pfse.jit import at, inner, short_loops, wide
+from pfse.episodes.core.index import EventIndex
+from pfse.episodes.core.workspace import SPENT, STRIDE, Ends, Followers
+from pfse.jit import as_index, as_int64, inner, short_loops
 
 #: The bound on an end looks at no more than this many ends before it, and takes one of the rest as certain.
 _LOOK_BACK = 24
@@ -17,13 +17,13 @@ _LOOK_BACK = 24
 def seek(values: Places, first: int, last: int, wanted: int) -> int:
     """The first place in the sorted `values[first:last]` that holds at least `wanted`. Quick if near."""
     stride = 8
-    while first + stride <= last and values[at(first + stride - 1)] < wanted:
+    while first + stride <= last and values[as_index(first + stride - 1)] < wanted:
         first += stride
         stride *= 2
     while stride > 1:
         stride >>= 1
         if first + stride <= last:
-            first += stride * (values[at(first + stride - 1)] < wanted)
+            first += stride * (values[as_index(first + stride - 1)] < wanted)
     return first
 
 
@@ -33,48 +33,48 @@ def any_before(reach: Places, ends: Ends, first: int, nearest: int, event: int) 
 
     These are increasing events, so by Harris's inequality treating them as independent errs upward.
     """
-    none = 1.0 - ends.upper[at(nearest)]
+    none = 1.0 - ends.upper[as_index(nearest)]
     earlier = nearest - 1
-    while earlier >= first and reach[ends.start[at(earlier)]] > event:
+    while earlier >= first and reach[ends.start[as_index(earlier)]] > event:
         if none < 1e-2 or nearest - earlier > _LOOK_BACK:
             return 1.0
-        none *= 1.0 - ends.upper[at(earlier)]
+        none *= 1.0 - ends.upper[as_index(earlier)]
         earlier -= 1
     return float(1.0 - none)
 
 
 @inner
-def begin(line: Timeline, code: int, since: int, ends: Ends, out: int) -> int:
+def begin(index: EventIndex, code: int, since: int, ends: Ends, out: int) -> int:
     """Write the ends of a one-step episode, from event `since` on, at `out`. Returns where they stop."""
-    stop = wide(line.groups[code + 1])
-    for member in range(seek(line.members, wide(line.groups[code]), stop, since), stop):
-        event = line.members[at(member)]
-        ends.event[at(out)] = ends.start[at(out)] = event
-        ends.upper[at(out)] = ends.lower[at(out)] = line.chances[event]
+    stop = as_int64(index.groups[code + 1])
+    for member in range(seek(index.members, as_int64(index.groups[code]), stop, since), stop):
+        event = index.members[as_index(member)]
+        ends.event[as_index(out)] = ends.start[as_index(out)] = event
+        ends.upper[as_index(out)] = ends.lower[as_index(out)] = index.probabilities[event]
         out += 1
     return out
 
 
 @inner
-def extend(line: Timeline, ends: Ends, first: int, last: int, code: int, out: int, meter: Ints) -> int:
+def extend(index: EventIndex, ends: Ends, first: int, last: int, code: int, out: int, meter: Ints) -> int:
     """Write at `out` the ends of the episode in `first:last` followed by `code`. Returns where they stop."""
-    members, after = line.members, line.after
-    member, stop = wide(line.groups[code]), wide(line.groups[code + 1])
+    members, after = index.members, index.after
+    member, stop = as_int64(index.groups[code]), as_int64(index.groups[code + 1])
     nearest, begun = first, out
     meter[SPENT] += 10 + 15 * min(last - first, stop - member)
     while nearest < last:
-        member = seek(members, member, stop, wide(after[ends.event[at(nearest)]]))
+        member = seek(members, member, stop, as_int64(after[ends.event[as_index(nearest)]]))
         if member == stop:
             break
-        event = wide(members[at(member)])
+        event = as_int64(members[as_index(member)])
         nearest = seek(ends.event, nearest + 1, last, event) - 1
-        nearest -= after[ends.event[at(nearest)]] > event
-        start = ends.start[at(nearest)]
-        if line.reach[start] > event:
-            chance = line.chances[event]
-            ends.event[at(out)], ends.start[at(out)] = event, start
-            ends.upper[at(out)] = chance * any_before(line.reach, ends, first, nearest, event)
-            ends.lower[at(out)] = chance * ends.lower[at(nearest)]
+        nearest -= after[ends.event[as_index(nearest)]] > event
+        start = ends.start[as_index(nearest)]
+        if index.reach[start] > event:
+            probability = index.probabilities[event]
+            ends.event[as_index(out)], ends.start[as_index(out)] = event, start
+            ends.upper[as_index(out)] = probability * any_before(index.reach, ends, first, nearest, event)
+            ends.lower[as_index(out)] = probability * ends.lower[as_index(nearest)]
             out += 1
             member += 1
         else:
@@ -84,13 +84,19 @@ def extend(line: Timeline, ends: Ends, first: int, last: int, code: int, out: in
 
 
 @inner
-def trace(line: Timeline, episode: Places, since: int, ends: Ends, out: int, meter: Ints) -> tuple[int, int]:
+def trace(
+    index: EventIndex, episode: Places, since: int, ends: Ends, out: int, meter: Ints
+) -> tuple[int, int]:
     """Find the ends of `episode` among the events from `since` on. Takes the room of two lists at `out`."""
-    first, other = out, out + len(line.codes)
-    last = begin(line, wide(episode[0]), since, ends, first)
+    first, other = out, out + len(index.codes)
+    last = begin(index, as_int64(episode[0]), since, ends, first)
     meter[SPENT] += 20 + 2 * (last - first)
     for step in range(1, len(episode)):
-        first, last, other = other, extend(line, ends, first, last, wide(episode[step]), other, meter), first
+        first, last, other = (
+            other,
+            extend(index, ends, first, last, as_int64(episode[step]), other, meter),
+            first,
+        )
     return first, last
 
 
@@ -100,28 +106,28 @@ def most(after: Places, ends: Ends, first: int, last: int) -> int:
     short_loops()
     count = free = 0
     for end in range(first, last):
-        fits, later = ends.start[at(end)] >= free, wide(after[ends.event[at(end)]])
+        fits, later = ends.start[as_index(end)] >= free, as_int64(after[ends.event[as_index(end)]])
         count += fits
         free = max(free, later * fits)
     return count
 
 
 @inner
-def follow(line: Timeline, ends: Ends, first: int, last: int, followers: Followers) -> int:
+def follow(index: EventIndex, ends: Ends, first: int, last: int, followers: Followers) -> int:
     """List the events that can extend an occurrence. Returns how many there are."""
     events, nearest = followers.event, followers.nearest
     found = 0
     for end in range(first, last):
-        event = wide(line.after[ends.event[at(end)]])
-        stop = wide(line.after[ends.event[at(end + 1)]]) if end + 1 < last else len(line.codes)
-        left = max(min(stop, wide(line.reach[ends.start[at(end)]])) - event, 0)
+        event = as_int64(index.after[ends.event[as_index(end)]])
+        stop = as_int64(index.after[ends.event[as_index(end + 1)]]) if end + 1 < last else len(index.codes)
+        left = max(min(stop, as_int64(index.reach[ends.start[as_index(end)]])) - event, 0)
         # Whole strides, whose excess the next end overwrites, leave no loop length to mispredict.
         done = 0
         while done == 0 or done < left:
             for place in range(STRIDE):
-                events[at(found + done + place)] = event + done + place
+                events[as_index(found + done + place)] = event + done + place
             for place in range(STRIDE):
-                nearest[at(found + done + place)] = end
+                nearest[as_index(found + done + place)] = end
             done += STRIDE
         found += left
     return found

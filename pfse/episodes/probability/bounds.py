@@ -8,9 +8,9 @@ by Baron and Kahn). Below: any fixed set of occurrences that do not overlap is a
 import math
 
 from pfse.arrays import Floats, Ints, Places
-from pfse.episodes.tally import add_trial, open_tally
-from pfse.episodes.workspace import SPENT, Ends
-from pfse.jit import at, inner, short_loops, wide
+from pfse.episodes.core.workspace import SPENT, Ends
+from pfse.episodes.probability.distribution import add_trial, start_distribution
+from pfse.jit import as_index, as_int64, inner, short_loops
 
 #: A bound settles nothing within this of a threshold, where its own rounding could decide.
 MARGIN = 1e-9
@@ -33,7 +33,7 @@ def weight(ends: Ends, first: int, last: int) -> float:
     short_loops()
     total = 0.0
     for end in range(first, last):
-        total += ends.upper[at(end)]
+        total += ends.upper[as_index(end)]
     return total
 
 
@@ -50,9 +50,9 @@ def at_most(
             return rough
     elif 1.0 - chernoff(trials, mean, target - 1) >= enough:
         return 1.0
-    low, high = open_tally(needed, target)
+    low, high = start_distribution(needed, target)
     for end in range(first, last):
-        low, high = add_trial(needed, low, high, ends.upper[at(end)])
+        low, high = add_trial(needed, low, high, ends.upper[as_index(end)])
         meter[SPENT] += 12 + (high - low) // 4
         if needed[0] >= enough:
             return 1.0
@@ -65,16 +65,18 @@ def proof(after: Places, ends: Ends, first: int, last: int, target: int, risk: f
 
     The newest are taken first, so that the proof lasts as long as possible in a sliding window.
     """
-    trials, mean = wide(0), 0.0
+    trials, mean = as_int64(0), 0.0
     due = float(target - 1)
     free = len(after)
     for end in range(last - 1, first - 1, -1):
-        start = wide(ends.start[at(end)])
+        start = as_int64(ends.start[as_index(end)])
         # Of the ends that share a start, the first is as good and nearer.
-        if after[ends.event[at(end)]] > free or (end > first and ends.start[at(end - 1)] == start):
+        if after[ends.event[as_index(end)]] > free or (
+            end > first and ends.start[as_index(end - 1)] == start
+        ):
             continue
         trials += 1
-        mean += ends.lower[at(end)]
+        mean += ends.lower[as_index(end)]
         free = start
         if mean > due:
             if chernoff(trials, mean, target - 1) < risk:

@@ -1,0 +1,229 @@
+"""Pr(count ≥ target) over all possible worlds, and the expected count.
+
+The events are cut into segments that no occurrence bridges. Their counts are independent, so each is solved
+alone, by the cheapest method that fits, and the distributions are convolved, newest first.
+"""
+
+import math
+from typing import NamedTuple
+
+from pfse.arrays import Ints, Places
+from pfse.episodes.core.ends import most
+from pfse.episodes.core.index import EventIndex
+from pfse.episodes.core.memo import LONGEST, hash_mix, recall, remember
+from pfse.episodes.core.workspace import LIMIT, SPENT, Ends, Scratch, cells
+from pfse.episodes.probability.automaton import by_automaton
+from pfse.episodes.probability.distribution import SURE, add_count, add_trial, reached, start_distribution
+from pfse.episodes.probability.sampling import DEVIATIONS, WORLDS, by_sampling, sampling_error
+from pfse.episodes.probability.segment import COUNTS, MEAN, VARIANCE, WORK, Segment, by_progress
+from pfse.episodes.query import Query
+from pfse.jit import as_index, as_int64, inlined, inner, short_loops
+
+#: A segment with fewer events than this is solved as it comes.
+_DENSE = 12
+
+
+class Criteria(NamedTuple):
+    """What to find out about an episode, and with how much effort."""
+
+    target: int
+    #: The least probability that counts as frequent.
+    threshold: float
+    #: The pass may stop when the probability is this high. Above 1 it never does, and gives the mean too.
+    enough: float
+    states: int
+    cells: int
+    worlds: int
+    #: Charge for a remembered answer in full, so that what was asked before cannot move a budget's end.
+    repeatable: bool
+
+
+#: Values for `Criteria.enough`.
+PROBABILITY_ONLY = 1.0 - SURE
+WHOLE_PASS = 2.0
+
+
+class Outcome(NamedTuple):
+    probability: float
+    error: float
+    mean: float
+    mean_error: float
+    #: The earliest event that was used.
+    oldest: int
+    #: Whether the pass took in every segment, so that `mean` is the expected count.
+    whole: bool
+    #: The live part of `space.needed`.
+    low: int
+    high: int
+
+
+def make_criteria(query: Query, events: int, enough: float, repeatable: bool = True) -> Criteria:
+    target, states = int(min(query.min_count, events + 1)), int(query.state_budget)
+    return Criteria(target, float(query.threshold), enough, states, cells(states), WORLDS, repeatable)
+
+
+@inner
+def _gather(
+    index: EventIndex, ends: Ends, first: int, last: int, opening: int, scratch: Scratch
+) -> tuple[int, int]:
+    """Collect the segment of end `last - 1` at the back of `scratch.segment`.
+
+    Returns the segment's first end, and where its events start.
+    """
+    short_loops()
+    codes, reach, wanted, segment = index.codes, index.reach, scratch.wanted, scratch.segment
+    event = as_int64(ends.event[last - 1])
+    place = opened = len(segment) - 1
+    joined = True
+    while joined:
+        last -= 1
+        closing = ends.event[as_index(last)]
+        while event >= 0 and reach[as_index(event)] > closing:
+            code = codes[as_index(event)]
+            segment[as_index(place)] = event
+            opened = place if code == opening else opened
+            place -= as_int64(wanted[code])
+            event -= 1
+        joined = last > first and index.after[ends.event[as_index(last - 1)]] > segment[as_index(opened)]
+    return last, opened
+
+
+@inner
+def _fingerprint(index: EventIndex, segment: Segment, criteria: Criteria, seed: int) -> int:
+    """A hash of all that the answer to a segment depends on."""
+    short_loops()
+    key = hash_mix(
+        hash_mix(hash_mix(hash_mix(as_int64(1), as_int64(segment.width)), criteria.states), criteria.worlds),
+        seed,
+    )
+    for step in range(len(segment.episode)):
+        key = hash_mix(key, as_int64(segment.episode[step]))
+    origin, beyond = as_int64(segment.events[0]), as_int64(segment.events[-1]) + 1
+    for place in range(len(segment.events)):
+        event = segment.events[place]
+        key = hash_mix(key, (as_int64(event) - origin) << 31 | as_int64(index.codes[event]))
+        later, reach = min(as_int64(index.after[event]), beyond), min(as_int64(index.reach[event]), beyond)
+        key = hash_mix(
+            hash_mix(key, (later - origin) << 31 | (reach - origin)),
+            int(index.probabilities[event] * 2.0**62),
+        )
+    return key
+
+
+@inner
+def _rarer_backward(codes: Places, segment: Segment) -> bool:
+    """Whether the episode reaches a rare type sooner from its end, which makes for far fewer states."""
+    short_loops()
+    for step in range(len(segment.episode) // 2):
+        balance = 0
+        for event in segment.events:
+            balance += as_int64(codes[event] == segment.episode[step]) - as_int64(
+                codes[event] == segment.episode[-1 - step]
+            )
+        if balance:
+            return balance > 0
+    return False
+
+
+@inner
+def _reverse(values: Places) -> None:
+    short_loops()
+    for place in range(len(values) // 2):
+        values[place], values[-1 - place] = values[-1 - place], values[place]
+
+
+@inlined
+def _solve_long(
+    index: EventIndex, segment: Segment, criteria: Criteria, seed: int, scratch: Scratch, meter: Ints
+) -> None:
+    """Solve a segment that is longer than the span: from memory, by the automaton, or else by sampling."""
+    answer = scratch.solver.answer[: COUNTS + segment.width]
+    dense = len(segment.events) >= _DENSE
+    keep = dense and len(answer) <= LONGEST
+    key, known = as_int64(0), False
+    if keep:
+        key = _fingerprint(index, segment, criteria, seed)
+        known = recall(scratch.memo, key, answer)
+    if known:
+        meter[SPENT] += int(answer[WORK]) if criteria.repeatable else 4 * len(segment.events)
+    else:
+        spent, turned = meter[SPENT], dense and _rarer_backward(index.codes, segment)
+        steps = scratch.segment[: len(segment.episode)]
+        for step in range(len(steps)):
+            steps[step] = segment.episode[-1 - step if turned else step]
+        if turned:
+            _reverse(segment.events)
+        if not by_automaton(
+            index,
+            Segment(steps, segment.events, segment.width),
+            criteria.states,
+            criteria.cells,
+            scratch.solver,
+            meter,
+        ):
+            if turned:
+                _reverse(segment.events)
+            by_sampling(index, segment, criteria.worlds, seed, scratch.solver, meter)
+        answer[WORK] = meter[SPENT] - spent
+        if keep and meter[SPENT] <= meter[LIMIT]:
+            remember(scratch.memo, key, answer, as_int64(spent))
+
+
+@inner
+def tail_probability(
+    index: EventIndex,
+    episode: Places,
+    ends: Ends,
+    span: tuple[int, int],
+    criteria: Criteria,
+    scratch: Scratch,
+    meter: Ints,
+) -> Outcome:
+    """Pass over the segments of `episode`, whose ends are in `span`. Worthless if the meter runs out."""
+    short_loops()
+    first, last = span
+    length, needed, answer = len(episode), scratch.needed, scratch.solver.answer
+    low, high = start_distribution(needed, criteria.target)
+    mean = variance = 0.0
+    sampled, oldest, doubtful = as_int64(0), len(index.codes), False
+    for step in range(length):
+        scratch.wanted[episode[step]] = 1
+    while last > first and needed[0] < criteria.enough and meter[SPENT] <= meter[LIMIT]:
+        stop, newest = last, as_int64(ends.event[last - 1])
+        if length == 1:
+            last, opened = last - 1, len(scratch.segment) - 1
+            scratch.segment[opened] = newest
+        else:
+            last, opened = _gather(index, ends, first, last, as_int64(episode[0]), scratch)
+        events = scratch.segment[opened:]
+        oldest = as_int64(events[0])
+        meter[SPENT] += 40 + 2 * (newest - oldest) + (high - low) // 4
+        # Where the count is at most 1, or no longer matters, the mean says all.
+        short = needed[0] < PROBABILITY_ONLY and low <= high
+        largest = most(index.after, ends, last, stop) if short and stop - last > 1 else 1
+        segment = Segment(episode, events, min(largest, criteria.target) + 1 if largest > 1 else 0)
+        if len(events) == length:
+            answer[MEAN], answer[VARIANCE] = 1.0, 0.0
+            for step in range(length):
+                answer[MEAN] *= index.probabilities[events[step]]
+        elif index.reach[oldest] > newest:
+            by_progress(index, segment, scratch.solver, meter)
+        else:
+            _solve_long(index, segment, criteria, sampled + 1, scratch, meter)
+        mean += answer[MEAN]
+        if answer[VARIANCE]:
+            sampled, variance, doubtful = sampled + 1, variance + answer[VARIANCE], doubtful or short
+        if segment.width:
+            meter[SPENT] += segment.width * (4 + (high - low) // 4)
+            low, high = add_count(
+                needed, low, high, answer[COUNTS : COUNTS + segment.width], scratch.solver.masses
+            )
+        elif short:
+            low, high = add_trial(needed, low, high, min(answer[MEAN], 1.0))
+    for step in range(length):
+        scratch.wanted[episode[step]] = 0
+    probability = reached(needed, low, high)
+    error = sampling_error(probability, criteria.worlds) if doubtful else 0.0
+    return Outcome(
+        probability, error, mean, DEVIATIONS * math.sqrt(variance), oldest, last == first, low, high
+    )
