@@ -12,7 +12,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from pfse.synthetic import plant
 from stream_app.cli.options import load_settings
 from stream_app.ingest.payloads import encode
-from stream_app.kafka.topics import Names
+from stream_app.kafka.topics import TopicNames
 from stream_app.model.batch import Batch
 from stream_app.settings.values import MINUTE
 
@@ -42,4 +42,4 @@ async def feed(broker: str, topic: str) -> None:
 
 if __name__ == "__main__":
     settings = load_settings({}, None, {})
-    asyncio.run(feed(settings.broker, Names.of(settings).input))
+    asyncio.run(feed(settings.broker, TopicNames.of(settings).input))

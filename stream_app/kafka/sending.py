@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable
 
 import numpy as np
-from aiokafka import TopicPartition
 
 from stream_app.errors import Failure
 from stream_app.ingest.payloads import encode
-from stream_app.kafka.connection import client_options, session
-from stream_app.kafka.placement import PLAIN, homes
-from stream_app.kafka.topics import Names, prepare_input
-from stream_app.kafka.writer import Message, deliver, open_producer
+from stream_app.kafka.client.connection import client_options, session
+from stream_app.kafka.client.interface import PLAIN, Message, TopicPartition
+from stream_app.kafka.client.writer import deliver, open_producer
+from stream_app.kafka.repartition.placement import homes
+from stream_app.kafka.topics import TopicNames, prepare_input
 from stream_app.model.batch import Batch
 from stream_app.settings.kafka import KafkaSettings
 
@@ -21,7 +21,7 @@ _PATIENCE_SECONDS = 30
 
 async def send(settings: KafkaSettings, batch: Batch, progress: Callable[[float], None]) -> None:
     """Write `batch` in its order, one event a record. `progress` is told how many the broker has."""
-    topic = Names.of(settings).input
+    topic = TopicNames.of(settings).input
     async with session(settings):
         partitions = await prepare_input(settings)
         async with open_producer(client_options(settings)) as producer:

@@ -16,7 +16,7 @@ from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
 from stream_app.telemetry import catalogue as metrics
 from stream_app.telemetry.exporter import Exporter, Readings
-from stream_app.telemetry.partition import Partition
+from stream_app.telemetry.partition import PartitionStatus
 from stream_app.telemetry.rates import Rates
 
 #: These start at 0, because Prometheus sees no increase in the first sample of a series.
@@ -43,7 +43,7 @@ class Monitor:
         self.settings = settings
         self.clock = clock
         self.ready = False
-        self.partitions: dict[int, Partition] = {}
+        self.partitions: dict[int, PartitionStatus] = {}
         self.counts = EventCounts()
         self.lost = 0
         self.resolved: deque[Record] = deque(maxlen=RECENT)
@@ -64,7 +64,7 @@ class Monitor:
         self._last_beat = time.monotonic()
 
     def assigned(self, partition: int, views: Mapping[str, SourceView], restore_seconds: float) -> None:
-        self.partitions[partition] = Partition()
+        self.partitions[partition] = PartitionStatus()
         self.partitions[partition].update(views)
         self._exporter.observe(metrics.RESTORE, restore_seconds)
 

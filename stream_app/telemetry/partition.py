@@ -8,7 +8,7 @@ from stream_app.model.records import Record
 
 
 @dataclass(slots=True)
-class Partition:
+class PartitionStatus:
     """`troubled` has the sources with a firing incident, and `listed` the incidents that are exported."""
 
     views: dict[str, SourceView] = field(default_factory=dict)

@@ -14,8 +14,9 @@ from aiokafka.errors import KafkaError
 
 from pfse.synthetic import plant
 from stream_app.ingest.payloads import encode
-from stream_app.kafka.placement import home
-from stream_app.kafka.writer import Message, deliver, open_producer
+from stream_app.kafka.client.interface import Message
+from stream_app.kafka.client.writer import deliver, open_producer
+from stream_app.kafka.repartition.placement import home
 from stream_app.model.batch import Batch, concatenate
 from stream_app.settings.values import MINUTE
 

@@ -17,7 +17,7 @@ from pfse.synthetic import plant
 from stream_app.cli.main import main
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play
-from stream_app.kafka import reader, writer
+from stream_app.kafka.client import reader, writer
 from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
 from tests.chaos.campaign import ENGINE
@@ -34,7 +34,7 @@ def serve(arguments, log, orders, transactions):
 
 
 def _place_crash_points(orders):
-    deliver, commit, fetch = writer.deliver, AIOKafkaProducer.commit_transaction, reader.Reader.fetch
+    deliver, commit, fetch = writer.deliver, AIOKafkaProducer.commit_transaction, reader.PartitionReader.fetch
     publishing = set()
 
     def ordered(point):
@@ -77,7 +77,7 @@ def _place_crash_points(orders):
 
     writer.deliver = deliver_with_points
     AIOKafkaProducer.commit_transaction = commit_with_points
-    reader.Reader.fetch = fetch_with_point
+    reader.PartitionReader.fetch = fetch_with_point
 
 
 def _take_out_transactions():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from stream_app.kafka.processor import Position
+from stream_app.kafka.task.processor import Position
 from tests.support.engine import HOUR, Worker, assert_same_records, chain, of_kind, replayed, stamp
 
 SAMPLE = Path(__file__).with_name("state_v1.json")
@@ -41,4 +41,8 @@ def test_it_opens_whole_and_carries_on_as_if_never_stopped():
 
 def test_its_position_in_the_input_opens():
     position = msgspec.msgpack.decode(Worker(stored(), **SETTINGS).changelog.position, type=Position)
-    assert (position.topic, position.offsets, position.lanes.marks) == ("pfse.events", (210, 7), [0, 5, 6, 7])
+    assert (position.topic, position.offsets, position.progress.marks) == (
+        "pfse.events",
+        (210, 7),
+        [0, 5, 6, 7],
+    )

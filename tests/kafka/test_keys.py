@@ -10,8 +10,8 @@ import zlib
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from stream_app.kafka.placement import home
-from stream_app.kafka.reader import Reader
+from stream_app.kafka.client.reader import PartitionReader
+from stream_app.kafka.repartition.placement import home
 from tests.support.kafka_feed import SMALL, START, assert_publishes, chain, event, in_order, message, replay
 
 SOURCES = [f"pump-{number}" for number in range(6)]
@@ -56,14 +56,14 @@ def test_strays_are_forwarded_home(site, place):
 
 def test_homes_wait_for_a_lane_that_is_held_up(site, monkeypatch):
     """Partition 3 gets nowhere for a while, as with a dead worker, while the others read to their ends."""
-    held_up, fetch = threading.Event(), Reader.fetch
+    held_up, fetch = threading.Event(), PartitionReader.fetch
 
     async def slow_fetch(reader, *arguments):
         while held_up.is_set() and reader.place.partition == 3:
             await asyncio.sleep(0.05)
         return await fetch(reader, *arguments)
 
-    monkeypatch.setattr(Reader, "fetch", slow_fetch)
+    monkeypatch.setattr(PartitionReader, "fetch", slow_fetch)
     site.create(config={"message.timestamp.type": "LogAppendTime"})
     messages = scattered(FEED)
     site.produce(messages)
@@ -93,9 +93,9 @@ def test_a_late_event_keeps_its_origin_on_the_way_home(site):
 
 
 def test_forwarding_ends_after_a_quiet_and_leaves_nothing_behind(site, monkeypatch):
-    monkeypatch.setattr("stream_app.kafka.processor.QUIET", 10**9)
-    monkeypatch.setattr("stream_app.kafka.feeds.DELETE_EVERY", 0)
-    monkeypatch.setattr("stream_app.kafka.feeds.FORWARD_WAIT", 0.2)
+    monkeypatch.setattr("stream_app.kafka.task.processor.MARKS_FOR", 10**9)
+    monkeypatch.setattr("stream_app.kafka.task.prefetch.DELETE_EVERY", 0)
+    monkeypatch.setattr("stream_app.kafka.task.prefetch.FORWARD_WAIT", 0.2)
     worker = site.worker(**QUICK).ready()
     site.produce(scattered(FEED[:100]))
     worker.has_read(100)

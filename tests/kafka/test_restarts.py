@@ -4,8 +4,8 @@ import random
 import time
 
 from stream_app.engine.result import SourceView, StepResult
-from stream_app.kafka.backlog import SPELL, Backlog
-from stream_app.kafka.placement import home
+from stream_app.kafka.repartition.placement import home
+from stream_app.kafka.task.backlog import PERIOD, BacklogDetector
 from stream_app.settings import Settings
 from stream_app.telemetry.monitor import Monitor
 from tests.support.kafka_feed import SMALL, START, assert_publishes, chain, event, in_order, message, replay
@@ -85,15 +85,15 @@ def step_at(end, windows=1, incident=True):
 
 def test_what_counts_as_current():
     def is_current(step, unfinished):
-        return Backlog(Settings(), {}).is_current(step, unfinished, START * SECOND)
+        return BacklogDetector(Settings(), {}).is_current(step, unfinished, START * SECOND)
 
     assert is_current(step_at(START - 100), unfinished=True), "a few seconds behind"
     assert is_current(step_at(START - DAY), unfinished=False), "a device whose clock is a day slow"
     assert is_current(step_at(START, windows=120, incident=False), unfinished=False), "a gateway that flushes"
     assert not is_current(step_at(START - DAY), unfinished=True), "a backlog"
-    backlog = Backlog(Settings(), {})
+    backlog = BacklogDetector(Settings(), {})
     assert not backlog.is_current(step_at(START - DAY, windows=120), False, START * SECOND), "a bulk send"
-    assert backlog.is_current(StepResult(), False, START * SECOND + SPELL), "and after it"
+    assert backlog.is_current(StepResult(), False, START * SECOND + PERIOD), "and after it"
 
 
 def test_a_flood_is_flagged_and_its_neighbour_still_alerts_at_once(site):

@@ -11,7 +11,7 @@ import pytest
 
 from deploy.kafka import java
 from stream_app.cli.service.tail import describe
-from stream_app.kafka.placement import home
+from stream_app.kafka.repartition.placement import home
 from tests.support.cli import PFSE, json_lines, pfse
 from tests.support.kafka import require_java
 from tests.support.kafka_feed import SMALL, START, assert_publishes, chain, event, message, replay, seconds

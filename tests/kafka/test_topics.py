@@ -72,7 +72,7 @@ def test_the_service_will_not_read_its_own_output(site):
 
 
 def test_partitions_added_to_a_running_service_stop_it(site, monkeypatch):
-    monkeypatch.setattr("stream_app.kafka.worker.METADATA_SECONDS", 1)
+    monkeypatch.setattr("stream_app.kafka.client.group.METADATA_SECONDS", 1)
     worker = site.worker(partitions=1).ready()
     site.admin(lambda client: client.create_partitions({site.input: NewPartitions(2)}))
     assert_refuses(worker, f"{site.input} has 2 partitions but {site.name}.state has 1")

@@ -10,23 +10,27 @@ from aiokafka.errors import KafkaError
 from aiokafka.record.memory_records import MemoryRecords
 
 from stream_app.errors import Failure
-from stream_app.kafka.chunk import unpack
-from stream_app.kafka.connection import client_options, open_client, session
-from stream_app.kafka.partition import read_state
-from stream_app.kafka.reader import Reader
-from stream_app.kafka.topics import Names
-from stream_app.kafka.writer import Interrupted, Message, take_over
+from stream_app.kafka.client.chunk import unpack
+from stream_app.kafka.client.connection import client_options, open_client, session
+from stream_app.kafka.client.interface import Interrupted, Message
+from stream_app.kafka.client.reader import PartitionReader
+from stream_app.kafka.client.writer import take_over
+from stream_app.kafka.task.task import read_state
+from stream_app.kafka.topics import TopicNames
 from stream_app.settings import KafkaSettings
 
 
 class Bench:
     def __init__(self, site, stack):
         settings = KafkaSettings(**site.settings)
-        self.site, self.stack, self.names = site, stack, Names.of(settings)
+        self.site, self.stack, self.names = site, stack, TopicNames.of(settings)
+        self.place = TopicPartition(site.input, 0)
         self.options = client_options(settings)
 
     async def owner(self):
-        return await self.stack.enter_async_context(take_over(self.options, self.site.name, self.names, 0))
+        return await self.stack.enter_async_context(
+            take_over(self.options, self.site.name, self.names.written, self.place)
+        )
 
     async def commit(self, owner, offset, **state):
         messages = [Message(key.encode(), value, []) for key, value in state.items()]
@@ -43,7 +47,9 @@ class Bench:
         return producer
 
     async def reader(self):
-        return Reader(await self.stack.enter_async_context(open_client(self.options)), self.names.state, 0)
+        return PartitionReader(
+            await self.stack.enter_async_context(open_client(self.options)), self.names.state, 0
+        )
 
     async def state(self):
         return {key.decode(): value for key, value in (await read_state(await self.reader())).items()}
@@ -78,7 +84,7 @@ def test_a_new_owner_fences_the_old_one(site):
 def test_damage_stops_only_the_true_owner(site, fenced, outcome):
     async def scenario(bench):
         with pytest.raises(outcome):
-            async with take_over(bench.options, site.name, bench.names, 0):
+            async with take_over(bench.options, site.name, bench.names.written, bench.place):
                 if fenced:
                     await bench.owner()
                 raise Failure("records are missing")

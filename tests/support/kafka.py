@@ -102,7 +102,7 @@ def _container():
 def _await_broker(address):
     """Docker accepts connections before the broker does, so only an answer counts."""
     from stream_app.errors import Failure
-    from stream_app.kafka.connection import probe
+    from stream_app.kafka.client.connection import probe
     from stream_app.settings import KafkaSettings
 
     deadline = time.monotonic() + 120

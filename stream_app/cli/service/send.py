@@ -13,7 +13,7 @@ from stream_app.cli.output.summary import counted
 from stream_app.cli.output.text import printable
 from stream_app.kafka import logs
 from stream_app.kafka.sending import send
-from stream_app.kafka.topics import Names
+from stream_app.kafka.topics import TopicNames
 from stream_app.settings import InputSettings, KafkaSettings, PlanSettings, Settings
 
 
@@ -32,6 +32,6 @@ def command(file: Path, skip_bad: bool, settings: Settings) -> None:
     with progress("Sending", len(batch)) as advance:
         asyncio.run(send(settings, batch.take(np.argsort(batch.time, kind="stable")), advance))
     sources = counted(len(np.unique(batch.source)), "source")
-    say(f"Sent {counted(len(batch), 'event')} of {sources} to {Names.of(settings).input}.")
+    say(f"Sent {counted(len(batch), 'event')} of {sources} to {TopicNames.of(settings).input}.")
     if rejected:
         say("Left out: " + ", ".join(f"{count:,} {reason}" for reason, count in rejected.most_common()))

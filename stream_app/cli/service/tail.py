@@ -12,8 +12,8 @@ from stream_app.cli.options import with_settings
 from stream_app.cli.output.text import chain, printable
 from stream_app.errors import BadInput
 from stream_app.kafka import logs
-from stream_app.kafka.tailing import tail
-from stream_app.kafka.topics import Names
+from stream_app.kafka.client.tailing import tail
+from stream_app.kafka.topics import TopicNames
 from stream_app.model.records import TOPICS, Record
 from stream_app.settings import KafkaSettings, Settings
 from stream_app.telemetry.monitor import KINDS
@@ -32,7 +32,7 @@ def command(kind: str | None, follow: bool, settings: Settings) -> None:
     alert.firing. Without it, every output topic is read.
     """
     logs.configure(printable)
-    outputs, out = Names.of(settings).outputs, sys.stdout.buffer
+    outputs, out = TopicNames.of(settings).outputs, sys.stdout.buffer
     topics = list(outputs.values()) if kind is None else [outputs[_topic_of(kind)]]
     readable = sys.stdout.isatty()
 

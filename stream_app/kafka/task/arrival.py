@@ -16,7 +16,7 @@ from pfse.arrays import Ints
 _MILLISECOND = 10**6
 
 
-class Arrival:
+class ArrivalClock:
     """`time` is 0 until the first record. `last` is the newest timestamp, which awaits a second opinion."""
 
     def __init__(self, time: int = 0, last: int = 0) -> None:

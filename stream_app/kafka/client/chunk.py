@@ -8,12 +8,11 @@ from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.memory_records import MemoryRecords
 
 from stream_app.errors import Failure
-from stream_app.kafka.placement import PLAIN
-from stream_app.kafka.reader import Fetch
+from stream_app.kafka.client.interface import PLAIN, Fetch
 
 #: A chunk ends with the batch that takes it past one of these, however well the fetch was compressed.
-MOST_RECORDS = 50_000
-MOST_BYTES = 16 * 2**20
+MAX_RECORDS = 50_000
+MAX_BYTES = 16 * 2**20
 
 _LOG_APPEND_TIME = 1
 
@@ -72,7 +71,7 @@ def unpack(fetch: Fetch) -> Chunk:
             _add_records(batch, chunk)
             size += sum(map(len, filter(None, chunk.values[before:]))) if batch.compression_type else 0
         chunk.next_offset = max(chunk.next_offset, batch.next_offset)
-        if len(chunk.values) >= MOST_RECORDS or size >= MOST_BYTES:
+        if len(chunk.values) >= MAX_RECORDS or size >= MAX_BYTES:
             break
     return chunk
 

@@ -14,12 +14,12 @@ from stream_app.settings.windows import WindowSettings
 
 #: How much older than they would be anyway windows may be, in a partition that counts as current.
 STALE = 5 * MINUTE
-#: A source races when it mines this much event time within two spells.
+#: A source races when it mines this much event time within two periods.
 RACE = 15 * MINUTE
-SPELL = 3 * SECOND
+PERIOD = 3 * SECOND
 
 
-class Backlog:
+class BacklogDetector:
     """Times are wall times in nanoseconds."""
 
     def __init__(self, settings: WindowSettings, views: Mapping[str, SourceView]) -> None:
@@ -28,17 +28,17 @@ class Backlog:
         self._reached = _typical_end(views)
         self._windows: Counter[str] = Counter()
         self._windows_before: Counter[str] = Counter()
-        self._spell_end = self._racing_until = 0
+        self._period_end = self._racing_until = 0
 
     def is_current(self, step: StepResult, unfinished: bool, wall: int) -> bool:
         """Call after each step. `unfinished` says that events are waiting."""
-        if wall >= self._spell_end:
-            self._windows_before, self._windows, self._spell_end = self._windows, Counter(), wall + SPELL
+        if wall >= self._period_end:
+            self._windows_before, self._windows, self._period_end = self._windows, Counter(), wall + PERIOD
         self._windows.update(record["source"] for record in step.records if record["kind"] == "window.mined")
         for name, view in step.views.items():
             # Only sources with an incident count, or gateways that flush would keep the others from paging.
             if view and view.incidents and self._windows[name] + self._windows_before[name] >= self._race:
-                self._racing_until = wall + SPELL
+                self._racing_until = wall + PERIOD
         if (reached := _typical_end(step.views)) is not None:
             self._reached = reached
         old = self._reached is None or wall - self._reached > self._stale

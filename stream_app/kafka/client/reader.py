@@ -8,16 +8,16 @@ record on the event loop, and it fails on the empty transaction markers that com
 import asyncio
 import logging
 import time
-from dataclasses import dataclass
 from typing import Any
 
-from aiokafka import AIOKafkaClient, TopicPartition, errors
+from aiokafka import AIOKafkaClient, errors
 from aiokafka.protocol.admin import DeleteRecordsRequest
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.offset import OffsetRequest
 
 from stream_app.errors import Failure
-from stream_app.kafka.connection import describe
+from stream_app.kafka.client.connection import describe
+from stream_app.kafka.client.interface import Fetch, TopicPartition
 from stream_app.settings.values import SECOND
 
 log = logging.getLogger(__name__)
@@ -30,29 +30,7 @@ _RETRY_SECONDS = 0.25
 _OUTAGE = 3 * SECOND
 
 
-@dataclass(frozen=True, slots=True)
-class Fetch:
-    """The broker's answer for a partition, still packed.
-
-    `offset` is where `data` starts. It is past `asked` when the records between have expired. Up to `stable`
-    no transaction is open, and at `end` the log ends. `aborted` pairs producers with the first offsets of
-    their aborted transactions. All this was true at the times `wall` and `steady` (monotonic), in
-    nanoseconds. `after_outage` says that the broker failed to answer for a while before.
-    """
-
-    place: TopicPartition
-    asked: int
-    offset: int
-    data: bytes
-    aborted: list[tuple[int, int]]
-    stable: int
-    end: int
-    wall: int
-    steady: int
-    after_outage: bool
-
-
-class Reader:
+class PartitionReader:
     """Waits for the broker however long it takes. Needs a client of its own: a fetch blocks a connection."""
 
     def __init__(self, client: AIOKafkaClient, topic: str, partition: int) -> None:

@@ -11,20 +11,19 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from aiokafka import TopicPartition
 
 from stream_app.engine.engine import Engine
 from stream_app.engine.result import StepResult
 from stream_app.engine.state.changelog import Changelog
 from stream_app.errors import BadInput
-from stream_app.kafka.arrival import Arrival
-from stream_app.kafka.chunk import Chunk, unpack
-from stream_app.kafka.intake import Decoders
-from stream_app.kafka.lanes import QUIET, Lanes
-from stream_app.kafka.outbox import Outbox
-from stream_app.kafka.parcels import Located, Mark, open_parcel, pack
-from stream_app.kafka.placement import homes
-from stream_app.kafka.reader import Fetch
+from stream_app.kafka.client.chunk import Chunk, unpack
+from stream_app.kafka.client.interface import Fetch, TopicPartition
+from stream_app.kafka.repartition.messages import LocatedEvents, ProgressMark, pack, read_message
+from stream_app.kafka.repartition.placement import homes
+from stream_app.kafka.repartition.progress import MARKS_FOR, Progress
+from stream_app.kafka.task.arrival import ArrivalClock
+from stream_app.kafka.task.decoding import Decoders
+from stream_app.kafka.task.outbox import Outbox
 from stream_app.kafka.topics import Topics
 from stream_app.model.batch import concatenate
 from stream_app.settings import Settings
@@ -43,7 +42,7 @@ class Position(msgspec.Struct):
 
     topic: str
     offsets: Offsets
-    lanes: Lanes
+    progress: Progress = msgspec.field(name="lanes")
     arrival: int = 0
     last_timestamp: int = 0
 
@@ -64,10 +63,10 @@ class Processor:
         self._settings, self._topics, self._partition = settings, topics, partition
         self._changelog = Changelog.restore(engine, stored)
         position = self._stored_position() or Position(
-            topics.names.input, first, Lanes(partition, [0] * topics.partitions)
+            topics.names.input, first, Progress(partition, [0] * topics.partitions)
         )
-        self.offsets, self._lanes = position.offsets, position.lanes
-        self._arrival = Arrival(position.arrival, position.last_timestamp)
+        self.offsets, self._progress = position.offsets, position.progress
+        self._arrival = ArrivalClock(position.arrival, position.last_timestamp)
         # A new partition commits where it starts, so that input which expires from there on is missed.
         self._committed = None if self._changelog.position is None else self.offsets
         self._decoders = Decoders(settings)
@@ -79,7 +78,7 @@ class Processor:
     @property
     def urgent(self) -> bool:
         """Whether to commit at once. While more work waits, only alerts and marks are worth that."""
-        if self._outbox.alerts or self._lanes.mark_due():
+        if self._outbox.alerts or self._progress.mark_due():
             return True
         return bool(self._outbox.messages) and not (self.behind or self._unread)
 
@@ -92,11 +91,11 @@ class Processor:
     def paused(self) -> bool:
         """Whether the input should wait. The forward topic never does, since its marks end the wait."""
         saturated = self.engine.saturated
-        return (saturated and self.behind) or self._lanes.should_pause(saturated)
+        return (saturated and self.behind) or self._progress.should_pause(saturated)
 
     def unfinished(self, wall: int) -> bool:
-        """Whether events are known to wait: in the input, in the engine, or on a lane that lags."""
-        slowest = self._lanes.slowest()
+        """Whether events are known to wait: in the input, in the engine, or upstream."""
+        slowest = self._progress.slowest()
         return self._unread or self.behind or (slowest is not None and wall - slowest > MINUTE)
 
     def step(self, own: Fetch | None, forwarded: Fetch | None) -> StepResult:
@@ -107,7 +106,7 @@ class Processor:
             chunks.append(chunk := unpack(own))
             parts.append(self._read(chunk))
         arrival = np.concatenate([np.empty(0, np.int64), *(part.arrival for part in parts)])
-        now, slowest = max(self._arrival.time, self._lanes.newest), self._lanes.slowest()
+        now, slowest = max(self._arrival.time, self._progress.newest), self._progress.slowest()
         settled = None if slowest is None else slowest - self._settings.forward_grace
         started = time.perf_counter()
         step = self.engine.step(concatenate([part.batch for part in parts]), arrival, now, settled)
@@ -118,13 +117,13 @@ class Processor:
 
     def seal(self) -> tuple[Outbox, dict[TopicPartition, int]]:
         """The content of the next transaction. If that fails, this processor must be dropped."""
-        outbox, names, lanes = self._outbox, self._topics.names, self._lanes
-        if (mark := lanes.take_mark()) is not None:
-            value = msgspec.msgpack.encode(Mark(self._partition, lanes.until, mark))
+        outbox, names, progress = self._outbox, self._topics.names, self._progress
+        if (mark := progress.take_mark()) is not None:
+            value = msgspec.msgpack.encode(ProgressMark(self._partition, progress.until, mark))
             for home in range(self._topics.partitions):
                 if home != self._partition:
                     outbox.write(names.forward, home, None, value)
-        position = Position(names.input, self.offsets, lanes, self._arrival.time, self._arrival.last)
+        position = Position(names.input, self.offsets, progress, self._arrival.time, self._arrival.last)
         for key, stored in self._changelog.commit(msgspec.msgpack.encode(position)):
             outbox.write(names.state, self._partition, key, stored)
         self._outbox, self._committed = (
@@ -137,29 +136,30 @@ class Processor:
         if self._changelog.position is None:
             return None
         position, names = msgspec.msgpack.decode(self._changelog.position, type=Position), self._topics.names
-        if (position.topic, len(position.lanes.marks)) != (names.input, self._topics.partitions):
+        partitions = len(position.progress.marks)
+        if (position.topic, partitions) != (names.input, self._topics.partitions):
             raise BadInput(
-                f"the state in {names.state} is of topic {position.topic} with {len(position.lanes.marks)} "
+                f"the state in {names.state} is of topic {position.topic} with {partitions} "
                 f"partitions, not of {names.input} with {self._topics.partitions}. To start again from that "
                 f"topic, use a new name, or delete {names.state} and {names.forward}"
             )
         return position
 
-    def _receive(self, chunk: Chunk) -> list[Located]:
-        lanes, parts = self._lanes, []
-        for message in map(open_parcel, chunk.values):
-            lanes.request(message.until)
-            if isinstance(message, Mark):
-                lanes.receive(message.lane, message.time)
+    def _receive(self, chunk: Chunk) -> list[LocatedEvents]:
+        progress, parts = self._progress, []
+        for message in map(read_message, chunk.values):
+            progress.request(message.until)
+            if isinstance(message, ProgressMark):
+                progress.receive(message.upstream, message.time)
             else:
-                lanes.newest = max(lanes.newest, message.clock)
+                progress.newest = max(progress.newest, message.clock)
                 parts.append(message.events())
         self.offsets = self.offsets._replace(forward=chunk.next_offset)
         return parts
 
-    def _read(self, chunk: Chunk) -> Located:
+    def _read(self, chunk: Chunk) -> LocatedEvents:
         """The chunk's events that are at home here. The others go to the outbox."""
-        fetch, arrival, lanes = chunk.fetch, self._arrival, self._lanes
+        fetch, arrival, progress = chunk.fetch, self._arrival, self._progress
         for gap in chunk.gaps:
             self._outbox.add_gap(gap)
         events, bad, keyed = self._decoders.read(chunk, arrival)
@@ -167,26 +167,26 @@ class Processor:
         if fetch.after_outage or not chunk.at_end:
             arrival.lose_sight()
         if chunk.at_end:
-            # A parcel may be newer than this fetch. Lanes would hand that gain back and forth without end.
-            arrival.reach_end(fetch.steady, min(lanes.newest, fetch.wall))
-        lanes.advance(max(arrival.time, fetch.wall) if chunk.at_end else arrival.time)
+            # A forwarded batch may be newer than this fetch. Partitions would hand that gain back and forth.
+            arrival.reach_end(fetch.steady, min(progress.newest, fetch.wall))
+        progress.advance(max(arrival.time, fetch.wall) if chunk.at_end else arrival.time)
         self.offsets = self.offsets._replace(input=chunk.next_offset)
         self.lag, self._unread = max(0, fetch.end - chunk.next_offset), chunk.next_offset < fetch.stable
         return events if self._topics.partitions == 1 else self._forward(events, keyed, fetch.wall)
 
-    def _forward(self, events: Located, keyed: bool, wall: int) -> Located:
+    def _forward(self, events: LocatedEvents, keyed: bool, wall: int) -> LocatedEvents:
         home_of = homes(events.batch.sources, self._topics.partitions)[events.batch.source]
         at_home = home_of == self._partition
         if keyed and at_home.all():
             return events
-        self._lanes.request(max(self._lanes.mark, wall) + QUIET)
+        self._progress.request(max(self._progress.mark, wall) + MARKS_FOR)
         for home in np.unique(home_of[~at_home]).tolist():
-            for parcel in pack(events.take(home_of == home), self._lanes.until, self._arrival.time):
-                self._outbox.write(self._topics.names.forward, home, None, parcel)
+            for packed in pack(events.take(home_of == home), self._progress.until, self._arrival.time):
+                self._outbox.write(self._topics.names.forward, home, None, packed)
         self._outbox.forwarded += int((~at_home).sum())
         return events.take(at_home)
 
-    def _dead_letter(self, step: StepResult, parts: list[Located], chunks: list[Chunk | None]) -> None:
+    def _dead_letter(self, step: StepResult, parts: list[LocatedEvents], chunks: list[Chunk | None]) -> None:
         rows, start = [refusal.row for refusal in step.refusals], 0
         for part, chunk in zip(parts, chunks, strict=True):
             chosen = step.refusals[bisect_left(rows, start) : bisect_left(rows, start + len(part))]

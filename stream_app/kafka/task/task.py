@@ -18,15 +18,13 @@ from typing import TypeVar
 
 from pfse.plans import Dimension
 from stream_app.engine.engine import Engine
-from stream_app.kafka.backlog import Backlog
-from stream_app.kafka.chunk import unpack
-from stream_app.kafka.connection import client_options, open_client
-from stream_app.kafka.feeds import TICK, Feeds
-from stream_app.kafka.outbox import Outbox
-from stream_app.kafka.processor import Offsets, Processor
-from stream_app.kafka.reader import Reader
+from stream_app.kafka.client.chunk import unpack
+from stream_app.kafka.client.interface import Broker, Interrupted, Reader, TopicPartition, Writer
+from stream_app.kafka.task.backlog import BacklogDetector
+from stream_app.kafka.task.outbox import Outbox
+from stream_app.kafka.task.prefetch import TICK, Prefetcher
+from stream_app.kafka.task.processor import Offsets, Processor
 from stream_app.kafka.topics import Topics
-from stream_app.kafka.writer import Interrupted, Transactions, take_over
 from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
 from stream_app.telemetry.monitor import Monitor
@@ -40,7 +38,7 @@ COMMIT_EVERY = 1.0
 
 
 @dataclass(slots=True)
-class Shared:
+class WorkerContext:
     """What a worker's partitions have in common.
 
     `steps` runs their blocking work, and `miners` the sources within a step. `member` is set while the
@@ -49,6 +47,7 @@ class Shared:
     """
 
     settings: Settings
+    broker: Broker
     topics: Topics
     dimension: Dimension | None
     monitor: Monitor
@@ -59,13 +58,13 @@ class Shared:
     heard: float = field(default_factory=time.monotonic)
 
 
-class Partition:
+class PartitionTask:
     """`serving` says that the state is restored. `busy_since` is when the work now in a thread began."""
 
-    def __init__(self, shared: Shared, number: int) -> None:
+    def __init__(self, context: WorkerContext, number: int) -> None:
         self.serving = False
         self.busy_since: float | None = None
-        self._shared, self._number = shared, number
+        self._context, self._number = context, number
         self._finishing = asyncio.get_running_loop().create_future()
         self.task = asyncio.create_task(self._run())
 
@@ -76,7 +75,7 @@ class Partition:
             self.task.cancel()
 
     async def _run(self) -> None:
-        shared = self._shared
+        context = self._context
         while not self._finishing.done():
             try:
                 async with AsyncExitStack() as stack:
@@ -84,69 +83,66 @@ class Partition:
             except Interrupted as cause:
                 log.warning("Partition %d goes back to its stored state: %s.", self._number, cause)
                 # If it has a new owner, the group will say so within this time. Going on would fence them.
-                await asyncio.wait([self._finishing], timeout=shared.settings.session_timeout / SECOND / 4)
+                await asyncio.wait([self._finishing], timeout=context.settings.session_timeout / SECOND / 4)
                 if not self._finishing.done():
-                    await shared.member.wait()
+                    await context.member.wait()
 
     async def _own(self, stack: AsyncExitStack) -> None:
-        shared, number, started = self._shared, self._number, time.monotonic()
-        settings, names, options = shared.settings, shared.topics.names, client_options(shared.settings)
-
-        async def reader(stack: AsyncExitStack, topic: str) -> Reader:
-            return Reader(await stack.enter_async_context(open_client(options)), topic, number)
-
-        transactions = await stack.enter_async_context(take_over(options, settings.name, names, number))
-        async with AsyncExitStack() as briefly:
-            stored = await read_state(await reader(briefly, names.state))
-        own, forward = await reader(stack, names.input), await reader(stack, names.forward)
+        context, number, started = self._context, self._number, time.monotonic()
+        settings, names, broker = context.settings, context.topics.names, context.broker
+        writer = await stack.enter_async_context(broker.take_over(TopicPartition(names.input, number)))
+        async with broker.reader(TopicPartition(names.state, number)) as state:
+            stored = await read_state(state)
+        own = await stack.enter_async_context(broker.reader(TopicPartition(names.input, number)))
+        forward = await stack.enter_async_context(broker.reader(TopicPartition(names.forward, number)))
         first = Offsets(await own.first_offset(), await forward.first_offset())
-        engine = Engine(settings, shared.dimension, shared.miners)
-        processor = await self._in_thread(Processor, settings, shared.topics, number, engine, stored, first)
+        engine = Engine(settings, context.dimension, context.miners)
+        processor = await self._in_thread(Processor, settings, context.topics, number, engine, stored, first)
         del stored
         views, seconds = await self._in_thread(engine.views), time.monotonic() - started
-        shared.monitor.assigned(number, views, seconds)
+        context.monitor.assigned(number, views, seconds)
         log.info(
             "Took partition %d at offset %d, with %d sources and %d events, in %.1f s.",
             *(number, processor.offsets.input, len(views), engine.buffered, seconds),
         )
         self.serving = True
         try:
-            await self._serve(processor, Feeds(own, forward), transactions, Backlog(settings, views))
+            await self._serve(processor, Prefetcher(own, forward), writer, BacklogDetector(settings, views))
         finally:
             self.serving = False
-            shared.monitor.revoked(number)
+            context.monitor.revoked(number)
 
     async def _serve(
-        self, processor: Processor, feeds: Feeds, transactions: Transactions, backlog: Backlog
+        self, processor: Processor, inputs: Prefetcher, writer: Writer, backlog: BacklogDetector
     ) -> None:
-        shared, committed_at = self._shared, 0.0
+        context, committed_at = self._context, 0.0
         try:
-            feeds.request(processor.offsets, paused=False)
+            inputs.request(processor.offsets, paused=False)
             while not self._finishing.done():
-                own, forwarded = await feeds.take(not processor.behind, self._finishing)
+                own, forwarded = await inputs.take(not processor.behind, self._finishing)
                 if own or forwarded:
-                    shared.heard = time.monotonic()
-                processor.engine.capacity = shared.capacity
+                    context.heard = time.monotonic()
+                processor.engine.capacity = context.capacity
                 step = await self._in_thread(processor.step, own, forwarded)
-                feeds.request(processor.offsets, processor.paused)
+                inputs.request(processor.offsets, processor.paused)
                 if processor.urgent or (processor.dirty and time.monotonic() - committed_at >= COMMIT_EVERY):
-                    await self._commit(processor, transactions)
+                    await self._commit(processor, writer)
                     committed_at = time.monotonic()
-                    feeds.release(processor.offsets.forward)
+                    inputs.release(processor.offsets.forward)
                 wall = time.time_ns()
                 current = backlog.is_current(step, processor.unfinished(wall), wall)
-                shared.monitor.progress(self._number, processor.lag, current)
+                context.monitor.progress(self._number, processor.lag, current)
             if processor.dirty:
-                await self._commit(processor, transactions)
+                await self._commit(processor, writer)
         finally:
-            feeds.close()
+            inputs.close()
 
-    async def _commit(self, processor: Processor, transactions: Transactions) -> None:
-        monitor = self._shared.monitor
+    async def _commit(self, processor: Processor, writer: Writer) -> None:
+        monitor = self._context.monitor
         outbox, offsets = await self._in_thread(processor.seal)
         started = time.monotonic()
         try:
-            await transactions.commit(outbox.messages, offsets)
+            await writer.commit(outbox.messages, offsets)
         except Interrupted:
             monitor.aborted()
             raise
@@ -159,7 +155,7 @@ class Partition:
     async def _in_thread(self, function: Callable[..., T], *arguments: object) -> T:
         self.busy_since = time.monotonic()
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._shared.steps, function, *arguments)
+            return await asyncio.get_running_loop().run_in_executor(self._context.steps, function, *arguments)
         finally:
             self.busy_since = None
 

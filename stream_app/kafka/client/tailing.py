@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from stream_app.errors import Failure
-from stream_app.kafka.connection import client_options, open_client, probe, session
-from stream_app.kafka.topics import count_partitions
+from stream_app.kafka.client.admin import count_partitions
+from stream_app.kafka.client.connection import client_options, open_client, probe, session
 from stream_app.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)

@@ -5,15 +5,14 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 import numpy as np
-from aiokafka import TopicPartition
 
 from stream_app.engine.result import Refusal, StepResult
 from stream_app.ingest.payloads import Bad, encode
-from stream_app.kafka.chunk import Chunk, Gap
-from stream_app.kafka.parcels import Located
-from stream_app.kafka.placement import home
+from stream_app.kafka.client.chunk import Chunk, Gap
+from stream_app.kafka.client.interface import Message, TopicPartition
+from stream_app.kafka.repartition.messages import LocatedEvents
+from stream_app.kafka.repartition.placement import home
 from stream_app.kafka.topics import Topics
-from stream_app.kafka.writer import Message
 from stream_app.model import records
 from stream_app.model.records import Record
 
@@ -57,7 +56,7 @@ class Outbox:
                     [records.rejected(each.reason, each.detail, origin, each.original, each.source)]
                 )
 
-    def add_refusals(self, events: Located, refusals: Sequence[Refusal], chunk: Chunk | None) -> None:
+    def add_refusals(self, events: LocatedEvents, refusals: Sequence[Refusal], chunk: Chunk | None) -> None:
         """Dead-letter rows of `events`. `chunk` is what they were read from, unless they were forwarded."""
         refused = events.take(np.array([refusal.row for refusal in refusals]))
         originals = encode(refused.batch)
@@ -70,7 +69,7 @@ class Outbox:
                 originals[row] = chunk.values[positions[row]] or b""
         columns = (refused.offset.tolist(), refused.item.tolist(), refused.batch.source.tolist())
         for refusal, original, offset, item, code in zip(refusals, originals, *columns, strict=True):
-            origin, source = self._origin(events.lane, offset, item=item), refused.batch.sources[code]
+            origin, source = self._origin(events.upstream, offset, item=item), refused.batch.sources[code]
             self._publish([records.rejected(refusal.reason, refusal.detail, origin, original, source)])
 
     def add_gap(self, gap: Gap) -> None:

@@ -4,8 +4,8 @@ import asyncio
 import time
 from typing import Any
 
-from stream_app.kafka.processor import Offsets
-from stream_app.kafka.reader import Fetch, Reader
+from stream_app.kafka.client.interface import Fetch, Reader
+from stream_app.kafka.task.processor import Offsets
 
 #: How long a fetch waits for input, and so how often an idle partition looks at its clocks, in seconds.
 TICK = 1.0
@@ -16,7 +16,7 @@ FORWARD_WAIT = 5.0
 DELETE_EVERY = 60.0
 
 
-class _Feed:
+class _Input:
     def __init__(self, reader: Reader, wait: float) -> None:
         self.reader = reader
         self.task: asyncio.Task[Fetch] | None = None
@@ -44,9 +44,9 @@ class _Feed:
         return await self.reader.fetch(offset, self._wait)
 
 
-class Feeds:
+class Prefetcher:
     def __init__(self, own: Reader, forward: Reader) -> None:
-        self._feeds = self._own, self._forward = _Feed(own, TICK), _Feed(forward, FORWARD_WAIT)
+        self._inputs = self._own, self._forward = _Input(own, TICK), _Input(forward, FORWARD_WAIT)
         self._released, self._next_release = 0, time.monotonic()
 
     def request(self, offsets: Offsets, paused: bool) -> None:
@@ -57,7 +57,7 @@ class Feeds:
 
     async def take(self, wait: bool, until: asyncio.Future[None]) -> tuple[Fetch | None, Fetch | None]:
         """What has come from the input and from the forward topic. May `wait` for some, or for `until`."""
-        tasks: list[asyncio.Future[Any]] = [feed.task for feed in self._feeds if feed.task]
+        tasks: list[asyncio.Future[Any]] = [each.task for each in self._inputs if each.task]
         if self._own.last is None:
             # Before the clocks first move, the partition must know whether events were forwarded to it.
             both: asyncio.Future[Any] = asyncio.ensure_future(asyncio.wait(tasks))
@@ -75,6 +75,6 @@ class Feeds:
             self._next_release = time.monotonic() + DELETE_EVERY
 
     def close(self) -> None:
-        for feed in self._feeds:
-            if feed.task:
-                feed.task.cancel()
+        for each in self._inputs:
+            if each.task:
+                each.task.cancel()

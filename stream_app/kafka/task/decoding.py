@@ -1,4 +1,4 @@
-"""A chunk of the input topic as events: decoded, stamped with their arrival, and told from the strays."""
+"""A chunk of the input topic as events: decoded, stamped with their arrival, and traced to their records."""
 
 from itertools import repeat
 from typing import NamedTuple
@@ -7,17 +7,17 @@ import numpy as np
 
 from pfse.arrays import Ints
 from stream_app.ingest.payloads import Bad, Decoder
-from stream_app.kafka.arrival import Arrival
-from stream_app.kafka.chunk import Chunk
-from stream_app.kafka.parcels import Located
+from stream_app.kafka.client.chunk import Chunk
+from stream_app.kafka.repartition.messages import LocatedEvents
+from stream_app.kafka.task.arrival import ArrivalClock
 from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
 
 
-class Intake(NamedTuple):
+class DecodedChunk(NamedTuple):
     """`bad` pairs each with its record's offset. `keyed` says that every event had its source as its key."""
 
-    events: Located
+    events: LocatedEvents
     bad: list[tuple[int, Bad]]
     keyed: bool
 
@@ -28,7 +28,7 @@ class Decoders:
     def __init__(self, settings: Settings) -> None:
         self._mapped, self._plain = Decoder(settings), Decoder.plain(settings)
 
-    def read(self, chunk: Chunk, arrival: Arrival) -> Intake:
+    def read(self, chunk: Chunk, arrival: ArrivalClock) -> DecodedChunk:
         keys, timestamps, plain = chunk.keys, chunk.timestamps, chunk.plain
         offsets = np.array(chunk.offsets, np.int64)
         arrived = arrival.stamp(timestamps, chunk.broker_time, chunk.fetch.wall)
@@ -37,8 +37,8 @@ class Decoders:
             batch, record, item, bad = decoder.decode(chunk.values, keys, timestamps)[:4]
         else:
             batch, record, item, bad = self._read_mixed(chunk)
-        events = Located(chunk.fetch.place.partition, batch, arrived[record], offsets[record], item)
-        return Intake(
+        events = LocatedEvents(chunk.fetch.place.partition, batch, arrived[record], offsets[record], item)
+        return DecodedChunk(
             events, [(int(offsets[each.record]), each) for each in bad], _keyed(batch, record, keys)
         )
 

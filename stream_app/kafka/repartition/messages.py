@@ -12,14 +12,17 @@ from stream_app.engine.state.format import Rows
 from stream_app.errors import BadInput
 from stream_app.model.batch import Batch
 
-_LARGEST_PARCEL = 512 * 1024
+_MAX_BATCH_BYTES = 512 * 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Located:
-    """Events that came in on one lane, each with its arrival time, record offset and place in that record."""
+class LocatedEvents:
+    """Events that were read from the input partition `upstream`.
 
-    lane: int
+    Each has its arrival time, the offset of its record, and its place in that record.
+    """
+
+    upstream: int
     batch: Batch
     arrival: Ints
     offset: Ints
@@ -30,51 +33,51 @@ class Located:
 
     def take(self, rows: Ints | Bools | slice) -> Self:
         return type(self)(
-            self.lane, self.batch.take(rows), self.arrival[rows], self.offset[rows], self.item[rows]
+            self.upstream, self.batch.take(rows), self.arrival[rows], self.offset[rows], self.item[rows]
         )
 
 
 # A tag names the format, so a change of format takes a new tag.
-class Mark(msgspec.Struct, tag="mark-1", array_like=True):
-    lane: int
+class ProgressMark(msgspec.Struct, tag="mark-1", array_like=True):
+    upstream: int
     until: int
     time: int
 
 
-class Parcel(msgspec.Struct, tag="parcel-1", array_like=True):
-    """`clock` is the lane's arrival time. `places` is the three columns of `Located`, little-endian."""
+class RepartitionBatch(msgspec.Struct, tag="parcel-1", array_like=True):
+    """`clock` is the sender's arrival time. `places` is `LocatedEvents`' three columns, little-endian."""
 
-    lane: int
+    upstream: int
     until: int
     clock: int
     rows: Rows
     places: bytes
 
-    def events(self) -> Located:
+    def events(self) -> LocatedEvents:
         arrival, offset, item = np.frombuffer(self.places, "<i8").reshape(3, -1)
-        return Located(self.lane, self.rows.batch(), arrival, offset, item)
+        return LocatedEvents(self.upstream, self.rows.batch(), arrival, offset, item)
 
 
-_decoder = msgspec.msgpack.Decoder(Mark | Parcel)
+_decoder = msgspec.msgpack.Decoder(ProgressMark | RepartitionBatch)
 
 
-def pack(events: Located, until: int, clock: int) -> Iterator[bytes]:
-    """`events` in order, as few parcels as fit in a record each."""
+def pack(events: LocatedEvents, until: int, clock: int) -> Iterator[bytes]:
+    """`events` in order, in as few batches as fit in a record each."""
     places = np.stack((events.arrival, events.offset, events.item)).astype("<i8").tobytes()
     packed = msgspec.msgpack.encode(
-        Parcel(events.lane, until, clock, Rows.of(events.batch.compacted()), places)
+        RepartitionBatch(events.upstream, until, clock, Rows.of(events.batch.compacted()), places)
     )
-    if len(packed) <= _LARGEST_PARCEL:
+    if len(packed) <= _MAX_BATCH_BYTES:
         yield packed
         return
-    size = -(-len(events) // (len(packed) // _LARGEST_PARCEL + 1))
+    size = -(-len(events) // (len(packed) // _MAX_BATCH_BYTES + 1))
     for start in range(0, len(events), size):
         yield from pack(events.take(slice(start, start + size)), until, clock)
 
 
-def open_parcel(value: bytes | None) -> Mark | Parcel:
+def read_message(value: bytes | None) -> ProgressMark | RepartitionBatch:
     try:
-        opened: Mark | Parcel = _decoder.decode(value or b"")
+        opened: ProgressMark | RepartitionBatch = _decoder.decode(value or b"")
     except msgspec.DecodeError as error:
         raise BadInput(
             f"the forward topic holds a record that this release cannot read ({error}). Run the release that "

@@ -4,17 +4,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-from aiokafka.partitioner import murmur2
 
 from pfse.arrays import Ints
-
-#: The header on what `send` writes. Those records are read as plain events, whatever the field mapping.
-PLAIN = ("pfse_format", b"plain")
+from stream_app.kafka.client.writer import partition_of
 
 
 @lru_cache(maxsize=2**17)
 def home(source: str, partitions: int) -> int:
-    return int(murmur2(source.encode()) & 0x7FFFFFFF) % partitions
+    return partition_of(source.encode(), partitions)
 
 
 def homes(sources: Sequence[str], partitions: int) -> Ints:

@@ -7,13 +7,14 @@ generation, so starting the partition's producer is what shuts out its last owne
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import NamedTuple
 
-from aiokafka import AIOKafkaProducer, TopicPartition, errors
+import aiokafka
+from aiokafka import AIOKafkaProducer, errors
+from aiokafka.partitioner import murmur2
 
 from stream_app.errors import Failure
-from stream_app.kafka.connection import Options, describe
-from stream_app.kafka.topics import Names
+from stream_app.kafka.client.connection import Options, describe
+from stream_app.kafka.client.interface import Interrupted, Message, Messages, TopicPartition
 
 #: How long the broker lets a dead worker's open transaction hold up readers, if nobody takes over.
 TRANSACTION_SECONDS = 30
@@ -32,19 +33,6 @@ _INCURABLE = (
 )
 
 
-class Message(NamedTuple):
-    key: bytes | None
-    value: bytes | None
-    headers: list[tuple[str, bytes]]
-
-
-Messages = Mapping[TopicPartition, Sequence[Message]]
-
-
-class Interrupted(Exception):
-    """The producer was fenced, or a transaction's outcome is unknown. Memory can no longer be trusted."""
-
-
 @asynccontextmanager
 async def open_producer(options: Options) -> AsyncIterator[AIOKafkaProducer]:
     # Not compressed: that would run on the event loop, and a topic's compression.type can do it instead.
@@ -57,6 +45,11 @@ async def open_producer(options: Options) -> AsyncIterator[AIOKafkaProducer]:
         with suppress(TimeoutError, errors.KafkaError):
             await asyncio.wait_for(producer.stop(), _CLOSE_SECONDS)
         await producer.client.close()
+
+
+def partition_of(key: bytes, partitions: int) -> int:
+    """Where Java's default partitioner puts a record with this key."""
+    return int(murmur2(key) & 0x7FFFFFFF) % partitions
 
 
 async def deliver(producer: AIOKafkaProducer, messages: Messages) -> None:
@@ -75,7 +68,7 @@ async def _deliver_to(producer: AIOKafkaProducer, place: TopicPartition, message
     await asyncio.gather(*receipts)
 
 
-class Transactions:
+class TransactionalWriter:
     """The transactions of one input partition."""
 
     def __init__(self, producer: AIOKafkaProducer, group: str) -> None:
@@ -96,16 +89,20 @@ class Transactions:
         # 2. Write records, forwarded events and state. aiokafka would commit past a batch that had failed.
         await deliver(self._producer, messages)
         # 3. Add the group's offsets. They serve lag tools; the offsets that count are in the state.
-        await self._producer.send_offsets_to_transaction(dict(offsets), self._group)
+        await self._send_offsets(offsets)
         # 4. Commit. After a failure in any step, the next producer with this id aborts what is open.
         await self._producer.commit_transaction()
+
+    async def _send_offsets(self, offsets: Mapping[TopicPartition, int]) -> None:
+        converted = {aiokafka.TopicPartition(*place): offset for place, offset in offsets.items()}
+        await self._producer.send_offsets_to_transaction(converted, self._group)
 
     async def is_fenced(self, place: TopicPartition) -> bool:
         """Ask the broker, with a transaction that is aborted, whether `place` has a newer owner."""
         try:
             async with asyncio.timeout(_ASK_SECONDS):
                 await self._producer.begin_transaction()
-                await self._producer.send_offsets_to_transaction({place: 0}, self._group)
+                await self._send_offsets({place: 0})
                 await self._producer.abort_transaction()
         except Exception as error:
             return isinstance(error, errors.ProducerFenced)
@@ -114,22 +111,22 @@ class Transactions:
 
 @asynccontextmanager
 async def take_over(
-    options: Options, group: str, names: Names, partition: int
-) -> AsyncIterator[Transactions]:
+    options: Options, group: str, written: Sequence[str], place: TopicPartition
+) -> AsyncIterator[TransactionalWriter]:
     """Fence the partition's last owner and finish or abort the transaction that it left open."""
     own = {
-        "transactional_id": f"{group}:{names.input}:{partition}",
+        "transactional_id": f"{group}:{place.topic}:{place.partition}",
         "transaction_timeout_ms": TRANSACTION_SECONDS * 1000,
     }
     try:
         async with open_producer(options | own) as producer:
-            await producer.client.set_topics(names.written)
-            transactions = Transactions(producer, group)
+            await producer.client.set_topics(written)
+            transactions = TransactionalWriter(producer, group)
             try:
                 yield transactions
             except Failure:
                 # A newer owner deletes forwarded events and state, which to the old one looks like damage.
-                if await transactions.is_fenced(TopicPartition(names.input, partition)):
+                if await transactions.is_fenced(place):
                     raise errors.ProducerFenced from None
                 raise
     except errors.KafkaError as error:

@@ -1,0 +1,78 @@
+"""Membership of the consumer group, which only decides who owns which input partition.
+
+The group's consumer reads nothing. Its partitions stay paused, and each task reads its own.
+"""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
+from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
+
+from stream_app.errors import BadInput, Failure
+from stream_app.kafka.client.connection import client_options
+from stream_app.settings.kafka import KafkaSettings
+from stream_app.settings.values import SECOND, format_duration
+
+#: How soon a change in the number of partitions is noticed.
+METADATA_SECONDS = 15
+
+_LEAVE_SECONDS = 2
+
+
+class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
+    """`assigned` has this worker's partitions of `topic`. `stable` is set between rebalances."""
+
+    def __init__(self, settings: KafkaSettings, topic: str, stable: asyncio.Event) -> None:
+        self.assigned: set[int] = set()
+        self._settings, self._topic, self._stable = settings, topic, stable
+        timeout = settings.session_timeout * 1000 // SECOND
+        self._consumer = AIOKafkaConsumer(
+            **client_options(settings),
+            group_id=settings.name,
+            enable_auto_commit=False,
+            partition_assignment_strategy=[StickyPartitionAssignor],
+            session_timeout_ms=timeout,
+            heartbeat_interval_ms=timeout // 10,
+            request_timeout_ms=timeout + 30_000,
+            metadata_max_age_ms=METADATA_SECONDS * 1000,
+            consumer_timeout_ms=60_000,
+        )
+
+    @property
+    def partition_count(self) -> int:
+        """How many partitions the topic has now, or 0 if that is not known yet."""
+        return len(self._consumer.partitions_for_topic(self._topic) or ())
+
+    def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
+        self._stable.clear()
+
+    def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
+        # aiokafka swallows what a listener raises, so the worker acts on the change and not this.
+        self.assigned = {place.partition for place in assigned}
+        self._consumer.pause(*assigned)
+        self._stable.set()
+
+    async def run(self) -> None:
+        """Join, and stay a member until cancelled."""
+        settings = self._settings
+        await self._consumer.start()
+        self._consumer.subscribe([self._topic], listener=self)
+        while True:
+            try:
+                await self._consumer.getmany(timeout_ms=1000)
+            except errors.InvalidSessionTimeoutError:
+                raise BadInput(
+                    f"the broker does not allow session_timeout {format_duration(settings.session_timeout)}"
+                ) from None
+            except errors.GroupAuthorizationFailedError:
+                raise Failure(f"the broker does not let this client join group {settings.name}") from None
+            except errors.InconsistentGroupProtocolError:
+                raise BadInput(
+                    f"group {settings.name} belongs to another program. Use another name"
+                ) from None
+
+    async def leave(self) -> None:
+        with suppress(TimeoutError, errors.KafkaError):
+            await asyncio.wait_for(self._consumer.stop(), _LEAVE_SECONDS)

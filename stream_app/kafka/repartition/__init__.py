@@ -1,0 +1,1 @@
+"""Brings all events of a source to one partition, its home, however their producers placed them."""
