@@ -18,7 +18,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from benchmarks.kafka_support import fill
 from pfse.arrays import Ints
 from pfse.synthetic import plant
-from stream_app.ingest.payloads import encode
+from stream_app.ingest.decoders import encode
 from stream_app.model.batch import Batch, concatenate
 from stream_app.settings.values import HOUR, SECOND
 from tests.support.kafka_site import Site

@@ -21,7 +21,7 @@ from pfse.synthetic import plant
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play
 from stream_app.engine.result import StepResult
-from stream_app.ingest.payloads import encode
+from stream_app.ingest.decoders import encode
 from stream_app.kafka import app, worker
 from stream_app.model.batch import Batch
 from stream_app.settings import Settings

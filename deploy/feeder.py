@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from pfse.synthetic import plant
 from stream_app.cli.options import load_settings
-from stream_app.ingest.payloads import encode
+from stream_app.ingest.decoders import encode
 from stream_app.kafka.topics import TopicNames
 from stream_app.model.batch import Batch
 from stream_app.settings.values import MINUTE

@@ -12,8 +12,8 @@ from stream_app.engine.events.buffer import Buffer
 from stream_app.engine.events.taxonomy import Taxonomy
 from stream_app.engine.result import EventCounts
 from stream_app.errors import BadInput
-from stream_app.ingest.dimension import load_dimension
 from stream_app.ingest.files import Loaded, read_events
+from stream_app.ingest.tables.dimension import load_dimension
 from stream_app.model.batch import EARLIEST, LATEST, Batch
 from stream_app.settings import Settings
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from stream_app.ingest.problems import MAX_PAYLOAD
+from stream_app.ingest.unreadable import MAX_PAYLOAD
 
 _CHUNK_BYTES = 2**20
 _CHUNKS_AHEAD = 16

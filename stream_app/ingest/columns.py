@@ -16,9 +16,9 @@ import numpy as np
 
 from pfse.arrays import Codes, Floats, Hashes, Ints
 from stream_app.ingest.fields import Role, chosen_fields, remedy
-from stream_app.ingest.problems import MAX_NAME, Problem, Reason, attempt, shown
-from stream_app.ingest.spellings import EPOCH, UNITS, read_probability, read_time
-from stream_app.ingest.timescan import LOCAL, UNREAD, scan_times
+from stream_app.ingest.times.scan import LOCAL, UNREAD, scan_times
+from stream_app.ingest.times.spellings import EPOCH, UNITS, read_probability, read_time
+from stream_app.ingest.unreadable import MAX_NAME, Reason, Unreadable, attempt, shown
 from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from stream_app.settings.input import parse_zone
@@ -37,7 +37,7 @@ Column = bytes
 
 
 class Dialect(NamedTuple):
-    """`text` gives a cell's text, empty if it has none, or raises `Problem`."""
+    """`text` gives a cell's text, empty if it has none, or raises `Unreadable`."""
 
     text: Callable[[bytes, Role], str]
     json: bool = False
@@ -45,19 +45,19 @@ class Dialect(NamedTuple):
 
 
 class Converted(NamedTuple):
-    """`batch` holds the good `rows`, and `kinds` says how their times were written (see `timescan`)."""
+    """`batch` holds the good `rows`, and `kinds` says how their times were written (see `times.scan`)."""
 
     batch: Batch
     rows: Ints
     kinds: Ints
-    problems: dict[int, Problem]
+    errors: dict[int, Unreadable]
     sources: dict[int, str]
 
 
 def convert(
-    columns: Mapping[Role, Column], settings: Settings, dialect: Dialect, known: Mapping[int, Problem]
+    columns: Mapping[Role, Column], settings: Settings, dialect: Dialect, known: Mapping[int, Unreadable]
 ) -> Converted:
-    """Read every row. Each bad one gets its first problem, counting those `known`, and its source if any."""
+    """Read every row. Each bad one gets its first error, counting those `known`, and its source if any."""
     reader = _Reader(columns, settings, dialect, dict(known))
     if "filter" in columns:
         reader.distinct("filter", reader.kept)
@@ -68,13 +68,13 @@ def convert(
     batch = Batch(
         sources, types, source, type_, time, probability, reader.hashes("id"), reader.hashes("plan")
     )
-    problems = reader.problems
-    if not problems:
+    errors = reader.errors
+    if not errors:
         return Converted(batch, np.arange(len(batch)), kinds, {}, {})
     good = np.ones(len(batch), np.bool_)
-    good[list(problems)] = False
-    named = {row: sources[source[row]] for row in problems if source[row] >= 0 and row not in known}
-    return Converted(batch.take(good), np.flatnonzero(good), kinds[good], problems, named)
+    good[list(errors)] = False
+    named = {row: sources[source[row]] for row in errors if source[row] >= 0 and row not in known}
+    return Converted(batch.take(good), np.flatnonzero(good), kinds[good], errors, named)
 
 
 class _Numbering(dict[bytes, int]):
@@ -89,9 +89,9 @@ class _Reader:
         columns: Mapping[Role, Column],
         settings: Settings,
         dialect: Dialect,
-        problems: dict[int, Problem],
+        errors: dict[int, Unreadable],
     ) -> None:
-        self.columns, self.settings, self.dialect, self.problems = columns, settings, dialect, problems
+        self.columns, self.settings, self.dialect, self.errors = columns, settings, dialect, errors
         self.fields = chosen_fields(settings)
 
     def cells(self, role: Role) -> list[bytes]:
@@ -99,13 +99,13 @@ class _Reader:
         cells.pop()
         return cells
 
-    def blame(self, role: Role, problem: Problem) -> Problem:
-        return Problem(problem.reason, f"field {self.fields[role] or role!r}: {problem.detail}")
+    def blame(self, role: Role, error: Unreadable) -> Unreadable:
+        return Unreadable(error.reason, f"field {self.fields[role] or role!r}: {error.detail}")
 
-    def missing(self, role: Role) -> Problem:
+    def missing(self, role: Role) -> Unreadable:
         fix = "; set default_probability for events without one" * (role == "probability")
         detail = f"missing or empty; {remedy(role)}" if self.dialect.json else f"empty{fix}"
-        return Problem(cast(Reason, f"bad_{role}"), detail)
+        return Unreadable(cast(Reason, f"bad_{role}"), detail)
 
     def distinct(
         self, role: Role, read: Callable[[str], T], rows: Ints | None = None
@@ -117,26 +117,26 @@ class _Reader:
         spellings = _Numbering()
         spelling = np.fromiter(map(spellings.__getitem__, cells), np.intp, len(cells))
         values: dict[T, int] = {}
-        faults: dict[int, Problem] = {}
+        by_spelling: dict[int, Unreadable] = {}
         positions = []
         for number, cell in enumerate(spellings):
             try:
                 positions.append(values.setdefault(read(self.dialect.text(cell, role)), len(values)))
-            except Problem as problem:
+            except Unreadable as error:
                 positions.append(-1)
-                faults[number] = self.blame(role, problem)
+                by_spelling[number] = self.blame(role, error)
         codes = np.array(positions, np.int32)[spelling]
-        if faults:
+        if by_spelling:
             bad = np.flatnonzero(codes < 0)
             for row, number in zip(
                 (bad if rows is None else rows[bad]).tolist(), spelling[bad].tolist(), strict=True
             ):
-                self.problems.setdefault(row, faults[number])
+                self.errors.setdefault(row, by_spelling[number])
         return list(values), codes
 
     def kept(self, text: str) -> None:
         if text not in self.settings.filter_values:
-            raise Problem("filtered", f"{shown(text)} is not among filter_values")
+            raise Unreadable("filtered", f"{shown(text)} is not among filter_values")
 
     def name(self, role: Role, text: str) -> str:
         reason = cast(Reason, f"bad_{role}")
@@ -146,9 +146,9 @@ class _Reader:
                 return DEFAULT_SOURCE
             raise self.missing(role)
         if len(text) > MAX_NAME:
-            raise Problem(reason, f"{shown(text)} is longer than the limit of {MAX_NAME} characters")
+            raise Unreadable(reason, f"{shown(text)} is longer than the limit of {MAX_NAME} characters")
         if "\0" in text:
-            raise Problem(reason, f"{shown(text)} holds a NUL character")
+            raise Unreadable(reason, f"{shown(text)} holds a NUL character")
         return text
 
     def hashes(self, role: Role) -> Hashes | None:
@@ -219,7 +219,7 @@ class _Reader:
                 f"{walls[minute]:%Y-%m-%d %H:%M} {fault} in {zone}, as the clocks change; "
                 "write times with their offset, or set timezone to a fixed one such as +01:00"
             )
-            self.problems.setdefault(int(rows[at]), self.blame("time", Problem("bad_time", detail)))
+            self.errors.setdefault(int(rows[at]), self.blame("time", Unreadable("bad_time", detail)))
 
 
 def _hash(text: str) -> int:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from stream_app.ingest.problems import Problem, shown
+from stream_app.ingest.unreadable import Unreadable, shown
 from stream_app.settings import Settings
 
 Role = Literal["source", "type", "time", "probability", "id", "plan", "filter"]
@@ -41,7 +41,7 @@ def folded(name: str) -> str:
 
 
 def find(role: Role, chosen: str | None, names: Sequence[str]) -> int | None:
-    """The position in `names` of the field for `role`. Raises `Problem` if several fit equally well."""
+    """The position in `names` of the field for `role`. Raises `Unreadable` if several fit equally well."""
     wanted = chosen or role
     plain = [folded(name) for name in names]
     for fitting in (
@@ -52,7 +52,7 @@ def find(role: Role, chosen: str | None, names: Sequence[str]) -> int | None:
         if len(fitting) > 1:
             both = " and ".join(shown(names[at]) for at in fitting[:2])
             fix = "rename one" if names[fitting[0]] == names[fitting[1]] else f"choose with {role}_field"
-            raise Problem("malformed", f"both {both} could be the {role}; {fix}")
+            raise Unreadable("malformed", f"both {both} could be the {role}; {fix}")
         if fitting:
             return fitting[0]
     return None

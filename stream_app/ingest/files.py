@@ -19,12 +19,12 @@ import numpy as np
 from pfse.arrays import Ints
 from stream_app.errors import BadInput
 from stream_app.ingest.columns import DEFAULT_SOURCE, Dialect, convert
+from stream_app.ingest.decoders import Decoder
 from stream_app.ingest.fields import OTHER_NAMES, Role, chosen_fields, find, folded, remedy
-from stream_app.ingest.payloads import Decoder
-from stream_app.ingest.problems import HARMLESS, Problem, shown
-from stream_app.ingest.spellings import decimal_marks_in
-from stream_app.ingest.streams import open_bytes
-from stream_app.ingest.tables import parse_table
+from stream_app.ingest.opening import open_bytes
+from stream_app.ingest.tables.delimited import parse_table
+from stream_app.ingest.times.spellings import decimal_marks_in
+from stream_app.ingest.unreadable import HARMLESS, Unreadable, shown
 from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
 from stream_app.settings.values import DAY, SECOND
@@ -48,7 +48,7 @@ class _Piece(NamedTuple):
     batch: Batch
     line: Ints
     kinds: Ints
-    problems: list[tuple[int, Problem]]
+    errors: list[tuple[int, Unreadable]]
 
 
 def read_events(
@@ -61,11 +61,11 @@ def read_events(
         is_json = _is_json(path, content)
         read = _json_pieces if is_json else _table_pieces
         for piece in read(content, path, settings):
-            for line, problem in sorted(piece.problems, key=lambda each: each[0]):
-                if not skip_bad and problem.reason not in HARMLESS:
-                    raise BadInput(f"{path}, line {line}: {problem.detail} (--skip-bad leaves out such rows)")
-                rejected[problem.reason] += 1
-            pieces.append(piece._replace(problems=[]))
+            for line, error in sorted(piece.errors, key=lambda each: each[0]):
+                if not skip_bad and error.reason not in HARMLESS:
+                    raise BadInput(f"{path}, line {line}: {error.detail} (--skip-bad leaves out such rows)")
+                rejected[error.reason] += 1
+            pieces.append(piece._replace(errors=[]))
     none = np.empty(0, np.int64)
     batch = concatenate([piece.batch for piece in pieces])
     lines = np.concatenate([none, *(piece.line for piece in pieces)])
@@ -136,14 +136,14 @@ def _json_pieces(content: io.BufferedReader, path: Path, settings: Settings) -> 
     while lines := content.readlines(_PIECE_BYTES):
         filled = [at for at, line in enumerate(lines) if line.removeprefix(codecs.BOM_UTF8).strip()]
         done = decoder.decode([lines[at] for at in filled])
-        problems = [
+        errors = [
             (
                 first + filled[bad.record],
-                Problem(bad.reason, f"event {bad.item + 1}: " * (bad.item > 0) + bad.detail),
+                Unreadable(bad.reason, f"event {bad.item + 1}: " * (bad.item > 0) + bad.detail),
             )
             for bad in done.bad
         ]
-        yield _Piece(done.batch, first + np.array(filled, np.int64)[done.record], done.kinds, problems)
+        yield _Piece(done.batch, first + np.array(filled, np.int64)[done.record], done.kinds, errors)
         first, events = first + len(lines), events + len(done.batch)
         unproven = unproven and not len(strict.decode(lines).batch)
     if unproven and events:
@@ -155,7 +155,7 @@ def _json_pieces(content: io.BufferedReader, path: Path, settings: Settings) -> 
 def _table_pieces(content: io.BufferedReader, path: Path, settings: Settings) -> Iterator[_Piece]:
     fields = chosen_fields(settings)
     expected = [{folded(name)} if name else {role, *OTHER_NAMES[role]} for role, name in fields.items()]
-    unsplit: list[tuple[int, Problem]] = []
+    unsplit: list[tuple[int, Unreadable]] = []
 
     def recognise(cells: Sequence[str]) -> int:
         names = set(map(folded, cells))
@@ -166,7 +166,7 @@ def _table_pieces(content: io.BufferedReader, path: Path, settings: Settings) ->
         path,
         encoding=settings.encoding,
         recognise=recognise,
-        on_bad_row=lambda line, fault: unsplit.append((line, Problem("malformed", fault))),
+        on_bad_row=lambda line, fault: unsplit.append((line, Unreadable("malformed", fault))),
     )
     if not table.header and not unsplit:
         return
@@ -198,8 +198,8 @@ def _table_pieces(content: io.BufferedReader, path: Path, settings: Settings) ->
             or ("," if table.separator == ";" else ".")
         )
         done = convert(columns, settings, Dialect(_cell_text, decimal_marks=marks), {})
-        problems = [(int(lines[row]), problem) for row, problem in done.problems.items()]
-        yield _Piece(done.batch, lines[done.rows], done.kinds, problems + unsplit)
+        errors = [(int(lines[row]), error) for row, error in done.errors.items()]
+        yield _Piece(done.batch, lines[done.rows], done.kinds, errors + unsplit)
         unsplit.clear()
 
 
@@ -209,8 +209,8 @@ def _positions(header: list[str], path: Path, settings: Settings) -> dict[Role, 
     for role, name in chosen_fields(settings).items():
         try:
             at = find(role, name, header)
-        except Problem as problem:
-            raise BadInput(f"{path}: {problem.detail}") from None
+        except Unreadable as error:
+            raise BadInput(f"{path}: {error.detail}") from None
         optional = role == "source" or (role == "probability" and settings.default_probability is not None)
         if at is not None:
             positions[role] = at

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from stream_app.errors import Failure
-from stream_app.ingest.payloads import encode
+from stream_app.ingest.decoders import encode
 from stream_app.kafka.client.connection import client_options, session
 from stream_app.kafka.client.interface import PLAIN, Message, TopicPartition
 from stream_app.kafka.client.writer import deliver, open_producer

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import get_args
 
 from stream_app.engine.result import EventCounts, Reason, SourceView, StepResult
-from stream_app.ingest import problems
+from stream_app.ingest import unreadable
 from stream_app.model.records import Record
 from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
@@ -20,14 +20,14 @@ from stream_app.telemetry.partition import PartitionStatus
 from stream_app.telemetry.rates import Rates
 
 #: These start at 0, because Prometheus sees no increase in the first sample of a series.
-REASONS: tuple[str, ...] = (*get_args(problems.Reason), *get_args(Reason))
+REASONS: tuple[str, ...] = (*get_args(unreadable.Reason), *get_args(Reason))
 KINDS = (
     *("alert.firing", "alert.updated", "alert.resolved", "episode.emerged", "episode.faded"),
     *("window.mined", "plan.pattern", "plan.rule", "event.rejected"),
 )
 
 #: Rejections that lose nothing that was wanted.
-HARMLESS = tuple(sorted(problems.HARMLESS))
+HARMLESS = tuple(sorted(unreadable.HARMLESS))
 
 #: How many resolved incidents are remembered for the page.
 RECENT = 12

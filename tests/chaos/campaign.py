@@ -4,7 +4,7 @@ import random
 import time
 from signal import SIGTERM
 
-from stream_app.ingest.payloads import encode
+from stream_app.ingest.decoders import encode
 from stream_app.model.records import timestamp
 from stream_app.settings.values import MINUTE
 from tests.chaos.faults import FAULTS, Scene

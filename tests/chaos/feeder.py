@@ -13,7 +13,7 @@ from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
 from pfse.synthetic import plant
-from stream_app.ingest.payloads import encode
+from stream_app.ingest.decoders import encode
 from stream_app.kafka.client.interface import Message
 from stream_app.kafka.client.writer import deliver, open_producer
 from stream_app.kafka.repartition.placement import home

@@ -6,8 +6,8 @@ import pytest
 
 from stream_app.errors import BadInput
 from stream_app.ingest.files import read_events
-from stream_app.ingest.problems import MAX_PAYLOAD
-from stream_app.ingest.tables import read_table
+from stream_app.ingest.tables.delimited import read_table
+from stream_app.ingest.unreadable import MAX_PAYLOAD
 from stream_app.settings import Settings
 from tests.support.ingest import EIGHT, rows
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_app.errors import BadInput
-from stream_app.ingest.payloads import Decoder, encode
-from stream_app.ingest.problems import MAX_PAYLOAD
+from stream_app.ingest.decoders import Decoder, encode
+from stream_app.ingest.unreadable import MAX_PAYLOAD
 from stream_app.settings import Settings
 from tests.support.ingest import EIGHT, rows
 

@@ -8,10 +8,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from stream_app.ingest.payloads import Decoder
-from stream_app.ingest.problems import Problem
-from stream_app.ingest.spellings import read_time
-from stream_app.ingest.timescan import UNREAD, scan_times
+from stream_app.ingest.decoders import Decoder
+from stream_app.ingest.times.scan import UNREAD, scan_times
+from stream_app.ingest.times.spellings import read_time
+from stream_app.ingest.unreadable import Unreadable
 from stream_app.settings import Settings
 from tests.support.ingest import EIGHT
 
@@ -163,7 +163,7 @@ def test_the_kernel_reads_nothing_differently_from_the_general_reader(text, unit
     scan_times(np.frombuffer(text.encode() + b"\0", np.uint8), unit, False, times, kinds)
     try:
         expected = read_time(text, unit, None, ".")
-    except Problem:
+    except Unreadable:
         expected = None
     assert kinds[0] == UNREAD or (times[0], kinds[0]) == expected
 

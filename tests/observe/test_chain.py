@@ -7,7 +7,7 @@ import sys
 import time
 
 from deploy.kafka import free_port
-from stream_app.ingest.payloads import encode
+from stream_app.ingest.decoders import encode
 from tests.support import faults
 from tests.support.cli import PFSE
 from tests.support.faults import OVER, PAIR, QUIET, WHOLE

@@ -93,7 +93,7 @@ class Thread:
     """The same worker in a thread, without the web server. It starts in a tenth of the time."""
 
     def __init__(self, settings):
-        from stream_app.ingest.dimension import load_dimension
+        from stream_app.ingest.tables.dimension import load_dimension
         from stream_app.kafka.worker import serve
         from stream_app.telemetry.monitor import Monitor
 

@@ -26,7 +26,7 @@ from stream_app.engine.analysers.alerts.look import Look
 from stream_app.engine.analysers.alerts.routine import RISE, warm_up_of
 from stream_app.engine.analysers.window import Window
 from stream_app.errors import BadInput
-from stream_app.ingest.payloads import Decoder
+from stream_app.ingest.decoders import Decoder
 from stream_app.model.batch import EARLIEST, LATEST
 from stream_app.model.records import timestamp
 from stream_app.settings import AlertSettings, InputSettings, MiningSettings, Settings, WindowSettings

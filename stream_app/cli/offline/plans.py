@@ -14,8 +14,8 @@ from stream_app.cli.output.summary import counted
 from stream_app.cli.output.text import print_json_lines
 from stream_app.engine.analysers.plans.records import mining_arguments, pattern_fields, rule_fields, subject
 from stream_app.errors import BadInput
-from stream_app.ingest.attributes import look_alikes
-from stream_app.ingest.planbase import load_plans
+from stream_app.ingest.tables.attributes import look_alikes
+from stream_app.ingest.tables.plans import load_plans
 from stream_app.model.records import Record, make_id
 from stream_app.settings import InputSettings, Settings
 from stream_app.settings.plans import DimensionSettings, PatternSettings, PlanFileSettings

@@ -19,8 +19,8 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.playback import catch_up, play
 from stream_app.engine.result import StepResult
 from stream_app.errors import BadInput
-from stream_app.ingest.dimension import load_dimension
-from stream_app.ingest.payloads import Decoder, encode
+from stream_app.ingest.decoders import Decoder, encode
+from stream_app.ingest.tables.dimension import load_dimension
 from stream_app.model import records
 from stream_app.settings import (
     AlertSettings,

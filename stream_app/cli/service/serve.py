@@ -7,7 +7,7 @@ import click
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import announce_compiling
 from stream_app.cli.output.text import printable
-from stream_app.ingest.dimension import load_dimension
+from stream_app.ingest.tables.dimension import load_dimension
 from stream_app.settings import (
     AlertSettings,
     InputSettings,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Ints
-from stream_app.ingest.payloads import Bad, Decoder
+from stream_app.ingest.decoders import Bad, Decoder
 from stream_app.kafka.client.chunk import Chunk
 from stream_app.kafka.repartition.messages import LocatedEvents
 from stream_app.kafka.task.arrival import ArrivalClock

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from stream_app.engine.result import Refusal, StepResult
-from stream_app.ingest.payloads import Bad, encode
+from stream_app.ingest.decoders import Bad, encode
 from stream_app.kafka.client.chunk import Chunk, Gap
 from stream_app.kafka.client.interface import Message, TopicPartition
 from stream_app.kafka.repartition.messages import LocatedEvents

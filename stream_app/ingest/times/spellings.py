@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from decimal import Context, Decimal
 
-from stream_app.ingest.problems import Problem, shown
-from stream_app.ingest.timescan import LOCAL, ZONED
+from stream_app.ingest.times.scan import LOCAL, ZONED
+from stream_app.ingest.unreadable import Unreadable, shown
 from stream_app.model.batch import EARLIEST, LATEST
 from stream_app.settings.values import SECOND
 
@@ -50,7 +50,7 @@ def read_probability(text: str, scale: float) -> float:
     percent = text.endswith("%")
     digits = text.removesuffix("%").strip().replace(",", ".")
     if len(digits) > _LONGEST or not _NUMBER.fullmatch(digits):
-        raise Problem("bad_probability", f"{shown(text)} is not a number")
+        raise Unreadable("bad_probability", f"{shown(text)} is not a number")
     value, most = Decimal(digits), Decimal(100 if percent else repr(scale))
     if not 0 <= value <= most:
         fix = (
@@ -58,7 +58,7 @@ def read_probability(text: str, scale: float) -> float:
             if percent or value < 0
             else "; set probability_scale to the value that means certain, such as 100"
         )
-        raise Problem("bad_probability", f"{shown(text)} is not between 0 and {float(most):g}{fix}")
+        raise Unreadable("bad_probability", f"{shown(text)} is not between 0 and {float(most):g}{fix}")
     return abs(float(_EXACT.divide(value, most)))
 
 
@@ -80,13 +80,13 @@ def read_time(text: str, unit: int, pattern: str | None, decimal_marks: str) -> 
     if not EARLIEST <= time < LATEST:
         name = next((name for name, size in UNITS.items() if size == kind), None)
         fix = f" when read as {name}; set time_unit, or time_format if it is a date" if name else ""
-        raise Problem("bad_time", f"{shown(text)} is outside the years 1700 to 2199{fix}")
+        raise Unreadable("bad_time", f"{shown(text)} is outside the years 1700 to 2199{fix}")
     return time, kind
 
 
 def _number(text: str, decimal_marks: str) -> Decimal | None:
     if re.fullmatch(r"\d[.,]\d{1,5}E\+(09|1\d)", text):
-        raise Problem(
+        raise Unreadable(
             "bad_time", f"{shown(text)} was rounded by a spreadsheet; export it with all its digits"
         )
     digits = text.replace(",", ".")
@@ -94,7 +94,7 @@ def _number(text: str, decimal_marks: str) -> Decimal | None:
         if grouped[2] or grouped[3] or grouped[1] in "' ":
             digits = text.replace(grouped[1], "").replace(",", ".")
         elif grouped[1] not in decimal_marks:
-            raise Problem(
+            raise Unreadable(
                 "bad_time", f"{shown(text)} may have decimals or thousands; write numbers without grouping"
             )
     return Decimal(digits) if _NUMBER.fullmatch(digits) else None
@@ -104,7 +104,7 @@ def _formatted(text: str, pattern: str) -> tuple[int, int]:
     try:
         moment = datetime.strptime(text, pattern)  # noqa: DTZ007
     except ValueError:
-        raise Problem("bad_time", f"{shown(text)} does not fit time_format {pattern!r}") from None
+        raise Unreadable("bad_time", f"{shown(text)} does not fit time_format {pattern!r}") from None
     since = moment.replace(tzinfo=None) - EPOCH - (moment.utcoffset() or timedelta())
     return since // timedelta(microseconds=1) * 1000, ZONED if moment.tzinfo else LOCAL
 
@@ -143,13 +143,13 @@ def _date(written: str, text: str) -> date:
     days = {day for order in orders if (day := _day(*order))}
     if len(days) > 1:
         clock = " %H:%M:%S" if written != text else ""
-        raise Problem(
+        raise Unreadable(
             "bad_time",
             f"{shown(text)} may have the day or the month first; "
             f"set time_format, such as '%d{mark}%m{mark}%Y{clock}' or '%m{mark}%d{mark}%Y{clock}'",
         )
     if not days:
-        raise Problem("bad_time", f"{shown(text)} is not a day of the calendar")
+        raise Unreadable("bad_time", f"{shown(text)} is not a day of the calendar")
     return days.pop()
 
 
@@ -160,7 +160,7 @@ def _day(year: str, month: str, day: str) -> date | None:
         return None
 
 
-def _unknown(text: str) -> Problem:
-    return Problem(
+def _unknown(text: str) -> Unreadable:
+    return Unreadable(
         "bad_time", f"{shown(text)} is not a number or a time such as 2026-03-01T08:00:00Z; set time_format"
     )

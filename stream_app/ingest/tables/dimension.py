@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from pfse.plans import Dimension, PlanError, find_attribute, find_parts
 from stream_app.errors import BadInput
-from stream_app.ingest.attributes import located, look_alikes, read_columns
-from stream_app.ingest.tables import read_table
+from stream_app.ingest.tables.attributes import located, look_alikes, read_columns
+from stream_app.ingest.tables.delimited import read_table
 from stream_app.settings import Settings
 from stream_app.settings.plans import parse_cut
 

@@ -12,7 +12,7 @@ from unicodedata import normalize
 
 from pfse.plans import PlanError
 from stream_app.errors import BadInput
-from stream_app.ingest.tables import Table
+from stream_app.ingest.tables.delimited import Table
 
 #: A number with a decimal point, and one with a decimal comma.
 _POINT = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([,'’\s]\d{3})+)(\.\d+)?")

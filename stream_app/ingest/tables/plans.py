@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pfse.plans import Dimension, Planbase
 from stream_app.errors import BadInput
-from stream_app.ingest.attributes import located, read_columns
-from stream_app.ingest.dimension import read_dimension
 from stream_app.ingest.fields import folded
-from stream_app.ingest.tables import read_table
+from stream_app.ingest.tables.attributes import located, read_columns
+from stream_app.ingest.tables.delimited import read_table
+from stream_app.ingest.tables.dimension import read_dimension
 from stream_app.settings import Settings
 from stream_app.settings.plans import parse_cut
 

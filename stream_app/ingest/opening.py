@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from stream_app.errors import BadInput
-from stream_app.ingest.problems import MAX_PAYLOAD
+from stream_app.ingest.unreadable import MAX_PAYLOAD
 
 #: Past its first FREE_BYTES, a gzipped file may grow to MAX_EXPANSION times its size. Logs reach about 30.
 MAX_EXPANSION = 200

@@ -15,7 +15,7 @@ import numpy as np
 
 from stream_app.errors import BadInput
 from stream_app.ingest.fields import Role
-from stream_app.ingest.problems import MAX_DEPTH, MAX_PAYLOAD, Problem, Reason, attempt, shown
+from stream_app.ingest.unreadable import MAX_DEPTH, MAX_PAYLOAD, Reason, Unreadable, attempt, shown
 
 _STRING = rb'"[^"\\]*+(?:\\.?[^"\\]*+)*+"?'
 _STRINGS = re.compile(_STRING, re.DOTALL)
@@ -99,22 +99,22 @@ def cell_text(cell: bytes, role: Role) -> str:
     else:
         fault = "is not a number" if role == "probability" else "is neither text nor a number"
     reason = "filtered" if role == "filter" else cast(Reason, f"bad_{role}")
-    raise Problem(reason, f"{shown(unmask(cell).decode(errors='replace'))} {fault}")
+    raise Unreadable(reason, f"{shown(unmask(cell).decode(errors='replace'))} {fault}")
 
 
 def check_size(payload: bytes) -> None:
     """Refuse a payload that is too long or too deep, before a parser recurses into it."""
     if len(payload) > MAX_PAYLOAD:
-        raise Problem("too_large", f"longer than the limit of {MAX_PAYLOAD >> 20} MiB")
+        raise Unreadable("too_large", f"longer than the limit of {MAX_PAYLOAD >> 20} MiB")
     if payload.count(b"[") + payload.count(b"{") > MAX_DEPTH:
         brackets = np.frombuffer(_STRINGS.sub(b"", payload).translate(None, _NOT_BRACKETS), np.int8)
         # Bit 1 is set in both opening brackets and in neither closing one.
         if np.cumsum((brackets & 2) - 1, dtype=np.int32).max(initial=0) > MAX_DEPTH:
-            raise Problem("too_large", f"nested deeper than the limit of {MAX_DEPTH} levels")
+            raise Unreadable("too_large", f"nested deeper than the limit of {MAX_DEPTH} levels")
 
 
 def mask(payload: bytes) -> bytes:
-    """Make valid JSON of two faults that common producers write, so that each spoils only its own field.
+    """Make valid JSON of two by_spelling that common producers write, so that each spoils only its own field.
 
     Python writes NaN and Infinity. JavaScript writes half of a surrogate pair when it cuts a string short.
     """

@@ -16,7 +16,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from stream_app.errors import BadInput
-from stream_app.ingest.streams import open_bytes
+from stream_app.ingest.opening import open_bytes
 
 SEPARATORS = "\t;,|"
 MAX_COLUMNS = 10_000

@@ -1,4 +1,4 @@
-"""JSON payloads to events, and back.
+"""JSON payloads to events.
 
 A payload is one event, an array of them, or an object with such an array at `events_field`. Every event in
 it becomes either a row of the batch or a `Bad`, and so does a payload with no events. Bad data never raises.
@@ -12,10 +12,10 @@ import msgspec
 import numpy as np
 
 from pfse.arrays import Ints
-from stream_app.ingest import objects
-from stream_app.ingest.columns import HASHED, Column, Dialect, column, convert
+from stream_app.ingest.columns import Column, Dialect, column, convert
+from stream_app.ingest.decoders import objects
 from stream_app.ingest.fields import Role, chosen_fields, find
-from stream_app.ingest.problems import HARMLESS, MAX_DEPTH, MAX_PAYLOAD_EVENTS, Problem, Reason, attempt
+from stream_app.ingest.unreadable import HARMLESS, MAX_DEPTH, MAX_PAYLOAD_EVENTS, Reason, Unreadable, attempt
 from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from stream_app.settings.input import InputSettings
@@ -39,7 +39,7 @@ class Bad(NamedTuple):
 class Decoded(NamedTuple):
     """Row i of `batch` is event `item[i]` of payload `record[i]`. Rows and `bad` are in that order.
 
-    `kinds` says how each time was written (see `timescan`).
+    `kinds` says how each time was written (see `times.scan`).
     """
 
     batch: Batch
@@ -50,13 +50,13 @@ class Decoded(NamedTuple):
 
 
 class _Events(NamedTuple):
-    """Each event's bytes, parsed form and origin, with the problems that are known so far."""
+    """Each event's bytes, parsed form and origin, with the errors that are known so far."""
 
     texts: list[bytes]
     parsed: list[Any]
     record: Ints
     item: Ints
-    problems: dict[int, Problem]
+    errors: dict[int, Unreadable]
     #: The parsed form of each payload.
     envelopes: list[Any]
 
@@ -91,20 +91,20 @@ class Decoder:
         if settings.time_from_record and timestamps is not None:
             given["time"] = _timestamp_cells(timestamps, events)
             settings = settings.model_copy(update={"time_unit": "ms", "time_format": None})
-        done = convert(self._columns(events, given), settings, _JSON, events.problems)
+        done = convert(self._columns(events, given), settings, _JSON, events.errors)
         bad = []
-        for row, problem in done.problems.items():
+        for row, error in done.errors.items():
             record, item = int(events.record[row]), int(events.item[row])
             original, source = objects.unmask(events.texts[row]), done.sources.get(row)
             bad.append(
                 Bad(
                     record,
                     item,
-                    problem.reason,
-                    problem.detail,
+                    error.reason,
+                    error.detail,
                     original,
                     source,
-                    problem.reason not in HARMLESS,
+                    error.reason not in HARMLESS,
                 )
             )
         bad.sort(key=lambda each: each[:2])
@@ -112,14 +112,14 @@ class Decoder:
 
     def _events(self, values: Sequence[bytes | None]) -> _Events:
         texts = [value or b"" for value in values]
-        refused: dict[int, Problem] = {}
+        refused: dict[int, Unreadable] = {}
         if max(map(len, texts), default=0) > MAX_DEPTH:
             for record, text in enumerate(texts):
                 try:
                     if len(text) > MAX_DEPTH:
                         objects.check_size(text)
-                except Problem as problem:
-                    refused[record], texts[record] = problem.bare(), b""
+                except Unreadable as error:
+                    refused[record], texts[record] = error.bare(), b""
         parsed, unusual = self._picker.parse(texts)
         if path := self._settings.events_field:
             arrays = self._arrays.values(texts)[path]
@@ -130,18 +130,18 @@ class Decoder:
             try:
                 opened[record] = self._open(texts[record])
                 counts[record] = len(opened[record])
-            except Problem as problem:
-                refused.setdefault(record, problem.bare())
+            except Unreadable as error:
+                refused.setdefault(record, error.bare())
                 texts[record] = values[record] or b""
         starts = np.cumsum(counts) - counts
-        problems = {int(starts[record]): problem for record, problem in refused.items()}
+        errors = {int(starts[record]): error for record, error in refused.items()}
         envelopes = parsed
         if opened:
-            texts, parsed = self._splice(texts, parsed, opened, problems)
+            texts, parsed = self._splice(texts, parsed, opened, errors)
         if not all(map(bytes.isascii, texts)):
-            _check_utf8(texts, problems)
+            _check_utf8(texts, errors)
         records = np.repeat(np.arange(len(counts)), counts)
-        return _Events(texts, parsed, records, np.arange(len(records)) - starts[records], problems, envelopes)
+        return _Events(texts, parsed, records, np.arange(len(records)) - starts[records], errors, envelopes)
 
     def _open(self, payload: bytes) -> list[bytes]:
         """The events in a payload that is not simply one object."""
@@ -156,16 +156,18 @@ class Decoder:
             else:
                 items = [msgspec.json.decode(payload, type=msgspec.Raw)]
         except ValueError as error:
-            raise Problem(
+            raise Unreadable(
                 "malformed", f"not valid JSON ({str(error).removeprefix('JSON is malformed: ')})"
             ) from None
         if not items:
-            raise Problem("empty", "holds no event")
+            raise Unreadable("empty", "holds no event")
         if len(items) > MAX_PAYLOAD_EVENTS:
-            raise Problem("too_large", f"more than the limit of {MAX_PAYLOAD_EVENTS:,} events in one payload")
+            raise Unreadable(
+                "too_large", f"more than the limit of {MAX_PAYLOAD_EVENTS:,} events in one payload"
+            )
         # One refusal for the whole, or a topic of number arrays would cost a dead letter for each number.
         if len(items) > 1 and b":" not in payload:
-            raise Problem("malformed", "an array in which no element is a JSON object with fields")
+            raise Unreadable("malformed", "an array in which no element is a JSON object with fields")
         return list(map(bytes, items))
 
     def _splice(
@@ -173,7 +175,7 @@ class Decoder:
         texts: list[bytes],
         parsed: list[Any],
         opened: dict[int, list[bytes]],
-        problems: dict[int, Problem],
+        errors: dict[int, Unreadable],
     ) -> tuple[list[bytes], list[Any]]:
         """Put the events of the `opened` payloads in their place."""
         all_texts: list[bytes] = []
@@ -184,7 +186,7 @@ class Decoder:
             all_parsed += parsed[start:record]
             inner, failed = self._picker.parse(items)
             for item in failed:
-                problems[len(all_texts) + item] = Problem("malformed", "an event must be a JSON object")
+                errors[len(all_texts) + item] = Unreadable("malformed", "an event must be a JSON object")
             all_texts += items
             all_parsed += inner
             start = record + 1
@@ -200,24 +202,24 @@ class Decoder:
                 picked[path] = [cell or outer[path][record] for cell, record in pairs]
         columns = {role: column(given.get(role, picked[name or role])) for role, name in self._fields.items()}
         for role, name in self._fields.items():
-            if not name and role not in given and (rows := _absent(columns[role], events.problems)):
+            if not name and role not in given and (rows := _absent(columns[role], events.errors)):
                 columns[role] = column(_by_other_names(role, picked[role], rows, events))
         return columns
 
 
-def _check_utf8(texts: list[bytes], problems: dict[int, Problem]) -> None:
+def _check_utf8(texts: list[bytes], errors: dict[int, Unreadable]) -> None:
     """msgspec does not look inside the strings that it skips."""
     for row in attempt(bytes.decode, texts, "")[1]:
-        if row not in problems or problems[row].reason == "malformed":
-            problems[row] = Problem("malformed", "not UTF-8")
+        if row not in errors or errors[row].reason == "malformed":
+            errors[row] = Unreadable("malformed", "not UTF-8")
 
 
-def _absent(cells: Column, problems: dict[int, Problem]) -> list[int]:
-    """The rows with an empty cell and no problem yet."""
+def _absent(cells: Column, errors: dict[int, Unreadable]) -> list[int]:
+    """The rows with an empty cell and no error yet."""
     if b"\0\0" not in cells and not cells.startswith(b"\0"):
         return []
     ends = np.flatnonzero(np.frombuffer(cells, np.uint8) == 0)
-    return [row for row in np.flatnonzero(np.diff(ends, prepend=-1) == 1).tolist() if row not in problems]
+    return [row for row in np.flatnonzero(np.diff(ends, prepend=-1) == 1).tolist() if row not in errors]
 
 
 def _by_other_names(role: Role, cells: list[bytes], rows: list[int], events: _Events) -> list[bytes]:
@@ -233,8 +235,8 @@ def _by_other_names(role: Role, cells: list[bytes], rows: list[int], events: _Ev
                 chosen[keys] = None if at is None else keys[at]
             if key := chosen[keys]:
                 cells[row] = members[key]
-        except Problem as problem:
-            events.problems[row] = problem.bare()
+        except Unreadable as error:
+            events.errors[row] = error.bare()
     return cells
 
 
@@ -258,31 +260,5 @@ def _spread(cells: list[bytes], events: _Events, reason: Reason, fault: str) -> 
     cells = [cells[record] for record in events.record.tolist()]
     for row, cell in enumerate(cells):
         if not cell:
-            events.problems.setdefault(row, Problem(reason, f"the record's {fault}"))
+            events.errors.setdefault(row, Unreadable(reason, f"the record's {fault}"))
     return cells
-
-
-class _Plain(msgspec.Struct, omit_defaults=True, gc=False):
-    source: str
-    type: str
-    time: str
-    probability: float
-    id: str | None = None
-    plan: str | None = None
-
-
-def encode(batch: Batch) -> list[bytes]:
-    """One plain JSON event a row. Ids and plans are written as their hashes."""
-    unit = next(
-        name for name, size in (("ms", 10**6), ("us", 10**3), ("ns", 1)) if not (batch.time % size).any()
-    )
-    times = np.datetime_as_string(batch.time.astype("M8[ns]"), unit, "UTC").tolist()  # type: ignore[call-overload]
-    hashes = (
-        [None] * len(batch)
-        if each is None
-        else [HASHED.format(value) if value else None for value in each.tolist()]
-        for each in (batch.id, batch.plan)
-    )
-    sources = map(batch.sources.__getitem__, batch.source.tolist())
-    types = map(batch.types.__getitem__, batch.type.tolist())
-    return list(map(_encode, map(_Plain, sources, types, times, batch.probability.tolist(), *hashes)))

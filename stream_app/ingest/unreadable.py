@@ -28,16 +28,16 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Problem(Exception):
+class Unreadable(Exception):
     """One value cannot be read. The message names the cause and, where there is one, the fix."""
 
     def __init__(self, reason: Reason, detail: str) -> None:
         self.reason = reason
         self.detail = detail
 
-    def bare(self) -> "Problem":
+    def bare(self) -> "Unreadable":
         """A copy to keep, without the traceback that would hold on to a whole batch."""
-        return Problem(self.reason, self.detail)
+        return Unreadable(self.reason, self.detail)
 
 
 def shown(text: str) -> str:

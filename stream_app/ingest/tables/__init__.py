@@ -1,0 +1,1 @@
+"""Tables: the rows of a file, and the events, plans or attributes in them."""

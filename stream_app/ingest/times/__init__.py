@@ -1,0 +1,1 @@
+"""Times as people and programs write them, to nanoseconds since the epoch."""
