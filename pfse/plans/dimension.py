@@ -51,6 +51,15 @@ class Dimension:
     def __contains__(self, item: str) -> bool:
         return item in self._rows
 
+    def descriptions(self) -> dict[str, str]:
+        """What each item means, in words for people: the column `description`, where it is filled."""
+        names = [name for name in self.attributes if name.casefold() == "description"]
+        if not names:
+            return {}
+        column = self.look_up(names[0], self._rows)
+        codes = zip(self._rows, column.codes.tolist(), strict=True)
+        return {item: column.values[code] for item, code in codes if code != EMPTY}
+
     def cut(self, attribute: str, *scale: str | float) -> Self:
         """A copy with named classes in place of an attribute's numbers: `cut("seats", "S", 100, "L")`."""
         dimension = copy.copy(self)

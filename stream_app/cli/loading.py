@@ -1,6 +1,8 @@
-"""Reads a command's file of events."""
+"""Reads a command's files of events."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
@@ -12,21 +14,31 @@ from stream_app.engine.events.buffer import Buffer
 from stream_app.engine.events.taxonomy import Taxonomy
 from stream_app.engine.result import EventCounts
 from stream_app.errors import BadInput
-from stream_app.ingest.files import Loaded, read_events
+from stream_app.ingest.files import Loaded, join_files, read_events
 from stream_app.ingest.tables.dimension import load_dimension
 from stream_app.model.batch import EARLIEST, LATEST, Batch
 from stream_app.settings import Settings
 
+files_argument = click.argument("files", metavar="FILE...", type=Path, nargs=-1, required=True)
 skip_bad_option = click.option(
     "--skip-bad", is_flag=True, help="Count bad rows and go on, instead of stopping."
 )
 
 
-def load(path: Path, settings: Settings, skip_bad: bool) -> Loaded:
-    if str(path) == "-":
-        raise BadInput("only `pfse replay` reads standard input as -; give a file, or /dev/stdin")
-    with progress(f"Reading {path.name}", 1) as advance:
-        return read_events(path, settings, skip_bad, advance)
+def load(files: Sequence[Path], settings: Settings, skip_bad: bool) -> Loaded:
+    """The events of all `files`, as they were written: unsorted, and with their repeats."""
+    if Path("-") in files:
+        raise BadInput("only `pfse replay -` reads standard input, and no file with it; give /dev/stdin")
+    parts = []
+    for path in files:
+        with progress(f"Reading {path.name}", 1) as advance:
+            parts.append(read_events(path, settings, skip_bad, advance))
+    return join_files(parts)
+
+
+def named(files: Sequence[Path]) -> str:
+    """What to call the input in a message."""
+    return str(files[0]) if len(files) == 1 else "the input"
 
 
 def report_unknown_types(batch: Batch, dimension: Dimension | None) -> None:
@@ -34,19 +46,27 @@ def report_unknown_types(batch: Batch, dimension: Dimension | None) -> None:
         say(f"Not in the dimension table, so without a class: {listed(unknown)}")
 
 
+class Sources(NamedTuple):
+    """Each source's events and the name of its fleet, with the counts of what was read."""
+
+    events: dict[str, Events]
+    counts: EventCounts
+    fleets: dict[str, str]
+
+
 def load_sources(
-    path: Path, settings: Settings, skip_bad: bool, only: tuple[str, ...] = ()
-) -> tuple[dict[str, Events], EventCounts]:
+    files: Sequence[Path], settings: Settings, skip_bad: bool, only: tuple[str, ...] = ()
+) -> Sources:
     """Each source's events as the engine would mine them: repeats folded, at the chosen level.
 
     With `only`, just those sources, which must all be in the file.
     """
     dimension = load_dimension(settings)
-    loaded = load(path, settings, skip_bad)
+    loaded = load(files, settings, skip_bad)
     report_unknown_types(loaded.batch, dimension)
     rows_of = dict(sorted(loaded.batch.by_source(), key=lambda pair: pair[0]))
     if unknown := [name for name in only if name not in rows_of]:
-        raise BadInput(f"{path} has no source {unknown[0]!r}, only: {listed(rows_of)}")
+        raise BadInput(f"{named(files)} has no source {unknown[0]!r}, only: {listed(rows_of)}")
     sources, counts = {}, EventCounts(rejected=loaded.rejected)
     for name in sorted(set(only)) or rows_of:
         buffer = Buffer(settings)
@@ -55,4 +75,6 @@ def load_sources(
         sources[name] = buffer.events(EARLIEST, LATEST + 1)
         if dimension is not None and settings.level:
             sources[name] = Taxonomy(dimension, settings.level).lift(sources[name])
-    return sources, counts
+    # A source is in the fleet that its latest event names.
+    latest = {name: int(rows[loaded.batch.time[rows].argmax()]) for name, rows in rows_of.items()}
+    return Sources(sources, counts, {name: loaded.batch.fleet_of(latest[name]) for name in sources})

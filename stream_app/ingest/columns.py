@@ -19,7 +19,7 @@ from stream_app.ingest.fields import Role, chosen_fields, remedy
 from stream_app.ingest.times.scan import LOCAL, UNREAD, scan_times
 from stream_app.ingest.times.spellings import EPOCH, UNITS, read_probability, read_time
 from stream_app.ingest.unreadable import MAX_NAME, Reason, Unreadable, attempt, shown
-from stream_app.model.batch import Batch
+from stream_app.model.batch import DEFAULT_FLEET, Batch
 from stream_app.settings import Settings
 from stream_app.settings.input import parse_zone
 from stream_app.settings.values import MINUTE, SECOND
@@ -65,9 +65,11 @@ def convert(
     types, type_ = reader.distinct("type", partial(reader.name, "type"))
     time, kinds = reader.times(len(source))
     probability = reader.probabilities()
-    batch = Batch(
-        sources, types, source, type_, time, probability, reader.hashes("id"), reader.hashes("plan")
+    hashes = reader.hashes("id"), reader.hashes("plan")
+    fleets, fleet = (
+        reader.distinct("fleet", partial(reader.name, "fleet")) if "fleet" in columns else ((), None)
     )
+    batch = Batch(sources, types, source, type_, time, probability, *hashes, fleets, fleet)
     errors = reader.errors
     if not errors:
         return Converted(batch, np.arange(len(batch)), kinds, {}, {})
@@ -144,6 +146,8 @@ class _Reader:
         if not text:
             if role == "source" and self.dialect.json and not self.fields[role]:
                 return DEFAULT_SOURCE
+            if role == "fleet":
+                return DEFAULT_FLEET
             raise self.missing(role)
         if len(text) > MAX_NAME:
             raise Unreadable(reason, f"{shown(text)} is longer than the limit of {MAX_NAME} characters")

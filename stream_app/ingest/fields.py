@@ -11,7 +11,7 @@ from typing import Literal
 from stream_app.ingest.unreadable import Unreadable, shown
 from stream_app.settings import Settings
 
-Role = Literal["source", "type", "time", "probability", "id", "plan", "filter"]
+Role = Literal["source", "type", "time", "probability", "id", "plan", "fleet", "filter"]
 
 OTHER_NAMES: dict[Role, tuple[str, ...]] = {
     "source": ("sourceid", "sourcename"),
@@ -30,6 +30,7 @@ def chosen_fields(settings: Settings) -> dict[Role, str | None]:
         "probability": settings.probability_field,
         "id": settings.id_field,
         "plan": settings.plan_field,
+        "fleet": settings.fleet_field,
         "filter": settings.filter_field,
     }
     return {role: name for role, name in fields.items() if name or role in OTHER_NAMES}

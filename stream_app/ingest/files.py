@@ -9,6 +9,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
@@ -36,12 +37,33 @@ _PIECE_BYTES = 2**20
 _MODERN = 10**18
 
 
-class Loaded(NamedTuple):
-    """The events in file order with the line of each, and how many were left out for each reason."""
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    """Events in the order of their files, and how many were left out for each reason.
+
+    Row i is from line `line[i]` of `paths[file[i]]`.
+    """
 
     batch: Batch
     rejected: Counter[str]
     line: Ints
+    file: Ints
+    paths: Sequence[Path]
+
+    def origin(self, row: int) -> dict[str, object]:
+        """Where an event came from, for its dead letter."""
+        return {"file": self.paths[self.file[row]].name, "line": int(self.line[row]), "row": row}
+
+
+def join_files(parts: Sequence[Loaded]) -> Loaded:
+    """The events of several files, each of which was read alone."""
+    return Loaded(
+        concatenate([part.batch for part in parts]),
+        sum((part.rejected for part in parts), Counter()),
+        np.concatenate([part.line for part in parts]),
+        np.repeat(np.arange(len(parts)), [len(part.batch) for part in parts]),
+        [path for part in parts for path in part.paths],
+    )
 
 
 class _Piece(NamedTuple):
@@ -82,7 +104,7 @@ def read_events(
     ):
         if hashes is not None and not hashes.any():
             raise BadInput(f"{path}: no event has a field {name!r}; correct or unset {role}_field")
-    return Loaded(batch, rejected, lines)
+    return Loaded(batch, rejected, lines, np.zeros(len(lines), np.int64), [path])
 
 
 def _is_json(path: Path, content: io.BufferedReader) -> bool:

@@ -19,6 +19,7 @@ Reason = Literal[
     "bad_probability",
     "bad_id",
     "bad_plan",
+    "bad_fleet",
 ]
 
 #: These are counted, but are nobody's mistake: they stop no file and are not dead-lettered.

@@ -12,6 +12,8 @@ from pfse.arrays import Bools, Codes, Floats, Hashes, Ints
 EARLIEST = -8_520_336_000 * 10**9
 LATEST = 7_258_118_400 * 10**9
 
+DEFAULT_FLEET = "default"
+
 
 class HasEventColumns(Protocol):
     """Anything with the columns of a batch, such as a simulated feed."""
@@ -35,7 +37,7 @@ class Batch:
     """One row an event, in arrival order. `source` and `type` are positions in `sources` and `types`.
 
     `id` and `plan` are stable hashes of those fields, 0 for an event without one, and None when the
-    field is not in use.
+    field is not in use. `fleet` is positions in `fleets`, and None when all rows are in the default fleet.
     """
 
     sources: Sequence[str]
@@ -46,6 +48,8 @@ class Batch:
     probability: Floats
     id: Hashes | None = None
     plan: Hashes | None = None
+    fleets: Sequence[str] = ()
+    fleet: Codes | None = None
 
     @classmethod
     def empty(cls) -> Self:
@@ -68,7 +72,12 @@ class Batch:
             probability=self.probability[rows],
             id=None if self.id is None else self.id[rows],
             plan=None if self.plan is None else self.plan[rows],
+            fleet=None if self.fleet is None else self.fleet[rows],
         )
+
+    def fleet_of(self, row: int) -> str:
+        """The fleet that one event names for its source."""
+        return DEFAULT_FLEET if self.fleet is None else self.fleets[self.fleet[row]]
 
     def used_types(self) -> tuple[list[str], Codes]:
         """The types that some row has, and each row's position among them."""
@@ -77,7 +86,10 @@ class Batch:
     def compacted(self) -> Self:
         """The same rows, without the names that none of them has."""
         (sources, source), (types, type_) = _used(self.source, self.sources), self.used_types()
-        return replace(self, sources=sources, source=source, types=types, type=type_)
+        fleets, fleet = ((), None) if self.fleet is None else _used(self.fleet, self.fleets)
+        return replace(
+            self, sources=sources, source=source, types=types, type=type_, fleets=fleets, fleet=fleet
+        )
 
     def by_source(self) -> Iterator[tuple[str, Ints]]:
         """Each source that has events, with its rows in arrival order."""
@@ -109,6 +121,7 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
         np.concatenate([batch.probability for batch in filled]),
         _join_hashes(filled, [batch.id for batch in filled]),
         _join_hashes(filled, [batch.plan for batch in filled]),
+        *_join_fleets(filled),
     )
 
 
@@ -124,6 +137,19 @@ def _used(codes: Codes, names: Sequence[str]) -> tuple[list[str], Codes]:
 
 def _recode(codes: Codes, names: Sequence[str], joint: dict[str, int]) -> Codes:
     return np.array([joint.setdefault(name, len(joint)) for name in names], np.int32)[codes]
+
+
+def _join_fleets(batches: Sequence[Batch]) -> tuple[Sequence[str], Codes | None]:
+    if all(batch.fleet is None for batch in batches):
+        return (), None
+    fleets: dict[str, int] = {}
+    codes = [
+        _recode(np.zeros(len(batch), np.int32), [DEFAULT_FLEET], fleets)
+        if batch.fleet is None
+        else _recode(batch.fleet, batch.fleets, fleets)
+        for batch in batches
+    ]
+    return list(fleets), np.concatenate(codes)
 
 
 def _join_hashes(batches: Sequence[Batch], columns: Sequence[Hashes | None]) -> Hashes | None:

@@ -80,6 +80,11 @@ class InputSettings(Group):
     id_field: FieldName | None = Field(
         None, description="Events of a source with the same id and type within window are one event."
     )
+    fleet_field: FieldName | None = Field(
+        None,
+        description="The field that says which fleet a source belongs to, such as its site or model. "
+        "Unset, all sources are in the fleet default.",
+    )
     events_field: FieldName | None = Field(
         None, description="The dotted path of an array of events inside a JSON payload."
     )

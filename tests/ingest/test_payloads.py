@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream_app.engine.state.format import Rows
 from stream_app.errors import BadInput
 from stream_app.ingest.decoders import Decoder, encode
 from stream_app.ingest.unreadable import MAX_PAYLOAD
+from stream_app.model.batch import concatenate
 from stream_app.settings import Settings
 from tests.support.ingest import EIGHT, rows
 
@@ -226,3 +228,11 @@ def test_an_event_without_a_source_has_that_of_its_envelope():
     done = decode([payload % (event(source=None), event(), event(type=None))], events_field="events")
     assert [row[0] for row in rows(done.batch)] == ["fan", "pump"]
     assert [bad.reason for bad in done.bad] == ["bad_type"]
+
+
+def test_an_events_fleet_survives_sending_joining_and_forwarding():
+    options = Settings(fleet_field="site")
+    batch = Decoder(options).decode([event(site='"north"'), event(), event(site="7")]).batch
+    sent = Decoder.plain(options).decode(encode(batch)).batch
+    joined = Rows.of(concatenate([decode([event()]).batch, sent]).take([3, 2, 1, 0]).compacted()).batch()
+    assert [joined.fleet_of(row) for row in range(4)] == ["7", "default", "north", "default"]

@@ -52,7 +52,7 @@ def command(
     """Show the count distribution, occurrences and surprise of the episode TYPES, and whether it alerts."""
     announce_compiling()
     end = None if at is None else _moment(at, settings)
-    sources, _ = load_sources(file, settings, skip_bad, () if source is None else (source,))
+    sources = load_sources([file], settings, skip_bad, () if source is None else (source,)).events
     if not sources:
         raise BadInput(f"{file} has no events")
     if len(sources) > 1:

@@ -11,7 +11,7 @@ from pfse import Events, Found, Result
 from pfse.episodes.mining import search
 from pfse.episodes.query import Progress
 from pfse.episodes.surprise import surprise
-from stream_app.cli.loading import load_sources, skip_bad_option
+from stream_app.cli.loading import files_argument, load_sources, named, skip_bad_option
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import announce_compiling, progress, say
 from stream_app.cli.output.listing import WRITERS, Row
@@ -50,7 +50,7 @@ class Selection:
 
 
 @click.command()
-@click.argument("file", type=Path)
+@files_argument
 @click.option("--format", "layout", type=click.Choice(list(WRITERS)), default="table", show_default=True)
 @click.option("--top", type=click.IntRange(1), metavar="N", help="Only each source's N most surprising.")
 @click.option("--maximal", is_flag=True, help="Leave out episodes that are part of a longer frequent one.")
@@ -64,15 +64,20 @@ class Selection:
 # Here `window` is only how far an id reaches, so `every` must not stand in its way.
 @with_settings(MiningSettings, InputSettings, TaxonomySettings, also=("window",), defaults={"every": "1ns"})
 def command(
-    file: Path, layout: str, source: tuple[str, ...], skip_bad: bool, settings: Settings, **selection: object
+    files: tuple[Path, ...],
+    layout: str,
+    source: tuple[str, ...],
+    skip_bad: bool,
+    settings: Settings,
+    **selection: object,
 ) -> None:
     """List the frequent episodes of each source over all of FILE, the most surprising first."""
     announce_compiling()
     chosen = Selection(**selection)  # type: ignore[arg-type]
-    sources, counts = load_sources(file, settings, skip_bad, source)
+    sources, counts, _ = load_sources(files, settings, skip_bad, source)
     types = {name for events in sources.values() for name in events.names}
     if unknown := [name for name in (*chosen.with_type, *chosen.without_type) if name not in types]:
-        raise BadInput(f"{file} has no event of type {unknown[0]!r}")
+        raise BadInput(f"{named(files)} has no event of type {unknown[0]!r}")
     mined = dict(_mine_all(sources, settings, chosen))
     rows = [row for name in sources for row in mined[name][1]]
     WRITERS[layout](rows, settings)

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from stream_app.cli.loading import load, report_unknown_types, skip_bad_option
+from stream_app.cli.loading import files_argument, load, report_unknown_types, skip_bad_option
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import announce_compiling, progress, say
 from stream_app.cli.output.summary import Backtest
@@ -33,39 +33,42 @@ from stream_app.settings import (
 
 
 @click.command()
-@click.argument("file", type=Path)
+@files_argument
 @skip_bad_option
 @with_settings(MiningSettings, WindowSettings, AlertSettings, InputSettings, PlanSettings)
-def command(file: Path, skip_bad: bool, settings: Settings) -> None:
+def command(files: tuple[Path, ...], skip_bad: bool, settings: Settings) -> None:
     """Run the service's engine over FILE in time order, and print its records as JSON Lines.
 
     With - as FILE, read JSON Lines from standard input in arrival order, as the service would.
     """
     announce_compiling()
-    backtest = Backtest(settings.every)
+    backtest, piped = Backtest(settings.every), files == (Path("-"),)
     with ThreadPoolExecutor(settings.thread_count) as pool:
         engine = Engine(settings, load_dimension(settings), pool if settings.thread_count > 1 else None)
-        steps = _from_stdin(engine) if str(file) == "-" else _from_file(file, skip_bad, engine, backtest)
+        steps = _from_stdin(engine) if piped else _from_files(files, skip_bad, engine, backtest)
         for step in steps:
             backtest.add(step)
             print_json_lines(step.records)
     for line in backtest.describe():
         say(line)
-    if str(file) == "-" and backtest.counts.rejected["malformed"] and not backtest.counts.accepted:
+    if piped and backtest.counts.rejected["malformed"] and not backtest.counts.accepted:
         say("Standard input must be JSON Lines. Give a CSV or gzipped file by its name.")
 
 
-def _from_file(file: Path, skip_bad: bool, engine: Engine, backtest: Backtest) -> Iterator[StepResult]:
-    batch, rejected, lines = load(file, engine.config.settings, skip_bad)
+def _from_files(
+    files: tuple[Path, ...], skip_bad: bool, engine: Engine, backtest: Backtest
+) -> Iterator[StepResult]:
+    loaded = load(files, engine.config.settings, skip_bad)
+    batch = loaded.batch
     report_unknown_types(batch, engine.config.dimension)
-    backtest.counts.rejected += rejected
+    backtest.counts.rejected += loaded.rejected
     done = 0
     # A bar would tear the records apart if both went to the terminal.
     with progress("Replaying", len(batch), shown=not sys.stdout.isatty()) as advance:
         for step in play(engine, batch):
             originals = encode(batch.take(np.array([refusal.row for refusal in step.refusals], np.int64)))
             for (row, reason, detail), original in zip(step.refusals, originals, strict=True):
-                origin: dict[str, object] = {"file": file.name, "line": int(lines[row]), "row": row}
+                origin = loaded.origin(row)
                 source = batch.sources[batch.source[row]]
                 step.records.append(records.rejected(reason, detail, origin, original, source))
             done += step.counts.read

@@ -71,6 +71,8 @@ class Rows(msgspec.Struct, omit_defaults=True):
     probability: bytes
     id: bytes | None = None
     plan: bytes | None = None
+    fleet: bytes | None = None
+    fleets: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, batch: Batch) -> Self:
@@ -79,7 +81,7 @@ class Rows(msgspec.Struct, omit_defaults=True):
             for name, layout in _LAYOUTS.items()
             if (column := getattr(batch, name)) is not None
         }
-        return cls(list(batch.sources), list(batch.types), **columns)
+        return cls(list(batch.sources), list(batch.types), fleets=tuple(batch.fleets), **columns)
 
     def batch(self) -> Batch:
         columns = {
@@ -87,10 +89,18 @@ class Rows(msgspec.Struct, omit_defaults=True):
             for name, layout in _LAYOUTS.items()
             if (column := getattr(self, name)) is not None
         }
-        return Batch(self.sources, self.types, **columns)
+        return Batch(self.sources, self.types, fleets=self.fleets, **columns)
 
 
-_LAYOUTS = {"source": "<i4", "type": "<i4", "time": "<i8", "probability": "<f8", "id": "<u8", "plan": "<u8"}
+_LAYOUTS = {
+    "source": "<i4",
+    "type": "<i4",
+    "time": "<i8",
+    "probability": "<f8",
+    "id": "<u8",
+    "plan": "<u8",
+    "fleet": "<i4",
+}
 
 
 class Entry(msgspec.Struct):

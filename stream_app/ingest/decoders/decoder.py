@@ -74,8 +74,8 @@ class Decoder:
     def plain(cls, settings: Settings) -> Self:
         """A decoder of what `encode` writes, whatever `settings` say about fields."""
         defaults = {name: field.default for name, field in InputSettings.model_fields.items()}
-        hashed = {"id_field": settings.id_field and "id", "plan_field": settings.plan_field and "plan"}
-        return cls(settings.model_copy(update=defaults | hashed | {"debounce": settings.debounce}))
+        extra = {f"{role}_field": role for role in ("id", "plan", "fleet") if role in chosen_fields(settings)}
+        return cls(settings.model_copy(update=defaults | extra | {"debounce": settings.debounce}))
 
     def decode(
         self,
@@ -195,9 +195,11 @@ class Decoder:
     def _columns(self, events: _Events, given: dict[Role, list[bytes]]) -> dict[Role, Column]:
         picked = self._picker.pick(events.parsed)
         if self._settings.events_field:
-            # Only these two: an envelope's own type or time says nothing about its events.
+            # Only these: an envelope's own type or time says nothing about its events.
             outer = self._picker.pick(events.envelopes)
-            for path in {name or role for role, name in self._fields.items() if role in ("source", "plan")}:
+            for path in {
+                name or role for role, name in self._fields.items() if role in ("source", "plan", "fleet")
+            }:
                 pairs = zip(picked[path], events.record.tolist(), strict=True)
                 picked[path] = [cell or outer[path][record] for cell, record in pairs]
         columns = {role: column(given.get(role, picked[name or role])) for role, name in self._fields.items()}

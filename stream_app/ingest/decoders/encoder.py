@@ -16,6 +16,7 @@ class _Plain(msgspec.Struct, omit_defaults=True, gc=False):
     probability: float
     id: str | None = None
     plan: str | None = None
+    fleet: str | None = None
 
 
 def encode(batch: Batch) -> list[bytes]:
@@ -32,4 +33,6 @@ def encode(batch: Batch) -> list[bytes]:
     )
     sources = map(batch.sources.__getitem__, batch.source.tolist())
     types = map(batch.types.__getitem__, batch.type.tolist())
-    return list(map(_encode, map(_Plain, sources, types, times, batch.probability.tolist(), *hashes)))
+    fleets = [None] * len(batch) if batch.fleet is None else [batch.fleets[at] for at in batch.fleet.tolist()]
+    events = map(_Plain, sources, types, times, batch.probability.tolist(), *hashes, fleets)
+    return list(map(_encode, events))
