@@ -17,6 +17,7 @@ from itertools import permutations
 from pathlib import Path
 from unittest import mock
 
+import msgspec
 import numpy as np
 
 import pfse
@@ -40,7 +41,7 @@ def incidents_in(batch, settings):
     """Each incident's records, in order."""
     incidents = {}
     for step in play(Engine(settings), batch):
-        for record in step.records:
+        for record in msgspec.to_builtins(step.records):
             if record["kind"].startswith("alert."):
                 incidents.setdefault(record["incident"], []).append(record)
     return list(incidents.values())

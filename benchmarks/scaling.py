@@ -41,7 +41,7 @@ def run(batch: Batch, pool: Executor | None = None, **settings: object) -> tuple
     """The engine after the feed, and a digest of what it published."""
     engine, digest = Engine(Settings(**settings), pool=pool), 0
     for step in play(engine, batch):
-        digest = hash((digest, *(record["id"] for record in step.records)))
+        digest = hash((digest, *(record.id for record in step.records)))
     return engine, digest
 
 

@@ -1,7 +1,8 @@
 """The docs page of metrics, from their catalogue."""
 
+from stream_app.model.records import KINDS
 from stream_app.telemetry.catalogue import CATALOGUE
-from stream_app.telemetry.monitor import HARMLESS, KINDS, REASONS
+from stream_app.telemetry.monitor import HARMLESS, REASONS
 
 
 def _listed(names: tuple[str, ...]) -> str:

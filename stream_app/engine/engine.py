@@ -13,13 +13,15 @@ import numpy as np
 
 from pfse.arrays import Ints
 from pfse.plans import Dimension
+from stream_app.engine.analysers.base import Output
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.events.limits import MOST_HELD
-from stream_app.engine.result import Reason, Refusal, SourceView, StepResult
+from stream_app.engine.result import SourceView, StepResult
 from stream_app.engine.source import Source
 from stream_app.engine.time.timers import TimerQueue
 from stream_app.model.batch import EARLIEST, LATEST, Batch
-from stream_app.model.records import Record, timestamp
+from stream_app.model.records import timestamp
+from stream_app.model.rejections import LimitReason, Rejection
 from stream_app.settings import Settings
 from stream_app.settings.values import format_duration
 
@@ -99,22 +101,22 @@ class Engine:
         for name, rows in groups:
             source = self.sources.get(name) or self._make_room(name, step)
             if source is None:
-                self._refuse("too_many_sources", rows, EARLIEST, step)
+                self._refuse(name, "too_many_sources", rows, EARLIEST, step)
                 continue
             self.buffered -= len(source.buffer)
             added, refused = source.admit(batch.take(rows), arrival[rows], postponed)
             self.buffered += len(source.buffer)
             for reason, chosen in refused:
-                self._refuse(reason, rows[chosen], source.clock.latest, step)
+                self._refuse(name, reason, rows[chosen], source.clock.latest, step)
             step.counts.accepted += added.events
             step.counts.tied += added.tied
             self._queue[name] = None
             self._note(source, step)
-        step.refusals.sort()
-        step.counts.merged = len(batch) - step.counts.accepted - len(step.refusals)
-        if self.changes is not None and len(batch) > len(step.refusals):
+        step.rejections.sort()
+        step.counts.merged = len(batch) - step.counts.accepted - len(step.rejections)
+        if self.changes is not None and len(batch) > len(step.rejections):
             taken = np.ones(len(batch), np.bool_)
-            taken[[refusal.row for refusal in step.refusals]] = False
+            taken[[each.position for each in step.rejections]] = False
             self.changes.log.append(batch.take(taken))
 
     def _make_room(self, name: str, step: StepResult) -> Source | None:
@@ -125,7 +127,7 @@ class Engine:
         source = self.sources[name] = Source(name, self.config)
         return source
 
-    def _refuse(self, reason: Reason, rows: Ints, newest: int, step: StepResult) -> None:
+    def _refuse(self, name: str, reason: LimitReason, rows: Ints, newest: int, step: StepResult) -> None:
         settings = self.config.settings
         detail = {
             "late": f"too old for any {format_duration(settings.window)} window that is yet to be mined: "
@@ -135,7 +137,7 @@ class Engine:
             "too_many_types": f"its window already has max_window_types ({settings.max_window_types:,})",
             "too_many_sources": f"none is idle of the max_sources ({settings.max_sources:,})",
         }[reason]
-        step.refusals += [Refusal(row, reason, detail) for row in rows.tolist()]
+        step.rejections += [Rejection(row, 0, reason, detail, source=name) for row in rows.tolist()]
         step.counts.rejected[reason] += len(rows)
 
     def _take_turns(self, step: StepResult, now: int, until: int | None, bounded: bool = True) -> None:
@@ -156,16 +158,18 @@ class Engine:
         for source in sources:
             source.clock.release(now, timing)
         clocks = [source.clock.read(now, timing) if until is None else until for source in sources]
-        for source, clock, records, was in zip(
+        for source, clock, outputs, was in zip(
             sources, clocks, self._run(sources, clocks), before, strict=True
         ):
-            step.records += records
+            for output in outputs:
+                step.records += output.records
+                step.summaries += output.summaries
             self.buffered += len(source.buffer) - was[0]
             if was != (len(source.buffer), source.progress.mined_to, len(source.clock.sightings)):
                 self._note(source, step)
             self._plan(source, clock, step)
 
-    def _run(self, sources: list[Source], clocks: list[int]) -> list[list[Record]]:
+    def _run(self, sources: list[Source], clocks: list[int]) -> list[list[Output]]:
         large = [
             (source, clock)
             for source, clock in zip(sources, clocks, strict=True)

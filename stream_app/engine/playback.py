@@ -13,7 +13,7 @@ _WINDOWS_A_STEP = 120
 
 
 def play(engine: Engine, batch: Batch) -> Iterator[StepResult]:
-    """Steps whose records are in order of window end, and whose refusals name rows of `batch`."""
+    """Steps whose records are in order of window end, and whose rejections name rows of `batch`."""
     order = np.argsort(batch.time, kind="stable")
     times = batch.time[order]
     reach = _WINDOWS_A_STEP * engine.config.timing.every
@@ -22,7 +22,7 @@ def play(engine: Engine, batch: Batch) -> Iterator[StepResult]:
         stop = min(first + _ROWS_A_STEP, int(times.searchsorted(min(int(times[first]) + reach, 2**63 - 1))))
         rows, now = order[first:stop], int(times[stop - 1])
         step = catch_up(engine, engine.step(batch.take(rows), times[first:stop], now), now)
-        step.refusals = [refusal._replace(row=int(rows[refusal.row])) for refusal in step.refusals]
+        step.rejections = [each._replace(position=int(rows[each.position])) for each in step.rejections]
         yield step
         first = stop
     yield catch_up(engine, engine.finish(), 0)
@@ -33,8 +33,9 @@ def catch_up(engine: Engine, step: StepResult, now: int) -> StepResult:
     while step.behind:
         more = engine.step(Batch.empty(), np.empty(0, np.int64), now)
         step.records += more.records
+        step.summaries += more.summaries
         step.views |= more.views
         step.behind = more.behind
     # Whole seconds only: fractions do not sort as text, and a source's records must keep their order.
-    step.records.sort(key=lambda record: record["window_end"][:19])
+    step.records.sort(key=lambda record: getattr(record, "window_end", "")[:19])
     return step

@@ -4,17 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from stream_app.model.records import Record
+import msgspec
 
-Reason = Literal["late", "future", "too_many_events", "too_many_types", "too_many_sources"]
-
-
-class Refusal(NamedTuple):
-    """A row of the batch that the engine did not take."""
-
-    row: int
-    reason: Reason
-    detail: str
+from stream_app.model.records import AlertRecord, PlanPattern, Record
+from stream_app.model.rejections import Rejection
 
 
 @dataclass(slots=True)
@@ -48,32 +41,35 @@ class Highlight(NamedTuple):
     status: Literal["incident", "routine", "ignored", "frequent"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class SourceView:
-    """A source at a glance, safe to read from another thread.
+    """A source at a glance. The engine never changes one that it has handed out, so any thread can read it.
 
     `incidents` holds the newest record of each firing incident, and `patterns` that of each plan pattern.
     """
 
+    source: str
     buffered: int
     newest: int | None
     window_end: int | None
-    episodes: int
-    over_budget: bool
-    top: tuple[Highlight, ...]
-    incidents: tuple[Record, ...]
-    patterns: tuple[Record, ...]
+    episodes: int = 0
+    over_budget: bool = False
+    top: tuple[Highlight, ...] = ()
+    incidents: tuple[AlertRecord, ...] = ()
+    patterns: tuple[PlanPattern, ...] = ()
 
 
 @dataclass(slots=True)
 class StepResult:
-    """`records` are in order for each source. `views` has the sources that changed, None for an evicted one.
+    """`records` are in order for each source, and so are `summaries`, which are for the next stage.
 
-    `behind` says that windows are still due, so the next step should not wait for input.
+    `views` has the sources that changed, None for an evicted one. `behind` says that windows are still due,
+    so the next step should not wait for input.
     """
 
     records: list[Record] = field(default_factory=list)
-    refusals: list[Refusal] = field(default_factory=list)
+    summaries: list[msgspec.Struct] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
     counts: EventCounts = field(default_factory=EventCounts)
     views: dict[str, SourceView | None] = field(default_factory=dict)
     behind: bool = False

@@ -11,7 +11,8 @@ import numpy as np
 
 from pfse.arrays import Ints
 from stream_app.engine.analysers.alerts import Alerts, SavedAlerts
-from stream_app.engine.analysers.findings import Findings, SavedFindings
+from stream_app.engine.analysers.base import Output
+from stream_app.engine.analysers.registry import Analysers, SavedAnalysers
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.events.buffer import Added, Buffer
@@ -24,9 +25,9 @@ from stream_app.engine.events.limits import (
 )
 from stream_app.engine.events.taxonomy import Taxonomy
 from stream_app.engine.result import SourceView
+from stream_app.engine.state.version1 import FindingsV1, migrate_findings
 from stream_app.engine.time.clock import Clock
 from stream_app.model.batch import EARLIEST, LATEST, Batch
-from stream_app.model.records import Record
 
 _WINDOWS_A_TURN = 2_000
 
@@ -60,7 +61,8 @@ class SavedSource(msgspec.Struct, omit_defaults=True):
     name: str
     clock: Clock
     progress: Progress
-    findings: SavedFindings | None = None
+    findings: FindingsV1 | None = None
+    analysers: SavedAnalysers | None = None
     afresh: bool = False
 
 
@@ -72,6 +74,7 @@ class Source:
         "_stable_before",
         "_taxonomy",
         "_unsaved",
+        "_work",
         "buffer",
         "clock",
         "name",
@@ -84,7 +87,8 @@ class Source:
         self.progress = Progress()
         self.buffer = Buffer(config.settings)
         self._config = config
-        self._findings: Findings | None = None
+        self._findings: Analysers | None = None
+        self._work = 0
         self._stable_before: int | None = None
         self._unsaved = self._afresh = False
         level = config.settings.level
@@ -117,24 +121,25 @@ class Source:
             self._revisit(added.changed_from, firm)
         return added, refused
 
-    def mine(self, until: int) -> list[Record]:
+    def mine(self, until: int) -> list[Output]:
         """Mine the windows that end by `until`, or a fair share of them."""
-        records: list[Record] = []
+        outputs: list[Output] = []
         for _ in range(_WINDOWS_A_TURN):
             end = self.next_end()
             if end is None or end > until:
                 break
-            records += self._mine_window(end)
+            outputs.append(self._mine_window(end))
+            self._work = outputs[-1].work
             if self.heavy:
                 break
         self._trim()
-        return records
+        return outputs
 
     def next_end(self) -> int | None:
         """The end of the next window that needs mining. None until there is a new event."""
         timing, mined_to = self._config.timing, self.progress.mined_to
         end = timing.end_after(EARLIEST if mined_to is None else mined_to)
-        if self._findings is not None and self._findings.open:
+        if self._findings is not None and self._findings.due(0) is not None:
             return end
         first = self.buffer.position(end - timing.window)
         if first == len(self.buffer):
@@ -161,7 +166,7 @@ class Source:
     @property
     def heavy(self) -> bool:
         """Whether the last window took enough work to hold up other sources."""
-        return self._findings is not None and self._findings.work > self._config.settings.window_budget // 4
+        return self._work > self._config.settings.window_budget // 4
 
     @property
     def unmined(self) -> int:
@@ -173,22 +178,16 @@ class Source:
         return int(self.buffer.readings.time[stop - 1]) if stop else EARLIEST
 
     def view(self) -> SourceView:
-        found = self._findings
-        return SourceView(
-            buffered=len(self.buffer),
-            newest=max(self.clock.leaps, default=None) if self.clock.newest is None else self.clock.newest,
-            window_end=self.progress.mined_to,
-            episodes=len(found.episodes.frequent) if found else 0,
-            over_budget=found.over_budget if found else False,
-            top=found.alerts.top if found else (),
-            incidents=found.alerts.firing if found else (),
-            patterns=found.plans.patterns if found and found.plans else (),
-        )
+        newest = max(self.clock.leaps, default=None) if self.clock.newest is None else self.clock.newest
+        view = SourceView(self.name, len(self.buffer), newest, self.progress.mined_to)
+        if self._findings:
+            self._findings.show(view)
+        return view
 
     def save(self, whole: bool) -> SavedSource:
         """All but the buffer. With `whole` off, only what changed since the last call."""
         findings = self._findings.save(whole) if self._findings and (whole or self._unsaved) else None
-        saved = SavedSource(self.name, self.clock, self.progress, findings, self._afresh)
+        saved = SavedSource(self.name, self.clock, self.progress, None, findings, self._afresh)
         self._unsaved = self._afresh = False
         return saved
 
@@ -196,8 +195,11 @@ class Source:
         """Become the source that was saved, from all that `save` returned and the rows that it took."""
         self.clock, self.progress = saved[-1].clock, saved[-1].progress
         start = max((i for i, part in enumerate(saved) if part.afresh), default=0)
-        if findings := [part.findings for part in saved[start:] if part.findings is not None]:
-            self._findings = Findings(self._config, findings)
+        parts = migrate_findings(
+            [part.findings for part in saved[start:] if part.findings], self.progress.born
+        )
+        if parts := parts + [part.analysers for part in saved[start:] if part.analysers is not None]:
+            self._findings = Analysers(self._config, parts)
         self.buffer.add(batch)
         self._trim()
 
@@ -214,26 +216,26 @@ class Source:
         if (
             former
             and changed_from < former.last_event + settings.forget_after
-            and not self._findings.alerts.open
+            and self._findings.members[1].due(0) is None
         ):
             progress.born, progress.rewinds, progress.former = former.born, former.rewinds, None
-            self._findings.alerts = Alerts(settings, former.alerts)
+            self._findings.members[1] = Alerts(self._config, [former.alerts])
         progress.mined_to = resume - timing.every
         progress.born = min(progress.born, changed_from)
         progress.last_event = min(progress.last_event, changed_from)
         progress.rewinds += 1
-        self._findings.rewind(resume)
+        self._findings.rewind(0, resume)
         self._unsaved = True
 
-    def _mine_window(self, end: int) -> list[Record]:
+    def _mine_window(self, end: int) -> Output:
         progress, settings = self.progress, self._config.settings
         start = end - settings.window
         items = self.buffer.events(start, end)
         if self._findings is None or self._returns_as_new(end):
             if self._findings is not None and progress.former is None:
-                saved = self._findings.alerts.save()
+                saved = self._findings.members[1].save(True) or SavedAlerts()
                 progress.former = Former(progress.born, progress.last_event, progress.rewinds, saved)
-            self._findings, self._afresh, self._stable_before = Findings(self._config), True, None
+            self._findings, self._afresh, self._stable_before = Analysers(self._config), True, None
             progress.born, progress.rewinds = int(self.buffer.readings.time[self.buffer.position(start)]), 0
         if len(items):
             progress.last_event = int(items.times[-1])
@@ -242,10 +244,26 @@ class Source:
             self.buffer.steps(start, end) if settings.plans and settings.plan_field else (items, None)
         )
         stable = None if self._stable_before is None else self.buffer.first_touched(self._stable_before, end)
-        progress.mined_to = self._stable_before = end
+        previous, progress.mined_to = progress.mined_to, end
+        self._stable_before = end
+        silent = progress.last_event if previous is not None and progress.last_event < previous else None
         self._unsaved = True
         return self._findings.update(
-            Window(self.name, start, end, events, items, plans, progress.born, progress.rewinds, stable)
+            Window(
+                self.name,
+                start,
+                end,
+                events,
+                items,
+                plans,
+                progress.born,
+                progress.rewinds,
+                stable,
+                0,
+                progress.last_event,
+                previous,
+                silent,
+            )
         )
 
     def _returns_as_new(self, end: int) -> bool:

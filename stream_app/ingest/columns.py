@@ -18,8 +18,9 @@ from pfse.arrays import Codes, Floats, Hashes, Ints
 from stream_app.ingest.fields import Role, chosen_fields, remedy
 from stream_app.ingest.times.scan import LOCAL, UNREAD, scan_times
 from stream_app.ingest.times.spellings import EPOCH, UNITS, read_probability, read_time
-from stream_app.ingest.unreadable import MAX_NAME, Reason, Unreadable, attempt, shown
+from stream_app.ingest.unreadable import MAX_NAME, Unreadable, attempt, shown
 from stream_app.model.batch import DEFAULT_FLEET, Batch
+from stream_app.model.rejections import ReadReason
 from stream_app.settings import Settings
 from stream_app.settings.input import parse_zone
 from stream_app.settings.values import MINUTE, SECOND
@@ -107,7 +108,7 @@ class _Reader:
     def missing(self, role: Role) -> Unreadable:
         fix = "; set default_probability for events without one" * (role == "probability")
         detail = f"missing or empty; {remedy(role)}" if self.dialect.json else f"empty{fix}"
-        return Unreadable(cast(Reason, f"bad_{role}"), detail)
+        return Unreadable(cast(ReadReason, f"bad_{role}"), detail)
 
     def distinct(
         self, role: Role, read: Callable[[str], T], rows: Ints | None = None
@@ -141,7 +142,7 @@ class _Reader:
             raise Unreadable("filtered", f"{shown(text)} is not among filter_values")
 
     def name(self, role: Role, text: str) -> str:
-        reason = cast(Reason, f"bad_{role}")
+        reason = cast(ReadReason, f"bad_{role}")
         text = text.strip()
         if not text:
             if role == "source" and self.dialect.json and not self.fields[role]:

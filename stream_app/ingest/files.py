@@ -25,8 +25,9 @@ from stream_app.ingest.fields import OTHER_NAMES, Role, chosen_fields, find, fol
 from stream_app.ingest.opening import open_bytes
 from stream_app.ingest.tables.delimited import parse_table
 from stream_app.ingest.times.spellings import decimal_marks_in
-from stream_app.ingest.unreadable import HARMLESS, Unreadable, shown
+from stream_app.ingest.unreadable import Unreadable, shown
 from stream_app.model.batch import Batch, concatenate
+from stream_app.model.rejections import HARMLESS
 from stream_app.settings import Settings
 from stream_app.settings.values import DAY, SECOND
 
@@ -160,7 +161,7 @@ def _json_pieces(content: io.BufferedReader, path: Path, settings: Settings) -> 
         done = decoder.decode([lines[at] for at in filled])
         errors = [
             (
-                first + filled[bad.record],
+                first + filled[bad.position],
                 Unreadable(bad.reason, f"event {bad.item + 1}: " * (bad.item > 0) + bad.detail),
             )
             for bad in done.bad

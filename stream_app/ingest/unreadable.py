@@ -1,29 +1,14 @@
 """Why an event cannot be read, and the limits on what is read."""
 
 from collections.abc import Callable, Iterable
-from typing import Literal, TypeVar
+from typing import TypeVar
+
+from stream_app.model.rejections import Reason
 
 MAX_NAME = 256
 MAX_PAYLOAD = 16 * 2**20
 MAX_PAYLOAD_EVENTS = 100_000
 MAX_DEPTH = 200
-
-Reason = Literal[
-    "empty",
-    "filtered",
-    "malformed",
-    "too_large",
-    "bad_source",
-    "bad_type",
-    "bad_time",
-    "bad_probability",
-    "bad_id",
-    "bad_plan",
-    "bad_fleet",
-]
-
-#: These are counted, but are nobody's mistake: they stop no file and are not dead-lettered.
-HARMLESS = frozenset({"empty", "filtered"})
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -1,34 +1,232 @@
-"""What the engine publishes: JSON objects with a kind and an id that a rerun would give them again."""
+"""Every kind of record that is published, defined once.
 
-import base64
+A record is a JSON object whose `kind` is its class's tag. To add a kind, add a class here: the topics,
+`tail`, `replay --only`, the metrics and the table in docs/records.md all read `KINDS`. The first line of its
+docstring says, in that table, when it is published.
+"""
+
 import hashlib
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
 from pfse import Found
 
-Record = dict[str, Any]
-
-#: The last part of the topic's name, for the first part of a record's kind.
-TOPICS = {
-    "episode": "episodes",
-    "alert": "alerts",
-    "window": "metrics",
-    "plan": "plans",
-    "event": "dead-letter",
-}
-
-#: How much of a rejected payload is kept. Escaped as JSON it still fits the broker's default record limit.
-KEPT_BYTES = 64 * 1024
-
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def topic_of(record: Record) -> str:
-    return TOPICS[record["kind"].partition(".")[0]]
+class Record(msgspec.Struct, tag_field="kind", kw_only=True, omit_defaults=True, gc=False):
+    """`id` is the same whenever the same input is run. `topic` is the last part of the topic's name."""
+
+    topic: ClassVar[str]
+
+    id: str
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def key(self) -> str | None:
+        """The key of its Kafka record. Records with one key stay in order."""
+        return None
+
+    def describe(self) -> str:
+        """What it says, in a line for people."""
+        raise NotImplementedError
+
+
+class WindowRecord(Record, kw_only=True):
+    """A record about one window of one source. `method` and `frequency` are set by the paper's methods."""
+
+    source: str
+    window_start: str
+    window_end: str
+    method: str | None = None
+    frequency: str | None = None
+
+    @property
+    def key(self) -> str:
+        return self.source
+
+
+class EpisodeEmerged(WindowRecord, tag="episode.emerged", kw_only=True):
+    """An episode has become frequent."""
+
+    topic = "episodes"
+
+    episode: tuple[str, ...]
+    probability: float
+    expected_count: float
+    probability_error: float | None = None
+    expected_count_error: float | None = None
+
+    def describe(self) -> str:
+        numbers = f"probability {self.probability:.3f}, expected count {self.expected_count:.1f}"
+        return f"{' → '.join(self.episode)}  ({numbers})"
+
+
+class EpisodeFaded(WindowRecord, tag="episode.faded", kw_only=True):
+    """It has been infrequent for `keep_for`. Until then it does not emerge again."""
+
+    topic = "episodes"
+
+    episode: tuple[str, ...]
+
+    def describe(self) -> str:
+        return " → ".join(self.episode)
+
+
+class OccurrenceEvent(msgspec.Struct, gc=False):
+    """One event of an occurrence that an alert shows as evidence."""
+
+    type: str
+    time: str
+    probability: float
+
+
+class AlertRecord(WindowRecord, kw_only=True):
+    """What all the records of an incident say."""
+
+    topic = "alerts"
+
+    incident: str
+    started: str
+    reason: str
+    episode: tuple[str, ...]
+    probability: float
+    expected_count: float
+    chance_count: float
+    p_value: float
+    occurrences: list[list[OccurrenceEvent]]
+    typical_gaps: list[float]
+    summary: str
+    probability_error: float | None = None
+    usual_count: float | None = None
+
+    def describe(self) -> str:
+        return self.summary
+
+
+class AlertFiring(AlertRecord, tag="alert.firing", kw_only=True):
+    """An incident begins."""
+
+
+class AlertUpdated(AlertRecord, tag="alert.updated", kw_only=True):
+    """An incident has a fuller chain as its name."""
+
+
+class AlertResolved(AlertRecord, tag="alert.resolved", kw_only=True):
+    """An incident ends."""
+
+
+class WindowMined(WindowRecord, tag="window.mined", kw_only=True):
+    """A window had events, or changed something."""
+
+    topic = "metrics"
+
+    events: int
+    candidates: int
+    pruned: int
+    frequent: int
+    complete_to_length: int | None = None
+
+    def describe(self) -> str:
+        cut = "" if self.complete_to_length is None else ", cut short by window_budget"
+        return f"{self.events:,} events, {self.frequent:,} frequent episodes{cut}"
+
+
+class PlanRecord(WindowRecord, kw_only=True):
+    """What patterns and rules both say. `examples` are as `pfse plans` prints them."""
+
+    topic = "plans"
+
+    status: Literal["new", "changed", "gone"]
+    attribute: str
+    pattern: str
+
+    def describe(self) -> str:
+        return self.pattern
+
+
+class PlanPattern(PlanRecord, tag="plan.pattern", kw_only=True):
+    """A pattern of a source's plans is new, has changed or has gone."""
+
+    plans: int
+    support: float
+    adds: list[dict[str, Any]]
+    examples: list[dict[str, Any]]
+
+
+class PlanRule(PlanRecord, tag="plan.rule", kw_only=True):
+    """The same, for a rule about the moves within a pattern."""
+
+    pattern_attribute: str
+    segment: str
+    operator: str
+    value: str | None = None
+    rule: str
+    confidence: float
+    lift: float
+    moves: int
+    plans: int
+    support: float
+    examples: list[dict[str, Any]]
+
+
+class EventRejected(Record, tag="event.rejected", kw_only=True):
+    """An event could not be read or taken."""
+
+    topic = "dead-letter"
+
+    source: str | None = None
+    reason: str
+    detail: str
+    origin: dict[str, Any]
+    count: int = 1
+    original: str | None = None
+    original_base64: str | None = None
+    original_length: int | None = None
+
+    @property
+    def key(self) -> str | None:
+        return self.source
+
+    def describe(self) -> str:
+        place = ", ".join(
+            f"{name} {self.origin[name]}" for name in ("partition", "offset", "line") if name in self.origin
+        )
+        return f"{self.reason} at {place}: {self.detail}"
+
+
+def _kinds(base: type[Record]) -> Iterator[tuple[str, type[Record]]]:
+    """The classes that have a tag of their own. That of a shared base is its name, which has no dot."""
+    for each in base.__subclasses__():
+        if "." in (tag := str(each.__struct_config__.tag)):
+            yield tag, each
+        yield from _kinds(each)
+
+
+#: The class of each `kind`.
+KINDS = dict(_kinds(Record))
+
+#: The last part of the topic's name, for the first part of a record's kind.
+TOPICS = {kind.partition(".")[0]: each.topic for kind, each in KINDS.items()}
+
+
+class _Tagged(msgspec.Struct):
+    kind: str
+
+
+def decode_record(value: bytes) -> Record:
+    """A published record from its JSON. Raises `ValueError` for anything else."""
+    kind = msgspec.json.decode(value, type=_Tagged).kind
+    if kind not in KINDS:
+        raise ValueError(f"unknown kind {kind!r}")
+    return msgspec.json.decode(value, type=KINDS[kind])
 
 
 def make_id(*parts: object) -> str:
@@ -44,33 +242,15 @@ def timestamp(nanoseconds: int) -> str:
     return f"{_EPOCH + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%S}{fraction}Z"
 
 
-def figures(found: Found) -> Record:
+def figures(found: Found) -> dict[str, Any]:
     """An episode and its numbers as fields. An error is there only for a number that is not exact."""
     errors = {
         "probability_error": found.probability_error,
         "expected_count_error": found.expected_count_error,
     }
     return {
-        "episode": list(found.episode),
+        "episode": found.episode,
         "probability": found.probability,
         "expected_count": found.expected_count,
         **{name: error for name, error in errors.items() if error},
     }
-
-
-def rejected(
-    reason: str, detail: str, origin: dict[str, object], original: bytes, source: str | None
-) -> Record:
-    """An `event.rejected` record. `origin` says where the event came from, and no two events share it."""
-    record: Record = {"kind": "event.rejected", "id": make_id("event.rejected", origin)}
-    if source is not None:
-        record["source"] = source
-    record |= {"reason": reason, "detail": detail, "origin": origin}
-    kept = original[:KEPT_BYTES]
-    try:
-        record["original"] = kept.decode()
-    except UnicodeDecodeError:
-        record["original_base64"] = base64.b64encode(kept).decode()
-    if len(original) > KEPT_BYTES:
-        record["original_length"] = len(original)
-    return record

@@ -9,9 +9,9 @@ from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from typing import get_args
 
-from stream_app.engine.result import EventCounts, Reason, SourceView, StepResult
-from stream_app.ingest import unreadable
-from stream_app.model.records import Record
+from stream_app.engine.result import EventCounts, SourceView, StepResult
+from stream_app.model import rejections
+from stream_app.model.records import KINDS, AlertResolved, Record, WindowMined
 from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
 from stream_app.telemetry import catalogue as metrics
@@ -20,14 +20,10 @@ from stream_app.telemetry.partition import PartitionStatus
 from stream_app.telemetry.rates import Rates
 
 #: These start at 0, because Prometheus sees no increase in the first sample of a series.
-REASONS: tuple[str, ...] = (*get_args(unreadable.Reason), *get_args(Reason))
-KINDS = (
-    *("alert.firing", "alert.updated", "alert.resolved", "episode.emerged", "episode.faded"),
-    *("window.mined", "plan.pattern", "plan.rule", "event.rejected"),
-)
+REASONS: tuple[str, ...] = (*get_args(rejections.ReadReason), *get_args(rejections.LimitReason))
 
 #: Rejections that lose nothing that was wanted.
-HARMLESS = tuple(sorted(unreadable.HARMLESS))
+HARMLESS = tuple(sorted(rejections.HARMLESS))
 
 #: How many resolved incidents are remembered for the page.
 RECENT = 12
@@ -46,7 +42,7 @@ class Monitor:
         self.partitions: dict[int, PartitionStatus] = {}
         self.counts = EventCounts()
         self.lost = 0
-        self.resolved: deque[Record] = deque(maxlen=RECENT)
+        self.resolved: deque[AlertResolved] = deque(maxlen=RECENT)
         self._last_beat = time.monotonic()
         self.rates = Rates(self._last_beat)
         self._exporter = Exporter()
@@ -113,27 +109,27 @@ class Monitor:
             self._exporter.add(metrics.REJECTED, count, reason)
 
     def _count_records(self, records: list[Record], seconds: float) -> None:
-        kinds = Counter(record["kind"] for record in records)
+        kinds = Counter(record.kind for record in records)
         for kind, count in kinds.items():
             self._exporter.add(metrics.RECORDS, count, kind)
         if kinds["alert.resolved"]:
-            self.resolved.extend(record for record in records if record["kind"] == "alert.resolved")
+            self.resolved.extend(record for record in records if isinstance(record, AlertResolved))
         if kinds["window.mined"]:
-            windows = [record for record in records if record["kind"] == "window.mined"]
+            windows = [record for record in records if isinstance(record, WindowMined)]
             self._exporter.observe(metrics.MINING, seconds)
             self._exporter.add(metrics.WINDOWS, len(windows))
-            self._exporter.add(metrics.WINDOWS_CUT, sum("complete_to_length" in w for w in windows))
-            self._exporter.add(metrics.CANDIDATES, sum(w["candidates"] for w in windows))
-            self._exporter.add(metrics.PRUNED, sum(w["pruned"] for w in windows))
+            self._exporter.add(metrics.WINDOWS_CUT, sum(w.complete_to_length is not None for w in windows))
+            self._exporter.add(metrics.CANDIDATES, sum(w.candidates for w in windows))
+            self._exporter.add(metrics.PRUNED, sum(w.pruned for w in windows))
 
     def _list_incidents(self) -> None:
         room = self.settings.max_listed_incidents
         for held in self.partitions.values():
-            held.listed.intersection_update(record["incident"] for record in held.firing())
+            held.listed.intersection_update(record.incident for record in held.firing())
             room -= len(held.listed)
         for held in self.partitions.values():
             if held.current:
-                waiting = [r["incident"] for r in held.firing() if r["incident"] not in held.listed][:room]
+                waiting = [r.incident for r in held.firing() if r.incident not in held.listed][:room]
                 held.listed.update(waiting)
                 room -= len(waiting)
 
@@ -147,10 +143,10 @@ class Monitor:
             metrics.DELAY: [((n,), p.delay) for n, p in held.items() if p.delay is not None],
             metrics.INCIDENTS: [((), sum(p.incidents for p in held.values()))],
             metrics.INCIDENT_FIRING: [
-                ((n, r["source"], r["incident"], " → ".join(r["episode"])[:_LONGEST_CHAIN]), 1)
+                ((n, r.source, r.incident, " → ".join(r.episode)[:_LONGEST_CHAIN]), 1)
                 for n, p in held.items()
                 for r in p.firing()
-                if r["incident"] in p.listed
+                if r.incident in p.listed
             ],
             metrics.UNLISTED: [((n,), p.incidents - len(p.listed)) for n, p in held.items()],
             metrics.SOURCES: [((), sum(len(p.views) for p in held.values()))],

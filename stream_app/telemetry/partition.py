@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from stream_app.engine.result import SourceView
-from stream_app.model.records import Record
+from stream_app.model.records import AlertRecord
 
 
 @dataclass(slots=True)
@@ -39,7 +39,7 @@ class PartitionStatus:
                     times.append(view.newest)
         return max(times, default=None)
 
-    def firing(self) -> Iterator[Record]:
+    def firing(self) -> Iterator[AlertRecord]:
         """The newest record of each firing incident."""
         for view in self.troubled.values():
             yield from view.incidents

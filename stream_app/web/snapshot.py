@@ -21,7 +21,7 @@ def snapshot(monitor: Monitor, search: str) -> dict[str, Any]:
     """`search` keeps the sources, and the incidents of sources, whose name holds it in any letter case."""
     partitions = monitor.partitions.values()
     wanted = search.casefold()
-    firing = (r for held in partitions for r in held.firing() if wanted in r["source"].casefold())
+    firing = (r for held in partitions for r in held.firing() if wanted in r.source.casefold())
     # The busiest are chosen, but listed by name so that they keep their places from second to second.
     sources = sorted(
         heapq.nlargest(MOST_SOURCES, _sources(monitor, wanted), key=_interest), key=lambda s: s[0]
@@ -39,12 +39,12 @@ def snapshot(monitor: Monitor, search: str) -> dict[str, Any]:
         "dropped": dropped | ({"expired": monitor.lost} if monitor.lost else {}),
         "rates": {"seconds": WIDTH, "most": POINTS, "points": monitor.rates.points(time.monotonic())},
         "firing_count": sum(held.incidents for held in partitions),
-        "firing": heapq.nlargest(MOST_INCIDENTS, firing, key=lambda r: (r["started"], r["incident"])),
-        "resolved": [r for r in reversed(monitor.resolved) if wanted in r["source"].casefold()],
+        "firing": heapq.nlargest(MOST_INCIDENTS, firing, key=lambda r: (r.started, r.incident)),
+        "resolved": [r for r in reversed(monitor.resolved) if wanted in r.source.casefold()],
         "source_count": sum(len(held.views) for held in partitions),
         "buffered": sum(held.buffered for held in partitions),
         "sources": [_source(name, view) for name, view in sources],
-        "patterns": heapq.nlargest(MOST_PATTERNS, patterns, key=lambda r: (r["plans"], r["support"])),
+        "patterns": heapq.nlargest(MOST_PATTERNS, patterns, key=lambda r: (r.plans, r.support)),
     }
 
 

@@ -9,7 +9,7 @@ from pfse.synthetic import plant
 from stream_app.engine.analysers.alerts import routine, tracker
 from tests.support.alerts import MINUTE as M
 from tests.support.alerts import QUICK, alerts, chatter, cycle, noise, story
-from tests.support.engine import Worker, of_kind, replayed, stamp
+from tests.support.engine import Worker, as_json, of_kind, replayed, stamp
 
 BACKGROUND = noise(150 * M)
 
@@ -237,7 +237,7 @@ def test_the_view_shows_incidents_and_routines():
     worker = Worker(**QUICK)
     events = noise(50 * M) + cycle("RST", 0, 50 * M, 70) + cycle("ABC", 30 * M, 50 * M)
     view = worker.feed(sorted(events, key=lambda event: event[2]), at=50 * M).views["pump"]
-    assert story(view.incidents)[0].endswith("ABC")
+    assert story(as_json(view.incidents))[0].endswith("ABC")
     assert [("".join(top.episode), top.status) for top in view.top[:2]] == [
         ("ABC", "incident"),
         ("RST", "routine"),

@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 import pfse
 from pfse.synthetic import plant
 from stream_app.engine.engine import Engine
-from stream_app.engine.playback import play
 from stream_app.model.batch import Batch
 from stream_app.settings import Settings
-from tests.support.engine import ORIGIN, Worker, assert_same_records, of_kind, replayed, stamp
+from tests.support.engine import ORIGIN, Worker, assert_same_records, of_kind, played, replayed, stamp
 
 
 def fold(readings, key, reach):
@@ -133,7 +132,7 @@ def test_plant_records_do_not_depend_on_threads_or_restarts():
     feed = plant.generate(seed=5, sources=2, hours=5)
     batch = Batch.of(feed)
     with ThreadPoolExecutor(2) as pool:
-        expected = [record for step in play(Engine(Settings(), pool=pool), batch) for record in step.records]
+        expected = played(Engine(Settings(), pool=pool), batch)
     assert of_kind(expected, "alert.resolved")
 
     seconds = (feed.time / 10**9 - ORIGIN).tolist()

@@ -22,7 +22,7 @@ def worker():
 def test_a_restart_is_quiet(worker):
     worker.restart()
     assert worker.changelog.position == b"position"
-    assert worker.engine.views()["pump"].incidents[0]["episode"] == ["A", "B", "C"]
+    assert worker.engine.views()["pump"].incidents[0].episode == ("A", "B", "C")
     assert worker.wait_until(NOW).records == []
     later = worker.feed(chain(3000, 3300, period=60, types="ABC")).records
     assert {record["kind"] for record in later} == {"window.mined"}

@@ -31,7 +31,7 @@ def test_only_an_event_too_old_for_any_window_is_late():
     worker = Worker()
     worker.feed(chain(0, 2 * HOUR), at=NOW)
     step = worker.feed([("pump", "C", HOUR - 0.001, 1.0), ("pump", "C", HOUR, 1.0)])
-    assert [(refusal.row, refusal.reason) for refusal in step.refusals] == [(0, "late")]
+    assert [(refusal.position, refusal.reason) for refusal in step.rejections] == [(0, "late")]
     assert of_kind(worker.finish(), "window.mined")[-1]["events"] == 361
 
 

@@ -10,6 +10,7 @@ from tests.support.engine import (
     DAY,
     HOUR,
     Worker,
+    as_json,
     assert_same_records,
     batch_of,
     chain,
@@ -71,7 +72,7 @@ def test_types_that_come_and_go_are_not_kept():
 def test_at_the_source_limit_the_longest_idle_source_makes_room_and_busy_ones_stay():
     worker = Worker(max_sources=3)
     worker.live([("a", "X", 0, 1.0), ("b", "X", 600, 1.0), ("c", "X", 1200, 1.0)])
-    (refusal,) = worker.feed([("d", "X", 1800, 1.0)], at=1800).refusals
+    (refusal,) = worker.feed([("d", "X", 1800, 1.0)], at=1800).rejections
     assert refusal.reason == "too_many_sources"
     assert "max_sources (3)" in refusal.detail
     worker.wait_until(HOUR + 900)
@@ -116,7 +117,7 @@ def test_a_flood_is_flagged_and_takes_one_window_a_step_while_others_are_mined_i
     assert ["complete_to_length" in record for record in mined] == [False, True]
     assert step.behind
     assert step.views["flood"].over_budget
-    calm_records = [record for record in step.records if record["source"] == "pump"]
+    calm_records = [record for record in as_json(step.records) if record["source"] == "pump"]
     assert of_kind(calm_records, "alert.firing")
     assert_same_records(calm_records, replayed(calm, warm_up=0)[: len(calm_records)])
     assert len(of_kind(calm_records, "window.mined")) == 58

@@ -29,7 +29,7 @@ def stored():
 def test_it_opens_whole_and_carries_on_as_if_never_stopped():
     worker = Worker(stored(), **SETTINGS)
     pump = worker.engine.views()["pump"]
-    assert [incident["episode"] for incident in pump.incidents] == [["A", "B", "C"]]
+    assert [incident.episode for incident in pump.incidents] == [("A", "B", "C")]
     assert pump.patterns
     worker.feed([event for event in EVENTS if event[2] >= CUT], at=CUT)
     records = worker.finish()

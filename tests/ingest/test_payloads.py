@@ -80,7 +80,7 @@ def test_a_bad_record_is_named_and_the_stream_goes_on(payload, reason, cause):
     (bad,) = done.bad
     assert (bad.record, bad.item, bad.reason, bad.original) == (1, 0, reason, payload or b"")
     assert cause in bad.detail
-    assert bad.dead_letter == (reason != "empty")
+    assert bad.harmless == (reason == "empty")
     assert rows(done.batch) == [ROW, ROW]
     assert done.record.tolist() == [0, 2]
 
@@ -146,7 +146,7 @@ def test_an_array_under_a_path_and_a_filter():
     done = decode(values, events_field="a.b", filter_field="ok", filter_values=[True, 7])
     assert (done.record.tolist(), done.item.tolist()) == ([0, 0, 2], [0, 3, 0])
     assert [bad.reason for bad in done.bad] == ["filtered", "filtered", "empty"]
-    assert not any(bad.dead_letter for bad in done.bad)
+    assert all(bad.harmless for bad in done.bad)
 
 
 def test_the_source_from_the_key_and_the_time_from_the_record():

@@ -6,6 +6,7 @@ import time
 from stream_app.engine.result import SourceView, StepResult
 from stream_app.kafka.repartition.placement import home
 from stream_app.kafka.task.backlog import PERIOD, BacklogDetector
+from stream_app.model.records import WindowMined
 from stream_app.settings import Settings
 from stream_app.telemetry.monitor import Monitor
 from tests.support.kafka_feed import SMALL, START, assert_publishes, chain, event, in_order, message, replay
@@ -79,8 +80,10 @@ def test_a_days_backlog_publishes_its_incident_but_pages_nobody(site, monkeypatc
 
 
 def step_at(end, windows=1, incident=True):
-    view = SourceView(0, None, end * SECOND, 0, False, (), ({},) * incident, ())
-    return StepResult([{"kind": "window.mined", "source": "pump"}] * windows, views={"pump": view})
+    view = SourceView("pump", 0, None, end * SECOND, 0, False, (), ({},) * incident, ())
+    counts = {"events": 1, "candidates": 1, "pruned": 1, "frequent": 0}
+    mined = WindowMined(id="", source="pump", window_start="", window_end="", **counts)
+    return StepResult([mined] * windows, views={"pump": view})
 
 
 def test_what_counts_as_current():

@@ -12,6 +12,7 @@ import pytest
 from deploy.kafka import java
 from stream_app.cli.service.tail import describe
 from stream_app.kafka.repartition.placement import home
+from stream_app.model.records import decode_record
 from tests.support.cli import PFSE, json_lines, pfse
 from tests.support.kafka import require_java
 from tests.support.kafka_feed import SMALL, START, assert_publishes, chain, event, message, replay, seconds
@@ -97,7 +98,7 @@ def test_records_are_cloud_events_keyed_by_source_and_tail_shows_them(site):
     assert json_lines(pfse("tail", "metrics", "--no-follow", *flags(site.settings)).stdout) == site.records(
         "metrics"
     )
-    lines = [describe(record) for record in tailed]
+    lines = [describe(decode_record(json.dumps(record).encode())) for record in tailed]
     assert all(line.isprintable() for line in lines)
     assert any("episode.emerged  pump\\x1b[2J  A → B  (probability 1.000" in line for line in lines)
 

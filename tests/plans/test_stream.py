@@ -13,7 +13,16 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play
 from stream_app.model.batch import Batch
 from stream_app.settings import Settings
-from tests.support.engine import Worker, assert_same_records, batch_of, chain, replayed, stamp
+from tests.support.engine import (
+    Worker,
+    as_json,
+    assert_same_records,
+    batch_of,
+    chain,
+    played,
+    replayed,
+    stamp,
+)
 
 SETTINGS = {"plans": True, "plan_gap": "5s", "window": "10m", "every": "1m", "max_length": 1}
 
@@ -60,7 +69,7 @@ def test_a_pattern_that_goes_away_is_told_after_keep_for():
 def test_silence_ends_a_pattern():
     worker = Worker(**SETTINGS)
     worker.feed(chain(0, 600), at=600)
-    assert [record["pattern"] for record in worker.engine.views()["pump"].patterns] == ["A-B"]
+    assert [record.pattern for record in worker.engine.views()["pump"].patterns] == ["A-B"]
     worker.wait_until(3600)
     assert told(worker.records) == [("new", "A-B"), ("gone", "A-B")]
     assert worker.engine.views()["pump"].patterns == ()
@@ -93,7 +102,7 @@ def test_a_plan_field_parts_plans_that_overlap_and_pause_for_long():
     rows = sorted(row for row in rows if row[0][2] < 1800)
     batch = replace(batch_of([row[0] for row in rows]), plan=np.array([row[1] for row in rows], np.uint64))
     engine = Engine(Settings(**SETTINGS, plan_field="job", min_plans=2, min_support=0.01))
-    assert told(record for step in play(engine, batch) for record in step.records) == [("new", "A-B+-C")]
+    assert told(played(engine, batch)) == [("new", "A-B+-C")]
 
 
 def test_restarts_change_no_record():
@@ -117,7 +126,7 @@ def test_the_workshop_shows_a_pattern_a_rule_and_a_chain_of_classes():
         return [
             r
             for step in play(engine, Batch(hours[0].sources, hours[0].types, *columns))
-            for r in step.records
+            for r in as_json(step.records)
         ]
 
     records = run(level="kind", plans=True)

@@ -1,5 +1,8 @@
 """Drives the engine with events written as (source, type, seconds, probability[, id])."""
 
+from dataclasses import replace
+
+import msgspec
 import numpy as np
 import pytest
 
@@ -47,11 +50,21 @@ def chain(start, stop, period=20, source="pump", types="AB", probability=1.0):
     ]
 
 
+def as_json(records):
+    """Records as their readers get them."""
+    return msgspec.json.decode(msgspec.json.encode(records))
+
+
+def played(engine, batch):
+    return as_json([record for step in play(engine, batch) for record in step.records])
+
+
 def replayed(events, **settings):
-    return [r for step in play(Engine(Settings(**settings)), batch_of(events)) for r in step.records]
+    return played(Engine(Settings(**settings)), batch_of(events))
 
 
 def of_kind(records, kind, **fields):
+    records = as_json(records)
     return [r for r in records if r["kind"] == kind and all(r[key] == value for key, value in fields.items())]
 
 
@@ -107,6 +120,7 @@ class Worker:
                 del self.stored[key]
             else:
                 self.stored[key] = value
+        step = replace(step, records=as_json(step.records))
         self.records += step.records
         self.counts.add(step.counts)
         assert self.counts.read == self.fed

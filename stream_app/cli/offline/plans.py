@@ -16,7 +16,7 @@ from stream_app.engine.analysers.plans.records import mining_arguments, pattern_
 from stream_app.errors import BadInput
 from stream_app.ingest.tables.attributes import look_alikes
 from stream_app.ingest.tables.plans import load_plans
-from stream_app.model.records import Record, make_id
+from stream_app.model.records import make_id
 from stream_app.settings import InputSettings, Settings
 from stream_app.settings.plans import DimensionSettings, PatternSettings, PlanFileSettings
 from stream_app.settings.values import Group
@@ -78,7 +78,7 @@ def command(file: Path, form: str, pattern: tuple[str, ...], rules: int, setting
         )
 
 
-def _records(findings: Iterable[Finding], within: list[Record]) -> Iterator[Record]:
+def _records(findings: Iterable[Finding], within: list[dict[str, object]]) -> Iterator[dict[str, object]]:
     """`within` names the patterns that selected the partition in which these were found."""
     for finding in findings:
         rules = [("plan.rule", rule_fields(finding, rule)) for rule in finding.rules]

@@ -21,7 +21,6 @@ from stream_app.engine.result import StepResult
 from stream_app.errors import BadInput
 from stream_app.ingest.decoders import Decoder, encode
 from stream_app.ingest.tables.dimension import load_dimension
-from stream_app.model import records
 from stream_app.settings import (
     AlertSettings,
     InputSettings,
@@ -66,11 +65,10 @@ def _from_files(
     # A bar would tear the records apart if both went to the terminal.
     with progress("Replaying", len(batch), shown=not sys.stdout.isatty()) as advance:
         for step in play(engine, batch):
-            originals = encode(batch.take(np.array([refusal.row for refusal in step.refusals], np.int64)))
-            for (row, reason, detail), original in zip(step.refusals, originals, strict=True):
-                origin = loaded.origin(row)
-                source = batch.sources[batch.source[row]]
-                step.records.append(records.rejected(reason, detail, origin, original, source))
+            rows = np.array([each.position for each in step.rejections], np.int64)
+            for each, original in zip(step.rejections, encode(batch.take(rows)), strict=True):
+                origin = loaded.origin(each.position)
+                step.records.append(each._replace(original=original).dead_letter(**origin))
             done += step.counts.read
             advance(done)
             yield step
@@ -90,18 +88,17 @@ def _from_stdin(engine: Engine) -> Iterator[StepResult]:
         decoded = decoder.decode(lines)
         batch = decoded.batch
         step = catch_up(engine, engine.step(batch, np.full(len(batch), now), now), now)
-        bad = [bad for bad in decoded.bad if lines[bad.record].strip()]
-        step.counts.rejected.update(each.reason for each in bad)
-        for each in bad:
-            if each.dead_letter:
-                origin: dict[str, object] = {"line": first_line + each.record, "item": each.item}
-                step.records.append(
-                    records.rejected(each.reason, each.detail, origin, each.original, each.source)
-                )
-        for row, reason, detail in step.refusals:
-            line, source = int(decoded.record[row]), batch.sources[batch.source[row]]
-            origin = {"line": first_line + line, "item": int(decoded.item[row])}
-            step.records.append(records.rejected(reason, detail, origin, lines[line], source))
+        rejections = [each for each in decoded.bad if lines[each.position].strip()]
+        for each in rejections:
+            step.counts.rejected[each.reason] += each.count
+        for each in step.rejections:
+            line, item = int(decoded.record[each.position]), int(decoded.item[each.position])
+            rejections.append(each._replace(position=line, item=item, original=lines[line]))
+        step.records += [
+            each.dead_letter(line=first_line + each.position, item=each.item)
+            for each in rejections
+            if not each.harmless
+        ]
         first_line += len(lines)
         yield step
     yield catch_up(engine, engine.finish(), now)

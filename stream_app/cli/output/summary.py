@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from stream_app.engine.result import EventCounts, StepResult
+from stream_app.model.records import AlertFiring, WindowMined
 from stream_app.settings.values import DAY, SECOND
 
 
@@ -39,10 +40,11 @@ class Backtest:
 
     def add(self, step: StepResult) -> None:
         self.counts.add(step.counts)
-        self.kinds.update(record["kind"] for record in step.records)
-        self.firings.update(record["source"] for record in step.records if record["kind"] == "alert.firing")
-        self.cut_windows += sum("complete_to_length" in record for record in step.records)
-        if ends := [record["window_end"] for record in step.records if record["kind"] == "window.mined"]:
+        self.kinds.update(record.kind for record in step.records)
+        self.firings.update(record.source for record in step.records if isinstance(record, AlertFiring))
+        windows = [record for record in step.records if isinstance(record, WindowMined)]
+        self.cut_windows += sum(window.complete_to_length is not None for window in windows)
+        if ends := [window.window_end for window in windows]:
             self.first_end = min(self.first_end or ends[0], *ends)
             self.last_end = max(self.last_end, *ends)
 

@@ -6,19 +6,15 @@ import sys
 from contextlib import suppress
 
 import click
-import msgspec
 
 from stream_app.cli.options import with_settings
-from stream_app.cli.output.text import chain, printable
+from stream_app.cli.output.text import printable
 from stream_app.errors import BadInput
 from stream_app.kafka import logs
 from stream_app.kafka.client.tailing import tail
 from stream_app.kafka.topics import TopicNames
-from stream_app.model.records import TOPICS, Record
+from stream_app.model.records import KINDS, TOPICS, Record, decode_record
 from stream_app.settings import KafkaSettings, Settings
-from stream_app.telemetry.monitor import KINDS
-
-_decode = msgspec.json.Decoder(Record).decode
 
 
 @click.command()
@@ -39,7 +35,7 @@ def command(kind: str | None, follow: bool, settings: Settings) -> None:
     def show(values: list[bytes]) -> None:
         for value in values:
             record = _parse(value)
-            if record and (kind not in KINDS or record["kind"] == kind):
+            if record and (kind not in KINDS or record.kind == kind):
                 out.write((describe(record).encode() if readable else value) + b"\n")
         out.flush()
 
@@ -49,20 +45,8 @@ def command(kind: str | None, follow: bool, settings: Settings) -> None:
 
 def describe(record: Record) -> str:
     """A record as one line for people."""
-    kind = record["kind"]
-    if kind == "episode.emerged":
-        about = f"{chain(record['episode'])}  (probability {record['probability']:.3f}, "
-        about += f"expected count {record['expected_count']:.1f})"
-    elif kind == "window.mined":
-        about = f"{record['events']:,} events, {record['frequent']:,} frequent episodes"
-        about += ", cut short by window_budget" * ("complete_to_length" in record)
-    elif kind == "event.rejected":
-        origin = record["origin"]
-        about = f"{record['reason']} at partition {origin['partition']}, offset {origin['offset']}: "
-        about += record["detail"]
-    else:
-        about = record.get("summary") or record.get("pattern") or chain(record.get("episode", ()))
-    return printable(f"{record.get('window_end', '-'):<20}  {kind:<15}  {record.get('source', '-')}  {about}")
+    end, source = getattr(record, "window_end", "-"), record.key or "-"
+    return printable(f"{end:<20}  {record.kind:<15}  {source}  {record.describe()}")
 
 
 def _topic_of(kind: str) -> str:
@@ -76,8 +60,6 @@ def _topic_of(kind: str) -> str:
 def _parse(value: bytes) -> Record | None:
     """None for what another program has written to an output topic."""
     with suppress(ValueError, RecursionError):
-        record: Record = _decode(value)
-        if record.get("kind") in KINDS:
-            return record
+        return decode_record(value)
     logging.getLogger(__name__).warning("Skipped a record that the service did not write.")
     return None

@@ -1,1 +1,1 @@
-"""What looks at the windows of a source and publishes findings: episodes, alerts and plans."""
+"""What looks at the windows of a source and publishes findings. `base.py` has the interface."""

@@ -2,95 +2,160 @@
 
 An episode emerges in the first window in which it is frequent. It fades once it has been infrequent for
 `keep_for`, so one that hovers at the threshold is published once. A search that ran out of budget
-fades nothing that it did not examine.
+fades nothing that it did not examine. Each timeline is mined on its own, but a reader follows the source:
+an episode emerges with the first timeline that has it, and fades with the last.
 """
 
-from collections.abc import Iterable, Set
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from pfse import Query
 from pfse.episodes.mining import measure
 from pfse.episodes.sliding import Slide, SlidingMiner
+from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.window import Window
-from stream_app.model.records import Record, figures
+from stream_app.engine.config import EngineConfig
+from stream_app.engine.result import SourceView
+from stream_app.model.records import EpisodeEmerged, EpisodeFaded, figures
 
 Episode = tuple[str, ...]
 
 
-class SavedEpisodes(msgspec.Struct, omit_defaults=True):
-    """What some episodes have become. `fading` gives the end of the first window that each one missed."""
+class EpisodeChanges(msgspec.Struct, omit_defaults=True):
+    """What some episodes of a timeline have become. `fading` has the end of the first window each missed."""
 
     frequent: list[Episode] = []
     fading: list[tuple[Episode, int]] = []
     gone: list[Episode] = []
+    oldest: int | None = None
 
 
-class Episodes:
-    def __init__(self, query: Query, keep_for: int, saved: Iterable[SavedEpisodes] = ()) -> None:
-        """`saved` is what `save` returned, oldest first."""
+class SavedEpisodes(msgspec.Struct):
+    timelines: dict[int, EpisodeChanges]
+
+
+class _Tracker:
+    """The episodes of one timeline that have emerged and not faded.
+
+    `oldest` is the time of the last window's first event, if its leaving could change what is frequent.
+    `unsaved` has the episodes that changed, or is None until someone saves.
+    """
+
+    __slots__ = ("cut", "fading", "miner", "oldest", "unsaved")
+
+    def __init__(self, config: EngineConfig, saved: Iterable[EpisodeChanges] = ()) -> None:
         since: dict[Episode, int | None] = {}
+        self.oldest: int | None = None
+        self.unsaved: set[Episode] | None = None
         for change in saved:
             since |= dict.fromkeys(change.frequent) | dict(change.fading)
             for episode in change.gone:
                 since.pop(episode, None)
-        self._query = query
-        self._keep_for = keep_for
-        self._miner = SlidingMiner(query, [episode for episode, time in since.items() if time is None])
+            self.oldest, self.unsaved = change.oldest, set()
+        self.miner = SlidingMiner(config.query, [episode for episode, time in since.items() if time is None])
         # Oldest first, so that only the front has to be looked at.
-        self._fading = {e: time for time, e in sorted((t, e) for e, t in since.items() if t is not None)}
-        self._unsaved: set[Episode] | None = None
+        self.fading = {e: time for time, e in sorted((t, e) for e, t in since.items() if t is not None)}
+        self.cut = False
 
-    @property
-    def frequent(self) -> Set[Episode]:
-        return self._miner.frequent
+    def __contains__(self, episode: Episode) -> bool:
+        return episode in self.miner.frequent or episode in self.fading
 
-    def __len__(self) -> int:
-        """How many episodes have emerged and not faded."""
-        return len(self._miner.frequent) + len(self._fading)
-
-    def update(self, window: Window) -> tuple[list[Record], Slide]:
-        slide = self._miner.update(window.events, window.stable_before)
-        emerged = [episode for episode in slide.entered if self._fading.pop(episode, None) is None]
-        self._fading |= dict.fromkeys(slide.left, window.end)
-        faded = self._fade(window.end, slide.complete_to_length)
-        if self._unsaved is not None:
-            self._unsaved.update(slide.entered, slide.left, faded)
-        measured = measure(window.events, _in_order(emerged), self._query)
-        records = [window.record("episode.emerged", found.episode, **figures(found)) for found in measured]
-        records += [window.record("episode.faded", e, episode=list(e)) for e in _in_order(faded)]
-        return records, slide
-
-    def rewind(self, end: int) -> None:
-        self._fading = {episode: min(since, end) for episode, since in self._fading.items()}
-        if self._unsaved is not None:
-            self._unsaved.update(self._fading)
-
-    def track_changes(self) -> None:
-        """From now on `save` can leave out what it has saved before."""
-        self._unsaved = set()
-
-    def save(self, whole: bool) -> SavedEpisodes:
-        saved = SavedEpisodes()
-        for episode in (*self.frequent, *self._fading) if whole or self._unsaved is None else self._unsaved:
-            if episode in self._fading:
-                saved.fading.append((episode, self._fading[episode]))
-            else:
-                (saved.frequent if episode in self.frequent else saved.gone).append(episode)
-        self.track_changes()
-        return saved
-
-    def _fade(self, end: int, examined_length: int | None) -> list[Episode]:
+    def update(self, window: Window, keep_for: int) -> tuple[Slide, list[Episode], list[Episode]]:
+        """Returns the search, the episodes that emerged and those that faded."""
+        slide = self.miner.update(window.events, window.stable_before)
+        self.cut = slide.complete_to_length is not None
+        watched = (self.miner.frequent or self.cut) and len(window.events)
+        self.oldest = int(window.events.times[0]) if watched else None
+        emerged = [episode for episode in slide.entered if self.fading.pop(episode, None) is None]
+        self.fading |= dict.fromkeys(slide.left, window.end)
         faded = []
-        for episode, since in self._fading.items():
-            if end - since < self._keep_for:
+        for episode, since in self.fading.items():
+            if window.end - since < keep_for:
                 break
-            if examined_length is None or len(episode) <= examined_length:
+            if slide.complete_to_length is None or len(episode) <= slide.complete_to_length:
                 faded.append(episode)
         for episode in faded:
-            del self._fading[episode]
-        return faded
+            del self.fading[episode]
+        if self.unsaved is not None:
+            self.unsaved.update(slide.entered, slide.left, faded)
+        return slide, emerged, faded
+
+    def save(self, whole: bool) -> EpisodeChanges:
+        saved, frequent = EpisodeChanges(oldest=self.oldest), self.miner.frequent
+        for episode in (*frequent, *self.fading) if whole or self.unsaved is None else self.unsaved:
+            if episode in self.fading:
+                saved.fading.append((episode, self.fading[episode]))
+            else:
+                (saved.frequent if episode in frequent else saved.gone).append(episode)
+        self.unsaved = set()
+        return saved
 
 
-def _in_order(episodes: list[Episode]) -> list[Episode]:
-    return sorted(episodes, key=lambda episode: (len(episode), episode))
+class Episodes(Analyser[SavedEpisodes]):
+    __slots__ = ("_config", "_trackers", "_unsaved")
+
+    name = "episodes"
+    state_type = SavedEpisodes
+
+    def __init__(self, config: EngineConfig, saved: Sequence[SavedEpisodes]) -> None:
+        changes: defaultdict[int, list[EpisodeChanges]] = defaultdict(list)
+        for part in saved:
+            for timeline, change in part.timelines.items():
+                changes[timeline].append(change)
+        self._config = config
+        self._trackers = {timeline: _Tracker(config, parts) for timeline, parts in changes.items()}
+        self._unsaved: dict[int, _Tracker] = {}
+
+    def update(self, window: Window, output: Output) -> None:
+        config = self._config
+        if (tracker := self._trackers.get(window.timeline)) is None:
+            tracker = self._trackers[window.timeline] = _Tracker(config)
+        slide, emerged, faded = tracker.update(window, config.settings.patience)
+        self._unsaved[window.timeline] = tracker
+        output.frequent, output.complete_to_length = tracker.miner.frequent, slide.complete_to_length
+        output.candidates, output.pruned, output.work = slide.candidates, slide.pruned, slide.work
+        if emerged := self._on_no_other(tracker, emerged):
+            measured = measure(window.events, emerged, config.query)
+            output.records += [window.record(EpisodeEmerged, f.episode, **figures(f)) for f in measured]
+        output.records += [
+            window.record(EpisodeFaded, e, episode=e) for e in self._on_no_other(tracker, faded)
+        ]
+
+    def due(self, timeline: int) -> int | None:
+        """When the oldest event leaves the window, or the first episode fades."""
+        if (tracker := self._trackers.get(timeline)) is None:
+            return None
+        settings = self._config.settings
+        times = [] if tracker.oldest is None else [tracker.oldest + settings.window + 1]
+        if tracker.fading:
+            times.append(next(iter(tracker.fading.values())) + settings.patience)
+        return min(times, default=None)
+
+    def rewind(self, timeline: int, end: int) -> None:
+        if tracker := self._trackers.get(timeline):
+            tracker.fading = {episode: min(since, end) for episode, since in tracker.fading.items()}
+            if tracker.unsaved is not None:
+                tracker.unsaved.update(tracker.fading)
+            self._unsaved[timeline] = tracker
+
+    def drop(self, timeline: int) -> None:
+        self._trackers.pop(timeline, None)
+
+    def save(self, whole: bool) -> SavedEpisodes | None:
+        trackers, self._unsaved = self._trackers if whole else self._unsaved, {}
+        return (
+            SavedEpisodes({n: tracker.save(whole) for n, tracker in trackers.items()}) if trackers else None
+        )
+
+    def show(self, view: SourceView) -> None:
+        for tracker in self._trackers.values():
+            view.episodes = max(view.episodes, len(tracker.miner.frequent))
+            view.over_budget |= tracker.cut
+
+    def _on_no_other(self, tracker: _Tracker, episodes: list[Episode]) -> list[Episode]:
+        """Those of `episodes` that no other timeline has, shortest first and then by name."""
+        for other in self._trackers.values():
+            if other is not tracker:
+                episodes = [episode for episode in episodes if episode not in other]
+        return sorted(episodes, key=lambda episode: (len(episode), episode))

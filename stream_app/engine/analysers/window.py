@@ -1,20 +1,27 @@
-"""One window of one source, as everything that looks at windows is given it."""
+"""One window of one source, as every analyser is given it."""
 
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from pfse import Events
 from pfse.arrays import Hashes
-from stream_app.model.records import Record, make_id, timestamp
+from stream_app.model.records import WindowRecord, make_id, timestamp
+
+R = TypeVar("R", bound=WindowRecord)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Window:
-    """The events in [start, end), with times in nanoseconds.
+    """The events of one timeline in [start, end), with times in nanoseconds.
 
     `events` are the ones to mine, at the chosen level. `items` are the same before they were raised to
-    that level, and `plans` is their plan column. `born` is the time of the source's first event, and
-    `rewinds` counts how often its clock has gone back. Events before `stable_before` are as they were
-    in the window before; None promises nothing.
+    that level, and `plans` is their plan column. `born` is the time of the timeline's first event, and
+    `newest` that of its last one before `end`. `revision` tells this window from another of the source
+    with the same end.
+
+    `previous_end` is the end of the timeline's last window. Events before `stable_before` are as they were
+    in that one; None promises nothing. `silent_since` is `newest` if no event has entered this window and
+    the source has sent nothing on another timeline since.
     """
 
     source: str
@@ -24,16 +31,23 @@ class Window:
     items: Events
     plans: Hashes | None
     born: int
-    rewinds: int
+    revision: int
     stable_before: int | None
+    timeline: int = 0
+    newest: int = 0
+    previous_end: int | None = None
+    silent_since: int | None = None
 
-    def record(self, kind: str, subject: object, /, **fields: object) -> Record:
-        """A record about this window. `subject` tells it from the window's other records of that kind."""
-        return {
-            "kind": kind,
-            "id": make_id(kind, self.source, self.born, self.rewinds, self.end, subject),
-            "source": self.source,
-            "window_start": timestamp(self.start),
-            "window_end": timestamp(self.end),
+    def id(self, kind: str, subject: object) -> str:
+        """An id that a rerun gives again. `subject` tells it from this window's others of that kind."""
+        return make_id(kind, self.source, self.born, self.revision, self.end, subject)
+
+    def record(self, kind: type[R], subject: object, /, **fields: Any) -> R:
+        """A record about this window."""
+        return kind(
+            id=self.id(str(kind.__struct_config__.tag), subject),
+            source=self.source,
+            window_start=timestamp(self.start),
+            window_end=timestamp(self.end),
             **fields,
-        }
+        )

@@ -10,15 +10,15 @@ import numpy as np
 from pfse.arrays import Ints
 from stream_app.engine.events.buffer import Buffer
 from stream_app.engine.events.readings import Keys, starts
-from stream_app.engine.result import Reason
 from stream_app.engine.time.clock import Clock, Timing
 from stream_app.model.batch import EARLIEST, Batch, concatenate
+from stream_app.model.rejections import LimitReason
 from stream_app.settings import Settings
 
 #: How many events dated far ahead of both its clock and real time a source may hold back.
 MOST_HELD = 10_000
 
-Refused = list[tuple[Reason, Ints]]
+Refused = list[tuple[LimitReason, Ints]]
 
 
 def screen(batch: Batch, **tests: Callable[[Batch], Ints]) -> tuple[Batch, Refused]:
@@ -27,7 +27,7 @@ def screen(batch: Batch, **tests: Callable[[Batch], Ints]) -> tuple[Batch, Refus
     refused: Refused = []
     for reason, test in tests.items():
         if len(batch) and len(failed := test(batch)):
-            refused.append((cast(Reason, reason), rows[failed]))
+            refused.append((cast(LimitReason, reason), rows[failed]))
             rows, batch = np.delete(rows, failed), batch.take(np.delete(np.arange(len(rows)), failed))
     return batch, refused
 

@@ -1,7 +1,8 @@
 """JSON payloads to events.
 
 A payload is one event, an array of them, or an object with such an array at `events_field`. Every event in
-it becomes either a row of the batch or a `Bad`, and so does a payload with no events. Bad data never raises.
+it becomes either a row of the batch or a `Rejection`, and so does a payload with no events. Bad data never
+raises.
 """
 
 import codecs
@@ -15,25 +16,14 @@ from pfse.arrays import Ints
 from stream_app.ingest.columns import Column, Dialect, column, convert
 from stream_app.ingest.decoders import objects
 from stream_app.ingest.fields import Role, chosen_fields, find
-from stream_app.ingest.unreadable import HARMLESS, MAX_DEPTH, MAX_PAYLOAD_EVENTS, Reason, Unreadable, attempt
+from stream_app.ingest.unreadable import MAX_DEPTH, MAX_PAYLOAD_EVENTS, Unreadable, attempt
 from stream_app.model.batch import Batch
+from stream_app.model.rejections import ReadReason, Rejection
 from stream_app.settings import Settings
 from stream_app.settings.input import InputSettings
 
 _JSON = Dialect(objects.cell_text, json=True)
 _encode = msgspec.json.Encoder().encode
-
-
-class Bad(NamedTuple):
-    """An event or a whole payload that was not read. `original` is the one or the other."""
-
-    record: int
-    item: int
-    reason: Reason
-    detail: str
-    original: bytes
-    source: str | None
-    dead_letter: bool
 
 
 class Decoded(NamedTuple):
@@ -45,7 +35,7 @@ class Decoded(NamedTuple):
     batch: Batch
     record: Ints
     item: Ints
-    bad: list[Bad]
+    bad: list[Rejection]
     kinds: Ints
 
 
@@ -96,17 +86,7 @@ class Decoder:
         for row, error in done.errors.items():
             record, item = int(events.record[row]), int(events.item[row])
             original, source = objects.unmask(events.texts[row]), done.sources.get(row)
-            bad.append(
-                Bad(
-                    record,
-                    item,
-                    error.reason,
-                    error.detail,
-                    original,
-                    source,
-                    error.reason not in HARMLESS,
-                )
-            )
+            bad.append(Rejection(record, item, error.reason, error.detail, original, source))
         bad.sort(key=lambda each: each[:2])
         return Decoded(done.batch, events.record[done.rows], events.item[done.rows], bad, done.kinds)
 
@@ -257,7 +237,7 @@ def _timestamp_cells(timestamps: Sequence[int | None], events: _Events) -> list[
     return _spread(cells, events, "bad_time", "timestamp is missing")
 
 
-def _spread(cells: list[bytes], events: _Events, reason: Reason, fault: str) -> list[bytes]:
+def _spread(cells: list[bytes], events: _Events, reason: ReadReason, fault: str) -> list[bytes]:
     """Give each event its record's cell."""
     cells = [cells[record] for record in events.record.tolist()]
     for row, cell in enumerate(cells):

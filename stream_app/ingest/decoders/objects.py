@@ -15,7 +15,8 @@ import numpy as np
 
 from stream_app.errors import BadInput
 from stream_app.ingest.fields import Role
-from stream_app.ingest.unreadable import MAX_DEPTH, MAX_PAYLOAD, Reason, Unreadable, attempt, shown
+from stream_app.ingest.unreadable import MAX_DEPTH, MAX_PAYLOAD, Unreadable, attempt, shown
+from stream_app.model.rejections import ReadReason
 
 _STRING = rb'"[^"\\]*+(?:\\.?[^"\\]*+)*+"?'
 _STRINGS = re.compile(_STRING, re.DOTALL)
@@ -98,7 +99,7 @@ def cell_text(cell: bytes, role: Role) -> str:
         return cell.decode(errors="replace")
     else:
         fault = "is not a number" if role == "probability" else "is neither text nor a number"
-    reason = "filtered" if role == "filter" else cast(Reason, f"bad_{role}")
+    reason = "filtered" if role == "filter" else cast(ReadReason, f"bad_{role}")
     raise Unreadable(reason, f"{shown(unmask(cell).decode(errors='replace'))} {fault}")
 
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from statistics import median_low
 
 from stream_app.engine.result import SourceView, StepResult
+from stream_app.model.records import WindowMined
 from stream_app.settings.values import MINUTE, SECOND
 from stream_app.settings.windows import WindowSettings
 
@@ -34,7 +35,7 @@ class BacklogDetector:
         """Call after each step. `unfinished` says that events are waiting."""
         if wall >= self._period_end:
             self._windows_before, self._windows, self._period_end = self._windows, Counter(), wall + PERIOD
-        self._windows.update(record["source"] for record in step.records if record["kind"] == "window.mined")
+        self._windows.update(record.source for record in step.records if isinstance(record, WindowMined))
         for name, view in step.views.items():
             # Only sources with an incident count, or gateways that flush would keep the others from paging.
             if view and view.incidents and self._windows[name] + self._windows_before[name] >= self._race:

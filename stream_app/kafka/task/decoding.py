@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Ints
-from stream_app.ingest.decoders import Bad, Decoder
+from stream_app.ingest.decoders import Decoder
 from stream_app.kafka.client.chunk import Chunk
 from stream_app.kafka.repartition.messages import LocatedEvents
 from stream_app.kafka.task.arrival import ArrivalClock
 from stream_app.model.batch import Batch, concatenate
+from stream_app.model.rejections import Rejection
 from stream_app.settings import Settings
 
 
@@ -18,7 +19,7 @@ class DecodedChunk(NamedTuple):
     """`bad` pairs each with its record's offset. `keyed` says that every event had its source as its key."""
 
     events: LocatedEvents
-    bad: list[tuple[int, Bad]]
+    bad: list[tuple[int, Rejection]]
     keyed: bool
 
 
@@ -39,10 +40,10 @@ class Decoders:
             batch, record, item, bad = self._read_mixed(chunk)
         events = LocatedEvents(chunk.fetch.place.partition, batch, arrived[record], offsets[record], item)
         return DecodedChunk(
-            events, [(int(offsets[each.record]), each) for each in bad], _keyed(batch, record, keys)
+            events, [(int(offsets[each.position]), each) for each in bad], _keyed(batch, record, keys)
         )
 
-    def _read_mixed(self, chunk: Chunk) -> tuple[Batch, Ints, Ints, list[Bad]]:
+    def _read_mixed(self, chunk: Chunk) -> tuple[Batch, Ints, Ints, list[Rejection]]:
         values, keys, timestamps, plain = chunk.values, chunk.keys, chunk.timestamps, np.array(chunk.plain)
         batches, records, items, bad = [], [], [], []
         for decoder, chosen in ((self._plain, np.flatnonzero(plain)), (self._mapped, np.flatnonzero(~plain))):
@@ -53,7 +54,7 @@ class Decoders:
             batches.append(part.batch)
             records.append(chosen[part.record])
             items.append(part.item)
-            bad += [each._replace(record=rows[each.record]) for each in part.bad]
+            bad += [each._replace(position=rows[each.position]) for each in part.bad]
         record = np.concatenate(records)
         order = np.argsort(record, kind="stable")
         bad.sort(key=lambda each: each[:2])

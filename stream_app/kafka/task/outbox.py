@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 import msgspec
 import numpy as np
 
-from stream_app.engine.result import Refusal, StepResult
-from stream_app.ingest.decoders import Bad, encode
+from stream_app.engine.result import StepResult
+from stream_app.ingest.decoders import encode
 from stream_app.kafka.client.chunk import Chunk, Gap
 from stream_app.kafka.client.interface import Message, TopicPartition
 from stream_app.kafka.repartition.messages import LocatedEvents
 from stream_app.kafka.repartition.placement import home
 from stream_app.kafka.topics import Topics
-from stream_app.model import records
-from stream_app.model.records import Record
+from stream_app.model.records import AlertRecord, Record
+from stream_app.model.rejections import Rejection
 
 _encode = msgspec.json.Encoder().encode
 
@@ -41,24 +41,24 @@ class Outbox:
 
     def add_step(self, step: StepResult, seconds: float) -> None:
         self._publish(step.records)
-        self.alerts = self.alerts or any(record["kind"].startswith("alert.") for record in step.records)
+        self.alerts = self.alerts or any(isinstance(record, AlertRecord) for record in step.records)
         self.step.counts.add(step.counts)
         self.step.views.update(step.views)
         self.seconds += seconds
 
-    def add_bad(self, bad: Iterable[tuple[int, Bad]]) -> None:
+    def add_bad(self, bad: Iterable[tuple[int, Rejection]]) -> None:
         """Count what the decoder could not read, and dead-letter what held anything."""
         for offset, each in bad:
-            self.step.counts.rejected[each.reason] += 1
-            if each.dead_letter:
+            self.step.counts.rejected[each.reason] += each.count
+            if not each.harmless:
                 origin = self._origin(self._partition, offset, item=each.item)
-                self._publish(
-                    [records.rejected(each.reason, each.detail, origin, each.original, each.source)]
-                )
+                self._publish([each.dead_letter(**origin)])
 
-    def add_refusals(self, events: LocatedEvents, refusals: Sequence[Refusal], chunk: Chunk | None) -> None:
+    def add_rejections(
+        self, events: LocatedEvents, rejections: Sequence[Rejection], chunk: Chunk | None
+    ) -> None:
         """Dead-letter rows of `events`. `chunk` is what they were read from, unless they were forwarded."""
-        refused = events.take(np.array([refusal.row for refusal in refusals]))
+        refused = events.take(np.array([each.position for each in rejections]))
         originals = encode(refused.batch)
         if chunk is not None:
             # An event that had its record to itself keeps its bytes. A whole array for each would multiply.
@@ -67,16 +67,16 @@ class Outbox:
             positions = np.searchsorted(chunk.offsets, refused.offset)
             for row in np.flatnonzero(sharing == 1).tolist():
                 originals[row] = chunk.values[positions[row]] or b""
-        columns = (refused.offset.tolist(), refused.item.tolist(), refused.batch.source.tolist())
-        for refusal, original, offset, item, code in zip(refusals, originals, *columns, strict=True):
-            origin, source = self._origin(events.upstream, offset, item=item), refused.batch.sources[code]
-            self._publish([records.rejected(refusal.reason, refusal.detail, origin, original, source)])
+        columns = (rejections, originals, refused.offset.tolist(), refused.item.tolist())
+        for each, original, offset, item in zip(*columns, strict=True):
+            origin = self._origin(events.upstream, offset, item=item)
+            self._publish([each._replace(original=original).dead_letter(**origin)])
 
     def add_gap(self, gap: Gap) -> None:
         """Report input that could not be read at all."""
         detail = f"offsets {gap.start} to {gap.stop - 1} {gap.detail}"
         origin = self._origin(self._partition, gap.start, records=gap.stop - gap.start)
-        self._publish([records.rejected(gap.reason, detail, origin, b"", None)])
+        self._publish([Rejection(0, 0, gap.reason, detail).dead_letter(**origin)])
         self.expired += gap.stop - gap.start
 
     def _origin(self, partition: int, offset: int, **more: int) -> dict[str, object]:
@@ -86,15 +86,15 @@ class Outbox:
         """Each record goes out keyed by its source, as a CloudEvent in binary mode."""
         self.step.records += published
         for record in published:
-            topic = self._topics.names.outputs[records.topic_of(record)]
-            count, source = self._topics.counts[topic], record.get("source")
+            topic = self._topics.names.outputs[record.topic]
+            count, source = self._topics.counts[topic], record.key
             headers = [
                 *self._envelope,
-                ("ce_id", record["id"].encode()),
-                ("ce_type", record["kind"].encode()),
+                ("ce_id", record.id.encode()),
+                ("ce_type", record.kind.encode()),
             ]
-            if "window_end" in record:
-                headers.append(("ce_time", record["window_end"].encode()))
+            if window_end := getattr(record, "window_end", None):
+                headers.append(("ce_time", window_end.encode()))
             key, partition = None, self._partition % count
             if source is not None:
                 key, partition = source.encode(), home(source, count)

@@ -187,11 +187,11 @@ class Processor:
         return events.take(at_home)
 
     def _dead_letter(self, step: StepResult, parts: list[LocatedEvents], chunks: list[Chunk | None]) -> None:
-        rows, start = [refusal.row for refusal in step.refusals], 0
+        rows, start = [each.position for each in step.rejections], 0
         for part, chunk in zip(parts, chunks, strict=True):
-            chosen = step.refusals[bisect_left(rows, start) : bisect_left(rows, start + len(part))]
+            chosen = step.rejections[bisect_left(rows, start) : bisect_left(rows, start + len(part))]
             if chosen:
-                self._outbox.add_refusals(
-                    part, [each._replace(row=each.row - start) for each in chosen], chunk
+                self._outbox.add_rejections(
+                    part, [each._replace(position=each.position - start) for each in chosen], chunk
                 )
             start += len(part)

@@ -25,6 +25,7 @@ from stream_app.kafka.task.outbox import Outbox
 from stream_app.kafka.task.prefetch import TICK, Prefetcher
 from stream_app.kafka.task.processor import Offsets, Processor
 from stream_app.kafka.topics import Topics
+from stream_app.model.records import AlertFiring, AlertResolved, EventRejected
 from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
 from stream_app.telemetry.monitor import Monitor
@@ -176,13 +177,13 @@ async def read_state(reader: Reader) -> dict[bytes, bytes]:
 
 
 def _log_news(outbox: Outbox) -> None:
-    rejected = [record for record in outbox.step.records if record["kind"] == "event.rejected"]
-    for reason, count in Counter(record["reason"] for record in rejected).items():
-        first = next(record for record in rejected if record["reason"] == reason)
+    rejected = [record for record in outbox.step.records if isinstance(record, EventRejected)]
+    for reason, count in Counter(record.reason for record in rejected).items():
+        first = next(record for record in rejected if record.reason == reason)
         log.warning(
             "Dead-lettered %d as %s, the first from partition %d at offset %d: %s",
-            *(count, reason, first["origin"]["partition"], first["origin"]["offset"], first["detail"]),
+            *(count, reason, first.origin["partition"], first.origin["offset"], first.detail),
         )
     for record in outbox.step.records:
-        if record["kind"] in ("alert.firing", "alert.resolved"):
-            log.info("%s: %s", record["kind"], record["summary"])
+        if isinstance(record, AlertFiring | AlertResolved):
+            log.info("%s: %s", record.kind, record.summary)

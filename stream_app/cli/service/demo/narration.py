@@ -13,7 +13,15 @@ from stream_app.cli.output.text import chain
 from stream_app.cli.service.demo.scenes import Scene
 from stream_app.engine.analysers.alerts.evidence import about
 from stream_app.engine.result import StepResult
-from stream_app.model.records import Record, timestamp
+from stream_app.model.records import (
+    AlertFiring,
+    AlertRecord,
+    EpisodeEmerged,
+    PlanPattern,
+    PlanRule,
+    WindowRecord,
+    timestamp,
+)
 
 _NEARLY_ALL = 0.9
 _COLOURS = {"FIRING": "red", "updated": "yellow", "resolved": "green", "planted": "magenta"}
@@ -39,39 +47,37 @@ class Narrator:
             note = "a fault: once a minute for an hour, among the noise"
             lines.append(_Line(timestamp(fault.start), "planted", fault.source, chain(fault.episode), note))
         for record in step.records:
-            if told := self._describe(record, scene):
-                lines.append(_Line(record["window_end"], told[0], record["source"], *told[1:]))
+            if isinstance(record, WindowRecord) and (told := self._describe(record, scene)):
+                lines.append(_Line(record.window_end, told[0], record.source, *told[1:]))
         for time, what, source, subject, note in sorted(lines, key=lambda line: line.time):
             label = click.style(f"{what:<8}", fg=_COLOURS.get(what, "cyan"), bold=what == "FIRING")
             click.echo(f"{time[11:16]}  {label}  {source:<12}  {subject}")
             if note:
                 click.secho(f"{'':<31}{note}", dim=True)
 
-    def _describe(self, record: Record, scene: Scene) -> tuple[str, str, str] | None:
+    def _describe(self, record: WindowRecord, scene: Scene) -> tuple[str, str, str] | None:
         """What happened, to what, and the figures."""
-        episode = tuple(record.get("episode", ()))
+        episode = getattr(record, "episode", ())
         match record:
-            case {"kind": "alert.firing", "expected_count": count}:
-                usual = record.get("usual_count")
-                against = f"{about(usual)} usually" if usual else f"{about(record['chance_count'])} by chance"
+            case AlertFiring(expected_count=count):
+                usual = record.usual_count
+                against = f"{about(usual)} usually" if usual else f"{about(record.chance_count)} by chance"
                 return "FIRING", chain(episode), f"{about(count)} times in an hour, against {against}"
-            case {"kind": "alert.updated" | "alert.resolved" as kind}:
+            case AlertRecord(kind=kind):
                 return kind.removeprefix("alert."), chain(episode), ""
-            case {"kind": "episode.emerged"} if episode == self._planted.get(record["source"]):
-                return "emerged", chain(episode), f"frequent with probability {record['probability']:.2f}"
-            case {"kind": "episode.emerged"} if episode == scene.cycle:
+            case EpisodeEmerged() if episode == self._planted.get(record.source):
+                return "emerged", chain(episode), f"frequent with probability {record.probability:.2f}"
+            case EpisodeEmerged() if episode == scene.cycle:
                 level = scene.engine.config.settings.level
                 return "emerged", chain(episode), f"frequent at the level of a station's {level}"
-            case {"kind": "plan.pattern", "status": "new"} if record["support"] > _NEARLY_ALL:
-                self._pattern = record["pattern"]
+            case PlanPattern(status="new") if record.support > _NEARLY_ALL:
+                self._pattern = record.pattern
                 return (
                     "pattern",
-                    record["pattern"],
-                    f"{record['support']:.0%} of plans, by {record['attribute']}",
+                    record.pattern,
+                    f"{record.support:.0%} of plans, by {record.attribute}",
                 )
-            case {"kind": "plan.rule", "status": "new", "operator": "equals"} if (
-                record["pattern"] == self._pattern
-            ):
-                rule = f"{record['segment']}: {record['rule']}"
-                return "rule", rule, f"holds in {record['confidence']:.0%} of those moves"
+            case PlanRule(status="new", operator="equals") if record.pattern == self._pattern:
+                rule = f"{record.segment}: {record.rule}"
+                return "rule", rule, f"holds in {record.confidence:.0%} of those moves"
         return None

@@ -2,15 +2,15 @@
 
 from pfse.episodes.results import Episode
 from pfse.episodes.surprise import Surprise
-from stream_app.engine.analysers.alerts.incident import Incident
+from stream_app.engine.analysers.alerts.incident import Fields, Incident
 from stream_app.engine.analysers.alerts.look import Look
-from stream_app.model.records import Record, timestamp
+from stream_app.model.records import timestamp
 from stream_app.settings.values import SECOND, format_duration
 
 SHOWN = 3
 
 
-def sightings(look: Look, episode: Episode, most: int = SHOWN) -> Record:
+def sightings(look: Look, episode: Episode, most: int = SHOWN) -> Fields:
     """A record's `occurrences`, the latest of the likelier ones with the oldest first, and `typical_gaps`."""
     found, events = look.scene.occurrences(episode), look.scene.events
     if not len(found.weights):
@@ -38,7 +38,7 @@ def about(count: float) -> str:
     return f"about {count:,.0f}" if count >= 3 else f"about {count:.1f}"
 
 
-def report(kind: str, incident: Incident, look: Look, ending: str = "") -> Record:
+def report(kind: str, incident: Incident, look: Look, ending: str = "") -> Fields:
     """An alert with the figures of `look`'s window. `ending` says why a resolved incident is over."""
     window, name = look.window, incident.name
     found = look.found(name)
@@ -51,9 +51,12 @@ def report(kind: str, incident: Incident, look: Look, ending: str = "") -> Recor
         summary = f"{subject} occurred {times}, against {about(chance)} by chance."
     else:
         summary = f"{subject} occurred {times}, against {about(incident.usual)} usually."
-    record = window.record(
-        kind,
-        incident.id,
+    record: Fields = dict(
+        kind=kind,
+        id=window.id(kind, incident.id),
+        source=window.source,
+        window_start=timestamp(window.start),
+        window_end=timestamp(window.end),
         incident=incident.id,
         started=timestamp(incident.started),
         reason="new" if incident.usual is None else "rate",

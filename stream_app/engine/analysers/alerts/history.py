@@ -7,11 +7,11 @@ from pfse import Events
 from pfse.episodes.results import Episode
 from pfse.episodes.sliding import SlidingMiner
 from pfse.episodes.surprise.scene import Verdict
+from stream_app.engine.analysers.alerts.incident import Fields
 from stream_app.engine.analysers.alerts.look import Look
 from stream_app.engine.analysers.alerts.routine import warm_up_of
-from stream_app.engine.analysers.alerts.tracker import Alerts
+from stream_app.engine.analysers.alerts.tracker import Tracker
 from stream_app.engine.analysers.window import Window
-from stream_app.model.records import Record
 from stream_app.settings import Settings
 
 
@@ -30,7 +30,7 @@ class History:
     best_verdict: Verdict | None = None
     highest_count: float = 0.0
     usual: float | None = None
-    incidents: list[list[Record]] = field(default_factory=list)
+    incidents: list[list[Fields]] = field(default_factory=list)
 
 
 def between(events: Events, start: int, end: int) -> Events:
@@ -45,7 +45,7 @@ def trace(
 ) -> History:
     """Run alerting over the source as `replay` would. `advance` is told how many events are behind it."""
     history, involved = History(), set()
-    published: dict[str, list[Record]] = {}
+    published: dict[str, list[Fields]] = {}
     for look, alerts, records in _windows(source, events, settings):
         advance(int(events.times.searchsorted(look.window.end)))
         for record in records:
@@ -69,10 +69,10 @@ def trace(
     return history
 
 
-def _windows(source: str, events: Events, settings: Settings) -> Iterator[tuple[Look, Alerts, list[Record]]]:
+def _windows(source: str, events: Events, settings: Settings) -> Iterator[tuple[Look, Tracker, list[Fields]]]:
     query, every, times = settings.query(settings.window_budget), settings.every, events.times
     born = int(times[0])
-    miner, alerts, end = SlidingMiner(query), Alerts(settings), (born // every + 1) * every
+    miner, alerts, end = SlidingMiner(query), Tracker(settings), (born // every + 1) * every
     while end - every <= times[-1]:
         part = between(events, end - settings.window, end)
         window = Window(source, end - settings.window, end, part, part, None, born, 0, end - every)
@@ -82,5 +82,5 @@ def _windows(source: str, events: Events, settings: Settings) -> Iterator[tuple[
             before, after = times[times.searchsorted(end) - 1 :][:2].tolist()
             end = after // every * every
             if after - before >= settings.forget_after:
-                born, alerts = after, Alerts(settings)
+                born, alerts = after, Tracker(settings)
         end += every

@@ -7,6 +7,7 @@ The fullest form has the most types. It must also keep up with the count of the 
 
 import math
 from itertools import combinations, pairwise
+from typing import Any
 
 import msgspec
 
@@ -15,7 +16,9 @@ from pfse.episodes.surprise.occurrences import shared
 from stream_app.engine.analysers.alerts.ignore import is_part
 from stream_app.engine.analysers.alerts.look import Look
 from stream_app.engine.analysers.alerts.routine import CALM, Routine
-from stream_app.model.records import Record
+
+#: A record, or some of its fields.
+Fields = dict[str, Any]
 
 MOST_FORMS = 64
 
@@ -41,8 +44,8 @@ class Incident(msgspec.Struct, omit_defaults=True):
     usual: float | None = None
     peak: float = 0.0
     low_since: int | None = None
-    record: Record = {}
-    last_seen: Record = {}
+    record: Fields = {}
+    last_seen: Fields = {}
 
     def covers(self, episode: Episode) -> bool:
         """Whether `episode` is a piece of what has joined already, and could not be a fuller name."""

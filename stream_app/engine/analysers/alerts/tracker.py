@@ -19,12 +19,11 @@ from pfse.episodes.surprise.scene import LOOSE
 from stream_app.engine.analysers.alerts.evidence import report, sightings
 from stream_app.engine.analysers.alerts.highlights import highlights
 from stream_app.engine.analysers.alerts.ignore import is_ignored
-from stream_app.engine.analysers.alerts.incident import DOUBTFUL, Incident
+from stream_app.engine.analysers.alerts.incident import DOUBTFUL, Fields, Incident
 from stream_app.engine.analysers.alerts.look import MOST_CHAINS, Look, strongest
 from stream_app.engine.analysers.alerts.routine import CALM, RISE, Habit, Routine, has_risen, warm_up_of
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.result import Highlight
-from stream_app.model.records import Record, make_id
 from stream_app.settings import Settings
 
 #: A further fault waits until one of a source's incidents resolves.
@@ -45,9 +44,10 @@ class SavedAlerts(msgspec.Struct, omit_defaults=True):
     routine: list[Habit] = []
     incidents: list[Incident] = []
     explained: list[tuple[str, ...]] = []
+    timeline: int = 0
 
 
-class Alerts:
+class Tracker:
     __slots__ = (
         "_explained",
         "_incidents",
@@ -58,13 +58,14 @@ class Alerts:
         "_settings",
         "_top",
         "routine",
+        "timeline",
     )
 
     def __init__(self, settings: Settings, saved: SavedAlerts | None = None) -> None:
         saved = saved or SavedAlerts()
         self._settings = settings
         self._query = settings.query(settings.window_budget)
-        self._last_end = saved.last_end
+        self._last_end, self.timeline = saved.last_end, saved.timeline
         self._incidents = [msgspec.structs.replace(incident) for incident in saved.incidents]
         # Usual counts are for a whole window, and a restart may have made that shorter.
         scale = settings.window / (saved.window or settings.window)
@@ -83,7 +84,11 @@ class Alerts:
         return bool(self._incidents)
 
     @property
-    def firing(self) -> tuple[Record, ...]:
+    def due(self) -> int | None:
+        return self._last_end if self._incidents else None
+
+    @property
+    def firing(self) -> tuple[Fields, ...]:
         """The newest record of each firing incident."""
         return tuple(incident.record for incident in self._incidents)
 
@@ -98,11 +103,11 @@ class Alerts:
     def incident_of(self, episode: Episode) -> Incident | None:
         return next((incident for incident in self._incidents if incident.covers(episode)), None)
 
-    def update(self, window: Window, frequent: Set[Episode], complete_to_length: int | None) -> list[Record]:
+    def update(self, window: Window, frequent: Set[Episode], complete_to_length: int | None) -> list[Fields]:
         settings = self._settings
         look = Look(window, frequent, complete_to_length, self._query)
         last_end = window.born if self._last_end is None else self._last_end
-        self._last_end = window.end
+        self._last_end, self.timeline = window.end, window.timeline
         # Windows overlap, so what is slow to change need only be looked at a few times in a window's length.
         period = max(min(settings.window, settings.forget_after) // 4, 1)
         short_period = min(RETEST_EVERY * settings.every, period)
@@ -141,9 +146,11 @@ class Alerts:
     def save(self) -> SavedAlerts:
         incidents = [msgspec.structs.replace(incident) for incident in self._incidents]
         habits = list(self.routine.habits.values())
-        return SavedAlerts(self._last_end, self._settings.window, habits, incidents, sorted(self._explained))
+        return SavedAlerts(
+            self._last_end, self._settings.window, habits, incidents, sorted(self._explained), self.timeline
+        )
 
-    def _raise(self, look: Look) -> list[Record]:
+    def _raise(self, look: Look) -> list[Fields]:
         fresh = {chain: sigmas for chain, sigmas in look.chains.items() if self._may_be_news(look, chain)}
         changed: dict[str, Incident] = {}
         # The fullest forms go first, which leaves nothing for their pieces to say.
@@ -192,7 +199,7 @@ class Alerts:
             if len(self._incidents) >= MOST_INCIDENTS:
                 return None
             window = look.window
-            key = make_id("incident", window.source, window.born, window.rewinds, window.end, episode)
+            key = window.id("incident", episode)
             incident = Incident(key, window.end, episode, [episode], self.routine.usual(episode))
             self._incidents.append(incident)
             return incident
@@ -202,7 +209,7 @@ class Alerts:
             incident.usual = self.routine.usual(episode)
         return incident
 
-    def _resolve(self, look: Look, checkpoint: bool) -> list[Record]:
+    def _resolve(self, look: Look, checkpoint: bool) -> list[Fields]:
         records = []
         for incident in list(self._incidents):
             if ending := self._ending(incident, look, checkpoint):

@@ -10,17 +10,27 @@ The gap between the two sets of thresholds keeps what lies near one from coming 
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from pfse.plans import Dimension, Planbase, Rule, covers, mine
+from pfse.plans import Planbase, Rule, covers, mine
+from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.plans.cutting import whole_plans
-from stream_app.engine.analysers.plans.records import mining_arguments, pattern_fields, rule_fields, subject
+from stream_app.engine.analysers.plans.records import (
+    Figures,
+    mining_arguments,
+    pattern_fields,
+    rule_fields,
+    subject,
+)
 from stream_app.engine.analysers.window import Window
-from stream_app.model.records import Record, timestamp
-from stream_app.settings import Settings
+from stream_app.engine.config import EngineConfig
+from stream_app.engine.result import SourceView
+from stream_app.model.batch import EARLIEST
+from stream_app.model.records import PlanPattern, PlanRecord, PlanRule, timestamp
 
 #: A share must move by this much, and by this many standard errors, before that is news.
 LEAST_CHANGE = 0.05
@@ -29,74 +39,113 @@ DEVIATIONS = 3.0
 #: How much of each threshold is enough to stay published.
 _LOOSER = {"min_support": 0.5, "min_gain": 0.5, "min_margin": 0.25, "min_confidence": 0.8}
 
-_STAMP = ("kind", "id", "source", "window_start", "window_end", "status")
-
 #: The attribute and the pattern, and for a rule also its segment and its text.
 Subject = tuple[str, ...]
 
 
 class Published(msgspec.Struct, frozen=True):
-    """The newest record of a pattern or rule, and the window end since which it has not been found."""
+    """The figures that were last told of a pattern or rule, under which id and for which window.
 
-    record: Record
+    `missing_since` is the window end since which it has not been found.
+    """
+
+    figures: Figures
+    id: str
+    window: tuple[str, str]
+    changed: bool
     missing_since: int | None = None
 
 
 class SavedPlans(msgspec.Struct, frozen=True):
-    published: list[Published]
+    """`watched` has the timelines whose last window held enough events for a pattern."""
+
+    timelines: dict[int, list[Published]]
+    watched: list[int] = []
 
 
-class Plans:
-    """The published patterns and rules of one source."""
+class Plans(Analyser[SavedPlans]):
+    """The published patterns and rules of each timeline of one source."""
 
-    __slots__ = ("_dimension", "_published", "_settings")
+    __slots__ = ("_dimension", "_published", "_settings", "_unsaved", "_watched")
 
-    def __init__(self, settings: Settings, dimension: Dimension | None, saved: SavedPlans | None) -> None:
-        self._settings, self._dimension = settings, dimension
-        self._published = {subject(entry.record): entry for entry in (saved.published if saved else ())}
+    name = "plans"
+    state_type = SavedPlans
 
-    @property
-    def open(self) -> bool:
-        """Whether something is published whose going would have to be told."""
-        return bool(self._published)
+    def __init__(self, config: EngineConfig, saved: Sequence[SavedPlans]) -> None:
+        last = saved[-1] if saved else SavedPlans({})
+        self._settings, self._dimension = config.settings, config.dimension
+        self._published = {
+            timeline: {subject(entry.figures): entry for entry in entries}
+            for timeline, entries in last.timelines.items()
+        }
+        self._watched = set(last.watched)
+        self._unsaved = False
 
-    @property
-    def patterns(self) -> tuple[Record, ...]:
-        """The newest record of each published pattern, the commonest first."""
-        records = [self._published[key].record for key in _patterns(self._published)]
-        return tuple(sorted(records, key=lambda record: -record["support"]))
+    @classmethod
+    def enabled(cls, config: EngineConfig) -> bool:
+        return config.settings.plans
 
-    def save(self) -> SavedPlans:
-        return SavedPlans(list(self._published.values()))
-
-    def rewind(self, end: int) -> None:
-        for key, entry in self._published.items():
-            if entry.missing_since is not None and entry.missing_since > end:
-                self._published[key] = Published(entry.record, end)
-
-    def update(self, window: Window) -> list[Record]:
-        found = self._find(window)
-        records = []
-        for key, entry in list(self._published.items()):
+    def update(self, window: Window, output: Output) -> None:
+        published = self._published.setdefault(window.timeline, {})
+        before = dict(published), set(self._watched)
+        found = self._find(window, published)
+        for key, entry in list(published.items()):
             if key not in found:
                 since = window.end if entry.missing_since is None else entry.missing_since
-                self._published[key] = Published(entry.record, since)
+                published[key] = replace(entry, missing_since=since)
                 if window.end - since >= self._settings.patience or _is_covered(key, found):
-                    del self._published[key]
-                    last = {name: value for name, value in entry.record.items() if name not in _STAMP}
-                    records.append(window.record(entry.record["kind"], key, status="gone", **last))
-        for key, fields in found.items():
-            record = self._published[key].record if key in self._published else None
-            if record is None or _has_moved(record, fields):
-                kind = "plan.rule" if "rule" in fields else "plan.pattern"
-                record = window.record(kind, key, status="new" if record is None else "changed", **fields)
-                records.append(record)
-            self._published[key] = Published(record)
-        return records
+                    del published[key]
+                    output.records.append(_record(window, key, "gone", entry.figures))
+        for key, figures in found.items():
+            known = published.get(key)
+            if known is None or _has_moved(known.figures, figures):
+                record = _record(window, key, "changed" if known else "new", figures)
+                output.records.append(record)
+                known = Published(figures, record.id, (record.window_start, record.window_end), bool(known))
+            published[key] = replace(known, missing_since=None)
+        self._watched.discard(window.timeline)
+        if len(window.items) >= self._settings.min_plans:
+            self._watched.add(window.timeline)
+        self._unsaved |= before != (published, self._watched)
 
-    def _find(self, window: Window) -> dict[Subject, Record]:
+    def due(self, timeline: int) -> int | None:
+        """Which plans are whole depends on the window's edges, so any next window can differ."""
+        return EARLIEST if timeline in self._watched or self._published.get(timeline) else None
+
+    def rewind(self, timeline: int, end: int) -> None:
+        published = self._published.get(timeline, {})
+        for key, entry in published.items():
+            if entry.missing_since is not None and entry.missing_since > end:
+                published[key], self._unsaved = replace(entry, missing_since=end), True
+
+    def drop(self, timeline: int) -> None:
+        self._published.pop(timeline, None)
+
+    def save(self, whole: bool) -> SavedPlans | None:
+        if not (whole or self._unsaved):
+            return None
+        self._unsaved = False
+        timelines = {timeline: list(entries.values()) for timeline, entries in self._published.items()}
+        return SavedPlans(timelines, sorted(self._watched))
+
+    def show(self, view: SourceView) -> None:
+        entries = {key: each[key] for each in self._published.values() for key in _patterns(each)}
+        patterns = [
+            PlanPattern(
+                id=entry.id,
+                source=view.source,
+                window_start=entry.window[0],
+                window_end=entry.window[1],
+                status="changed" if entry.changed else "new",
+                **entry.figures,
+            )
+            for entry in entries.values()
+        ]
+        view.patterns = tuple(sorted(patterns, key=lambda pattern: -pattern.support))
+
+    def _find(self, window: Window, published: dict[Subject, Published]) -> dict[Subject, Figures]:
         """The fields of all that should stand published after this window."""
-        settings, published = self._settings, self._published
+        settings = self._settings
         fewer = math.ceil(settings.min_plans / 2)
         least = fewer if published else settings.min_plans
         if len(window.items) < least or len(planbase := whole_plans(window, settings)) < least:
@@ -112,7 +161,7 @@ class Plans:
 
     def _mine(
         self, planbase: Planbase, arguments: dict[str, Any], beat_chance: bool
-    ) -> dict[Subject, Record]:
+    ) -> dict[Subject, Figures]:
         found = []
         for finding in mine(planbase, self._dimension, **arguments):
             found.append(pattern_fields(finding))
@@ -120,6 +169,11 @@ class Plans:
         for example in (example for fields in found for example in fields["examples"]):
             example["plan"] = timestamp(int(example["plan"]))
         return {subject(fields): fields for fields in found}
+
+
+def _record(window: Window, key: Subject, status: str, figures: Figures) -> PlanRecord:
+    kind: type[PlanRecord] = PlanRule if "rule" in figures else PlanPattern
+    return window.record(kind, key, status=status, **figures)
 
 
 def _patterns(subjects: Iterable[Subject]) -> list[Subject]:
@@ -144,7 +198,7 @@ def _beats_chance(rule: Rule) -> bool:
     return not others or _differ(rule.confidence, rule.moves, (rule.all_held - rule.held) / others, others)
 
 
-def _has_moved(old: Record, new: Record) -> bool:
+def _has_moved(old: Figures, new: Figures) -> bool:
     (was, of), (now, among) = (
         (r["confidence"], r["moves"]) if "rule" in r else (r["support"], r["plans"] / r["support"])
         for r in (old, new)

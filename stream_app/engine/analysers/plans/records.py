@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from pfse.plans import Example, Finding, Rule
-from stream_app.model.records import Record
 from stream_app.settings.plans import PatternSettings
+
+#: The fields that describe a pattern or a rule.
+Figures = dict[str, Any]
 
 
 def mining_arguments(settings: PatternSettings) -> dict[str, Any]:
@@ -14,7 +16,7 @@ def mining_arguments(settings: PatternSettings) -> dict[str, Any]:
     return {"attributes": settings.attribute} | {name: getattr(settings, name) for name in shared}
 
 
-def pattern_fields(finding: Finding) -> Record:
+def pattern_fields(finding: Finding) -> Figures:
     return {
         "attribute": finding.attribute,
         "pattern": finding.pattern,
@@ -25,7 +27,7 @@ def pattern_fields(finding: Finding) -> Record:
     }
 
 
-def rule_fields(finding: Finding, rule: Rule) -> Record:
+def rule_fields(finding: Finding, rule: Rule) -> Figures:
     return {
         "attribute": rule.attribute,
         "pattern": finding.pattern,
@@ -43,14 +45,14 @@ def rule_fields(finding: Finding, rule: Rule) -> Record:
     }
 
 
-def subject(fields: Record) -> tuple[str, ...]:
+def subject(fields: Figures) -> tuple[str, ...]:
     """What a record is about, whatever its figures."""
     if "rule" in fields:
         return fields["pattern_attribute"], fields["pattern"], fields["segment"], fields["rule"]
     return fields["attribute"], fields["pattern"]
 
 
-def _examples(examples: Iterable[Example]) -> list[Record]:
+def _examples(examples: Iterable[Example]) -> list[Figures]:
     return [
         {"plan": plan, "steps": steps, "items": list(items), **({"move": list(move)} if move else {})}
         for plan, steps, items, move in examples

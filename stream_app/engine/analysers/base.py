@@ -1,0 +1,84 @@
+"""The interface of everything that looks at windows: a new kind of finding is one subclass of `Analyser`.
+
+The engine makes one analyser of each kind for each source. It sees the windows of all the source's
+timelines, each timeline's in order of their end. It is shown a window when an event has entered it, or when
+the time that it gave as `due` has come, and at no other time. So it costs nothing while nothing can change,
+and what it publishes depends on the events alone, not on the other analysers or on how the input was batched.
+"""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar
+
+import msgspec
+
+from stream_app.engine.analysers.window import Window
+from stream_app.engine.config import EngineConfig
+from stream_app.engine.result import SourceView
+from stream_app.model.records import Record
+
+State = TypeVar("State", bound=msgspec.Struct)
+
+
+@dataclass(slots=True)
+class Output:
+    """What the analysers make of one window. Each adds to it, and can read what those before it added.
+
+    `records` are published. `summaries` go to the next stage, in the same transaction, and to nobody else.
+    The rest describes the search for episodes; `frequent` is exact up to `complete_to_length`.
+    """
+
+    records: list[Record] = field(default_factory=list)
+    summaries: list[msgspec.Struct] = field(default_factory=list)
+    frequent: Set[tuple[str, ...]] = frozenset()
+    complete_to_length: int | None = None
+    candidates: int = 0
+    pruned: int = 0
+    work: int = 0
+
+
+class Analyser(Generic[State]):
+    """Finds one kind of thing in one source's windows. It does no I/O and reads no clock.
+
+    `name` is its key in the stored state, and `state_type` is what `save` returns.
+    """
+
+    __slots__ = ()
+
+    name: ClassVar[str]
+    state_type: ClassVar[Any]
+
+    def __init__(self, config: EngineConfig, saved: Sequence[State]) -> None:
+        """`saved` is all that `save` has returned since it was last asked for the whole, oldest first."""
+
+    @classmethod
+    def enabled(cls, config: EngineConfig) -> bool:
+        return True
+
+    def update(self, window: Window, output: Output) -> None:
+        raise NotImplementedError
+
+    def due(self, timeline: int) -> int | None:
+        """The event time at which something can next change on that timeline without a new event, if ever.
+
+        It is then shown the first window that ends at or after that time, and is later than the last one.
+        Once nothing is open it must say None, or the timeline never ends. A restore must not change it.
+        """
+        return None
+
+    def rewind(self, timeline: int, end: int) -> None:
+        """Events have come for windows that silence had closed. The timeline goes back to that end."""
+
+    def drop(self, timeline: int) -> None:
+        """The timeline has been mined to its end and nothing is due on it. Its number is not used again."""
+
+    def retention(self) -> int:
+        """How long a silent source should be kept for what this has learned, if past `forget_after`."""
+        return 0
+
+    def save(self, whole: bool) -> State | None:
+        """All its state, or with `whole` off what has changed since the last call. None stores nothing."""
+        return None
+
+    def show(self, view: SourceView) -> None:
+        """Fill in its part of a new view of the source, with values that it will not change later."""

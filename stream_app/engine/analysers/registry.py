@@ -1,0 +1,85 @@
+"""The list of analysers, and all those of one source as one object."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from stream_app.engine.analysers.alerts import Alerts
+from stream_app.engine.analysers.base import Analyser, Output
+from stream_app.engine.analysers.episodes import Episodes
+from stream_app.engine.analysers.plans.analyser import Plans
+from stream_app.engine.analysers.window import Window
+from stream_app.engine.config import EngineConfig
+from stream_app.engine.result import SourceView
+from stream_app.model.records import PlanRecord, WindowMined, WindowRecord
+
+#: In the order in which they see a window.
+ANALYSERS: list[type[Analyser[Any]]] = [
+    Episodes,
+    Alerts,
+    Plans,
+]
+
+#: What analysers have saved, by their names. Each value is MessagePack that only its analyser can read.
+SavedAnalysers = dict[str, bytes]
+
+
+class Analysers:
+    __slots__ = ("_config", "members")
+
+    def __init__(self, config: EngineConfig, saved: Sequence[Mapping[str, bytes]] = ()) -> None:
+        """`saved` is all that `save` has returned since it was last asked for the whole, oldest first."""
+        self._config = config
+        self.members = [
+            kind(
+                config,
+                [
+                    msgspec.msgpack.decode(part[kind.name], type=kind.state_type)
+                    for part in saved
+                    if kind.name in part
+                ],
+            )
+            for kind in ANALYSERS
+            if kind.enabled(config)
+        ]
+
+    def update(self, window: Window) -> Output:
+        output, query = Output(), self._config.query
+        for analyser in self.members:
+            analyser.update(window, output)
+        records = [record for record in output.records if not isinstance(record, PlanRecord)]
+        plans = [record for record in output.records if isinstance(record, PlanRecord)]
+        if records or len(window.events):
+            mined = window.record(
+                WindowMined,
+                None,
+                events=len(window.events),
+                candidates=output.candidates,
+                pruned=output.pruned,
+                frequent=len(output.frequent),
+                complete_to_length=output.complete_to_length,
+            )
+            records.append(mined)
+        if query.method != "optimized":
+            for record in records:
+                if isinstance(record, WindowRecord):
+                    record.method, record.frequency = query.method, query.frequency
+        output.records = [*records, *plans]
+        return output
+
+    def due(self, timeline: int) -> int | None:
+        times = (analyser.due(timeline) for analyser in self.members)
+        return min((time for time in times if time is not None), default=None)
+
+    def rewind(self, timeline: int, end: int) -> None:
+        for analyser in self.members:
+            analyser.rewind(timeline, end)
+
+    def save(self, whole: bool) -> SavedAnalysers:
+        states = ((analyser.name, analyser.save(whole)) for analyser in self.members)
+        return {name: msgspec.msgpack.encode(state) for name, state in states if state is not None}
+
+    def show(self, view: SourceView) -> None:
+        for analyser in self.members:
+            analyser.show(view)
