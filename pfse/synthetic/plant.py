@@ -13,18 +13,13 @@ before them. Chains may share types. Times are whole milliseconds, held as nanos
 
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Codes, Floats, Ints
-
-SECOND = 10**9
-HOUR = 3600 * SECOND
-
-#: 2026-03-01T00:00:00Z.
-START = 1_772_323_200 * SECOND
+from pfse.arrays import Floats, Ints
+from pfse.synthetic.feed import HOUR, START, Cycle, Fault, Feed
 
 _AREAS = "bearing casing coolant filter gearbox inlet motor outlet seal valve"
 _READINGS = (
@@ -44,37 +39,6 @@ TYPES = tuple(ATTRIBUTES)
 _ZIPF = 1 / np.arange(1, len(TYPES) + 1)
 _ZIPF /= _ZIPF.sum()
 _COMMONEST = 10
-
-
-class Routine(NamedTuple):
-    """A chain that a source repeats about every `period` nanoseconds, all the time."""
-
-    source: str
-    episode: tuple[str, ...]
-    period: int
-
-
-class Fault(NamedTuple):
-    """A chain whose occurrences begin in [start, end)."""
-
-    source: str
-    episode: tuple[str, ...]
-    start: int
-    end: int
-
-
-@dataclass(frozen=True, slots=True)
-class Feed:
-    """Events in time order, and the truth about them. `source` and `type` are positions in the names."""
-
-    sources: tuple[str, ...]
-    types: tuple[str, ...]
-    source: Codes
-    type: Codes
-    time: Ints
-    probability: Floats
-    faults: tuple[Fault, ...]
-    routines: tuple[Routine, ...]
 
 
 def generate(seed: int, sources: int = 6, hours: int = 6, start: int = START, faults: bool = True) -> Feed:
@@ -193,7 +157,7 @@ def _hours(
     sources = [_Source(seed, index) for index in range(count)]
     names = tuple(source.name for source in sources)
     routines = tuple(
-        Routine(source.name, _names(steps), _nanoseconds(period))
+        Cycle(source.name, _names(steps), _nanoseconds(period))
         for source in sources
         for steps, period in source.routines
     )

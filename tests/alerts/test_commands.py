@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from pfse.synthetic import plant
+from pfse.synthetic.feed import HOUR, START
 from stream_app.ingest.files import read_events
 from stream_app.model.records import timestamp
 from stream_app.settings import Settings
@@ -23,7 +24,7 @@ def test_the_plant_feed_keeps_its_promises():
     assert set(calm.time) < set(feed.time)
     assert 1 < len(calm.time) / (36 * 3600) < 1.6
     for fault in feed.faults:
-        assert plant.START + 2 * plant.HOUR <= fault.start < fault.end <= plant.START + 4 * plant.HOUR
+        assert START + 2 * HOUR <= fault.start < fault.end <= START + 4 * HOUR
         assert 3 <= len(set(fault.episode)) == len(fault.episode) <= 5
         for step in fault.episode:
             source, type_ = feed.sources.index(fault.source), feed.types.index(step)
