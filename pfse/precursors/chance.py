@@ -1,0 +1,101 @@
+"""How often a forecast would be right by luck, and how strong the evidence is that a rule does better.
+
+A worn machine has more errors and more failures, and a plant has more of both by day. Neither makes an
+error a precursor. So luck is the share of *that source's* time which the target follows within the horizon,
+times a factor for the hour of the day.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pfse.arrays import Floats, Ints
+from pfse.precursors.history import History
+from pfse.precursors.matching import Track, outcomes, raising
+
+_HOURS = 24
+
+#: A rule must raise the odds of the target this much. With enough events, slighter effects show everywhere.
+_LEAST_ODDS_RATIO = 1.5
+
+
+class Trials(NamedTuple):
+    """Weighted sums over forecasts: how many there were, how many were right, and how many luck explains."""
+
+    count: float  # type: ignore[assignment]
+    right: float
+    lucky: float
+
+    @property
+    def precision(self) -> float:
+        return self.right / self.count if self.count else 0.0
+
+    def evidence(self) -> float:
+        """Against the rule being little better than luck."""
+        luck = self.lucky / self.count if self.count else 1.0
+        return self.evidence_above(luck * _LEAST_ODDS_RATIO / (1 + luck * (_LEAST_ODDS_RATIO - 1)))
+
+    def evidence_above(self, share: float) -> float:
+        """The log likelihood ratio against a true precision of `share`.
+
+        By Hoeffding's inequality exp(−evidence) bounds the p-value, also where the trials' chances differ.
+        So 8 right out of 10 against a share of 0.1 give 8 ln(8) + 2 ln(2/9) = 13.6, and p ≤ 1.2e-6.
+        """
+        precision, share = self.precision, max(share, 1e-12)
+        if precision <= share or share >= 1:
+            return 0.0
+        wrong = self.count - self.right
+        against = wrong * math.log((1 - precision) / (1 - share)) if precision < 1 else 0.0
+        return self.right * math.log(precision / share) + against
+
+
+class Period:
+    """One target in one part of a history: the times from `start` to `stop` at which forecasts are tried."""
+
+    def __init__(self, history: History, targets: Track, within: int, day: int | None, start: int, stop: int):
+        self.targets, self.within, self.start, self.stop, self._day = targets, within, start, stop, day
+        born, gone = (np.clip(ends, start, max(start, stop)) for ends in history.lives)
+        # Before each target lies the stretch of time from which it is the next one, and within the horizon.
+        source, time, _ = targets
+        first = time - within
+        first[1:] = np.where(source[1:] == source[:-1], np.maximum(first[1:], time[:-1]), first[1:])
+        first, last = (np.clip(ends, born[source], gone[source]) for ends in (first, time))
+        credit = outcomes(targets._replace(time=time - 1), targets, within).credit
+        covered = np.bincount(source, credit * (last - first), len(born))
+        lived = (gone - born).astype(float)
+        #: The probability that the target follows a moment picked at random.
+        self.base_rate = float(covered.sum() / max(lived.sum(), 1))
+        self._of_source = covered / np.maximum(lived, 1)
+        self._of_hour = np.ones(_HOURS)
+        if day and self.base_rate:
+            usual = _by_hour(born, gone, self._of_source, day)
+            np.divide(_by_hour(first, last, credit, day), usual, out=self._of_hour, where=usual > 0)
+
+    def luck(self, moments: Track) -> Floats:
+        chance: Floats = self._of_source[moments.source]
+        if self._day:
+            chance = np.minimum(chance * self._of_hour[moments.time // (self._day // _HOURS) % _HOURS], 1)
+        return chance
+
+    def tried(self, completed: Track) -> Track:
+        """The completions that count as trials. Their horizons do not overlap, so a burst is one trial."""
+        time = completed.time
+        kept = raising(completed, time + self.within) & (time >= self.start) & (time < self.stop)
+        return completed.take(np.flatnonzero(kept))
+
+    def trials(self, tried: Track) -> Trials:
+        weight, credit = tried.probability, outcomes(tried, self.targets, self.within).credit
+        return Trials(*(float((weight * each).sum()) for each in (1, credit, self.luck(tried))))
+
+
+def _by_hour(first: Ints, last: Ints, weight: Floats, day: int) -> Floats:
+    """How much of these stretches of time falls in each hour of the day."""
+    hour = day // _HOURS
+    (days_a, rest_a), (days_b, rest_b) = np.divmod(first, hour * _HOURS), np.divmod(last, hour * _HOURS)
+    whole = (days_b - days_a) * hour
+    inside = (
+        whole + np.clip(rest_b - at, 0, hour) - np.clip(rest_a - at, 0, hour)
+        for at in range(0, hour * _HOURS, hour)
+    )
+    return np.array([(weight * each).sum() for each in inside])

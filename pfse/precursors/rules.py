@@ -1,0 +1,77 @@
+"""A precursor, the rule that ties it to a target, and that rule's score."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+#: In the unit of the events' times: a number, or a `numpy.timedelta64` where they are datetimes.
+Length = Any
+
+#: Each step is one type, or several that share a timestamp.
+Steps = tuple[tuple[str, ...], ...]
+
+
+class Precursor(NamedTuple):
+    """Steps in order, each at most `max_gap` after the one before. `(("A", "B"), ("C",))` is A + B → C."""
+
+    steps: Steps
+    max_gap: Length = 0
+
+    @property
+    def episode(self) -> tuple[str, ...]:
+        """All its types, in order."""
+        return tuple(name for step in self.steps for name in step)
+
+    @property
+    def together(self) -> Steps:
+        """The steps that have several types."""
+        return tuple(step for step in self.steps if len(step) > 1)
+
+    def parts(self) -> Iterator["Precursor"]:
+        """What is left when some of its types are taken away. One part may come more than once."""
+        if len(self.episode) == 1:
+            return
+        for at, step in enumerate(self.steps):
+            for name in step:
+                rest = tuple(other for other in step if other != name)
+                steps = (*self.steps[:at], *[rest] * bool(rest), *self.steps[at + 1 :])
+                part = Precursor(steps, self.max_gap if len(steps) > 1 else 0)
+                yield part
+                yield from part.parts()
+
+
+@dataclass(frozen=True, slots=True)
+class ForecastRule:
+    """After `precursor`, an event of one of `target_types` is expected `within` so long, on the same source.
+
+    `target` is what people call them: the one type, or the wildcard that stands for all.
+    """
+
+    precursor: Precursor
+    target: str
+    target_types: tuple[str, ...]
+    within: Length
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredRule(ForecastRule):
+    """A rule with its figures on the later part of a history. The intervals are 95% Wilson intervals.
+
+    `hits` and `misses` count forecasts. The shares weigh each forecast and target by its probability.
+    """
+
+    precision: float
+    precision_interval: tuple[float, float]
+    recall: float
+    recall_interval: tuple[float, float]
+    lift: float
+    lift_interval: tuple[float, float]
+    lead_time: Length
+    lead_time_quartiles: tuple[Length, Length]
+    hits: int
+    misses: int
+    #: The same counts over the whole history, of which the earlier part flatters the rule.
+    all_hits: int
+    all_misses: int
+    #: At most this probable is so good a score by luck, for a rule that predicts nothing.
+    p_value: float
