@@ -28,7 +28,7 @@ WINDOW_QUERY = DEFAULTS.query(DEFAULTS.window_budget)
 
 
 def timed(work, runs=5, clock=time.process_time):
-    """The least time of `runs` runs, none of which profits from another's remembered stretches."""
+    """The least time of `runs` runs, none of which profits from another's remembered segments."""
     best = float("inf")
     for _ in range(runs):
         MEMO[:] = 0

@@ -22,7 +22,7 @@ HOURS = 2
 def feed(copies: int) -> Batch:
     """The same sources under more names, so that ten times the sources is ten times the work.
 
-    Their probabilities differ slightly, or each would profit from the stretches that another has solved.
+    Their probabilities differ slightly, or each would profit from the segments that another has solved.
     """
     one = Batch.of(plant.generate(seed=1, sources=SOURCES, hours=HOURS))
     return concatenate(

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -83,12 +84,21 @@ def _cached(function: F, **options: bool) -> F:
 
 
 def _imports_digest(module: str) -> str:
-    """A hash of the modules that `module` takes compiled functions or their tuples from, directly or not."""
+    """A hash of the modules that `module` takes compiled functions, tuples or constants from.
+
+    Constants count only where their module is imported whole, as in `cost.TRACE`.
+    """
     found = [module, __name__]
     for name in found:
         for value in vars(sys.modules[name]).values():
             if hasattr(value, "py_func") or (isinstance(value, type) and issubclass(value, tuple)):
-                found += [value.__module__] * (value.__module__ not in found)
+                home = value.__module__
+            elif isinstance(value, ModuleType) and value.__name__.startswith("pfse."):
+                home = value.__name__
+            else:
+                continue
+            if home not in found:
+                found.append(home)
     return hashlib.sha256(b"".join(_digest(name) for name in sorted(found[1:]))).hexdigest()[:8]
 
 

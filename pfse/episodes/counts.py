@@ -6,15 +6,15 @@ import numpy as np
 
 from pfse.arrays import Floats
 from pfse.episodes.core.index import EventIndex, encode, index_events
-from pfse.episodes.core.workspace import LANES, make_meter, workspace
-from pfse.episodes.probability.evaluate import (
+from pfse.episodes.core.workspace import (
     EXPECTED_COUNT,
     EXPECTED_COUNT_ERROR,
-    NO_SPANS,
+    LANES,
     PROBABILITY_ERROR,
-    EpisodeBatch,
-    evaluate,
+    make_meter,
+    workspace,
 )
+from pfse.episodes.probability.evaluate import NO_SPANS, EpisodeBatch, evaluate
 from pfse.episodes.probability.sampling import WORLDS, largest_error
 from pfse.episodes.probability.tail import WHOLE_PASS, make_criteria
 from pfse.episodes.query import Query, Span, span_in_ticks

@@ -96,17 +96,10 @@ def search(events: Events, query: Query, threads: int = 1, progress: Progress | 
     later = Expectations(index, events, query)
     found: list[Found] = []
     for episodes, table in zip(levels.episodes, levels.tables, strict=True):
-        probabilities, errors, means, mean_errors = table.T.tolist()
+        probabilities, means, *errors = table.T.tolist()
         counts = [later if isnan(mean) else mean for mean in means]
         found.extend(
-            map(
-                Found,
-                zip(*names[episodes.T].tolist(), strict=True),
-                probabilities,
-                counts,
-                errors,
-                mean_errors,
-            )
+            map(Found, zip(*names[episodes.T].tolist(), strict=True), probabilities, counts, *errors)
         )
     return Result(found, levels.candidates, levels.pruned, levels.complete_to_length, levels.work)
 
@@ -120,7 +113,4 @@ def measure(events: Events, episodes: Sequence[Episode], query: Query) -> list[F
 
         return paper.measure(events, episodes, query)
     table = tabulate(index_events(events, query.max_span), events, episodes, query)
-    return [
-        Found(tuple(episode), probability, mean, error, mean_error)
-        for episode, (probability, error, mean, mean_error) in zip(episodes, table.tolist(), strict=True)
-    ]
+    return list(map(Found, map(tuple, episodes), *table.T.tolist()))

@@ -1,4 +1,4 @@
-"""Stretches too long to enumerate, against a plain automaton that merges no states."""
+"""Segments too long to enumerate, against a plain automaton that merges no states."""
 
 from collections import Counter
 from itertools import groupby, product
@@ -49,7 +49,7 @@ def random_rows(seed, size, last, kinds="AABC", least=0.0):
 
 @worlds.examples(60)
 @given(st.integers(0, 10**6), st.text("AABC", min_size=2, max_size=5), st.integers(3, 9), st.integers(1, 8))
-def test_dense_stretches_equal_the_plain_automaton(seed, episode, span, count):
+def test_dense_segments_equal_the_plain_automaton(seed, episode, span, count):
     check(random_rows(seed, 70, 60), tuple(episode), span, count)
 
 
@@ -93,7 +93,7 @@ def test_an_estimate_says_so_and_lies_within_its_error(seed):
     assert rough.expected_count == pytest.approx(exact.expected_count, abs=rough.expected_count_error)
 
 
-def test_identical_stretches_are_sampled_independently():
+def test_identical_segments_are_sampled_independently():
     rows = [(kind, 100 * copy + time, 0.4) for copy in range(40) for time, kind in enumerate("AAB" * 6)]
     exact, rough = (
         measure(worlds.events_of(rows), [("A", "B")], pfse.Query(max_span=4, state_budget=states))[0]
@@ -124,3 +124,8 @@ def test_neither_memory_nor_unused_names_change_a_bit(states):
     # As if other answers had been written over parts of these.
     MEMO[1::16] ^= 1 << 50
     assert mined(events) == first
+
+
+def test_the_example_in_the_automatons_docstring():
+    events = pfse.Events(list("AABB"), [1, 2, 3, 4], [0.5] * 4)
+    assert count_distribution(events, ("A", "B"), 2)[0].tolist() == [0.5, 0.5]

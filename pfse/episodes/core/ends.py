@@ -2,9 +2,13 @@
 
 A list of ends is a range `first:last` of an `Ends`. An event ends the longer episode if the last end of the
 prefix before its time has a start that reaches it: no earlier end has a later start.
+
+Example: a span of 3, on A at times 1 and 2, B at 3, and C at 5 and 6. A → B ends at 3, and its latest start
+there is 2. That start reaches time 5, so A → B → C ends at 5 and not at 6.
 """
 
 from pfse.arrays import Ints, Places
+from pfse.episodes.core import cost
 from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.workspace import SPENT, STRIDE, Ends, Followers
 from pfse.jit import as_index, as_int64, inner, short_loops
@@ -61,7 +65,7 @@ def extend(index: EventIndex, ends: Ends, first: int, last: int, code: int, out:
     members, after = index.members, index.after
     member, stop = as_int64(index.groups[code]), as_int64(index.groups[code + 1])
     nearest, begun = first, out
-    meter[SPENT] += 10 + 15 * min(last - first, stop - member)
+    meter[SPENT] += cost.EXTEND + cost.EXTEND_MERGE * min(last - first, stop - member)
     while nearest < last:
         member = seek(members, member, stop, as_int64(after[ends.event[as_index(nearest)]]))
         if member == stop:
@@ -79,7 +83,7 @@ def extend(index: EventIndex, ends: Ends, first: int, last: int, code: int, out:
             member += 1
         else:
             nearest += 1
-    meter[SPENT] += 10 * (out - begun)
+    meter[SPENT] += cost.EXTEND_END * (out - begun)
     return out
 
 
@@ -90,7 +94,7 @@ def trace(
     """Find the ends of `episode` among the events from `since` on. Takes the room of two lists at `out`."""
     first, other = out, out + len(index.codes)
     last = begin(index, as_int64(episode[0]), since, ends, first)
-    meter[SPENT] += 20 + 2 * (last - first)
+    meter[SPENT] += cost.TRACE + cost.TRACE_EVENT * (last - first)
     for step in range(1, len(episode)):
         first, last, other = (
             other,

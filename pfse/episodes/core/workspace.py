@@ -13,12 +13,18 @@ from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.core.memo import MEMO
 
 #: Places in a meter. A kernel adds to `SPENT` and gives up once that passes `LIMIT`, which another thread
-#: may lower to stop it. A unit is about a nanosecond, but work is counted and never timed.
+#: may lower to stop it. `cost` has the charges.
 SPENT, LIMIT = 0, 1
 UNLIMITED = 2**62
 
+#: Columns of a table of results, in the order of `Found`'s arguments.
+PROBABILITY, EXPECTED_COUNT, PROBABILITY_ERROR, EXPECTED_COUNT_ERROR = range(4)
+
 #: Worlds are sampled this many at a time.
 LANES = 64
+
+#: The automaton has room for this many numbers for each state of its budget, and for no fewer than the least.
+CELLS_A_STATE, LEAST_CELLS = 16, 1 << 20
 
 #: Followers are written this many at a time.
 STRIDE = 16
@@ -48,15 +54,31 @@ class Solver(NamedTuple):
 
     #: For each step of the episode, the place in the segment of the event that fits it now, or -1.
     fits: Ints
-    #: The states of the automaton or of sampled worlds, and the automaton's probabilities.
-    states: Ints
+    #: The state of each world in a batch of sampled worlds.
+    worlds: Ints
+    #: The exact solvers' probabilities, a row for each state.
     masses: Floats
     #: The answer: see `segment`.
     answer: Floats
 
 
+class AutomatonMemory(NamedTuple):
+    """Room for the automaton. Deadlines are packed into words, as `deadlines` describes."""
+
+    #: For each event of the segment, the deadline of a start at its time.
+    opening: Ints
+    #: For each event, the words of the least deadlines that are of any use after it.
+    least: Ints
+    #: For each word, the fields of the prefixes that the real events of this time extend.
+    moving: Ints
+    #: The words of each state.
+    deadlines: Ints
+    #: A hash table of the rows of the states after this time. 0 is a free slot.
+    slots: Places
+
+
 class Scratch(NamedTuple):
-    """Room to tail_probability one episode."""
+    """Room to find the probability of one episode."""
 
     #: `needed[r]` is the probability that exactly r more occurrences are needed.
     needed: Floats
@@ -65,6 +87,7 @@ class Scratch(NamedTuple):
     #: The episode backward at the front, and the events of one segment at the back.
     segment: Places
     solver: Solver
+    automaton: AutomatonMemory
     memo: Ints
 
 
@@ -89,11 +112,6 @@ def make_meter(limit: int | None) -> Ints:
     return np.array([0, UNLIMITED if limit is None else min(limit, UNLIMITED)], np.int64)
 
 
-def cells(state_budget: int) -> int:
-    """How many numbers the automaton may hold for its states, and as many for their probabilities."""
-    return max(1 << 20, 16 * state_budget)
-
-
 _local = threading.local()
 
 
@@ -108,19 +126,25 @@ def workspace(events: int, types: int, state_budget: int) -> Workspace:
 
 
 def _allocate(events: int, types: int, state_budget: int) -> Workspace:
-    rows, room = events + STRIDE, cells(state_budget)
+    rows, room = events + STRIDE, max(LEAST_CELLS, CELLS_A_STATE * state_budget)
     solver = Solver(
         fits=np.empty(rows, np.int64),
-        states=np.empty(4 * (room + rows), np.int64),
+        worlds=np.empty(room + rows, np.int64),
         masses=np.empty(2 * room + 8 * rows),
         answer=np.empty(rows),
     )
+    automaton = AutomatonMemory(
+        opening=np.empty(rows, np.int64),
+        least=np.empty(room + rows, np.int64),
+        moving=np.empty(rows, np.int64),
+        deadlines=np.empty(2 * room, np.int64),
+        slots=np.empty(2 * room, np.uint32),
+    )
+    wanted, segment = np.zeros(types + 2, np.uint32), np.empty(2 * rows, np.uint32)
     return Workspace(
         ends=make_ends(4 * rows),
         followers=Followers(np.empty(rows, np.uint32), np.empty(rows, np.uint32)),
-        scratch=Scratch(
-            np.empty(rows), np.zeros(types + 2, np.uint32), np.empty(2 * rows, np.uint32), solver, MEMO
-        ),
+        scratch=Scratch(np.empty(rows), wanted, segment, solver, automaton, MEMO),
         gains=np.zeros((types + 2, 2)),
         episode=np.empty(rows, np.uint32),
     )

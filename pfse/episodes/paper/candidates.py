@@ -7,19 +7,15 @@ method with Algorithm 4, which uses Algorithm 3 only to give up on a candidate e
 from typing import NamedTuple
 
 from pfse.arrays import Floats, Ints, Places
+from pfse.episodes.core import cost
 from pfse.episodes.core.index import EventIndex
+from pfse.episodes.core.workspace import EXPECTED_COUNT, PROBABILITY, PROBABILITY_ERROR
 from pfse.episodes.paper.frequency import UNDECIDED, Models, approximate, exact, joined, moments
 from pfse.episodes.paper.occurrences import ZERO, FixedOccurrences, Holdings, begin, extend, recognise
 from pfse.jit import inner, kernel
 
-#: The columns of a table of results.
-PROBABILITY, EXPECTED_COUNT, PROBABILITY_ERROR = range(3)
-
 #: The cells of a meter. SCANNED counts the steps of recognition, which WORK includes.
 WORK, LIMIT, SCANNED, PRUNED = range(4)
-
-#: Work is about a nanosecond: that of a step of recognition, and that of a candidate beside its steps.
-_STEP_WORK, _CANDIDATE_WORK = 4, 50
 
 
 class PaperCriteria(NamedTuple):
@@ -45,7 +41,7 @@ class Space(NamedTuple):
 @inner
 def _charge(meter: Ints, steps: int) -> None:
     meter[SCANNED] += steps
-    meter[WORK] += _CANDIDATE_WORK + _STEP_WORK * steps
+    meter[WORK] += cost.PAPER_CANDIDATE + cost.PAPER_STEP * steps
 
 
 @inner
@@ -66,11 +62,8 @@ def _check(probabilities: Floats, size: int, criteria: PaperCriteria, space: Spa
 
 @inner
 def _record(row: Floats, probability: float, error: float, probabilities: Floats, size: int) -> None:
-    row[PROBABILITY], row[EXPECTED_COUNT], row[PROBABILITY_ERROR] = (
-        probability,
-        moments(probabilities, ZERO, size).mean,
-        error,
-    )
+    row[PROBABILITY], row[PROBABILITY_ERROR] = probability, error
+    row[EXPECTED_COUNT] = moments(probabilities, ZERO, size).mean
 
 
 @kernel
@@ -99,14 +92,8 @@ def grow(
 
     Returns how many are frequent. For each, `places` has its parent's row · len(codes) + its code's position.
     """
-    parent, child, holdings, meter, least = (
-        space.parent,
-        space.child,
-        space.holdings,
-        space.meter,
-        criteria.least,
-    )
-    born = 0
+    parent, child, holdings, meter = space.parent, space.child, space.holdings, space.meter
+    born, least = 0, criteria.least
     for row in range(len(parents)):
         size, taken = recognise(index, holdings, parents[row], parent)
         _charge(meter, taken)

@@ -12,10 +12,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pfse.arrays import Floats, Ints, Places
+from pfse.episodes.core import cost
 from pfse.episodes.core.index import EventIndex, encode, index_events
+from pfse.episodes.core.workspace import PROBABILITY, UNLIMITED
 from pfse.episodes.paper.candidates import (
     LIMIT,
-    PROBABILITY,
     PRUNED,
     SCANNED,
     WORK,
@@ -30,13 +31,8 @@ from pfse.episodes.query import Query
 from pfse.episodes.results import Episode, Found, Result
 from pfse.events import Events
 
-#: The work charged for a frequent episode, and for each of its steps. It stands for the result's memory.
-_RESULT_WORK, _STEP_WORK = 10_000, 400
-
 #: A kernel call covers about this many events, so that Ctrl-C is noticed.
 _CALL_EVENTS = 2_000_000
-
-_UNLIMITED = 2**62
 
 
 @dataclass(slots=True)
@@ -112,7 +108,7 @@ def _next_level(
 
 
 def _charge_results(meter: Ints, count: int, length: int) -> None:
-    meter[WORK] += count * (_RESULT_WORK + length * _STEP_WORK)
+    meter[WORK] += count * (cost.RESULT + length * cost.RESULT_STEP)
 
 
 def _prepare(index: EventIndex, query: Query, budget: int | None) -> tuple[PaperCriteria, Space]:
@@ -127,7 +123,7 @@ def _prepare(index: EventIndex, query: Query, budget: int | None) -> tuple[Paper
         prunes=query.method == "paper-optimized",
     )
     meter = np.zeros(4, np.int64)
-    meter[LIMIT] = min(budget or _UNLIMITED, _UNLIMITED)
+    meter[LIMIT] = min(budget or UNLIMITED, UNLIMITED)
     holdings = make_holdings(len(index.codes), query.frequency == "distinct")
     return criteria, Space(
         make_occurrences(room), make_occurrences(room), holdings, np.empty(least + 1), meter

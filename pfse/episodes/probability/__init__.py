@@ -5,5 +5,5 @@
 | `evaluate` | Gives a batch of episodes their numbers, by `bounds` where those suffice. |
 | `tail` | Cuts one episode's events into independent segments, and adds their counts up in `distribution`. |
 | `segment`, `automaton`, `sampling` | Solve one segment: a short one, a long one, a very dense one. |
-| `rows` | The vector arithmetic of the exact solvers. |
+| `rows`, `deadlines` | The exact solvers' arithmetic on probabilities, and the automaton's on states. |
 """

@@ -1,14 +1,53 @@
 """The exact count in a segment that is longer than the span, so that starts expire.
 
-A state holds a deadline for each proper prefix: how many more closing events (those of the last type) its
-latest start can reach. Starts that reach the same ones are thus one state, and a deadline that could not be
-met even if every event were real is 0. Deadlines are packed four to a word and updated together.
+**In one world**, the count is found greedily. Remember the latest start of each proper prefix of the episode.
+When an event completes the episode within the span, count one and forget everything.
+
+**Over all worlds**, carry the probability of each such memory, which is called a *state*. To keep the states
+few, a start is not remembered by its time but by its *deadline*: the number of *closing* events (those of the
+last type) that are still to come within its span. Starts with the same deadline have the same future, so they
+are one state. A state of A → B → C is two deadlines, for A and for A → B, and 0 means "no such start".
+
+Each event splits every state in two. If the event is not real, the state stays. If it is real:
+
+- as the first step, it sets the first deadline to its own;
+- as a middle step, it copies the deadline of the prefix before it;
+- as the last step, it completes the episode if the longest prefix has a deadline above 0.
+
+Real or not, a closing event then lowers every deadline by one.
+
+Example: A → B with a span of 2, on A at times 1 and 2 and B at times 3 and 4, each with probability 1/2.
+The first A reaches one B, and the second reaches both.
+
+    after   deadline 0   deadline 1   deadline 2   deadline 0, having counted one
+    start   1
+    A at 1  1/2          1/2
+    A at 2  1/4          1/4          1/2
+    B at 3  3/8          1/4                       3/8
+    B at 4  1/2                                    1/2
+
+At the first B, half of deadlines 1 and 2 completes (3/8), and the other half moves one column to the left.
+So the count is 1 with probability 1/2.
+
+Invariants, between one time and the next:
+
+1. The states' probabilities sum to 1, less what was dropped as `NEGLIGIBLE`.
+2. No two rows hold the same deadlines. Row 1 is the state of all zeros, and row 0 is no state: it collects
+   what completes. The columns of a row split its probability by count, as `segment` describes.
+3. A deadline that could not be met even if every later event were real is 0. This only merges states.
+
+Events that share a time cannot follow one another. So they are applied together, once for each subset of them
+that may be real.
 """
 
-from pfse.arrays import Ints
+from typing import NamedTuple
+
+from pfse.arrays import Floats, Ints
+from pfse.episodes.core import cost
 from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.memo import hash_mix
-from pfse.episodes.core.workspace import LIMIT, SPENT, Solver
+from pfse.episodes.core.workspace import CELLS_A_STATE, LEAST_CELLS, LIMIT, SPENT, AutomatonMemory, Solver
+from pfse.episodes.probability.deadlines import advance, field_of, plan_deadlines, top_field, word_count
 from pfse.episodes.probability.distribution import NEGLIGIBLE
 from pfse.episodes.probability.rows import add_scaled, clear, scale
 from pfse.episodes.probability.segment import Segment, conclude, match_time, restart, row_length
@@ -17,167 +56,198 @@ from pfse.jit import as_index, as_int64, inner, short_loops, tiny
 #: The automaton branches over the subsets of at most this many events that share a time.
 _MOST_TIED = 12
 
-#: A deadline has 14 bits and a guard bit, which a subtraction leaves set if it does not go below zero.
-_BITS = 15
-_ONES = sum(1 << (_BITS * lane) for lane in range(4))
-_GUARDS = _ONES << (_BITS - 1)
-_LANE = (1 << (_BITS - 1)) - 1
-_NEVER = _LANE - 1
+#: In place of a number of rows, when the states do not fit.
+_OVERFLOW = -1
 
 
-@inner
-def _plan(index: EventIndex, segment: Segment, words: int, plan: Ints, soonest: Ints) -> bool:
-    """Give each event a row: the deadline of a start there, then the least useful deadlines after it.
+class StateTable(NamedTuple):
+    """Where the states are. Row r has deadlines from `r * words` on, and masses from `r * stride` on."""
 
-    Returns False if a deadline does not fit its bits.
-    """
-    short_loops()
-    events, episode, size = segment.events, segment.episode, len(segment.episode) - 1
-    beyond = reachable = passed = 0
-    packed = True
-    for place in range(len(events)):
-        event = events[place]
-        while beyond < len(events) and max(event, events[beyond]) < index.reach[min(event, events[beyond])]:
-            reachable += index.codes[events[beyond]] == episode[size]
-            beyond += 1
-        plan[place * (words + 1)] = reachable
-        packed &= reachable - passed < _NEVER - 1
-        passed += index.codes[event] == episode[size]
-    for step in range(size):
-        soonest[step] = passed + _NEVER
-    for place in range(len(events) - 1, -1, -1):
-        code, row = index.codes[events[as_index(place)]], place * (words + 1) + 1
-        for word in range(words):
-            least = 0
-            for lane in range(4):
-                step = 4 * word + lane
-                least |= (min(soonest[step] - passed, _NEVER) if step < size else _NEVER) << (_BITS * lane)
-                if step < size and episode[step + 1] == code:
-                    soonest[step] = soonest[step + 1] if step + 1 < size else passed
-            plan[as_index(row + word)] = least
-        passed -= code == episode[size]
-    return packed
+    words: int
+    stride: int
+    #: The most rows that one time may have.
+    capacity: int
+    #: Where the rows of the states before this time start, and how many there are.
+    old: int
+    old_rows: int
+    #: Where the rows of the states after it start.
+    new: int
+    #: The size of the hash table of the new rows, a power of two.
+    slots: int
+    #: The live columns of the masses.
+    low: int
+    high: int
+
+
+class Transition(NamedTuple):
+    """What one subset of a time's events does to every state, besides moving `AutomatonMemory.moving`."""
+
+    probability: float
+    #: The deadline of a start at this time.
+    opening: int
+    #: 1 if this time has a closing event, real or not.
+    closing: int
+    #: If that event is real, the bits of the longest prefix's deadline in the last word. Otherwise 0.
+    completing: int
+    #: Where this time's row of `AutomatonMemory.least` starts.
+    least: int
 
 
 @tiny
-def _advance(bits: int, carried: int, moving: int, least: int, closing: int) -> int:
-    """Update a word. Each `moving` prefix takes the deadline of the one before, and what is useless goes."""
-    bits = (bits & ~moving) | (((bits << _BITS) | carried) & moving)
-    passing = closing * _ONES
-    alive = ((bits | _GUARDS) - least - passing) & _GUARDS
-    alive -= alive >> (_BITS - 1)
-    return (bits & alive) - (passing & alive)
+def _choose(index: EventIndex, segment: Segment, first: int, last: int, subset: int) -> float:
+    """The probability that, of the events `first:last`, just those with a bit in `subset` are real."""
+    probability = 1.0
+    for place in range(first, last):
+        own = index.probabilities[segment.events[as_index(place)]]
+        probability *= own if (subset >> (place - first)) & 1 else 1.0 - own
+    return probability
+
+
+@tiny
+def _matched(fits: Ints, steps: tuple[int, int], first: int, subset: int) -> int:
+    """The fields of those of the steps in a range that a real event matches. They must share a word."""
+    fields = 0
+    for step in range(steps[0], steps[1]):
+        if fits[as_index(step)] >= 0 and (subset >> (fits[as_index(step)] - first)) & 1:
+            fields |= field_of(step)
+    return fields
+
+
+@tiny
+def _find_row(memory: AutomatonMemory, table: StateTable, row: int, head: int, key: int) -> int:
+    """The new row with the same deadlines as `row`, whose first word is `head` and whose hash is `key`.
+
+    If there is none, `row` itself is entered in the hash table and returned.
+    """
+    deadlines, words = memory.deadlines, table.words
+    own, slot = (table.new + row) * words, hash_mix(key, as_int64(0)) >> 40
+    while True:
+        slot = (slot + 1) & (table.slots - 1)
+        other = as_int64(memory.slots[as_index(slot)])
+        if not other:
+            memory.slots[as_index(slot)], deadlines[as_index(own)] = row, head
+            return row
+        theirs, word = (table.new + other) * words, 1
+        while word < words and deadlines[as_index(theirs + word)] == deadlines[as_index(own + word)]:
+            word += 1
+        if (word == words) & (deadlines[as_index(theirs)] == head):
+            return other
+
+
+@tiny
+def _open_time(memory: AutomatonMemory, masses: Floats, table: StateTable) -> None:
+    """Start the new rows: nothing has completed, and the state of all zeros has no probability yet."""
+    for slot in range(table.slots):
+        memory.slots[as_index(slot)] = 0
+    key = as_int64(0)
+    for word in range(1, table.words):
+        memory.deadlines[as_index((table.new + 1) * table.words + word)], key = 0, hash_mix(key, word)
+    _find_row(memory, table, as_int64(1), as_int64(0), key)
+    for row in range(table.new, table.new + 2):
+        scale(masses, (table.old + 1) * table.stride, row * table.stride, 0.0, table.low, table.high)
+
+
+@tiny
+def _apply(memory: AutomatonMemory, masses: Floats, table: StateTable, move: Transition, rows: int) -> int:
+    """Add each old state's share to its successor. Takes and returns the number of new rows."""
+    deadlines, words, stride, low, high = memory.deadlines, table.words, table.stride, table.low, table.high
+    moving, least = as_int64(memory.moving[0]), as_int64(memory.least[as_index(move.least)])
+    for row in range(table.old + 1, table.old + table.old_rows):
+        source, state = row * stride, row * words
+        if masses[as_index(source)] < NEGLIGIBLE:
+            continue
+        if deadlines[as_index(state + words - 1)] & move.completing:
+            add_scaled(masses, source, table.new * stride, move.probability, low, high)
+            continue
+        # The successor is written to the first free row. Up to five steps, it is `head` alone.
+        key = head = advance(as_int64(deadlines[as_index(state)]), move.opening, moving, least, move.closing)
+        for word in range(1, words):
+            bits = advance(
+                as_int64(deadlines[as_index(state + word)]),
+                top_field(as_int64(deadlines[as_index(state + word - 1)])),
+                as_int64(memory.moving[as_index(word)]),
+                as_int64(memory.least[as_index(move.least + word)]),
+                move.closing,
+            )
+            deadlines[as_index((table.new + rows) * words + word)], key = bits, hash_mix(key, word) ^ bits
+        target = _find_row(memory, table, rows, head, key)
+        if target < rows:
+            add_scaled(masses, source, (table.new + target) * stride, move.probability, low, high)
+        elif rows < table.capacity:
+            scale(masses, source, (table.new + target) * stride, move.probability, low, high)
+            rows += 1
+        else:
+            return _OVERFLOW
+    return rows
+
+
+@tiny
+def _pass_time(
+    index: EventIndex,
+    segment: Segment,
+    tied: tuple[int, int],
+    table: StateTable,
+    solver: Solver,
+    memory: AutomatonMemory,
+) -> int:
+    """Take the old states through the `tied` events, which share a time. Returns the number of new rows."""
+    (first, last), fits, prefixes = tied, solver.fits, len(segment.episode) - 1
+    closer, rows = fits[prefixes], as_int64(2)
+    _open_time(memory, solver.masses, table)
+    for subset in range(1 << (last - first)):
+        for word in range(table.words):
+            memory.moving[as_index(word)] = _matched(
+                fits, (4 * word, min(4 * word + 4, prefixes)), first, subset
+            )
+        move = Transition(
+            _choose(index, segment, first, last, subset),
+            as_int64(memory.opening[as_index(first)]),
+            as_int64(closer >= 0),
+            field_of(prefixes - 1) if closer >= 0 and (subset >> (closer - first)) & 1 else 0,
+            (last - 1) * table.words,
+        )
+        if move.probability > 0.0 and rows != _OVERFLOW:
+            rows = _apply(memory, solver.masses, table, move, rows)
+    return rows
 
 
 @inner
 def by_automaton(
-    index: EventIndex, segment: Segment, budget: int, cells: int, solver: Solver, meter: Ints
+    index: EventIndex, segment: Segment, budget: int, solver: Solver, memory: AutomatonMemory, meter: Ints
 ) -> bool:
-    """Solve any segment. Returns False if that takes more states than `budget`, or than `cells` can hold."""
+    """Solve any segment. Returns False if that takes more states than `budget`, or than there is room for."""
     short_loops()
-    events, size, stride = segment.events, len(segment.episode) - 1, row_length(segment.width)
-    fits, states, masses = solver.fits, solver.states, solver.masses
-    words = (size + 3) // 4
-    most = min(budget + 1, cells // max(stride, words) - 1)
-    # `states` holds the plan, the steps that move, the old and the new states, and a hash table of the new.
-    moves = len(events) * (words + 1)
-    old, new, table = moves + words, moves + words * (most + 2), moves + words * (2 * most + 3)
-    before, now = as_int64(0), most * stride
-    solved = most >= 2 and moves <= cells + 2 * len(events)
-    if solved:
-        solved = _plan(index, segment, words, states, fits)
-    if not solved:
+    events, prefixes, masses = segment.events, len(segment.episode) - 1, solver.masses
+    words, stride = word_count(prefixes), row_length(segment.width)
+    room = max(LEAST_CELLS, CELLS_A_STATE * budget)
+    capacity = min(budget + 1, room // max(stride, words) - 1)
+    if capacity < 2 or len(events) * (words - 1) > room:
         return False
-    low, high, first, known, passed, mean = (
-        as_int64(1),
-        min(1, segment.width),
-        as_int64(0),
-        as_int64(2),
-        0,
-        0.0,
-    )
-    empty = as_int64(0)
+    if not plan_deadlines(index, segment, memory, solver.fits):
+        return False
+
+    old, new, rows, first, mean = as_int64(0), capacity + 1, as_int64(2), as_int64(0), 0.0
+    low, high = as_int64(1), min(1, segment.width)
     for word in range(words):
-        states[old + words + word] = states[new + words + word] = 0
-        empty = hash_mix(empty, word)
+        memory.deadlines[words + word] = 0
     clear(masses, stride)
     masses[stride] = masses[stride + high] = 1.0
-
     while first < len(events) and meter[SPENT] <= meter[LIMIT]:
-        last = match_time(index.codes, index.after, segment, first, fits)
+        last = match_time(index.codes, index.after, segment, first, solver.fits)
         if last - first > _MOST_TIED:
             return False
-        slots, found, closing = 4, as_int64(2), as_int64(fits[size] >= 0)
-        while slots < 4 * min(known << (last - first), most):
+        slots, moves = as_int64(4), (rows - 1) << (last - first)
+        while slots < 4 * min(rows << (last - first), capacity):
             slots *= 2
-        for slot in range(slots):
-            states[as_index(table + slot)] = 0
-        states[as_index(table + (((hash_mix(empty, as_int64(0)) >> 40) + 1) & (slots - 1)))] = 1
-        for row in range(2):
-            scale(masses, before + stride, now + row * stride, 0.0, low, high)
-        opening = as_int64(states[first * (words + 1)]) - passed
-        least = (last - 1) * (words + 1) + 1
-
-        for real in range(1 << (last - first)):
-            probability = 1.0
-            for place in range(first, last):
-                own = index.probabilities[events[as_index(place)]]
-                probability *= own if (real >> (place - first)) & 1 else 1.0 - own
-            for word in range(words):
-                mask = 0
-                for step in range(4 * word, min(4 * word + 4, size)):
-                    if fits[step] >= 0 and (real >> (fits[step] - first)) & 1:
-                        mask |= _LANE << (_BITS * (step % 4))
-                states[as_index(moves + word)] = mask
-            closes = (
-                _LANE << (_BITS * ((size - 1) % 4)) if closing and (real >> (fits[size] - first)) & 1 else 0
-            )
-            moving, lowest = as_int64(states[as_index(moves)]), as_int64(states[as_index(least)])
-
-            for row in range(1, known if probability > 0.0 else 0):
-                source, state = before + row * stride, old + row * words
-                if masses[as_index(source)] < NEGLIGIBLE:
-                    continue
-                if states[as_index(state + words - 1)] & closes:
-                    add_scaled(masses, source, now, probability, low, high)
-                    continue
-                # Episodes of up to five steps have one word, so the first is handled outside the loops.
-                head = _advance(as_int64(states[as_index(state)]), opening, moving, lowest, closing)
-                key, fresh = head, new + found * words
-                for word in range(1, words):
-                    bits, carried = (
-                        as_int64(states[as_index(state + word)]),
-                        as_int64(states[as_index(state + word - 1)]),
-                    )
-                    own_moving, own_lowest = (
-                        as_int64(states[as_index(moves + word)]),
-                        as_int64(states[as_index(least + word)]),
-                    )
-                    bits = _advance(bits, carried >> (3 * _BITS), own_moving, own_lowest, closing)
-                    states[as_index(fresh + word)], key = bits, hash_mix(key, word) ^ bits
-                slot, target = hash_mix(key, as_int64(0)) >> 40, as_int64(0)
-                while not target:
-                    slot = (slot + 1) & (slots - 1)
-                    target = as_int64(states[as_index(table + slot)])
-                    if not target:
-                        states[as_index(table + slot)], states[as_index(fresh)], target = found, head, found
-                        break
-                    other, word = new + target * words, 1
-                    while word < words and states[as_index(other + word)] == states[as_index(fresh + word)]:
-                        word += 1
-                    target *= (word == words) & (states[as_index(other)] == head)
-                if target < found:
-                    add_scaled(masses, source, now + target * stride, probability, low, high)
-                elif found < most:
-                    scale(masses, source, now + target * stride, probability, low, high)
-                    found += 1
-                else:
-                    return False
-
-        meter[SPENT] += 40 + ((known - 1) << (last - first)) * (6 + 3 * words + (high - low) // 4)
-        old, new, before, now, known, first, passed = new, old, now, before, found, last, passed + closing
-        if closing:
-            mean += masses[before]
-            low, high = restart(masses, before, known, segment.width, low, high)
-    conclude(masses[before:], known, segment.width, (low, high), mean, solver.answer)
+        table = StateTable(words, stride, capacity, old, rows, new, slots, low, high)
+        rows = _pass_time(index, segment, (first, last), table, solver, memory)
+        if rows == _OVERFLOW:
+            return False
+        move_cost = cost.AUTOMATON_MOVE + cost.AUTOMATON_WORD * words + (high - low) // cost.COUNTS_A_UNIT
+        meter[SPENT] += cost.AUTOMATON_TIME + moves * move_cost
+        old, new, first = new, old, last
+        if solver.fits[prefixes] >= 0:
+            mean += masses[old * stride]
+            low, high = restart(masses, old * stride, rows, segment.width, low, high)
+    conclude(masses[old * stride :], rows, segment.width, (low, high), mean, solver.answer)
     return True

@@ -8,6 +8,7 @@ by Baron and Kahn). Below: any fixed set of occurrences that do not overlap is a
 import math
 
 from pfse.arrays import Floats, Ints, Places
+from pfse.episodes.core import cost
 from pfse.episodes.core.workspace import SPENT, Ends
 from pfse.episodes.probability.distribution import add_trial, start_distribution
 from pfse.jit import as_index, as_int64, inner, short_loops
@@ -43,7 +44,7 @@ def at_most(
 ) -> float:
     """An upper bound. It is only worked out as far as it takes to tell whether it is below `enough`."""
     trials, mean = last - first, weight(ends, first, last)
-    meter[SPENT] += 40 + trials
+    meter[SPENT] += cost.BOUND + cost.BOUND_END * trials
     if mean < target:
         rough = chernoff(trials, mean, target)
         if rough < enough / 2:
@@ -53,7 +54,7 @@ def at_most(
     low, high = start_distribution(needed, target)
     for end in range(first, last):
         low, high = add_trial(needed, low, high, ends.upper[as_index(end)])
-        meter[SPENT] += 12 + (high - low) // 4
+        meter[SPENT] += cost.BOUND_TRIAL + (high - low) // cost.COUNTS_A_UNIT
         if needed[0] >= enough:
             return 1.0
     return float(needed[0])

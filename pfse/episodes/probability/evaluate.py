@@ -6,16 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Floats, Ints, Places
+from pfse.episodes.core import cost
 from pfse.episodes.core.ends import most, trace
 from pfse.episodes.core.index import EventIndex
-from pfse.episodes.core.workspace import LIMIT, SPENT, Ends, Workspace
+from pfse.episodes.core.workspace import (
+    EXPECTED_COUNT,
+    EXPECTED_COUNT_ERROR,
+    LIMIT,
+    PROBABILITY,
+    PROBABILITY_ERROR,
+    SPENT,
+    Ends,
+    Workspace,
+)
 from pfse.episodes.probability.bounds import MARGIN, at_most, proof
 from pfse.episodes.probability.distribution import SURE
 from pfse.episodes.probability.tail import WHOLE_PASS, Criteria, tail_probability
 from pfse.jit import as_int64, borrowing_kernel, short_loops
-
-#: Columns of the table that `evaluate` fills. The mean is NaN if the pass did not give it.
-PROBABILITY, PROBABILITY_ERROR, EXPECTED_COUNT, EXPECTED_COUNT_ERROR = range(4)
 
 #: In place of the probability of an episode that a bound ruled out.
 PRUNED = -1.0
@@ -42,7 +49,8 @@ def evaluate(
 ) -> int:
     """Fill a row of `table` for each episode. Returns how many were done before the meter ran out.
 
-    A whole pass prunes nothing, and leaves the last episode's distribution in `scratch.needed`.
+    The expected count is NaN if the pass did not give it. A whole pass always gives it, prunes nothing, and
+    leaves the last episode's distribution in `scratch.needed`.
     """
     short_loops()
     ends = batch.ends if len(batch.spans) else space.ends
@@ -56,7 +64,7 @@ def evaluate(
         numbers = table[row]
         numbers[PROBABILITY_ERROR] = numbers[EXPECTED_COUNT_ERROR] = 0.0
         numbers[EXPECTED_COUNT] = math.nan
-        meter[SPENT] += 20 + 3 * (last - first)
+        meter[SPENT] += cost.COUNT + cost.COUNT_END * (last - first)
         count = most(index.after, ends, first, last)
         if prune and count < criteria.target:
             numbers[PROBABILITY] = PRUNED

@@ -7,6 +7,7 @@ same estimate whatever the types are called and whichever thread asks.
 import math
 
 from pfse.arrays import Ints
+from pfse.episodes.core import cost
 from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.memo import hash_mix
 from pfse.episodes.core.workspace import LANES, LIMIT, SPENT, Solver
@@ -60,7 +61,7 @@ def by_sampling(
     lanes = LANES
     while lanes > 1 and lanes * (length + 2) > _CELLS:
         lanes //= 2
-    state = solver.states[: (length + 2) * lanes]
+    state = solver.worlds[: (length + 2) * lanes]
     complete, counts = state[length * lanes :], state[(length + 1) * lanes :]
     for count in range(segment.width):
         answer[COUNTS + count] = 0.0
@@ -82,8 +83,8 @@ def by_sampling(
                     for lane in range(lanes):
                         real = _mix((key + lane * 0x3779B1) & _MASK) < bar
                         row[lane] = max(row[lane], shorter[lane] * real)
-                    meter[SPENT] += 10 + lanes // 2
-            meter[SPENT] += 20 + length
+                    meter[SPENT] += cost.SAMPLE_DRAW + lanes // cost.DRAWS_A_UNIT
+            meter[SPENT] += cost.SAMPLE_TIME + length
             if fits[length - 1] >= 0:
                 for lane in range(lanes):
                     counts[lane] += complete[lane] > event
@@ -91,7 +92,7 @@ def by_sampling(
                     row = state[step * lanes :]
                     for lane in range(lanes):
                         row[lane] *= complete[lane] <= event
-                meter[SPENT] += length * (4 + lanes // 4)
+                meter[SPENT] += length * (cost.SAMPLE_RESET + lanes // cost.RESETS_A_UNIT)
         for lane in range(lanes):
             if segment.width:
                 answer[COUNTS + min(counts[lane], segment.width - 1)] += 1.0 / worlds

@@ -13,6 +13,7 @@ completes at the current time, and row 1 is the state that remembers nothing.
 from typing import NamedTuple
 
 from pfse.arrays import Floats, Ints, Places
+from pfse.episodes.core import cost
 from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.workspace import LIMIT, SPENT, Solver
 from pfse.episodes.probability.distribution import NEGLIGIBLE
@@ -119,8 +120,8 @@ def by_progress(index: EventIndex, segment: Segment, solver: Solver, meter: Ints
                 else:
                     add_scaled(masses, source, source + stride, probability, low, high)
                 scale(masses, source, source, 1.0 - probability, low, high)
-                meter[SPENT] += 4 + (high - low) // 3
-        meter[SPENT] += 8 + 2 * length
+                meter[SPENT] += cost.PROGRESS_MATCH + (high - low) // cost.PROGRESS_COUNTS_A_UNIT
+        meter[SPENT] += cost.PROGRESS_TIME + cost.PROGRESS_STEP * length
         if fits[length - 1] >= 0:
             mean += masses[0]
             low, high = restart(masses, as_int64(0), length + 1, segment.width, low, high)

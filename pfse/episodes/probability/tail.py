@@ -2,16 +2,24 @@
 
 The events are cut into segments that no occurrence bridges. Their counts are independent, so each is solved
 alone, by the cheapest method that fits, and the distributions are convolved, newest first.
+
+Example: A → B with a span of 2, on A at time 1, B at 2, A at 10 and B at 11, each with probability 1/2. No
+occurrence bridges the gap, so there are two segments. Each holds one occurrence with probability 1/4, and the
+count is 0, 1 or 2 with probabilities 9/16, 6/16 and 1/16.
+
+After each segment, `needed[0]` is the probability that the segments so far reach the target by themselves.
+Older ones can only raise it, so the pass may stop as soon as it is high enough.
 """
 
 import math
 from typing import NamedTuple
 
 from pfse.arrays import Ints, Places
+from pfse.episodes.core import cost
 from pfse.episodes.core.ends import most
 from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.memo import LONGEST, hash_mix, recall, remember
-from pfse.episodes.core.workspace import LIMIT, SPENT, Ends, Scratch, cells
+from pfse.episodes.core.workspace import LIMIT, SPENT, Ends, Scratch
 from pfse.episodes.probability.automaton import by_automaton
 from pfse.episodes.probability.distribution import SURE, add_count, add_trial, reached, start_distribution
 from pfse.episodes.probability.sampling import DEVIATIONS, WORLDS, by_sampling, sampling_error
@@ -26,13 +34,14 @@ _DENSE = 12
 class Criteria(NamedTuple):
     """What to find out about an episode, and with how much effort."""
 
+    #: The count that must be reached.
     target: int
     #: The least probability that counts as frequent.
     threshold: float
     #: The pass may stop when the probability is this high. Above 1 it never does, and gives the mean too.
     enough: float
+    #: The most states of the automaton, and how many worlds to sample in a segment that needs more.
     states: int
-    cells: int
     worlds: int
     #: Charge for a remembered answer in full, so that what was asked before cannot move a budget's end.
     repeatable: bool
@@ -52,14 +61,14 @@ class Outcome(NamedTuple):
     oldest: int
     #: Whether the pass took in every segment, so that `mean` is the expected count.
     whole: bool
-    #: The live part of `space.needed`.
+    #: The live part of `Scratch.needed`.
     low: int
     high: int
 
 
 def make_criteria(query: Query, events: int, enough: float, repeatable: bool = True) -> Criteria:
     target, states = int(min(query.min_count, events + 1)), int(query.state_budget)
-    return Criteria(target, float(query.threshold), enough, states, cells(states), WORLDS, repeatable)
+    return Criteria(target, float(query.threshold), enough, states, WORLDS, repeatable)
 
 
 @inner
@@ -92,10 +101,9 @@ def _gather(
 def _fingerprint(index: EventIndex, segment: Segment, criteria: Criteria, seed: int) -> int:
     """A hash of all that the answer to a segment depends on."""
     short_loops()
-    key = hash_mix(
-        hash_mix(hash_mix(hash_mix(as_int64(1), as_int64(segment.width)), criteria.states), criteria.worlds),
-        seed,
-    )
+    key = as_int64(1)
+    for value in (as_int64(segment.width), criteria.states, criteria.worlds, seed):
+        key = hash_mix(key, value)
     for step in range(len(segment.episode)):
         key = hash_mix(key, as_int64(segment.episode[step]))
     origin, beyond = as_int64(segment.events[0]), as_int64(segment.events[-1]) + 1
@@ -103,10 +111,8 @@ def _fingerprint(index: EventIndex, segment: Segment, criteria: Criteria, seed: 
         event = segment.events[place]
         key = hash_mix(key, (as_int64(event) - origin) << 31 | as_int64(index.codes[event]))
         later, reach = min(as_int64(index.after[event]), beyond), min(as_int64(index.reach[event]), beyond)
-        key = hash_mix(
-            hash_mix(key, (later - origin) << 31 | (reach - origin)),
-            int(index.probabilities[event] * 2.0**62),
-        )
+        key = hash_mix(key, (later - origin) << 31 | (reach - origin))
+        key = hash_mix(key, int(index.probabilities[event] * 2.0**62))
     return key
 
 
@@ -115,11 +121,9 @@ def _rarer_backward(codes: Places, segment: Segment) -> bool:
     """Whether the episode reaches a rare type sooner from its end, which makes for far fewer states."""
     short_loops()
     for step in range(len(segment.episode) // 2):
-        balance = 0
+        balance, front, back = 0, segment.episode[step], segment.episode[-1 - step]
         for event in segment.events:
-            balance += as_int64(codes[event] == segment.episode[step]) - as_int64(
-                codes[event] == segment.episode[-1 - step]
-            )
+            balance += as_int64(codes[event] == front) - as_int64(codes[event] == back)
         if balance:
             return balance > 0
     return False
@@ -145,7 +149,7 @@ def _solve_long(
         key = _fingerprint(index, segment, criteria, seed)
         known = recall(scratch.memo, key, answer)
     if known:
-        meter[SPENT] += int(answer[WORK]) if criteria.repeatable else 4 * len(segment.events)
+        meter[SPENT] += int(answer[WORK]) if criteria.repeatable else cost.RECALL_EVENT * len(segment.events)
     else:
         spent, turned = meter[SPENT], dense and _rarer_backward(index.codes, segment)
         steps = scratch.segment[: len(segment.episode)]
@@ -153,14 +157,8 @@ def _solve_long(
             steps[step] = segment.episode[-1 - step if turned else step]
         if turned:
             _reverse(segment.events)
-        if not by_automaton(
-            index,
-            Segment(steps, segment.events, segment.width),
-            criteria.states,
-            criteria.cells,
-            scratch.solver,
-            meter,
-        ):
+        oriented = Segment(steps, segment.events, segment.width)
+        if not by_automaton(index, oriented, criteria.states, scratch.solver, scratch.automaton, meter):
             if turned:
                 _reverse(segment.events)
             by_sampling(index, segment, criteria.worlds, seed, scratch.solver, meter)
@@ -197,7 +195,9 @@ def tail_probability(
             last, opened = _gather(index, ends, first, last, as_int64(episode[0]), scratch)
         events = scratch.segment[opened:]
         oldest = as_int64(events[0])
-        meter[SPENT] += 40 + 2 * (newest - oldest) + (high - low) // 4
+        meter[SPENT] += (
+            cost.SEGMENT + cost.SEGMENT_EVENT * (newest - oldest) + (high - low) // cost.COUNTS_A_UNIT
+        )
         # Where the count is at most 1, or no longer matters, the mean says all.
         short = needed[0] < PROBABILITY_ONLY and low <= high
         largest = most(index.after, ends, last, stop) if short and stop - last > 1 else 1
@@ -214,7 +214,7 @@ def tail_probability(
         if answer[VARIANCE]:
             sampled, variance, doubtful = sampled + 1, variance + answer[VARIANCE], doubtful or short
         if segment.width:
-            meter[SPENT] += segment.width * (4 + (high - low) // 4)
+            meter[SPENT] += segment.width * (cost.SEGMENT_COUNT + (high - low) // cost.COUNTS_A_UNIT)
             low, high = add_count(
                 needed, low, high, answer[COUNTS : COUNTS + segment.width], scratch.solver.masses
             )

@@ -7,6 +7,7 @@ Those with fewer ends than the count that is asked for are never written out.
 from typing import NamedTuple
 
 from pfse.arrays import Ints, Places
+from pfse.episodes.core import cost
 from pfse.episodes.core.ends import any_before, follow, trace
 from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.workspace import LIMIT, SPENT, Ends, Workspace
@@ -35,12 +36,8 @@ def sweep(
     Returns how many episodes were done, how many extensions were written, and how many were seen.
     """
     ends, out = (batch.ends if len(batch.spans) else space.ends), extensions.ends
-    (events, nearest), codes, sizes, cursors = (
-        space.followers,
-        index.codes,
-        extensions.sizes,
-        extensions.cursors,
-    )
+    events, nearest = space.followers
+    codes, sizes, cursors = index.codes, extensions.sizes, extensions.cursors
     children = seen = written = 0
     for parent in range(len(batch.bounds) - 1):
         room = min(len(out.event) - written - len(codes), len(extensions.codes) - children - len(sizes))
@@ -62,15 +59,13 @@ def sweep(
             size, sizes[as_index(code)] = as_int64(sizes[as_index(code)]), 0
             seen += size > 0
             if size >= target:
-                extensions.parents[children], extensions.codes[children], extensions.spans[children, 0] = (
-                    parent,
-                    code,
-                    written,
-                )
+                extensions.parents[children], extensions.codes[children] = parent, code
+                extensions.spans[children, 0], extensions.spans[children, 1] = written, written + size
                 cursors[code] = written + 1
                 written += size
                 children += 1
 
+        # Keep the followers of those types, and write each as an end of its extension.
         kept = 0
         for place in range(followers if children > born else 0):
             event, end = events[place], nearest[place]
@@ -88,13 +83,9 @@ def sweep(
                 )
                 out.lower[slot] = probability * ends.lower[end]
         for child in range(born, children):
-            extensions.spans[child, 1], cursors[extensions.codes[child]] = (
-                cursors[extensions.codes[child]] - 1,
-                0,
-            )
-        meter[SPENT] += (
-            50 + 6 * (last - first) + 2 * followers + (3 if index.certain else 12) * (written - before)
-        )
+            cursors[extensions.codes[child]] = 0
+        meter[SPENT] += cost.SWEEP + cost.SWEEP_END * (last - first) + cost.SWEEP_FOLLOWER * followers
+        meter[SPENT] += (cost.SWEEP_WRITE_CERTAIN if index.certain else cost.SWEEP_WRITE) * (written - before)
     return len(batch.bounds) - 1, children, seen
 
 

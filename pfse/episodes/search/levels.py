@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Floats, Ints, Places
+from pfse.episodes.core import cost
 from pfse.episodes.core.index import EventIndex
-from pfse.episodes.core.workspace import LIMIT, SPENT, Ends, Workspace, make_ends, workspace
-from pfse.episodes.probability.evaluate import NO_SPANS, PROBABILITY, PRUNED, EpisodeBatch, evaluate
+from pfse.episodes.core.workspace import LIMIT, PROBABILITY, SPENT, Ends, Workspace, make_ends, workspace
+from pfse.episodes.probability.evaluate import NO_SPANS, PRUNED, EpisodeBatch, evaluate
 from pfse.episodes.probability.tail import PROBABILITY_ONLY, WHOLE_PASS, make_criteria
 from pfse.episodes.query import Progress, Query
 from pfse.episodes.search.extensions import Extensions, pack, sweep
@@ -23,9 +24,6 @@ from pfse.episodes.search.pool import WorkerPool
 #: A level with more ends than this, and this many more for each event, keeps none. The next level then finds
 #: them again, one episode at a time.
 MOST_ENDS, ENDS_AN_EVENT = 4_000_000, 8
-
-#: The work charged for a frequent episode, and for each of its steps. It stands for the result's memory.
-_RESULT_WORK, _STEP_WORK = 10_000, 400
 
 #: Fewer events than this are searched on the caller's thread.
 _FEW_EVENTS = 500
@@ -174,7 +172,7 @@ class Search:
         probabilities = table[:, PROBABILITY]
         keep = (probabilities >= self._criteria.threshold) & (probabilities > 0)
         frequent = EpisodeBlock(block.episodes[keep], block.spans[keep], block.ends)
-        meter[SPENT] += len(frequent.episodes) * _RESULT_WORK + frequent.episodes.size * _STEP_WORK
+        meter[SPENT] += len(frequent.episodes) * cost.RESULT + frequent.episodes.size * cost.RESULT_STEP
         return LevelResult(frequent, table[keep], candidates, int(np.count_nonzero(probabilities != PRUNED)))
 
     def _space(self) -> Workspace:

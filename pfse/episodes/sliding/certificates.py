@@ -14,6 +14,7 @@ import math
 from typing import NamedTuple
 
 from pfse.arrays import Floats, Ints, Places
+from pfse.episodes.core import cost
 from pfse.episodes.core.ends import most
 from pfse.episodes.core.workspace import SPENT, Ends
 from pfse.episodes.probability.bounds import MARGIN, at_most, proof, weight
@@ -64,7 +65,7 @@ def by_bounds(
 ) -> Decision:
     """Decide on the episode whose ends are `span`, if the bounds can."""
     first, last = span
-    meter[SPENT] += 60 + 4 * (last - first)
+    meter[SPENT] += cost.DECISION + cost.DECISION_END * (last - first)
     count = most(after, ends, first, last)
     mean = min(weight(ends, first, last), float(count))
     if count < criteria.target:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfse.arrays import Codes, Ints, Places
+from pfse.episodes.core import cost
 from pfse.episodes.core.ends import any_before, begin, extend, follow, seek, trace
 from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.workspace import LIMIT, SPENT, Ends, Workspace
@@ -29,13 +30,6 @@ PARENT, CODE, SUFFIX, FIRST, LAST, SLACK, WAS = range(7)
 #: From `TRACED` on, it notes which node's ends are at hand, and their range.
 NODES, CANDIDATES, PRUNED, SLACKS, CUT, TRACED = range(6)
 TOTALS = TRACED + 3
-
-#: The work charged for an episode that stays frequent, and for one that becomes so. They stand for what a
-#: caller then has to do: keep it, or measure, publish and evaluate it.
-_KEPT_WORK, _NEW_WORK = 20_000, 100_000
-
-#: More than a candidate's turn takes, so that the budget also bounds the memory for their slack.
-_CANDIDATE_WORK = 60
 
 _NEVER = -(2**63)
 
@@ -103,7 +97,7 @@ def _add_gains(index: EventIndex, episode: Places, fresh: int, space: Workspace,
             )
             gains[code, 0] += probability + 1e-12
             gains[code, 1] += probability * (1.0 - gains[code, 1])
-    meter[SPENT] += 8 * (last - first) + 10 * followers
+    meter[SPENT] += cost.NODE_END * (last - first) + cost.NODE_FOLLOWER * followers
     return followers
 
 
@@ -196,7 +190,7 @@ def _expand(
             else:
                 slack = certificate
 
-        meter[SPENT] += _CANDIDATE_WORK
+        meter[SPENT] += cost.CANDIDATE
         totals[CANDIDATES] += 1
         totals[PRUNED] += not frequent and not computed
         if length:
@@ -208,11 +202,11 @@ def _expand(
             links[born, SUFFIX], links[born, SLACK] = candidate if length else 0, -1
             move.new.proofs[born, 0], move.new.proofs[born, 1] = oldest, newest
             totals[NODES] += 1
-            meter[SPENT] += _KEPT_WORK if before >= 0 else _NEW_WORK
+            meter[SPENT] += cost.WINDOW_RESULT if before >= 0 else cost.WINDOW_NEW_RESULT
         if meter[SPENT] > meter[LIMIT]:
             break
     links[node, LAST] = totals[NODES]
-    meter[SPENT] += 100
+    meter[SPENT] += cost.NODE
     for place in range(followers):
         code = as_int64(index.codes[space.followers.event[place]])
         gains[code, 0] = gains[code, 1] = 0.0
