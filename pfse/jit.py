@@ -1,6 +1,7 @@
 """The ways a function becomes compiled code."""
 
 import hashlib
+import logging
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -76,11 +77,22 @@ def _cached(function: F, **options: bool) -> F:
     # the old code of callees in other files. It names the cache after the function, so the name covers them.
     name = function.__qualname__
     function.__qualname__ = f"{name}_{_imports_digest(function.__module__)}"
-    compiled = numba.njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    try:
+        if not numba.config.DISABLE_JIT:
+            compiled.enable_caching()
+    except RuntimeError:
+        _warn_of_no_cache()
     function.__qualname__ = name
     return cast(F, compiled)
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    logging.getLogger(__name__).warning(
+        "no folder for compiled code is writable, so every start compiles it again: "
+        "set NUMBA_CACHE_DIR to a writable folder"
+    )
 
 
 def _imports_digest(module: str) -> str:

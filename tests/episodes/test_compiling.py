@@ -39,6 +39,20 @@ def test_a_changed_callee_in_another_file_is_compiled_again(tmp_path):
     assert [run(1), run(1), run(2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
 
 
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    (tmp_path / "caller.py").write_text(CALLER)
+    (tmp_path / "callee.py").write_text(CALLEE.format(7))
+    # A file in a folder's place stops even root.
+    blocked = tmp_path / "__pycache__"
+    blocked.touch()
+    environment = {"PYTHONPATH": str(ROOT), "HOME": str(blocked)}
+    done = subprocess.run(
+        [sys.executable, "-B", "caller.py"], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert done.stdout.split() == ["7", "0"], done.stderr
+    assert done.stderr.count("set NUMBA_CACHE_DIR") == 1
+
+
 def test_the_kernels_pass_with_the_compiler_off():
     """Uncompiled, an index out of bounds or an overflow is an error."""
     quick = "mine_equals or numbers_of_any or ABABAB or late_changes or past_the_budget or kind_of_time"
