@@ -123,6 +123,55 @@ class AlertResolved(AlertRecord, tag="alert.resolved", kw_only=True):
     """An incident ends."""
 
 
+class ProblemRecord(Record, kw_only=True):
+    """What all the records of a problem say. `occurrences` and `typical_gaps` are of `example_source`."""
+
+    topic = "problems"
+
+    window_start: str
+    window_end: str
+    problem: str
+    fleet: str
+    started: str
+    reason: str
+    episode: tuple[str, ...]
+    together: tuple[tuple[str, ...], ...] = ()
+    sources: list[str]
+    source_count: int
+    expected_count: float
+    usual_count: float
+    p_value: float | None = None
+    first_occurrence: str
+    last_occurrence: str
+    example_source: str
+    occurrences: list[list[OccurrenceEvent]]
+    typical_gaps: list[float]
+    previous: str | None = None
+    summary: str
+
+    @property
+    def key(self) -> str:
+        return self.fleet
+
+    def describe(self) -> str:
+        return self.summary
+
+
+class ProblemOpened(ProblemRecord, tag="problem.opened", kw_only=True):
+    """A fleet has a fault that is news, on one source or on many."""
+
+
+class ProblemUpdated(ProblemRecord, tag="problem.updated", kw_only=True):
+    """A problem has a fuller chain as its name, or has spread to twice as many sources."""
+
+
+class ProblemClosed(ProblemRecord, tag="problem.closed", kw_only=True):
+    """The last source of a problem is clear."""
+
+    cause: str
+    peak_count: float
+
+
 class WindowMined(WindowRecord, tag="window.mined", kw_only=True):
     """A window had events, or changed something."""
 

@@ -33,7 +33,7 @@ def with_state(site):
 def test_missing_topics_follow_the_input_topic(site):
     site.create(partitions=3)
     site.worker(partitions=7).ready()
-    suffixes = ["state", "forward", "episodes", "alerts", "metrics", "plans", "dead-letter"]
+    suffixes = ["state", "forward", "episodes", "alerts", "problems", "metrics", "plans", "dead-letter"]
     described = site.admin(lambda client: client.describe_topics([f"{site.name}.{s}" for s in suffixes]))
     assert [len(topic["partitions"]) for topic in described] == [3] * 7
     assert config_of(site, "state")["cleanup.policy"] == "compact"
