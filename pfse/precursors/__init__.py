@@ -5,12 +5,12 @@ alike. `history.py` pools the sources, `chance.py` says how often a forecast wou
 `search.py` chooses rules on the earlier part, and `scoring.py` measures them on the later.
 """
 
-from pfse.precursors.finding import PrecursorError, Precursors, find_precursors
-from pfse.precursors.matching import OVERRULES, Track, completions, outcomes, track_of
+from pfse.precursors.finding import LONGEST, PrecursorError, Precursors, find_precursors
+from pfse.precursors.matching import Track, completions, outcomes, raising, track_of
 from pfse.precursors.rules import ForecastRule, Precursor, ScoredRule
 
 __all__ = [
-    "OVERRULES",
+    "LONGEST",
     "ForecastRule",
     "Precursor",
     "PrecursorError",
@@ -20,5 +20,6 @@ __all__ = [
     "completions",
     "find_precursors",
     "outcomes",
+    "raising",
     "track_of",
 ]

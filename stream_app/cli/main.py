@@ -19,6 +19,7 @@ COMMANDS = {
     "replay": ("offline", "Run the service's engine over a file."),
     "mine": ("offline", "List each source's frequent episodes over a whole file."),
     "explain": ("offline", "Show why one episode does or does not alert."),
+    "precursors": ("offline", "Find what comes before a type, and how long before."),
     "plans": ("offline", "Find the patterns and rules of a set of plans."),
     "generate": ("offline", "Write seeded synthetic data."),
 }

@@ -6,6 +6,7 @@ from typing import Self
 from pfse import Query
 from pfse.plans import Dimension
 from stream_app.engine.time.clock import Timing
+from stream_app.model.text import Descriptions
 from stream_app.settings import Settings
 
 
@@ -17,7 +18,11 @@ class EngineConfig:
     timing: Timing
     query: Query
     dimension: Dimension | None
+    descriptions: Descriptions
 
     @classmethod
     def of(cls, settings: Settings, dimension: Dimension | None) -> Self:
-        return cls(settings, Timing.of(settings), settings.query(settings.window_budget), dimension)
+        described = {} if dimension is None else dimension.descriptions()
+        return cls(
+            settings, Timing.of(settings), settings.query(settings.window_budget), dimension, described
+        )

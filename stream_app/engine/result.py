@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from stream_app.model.records import AlertRecord, PlanPattern, Record
+from stream_app.model.records import AlertRecord, ForecastRaised, PlanPattern, Record
 from stream_app.model.rejections import Rejection
 
 
@@ -41,6 +41,22 @@ class Highlight(NamedTuple):
     status: Literal["incident", "routine", "ignored", "frequent"]
 
 
+class ForecastScore(NamedTuple):
+    """A rule's closed forecasts. `weight` sums their precursors' probabilities, `right` what came true."""
+
+    hits: int = 0
+    misses: int = 0
+    weight: float = 0.0
+    right: float = 0.0
+
+    @property
+    def precision(self) -> float | None:
+        return self.right / self.weight if self.hits or self.misses else None
+
+    def plus(self, other: "ForecastScore", sign: int = 1) -> "ForecastScore":
+        return ForecastScore._make(a + sign * b for a, b in zip(self, other, strict=True))
+
+
 @dataclass(slots=True)
 class SourceView:
     """A source at a glance. The engine never changes one that it has handed out, so any thread can read it.
@@ -57,6 +73,9 @@ class SourceView:
     top: tuple[Highlight, ...] = ()
     incidents: tuple[AlertRecord, ...] = ()
     patterns: tuple[PlanPattern, ...] = ()
+    #: The open forecasts, and the running score of each rule by its chain and target.
+    forecasts: tuple[ForecastRaised, ...] = ()
+    forecast_scores: dict[tuple[str, str], ForecastScore] = field(default_factory=dict)
 
 
 @dataclass(slots=True)

@@ -226,6 +226,37 @@ class PlanRule(PlanRecord, tag="plan.rule", kw_only=True):
     examples: list[dict[str, Any]]
 
 
+class ForecastRecord(WindowRecord, kw_only=True):
+    """What both records of a forecast say. `probability` is that of the target coming by `due`."""
+
+    topic = "forecasts"
+
+    forecast: str
+    episode: tuple[str, ...]
+    together: tuple[tuple[str, ...], ...] = ()
+    target: str
+    raised_at: str
+    due: str
+    probability: float
+    precursor_probability: float
+    summary: str
+
+    def describe(self) -> str:
+        return self.summary
+
+
+class ForecastRaised(ForecastRecord, tag="forecast.raised", kw_only=True):
+    """A precursor has completed, so its target is expected."""
+
+
+class ForecastClosed(ForecastRecord, tag="forecast.closed", kw_only=True):
+    """The target has come, or its time is up."""
+
+    outcome: Literal["hit", "miss"]
+    closed_at: str
+    target_probability: float
+
+
 class EventRejected(Record, tag="event.rejected", kw_only=True):
     """An event could not be read or taken."""
 

@@ -1,6 +1,7 @@
 """Every setting, in groups. One name serves as a flag, an environment variable and a TOML key."""
 
 from stream_app.settings.alerts import AlertSettings
+from stream_app.settings.forecasts import ForecastSettings
 from stream_app.settings.input import InputSettings
 from stream_app.settings.kafka import KafkaSettings
 from stream_app.settings.mining import MiningSettings
@@ -10,6 +11,7 @@ from stream_app.settings.windows import WindowSettings
 
 __all__ = [
     "AlertSettings",
+    "ForecastSettings",
     "InputSettings",
     "KafkaSettings",
     "MiningSettings",
@@ -24,6 +26,7 @@ class Settings(
     MiningSettings,
     WindowSettings,
     AlertSettings,
+    ForecastSettings,
     InputSettings,
     PlanSettings,
     PlanFileSettings,

@@ -1,7 +1,7 @@
 """Every metric, declared once. The exporter, the dashboard and docs/metrics.md are built from this.
 
 The number of series must not grow with the input. So a label takes its values from a fixed list or is
-a partition, except on `INCIDENT_FIRING`, which is capped.
+a partition or a saved rule, except on `INCIDENT_FIRING`, which is capped.
 """
 
 from dataclasses import dataclass
@@ -57,6 +57,14 @@ UNLISTED = _gauge(
     "partition",
 )
 
+_RULE = ("episode", "target")
+FORECASTS_OPEN = _gauge("forecasts_open", "Forecasts that are waiting for their target.")
+FORECAST_HITS = _gauge("forecast_hits", "A rule's hits so far, on this worker's sources.", *_RULE)
+FORECAST_MISSES = _gauge("forecast_misses", "A rule's misses so far, on this worker's sources.", *_RULE)
+FORECAST_PRECISION = _gauge(
+    "forecast_precision", "The share of those forecasts that came true, weighted by probability.", *_RULE
+)
+
 SOURCES = _gauge("sources", "Sources held in memory.")
 BUFFERED = _gauge("buffered_events", "Events held in memory.")
 EPISODES = _gauge("episodes", "Episodes that have emerged and not faded.")
@@ -77,6 +85,7 @@ CATALOGUE: dict[str, tuple[Metric, ...]] = {
     "Health": (READY, STALLED, CURRENT, LAG, DELAY),
     "Input": (READ, ACCEPTED, MERGED, REJECTED, FORWARDED, EXPIRED),
     "Incidents": (INCIDENTS, INCIDENT_FIRING, UNLISTED),
+    "Forecasts": (FORECASTS_OPEN, FORECAST_HITS, FORECAST_MISSES, FORECAST_PRECISION),
     "Mining": (SOURCES, BUFFERED, EPISODES, OVER_BUDGET, WINDOWS, WINDOWS_CUT, CANDIDATES, PRUNED, MINING),
     "Output and state": (RECORDS, COMMITS, ABORTS, COMMIT, RESTORE),
 }

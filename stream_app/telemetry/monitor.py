@@ -9,7 +9,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from typing import get_args
 
-from stream_app.engine.result import EventCounts, SourceView, StepResult
+from stream_app.engine.result import EventCounts, ForecastScore, SourceView, StepResult
 from stream_app.model import rejections
 from stream_app.model.records import KINDS, AlertResolved, Record, WindowMined
 from stream_app.settings import Settings
@@ -93,6 +93,14 @@ class Monitor:
         self.lost += records
         self._exporter.add(metrics.EXPIRED, records)
 
+    def forecast_scores(self) -> dict[tuple[str, str], ForecastScore]:
+        """The running score of each rule, by its chain and target, over this worker's sources."""
+        scores: dict[tuple[str, str], ForecastScore] = {}
+        for held in self.partitions.values():
+            for rule, score in held.forecast_scores.items():
+                scores[rule] = scores.get(rule, ForecastScore()).plus(score)
+        return scores
+
     def exposition(self) -> bytes:
         """The body of /metrics."""
         self._list_incidents()
@@ -134,7 +142,8 @@ class Monitor:
                 room -= len(waiting)
 
     def _readings(self) -> Readings:
-        held = self.partitions
+        held, scores = self.partitions, self.forecast_scores().items()
+        forecasting = [view for p in held.values() for view in p.forecasting.values()]
         return {
             metrics.READY: [((), self.ready)],
             metrics.STALLED: [((), self.stalled)],
@@ -149,6 +158,12 @@ class Monitor:
                 if r.incident in p.listed
             ],
             metrics.UNLISTED: [((n,), p.incidents - len(p.listed)) for n, p in held.items()],
+            metrics.FORECASTS_OPEN: [((), sum(len(view.forecasts) for view in forecasting))],
+            metrics.FORECAST_HITS: [(rule, score.hits) for rule, score in scores],
+            metrics.FORECAST_MISSES: [(rule, score.misses) for rule, score in scores],
+            metrics.FORECAST_PRECISION: [
+                (rule, s.precision) for rule, s in scores if s.precision is not None
+            ],
             metrics.SOURCES: [((), sum(len(p.views) for p in held.values()))],
             metrics.BUFFERED: [((), sum(p.buffered for p in held.values()))],
             metrics.EPISODES: [((), sum(p.episodes for p in held.values()))],

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from stream_app.engine.result import SourceView
+from stream_app.engine.result import ForecastScore, SourceView
 from stream_app.model.records import AlertRecord
 
 
@@ -14,6 +14,9 @@ class PartitionStatus:
     views: dict[str, SourceView] = field(default_factory=dict)
     troubled: dict[str, SourceView] = field(default_factory=dict)
     listed: set[str] = field(default_factory=set)
+    #: The sources with an open forecast, and each rule's score over all sources.
+    forecasting: dict[str, SourceView] = field(default_factory=dict)
+    forecast_scores: dict[tuple[str, str], ForecastScore] = field(default_factory=dict)
     buffered: int = 0
     episodes: int = 0
     over_budget: int = 0
@@ -45,6 +48,12 @@ class PartitionStatus:
             yield from view.incidents
 
     def _count(self, view: SourceView, sign: int) -> None:
+        if view.forecasts and sign > 0:
+            self.forecasting[view.source] = view
+        else:
+            self.forecasting.pop(view.source, None)
+        for rule, score in view.forecast_scores.items():
+            self.forecast_scores[rule] = self.forecast_scores.get(rule, ForecastScore()).plus(score, sign)
         self.buffered += sign * view.buffered
         self.episodes += sign * view.episodes
         self.over_budget += sign * view.over_budget

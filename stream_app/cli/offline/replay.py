@@ -23,6 +23,7 @@ from stream_app.ingest.decoders import Decoder, encode
 from stream_app.ingest.tables.dimension import load_dimension
 from stream_app.settings import (
     AlertSettings,
+    ForecastSettings,
     InputSettings,
     MiningSettings,
     PlanSettings,
@@ -34,7 +35,7 @@ from stream_app.settings import (
 @click.command()
 @files_argument
 @skip_bad_option
-@with_settings(MiningSettings, WindowSettings, AlertSettings, InputSettings, PlanSettings)
+@with_settings(MiningSettings, WindowSettings, AlertSettings, ForecastSettings, InputSettings, PlanSettings)
 def command(files: tuple[Path, ...], skip_bad: bool, settings: Settings) -> None:
     """Run the service's engine over FILE in time order, and print its records as JSON Lines.
 

@@ -11,7 +11,9 @@ def printable(text: str) -> str:
     """`text` with control characters spelled out, so that it cannot steer a terminal."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    # The marks that isolate a right-to-left name may stay, as long as each is closed.
+    kept = "\u2068\u2069" * (text.count("\u2068") == text.count("\u2069"))
+    return "".join(c if c.isprintable() or c in kept else c.encode("unicode_escape").decode() for c in text)
 
 
 def chain(episode: Iterable[str]) -> str:

@@ -5,11 +5,12 @@ from functools import partial
 import click
 
 from stream_app.cli.options import with_settings
-from stream_app.cli.output.feedback import announce_compiling
+from stream_app.cli.output.feedback import announce_compiling, say
 from stream_app.cli.output.text import printable
 from stream_app.ingest.tables.dimension import load_dimension
 from stream_app.settings import (
     AlertSettings,
+    ForecastSettings,
     InputSettings,
     KafkaSettings,
     MiningSettings,
@@ -22,7 +23,14 @@ from stream_app.settings import (
 
 @click.command()
 @with_settings(
-    KafkaSettings, MiningSettings, WindowSettings, AlertSettings, InputSettings, PlanSettings, WebSettings
+    KafkaSettings,
+    MiningSettings,
+    WindowSettings,
+    AlertSettings,
+    ForecastSettings,
+    InputSettings,
+    PlanSettings,
+    WebSettings,
 )
 def command(settings: Settings) -> None:
     """Read events from Kafka, publish episodes and alerts there, and serve the page and the metrics.
@@ -36,5 +44,7 @@ def command(settings: Settings) -> None:
 
     logs.configure(printable)
     announce_compiling()
+    if settings.forecasts and not settings.forecast_rules:
+        say(f"{settings.forecasts} has no rules, so nothing will be forecast.")
     monitor = Monitor(settings)
     app.run(settings, routes(monitor), partial(worker.serve, settings, load_dimension(settings), monitor))

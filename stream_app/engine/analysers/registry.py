@@ -8,6 +8,7 @@ import msgspec
 from stream_app.engine.analysers.alerts import Alerts
 from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.episodes import Episodes
+from stream_app.engine.analysers.forecasts import Forecasts
 from stream_app.engine.analysers.plans.analyser import Plans
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
@@ -18,6 +19,7 @@ from stream_app.model.records import PlanRecord, WindowMined, WindowRecord
 ANALYSERS: list[type[Analyser[Any]]] = [
     Episodes,
     Alerts,
+    Forecasts,
     Plans,
 ]
 

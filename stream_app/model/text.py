@@ -1,0 +1,54 @@
+"""Types, chains and lengths of time as people read them, in a summary, a table or a page."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+
+from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
+
+#: What the `description` column of the dimension table says about each type.
+Descriptions = Mapping[str, str]
+
+
+def type_text(name: str, descriptions: Descriptions | None = None) -> str:
+    """`11 (Link down)`. A right-to-left name is isolated, or it would turn the arrows beside it around."""
+    text = f"{name} ({descriptions[name]})" if descriptions and name in descriptions else name
+    if not text.isascii() and any(unicodedata.bidirectional(c) in ("R", "AL") for c in text):
+        return f"\u2068{text}\u2069"
+    return text
+
+
+def steps_of(episode: Iterable[str], together: Iterable[Sequence[str]] = ()) -> tuple[tuple[str, ...], ...]:
+    """A flat episode as steps. Neighbours that are in one group of `together` share a step."""
+    groups = [set(group) for group in together]
+    steps: list[tuple[str, ...]] = []
+    for name in episode:
+        if steps and name not in steps[-1] and any(group >= {name, *steps[-1]} for group in groups):
+            steps[-1] += (name,)
+        else:
+            steps.append((name,))
+    return tuple(steps)
+
+
+def chain_text(
+    episode: Iterable[str], together: Iterable[Sequence[str]] = (), descriptions: Descriptions | None = None
+) -> str:
+    """`A + C → B`, where A and C share a timestamp."""
+    steps = steps_of(episode, together)
+    return " → ".join(" + ".join(type_text(name, descriptions) for name in step) for step in steps)
+
+
+def duration_text(nanoseconds: float) -> str:
+    """A length of time, rounded for reading: `1d`, `1d 12h`, `23h 30m`, `2.5s`, `40ms`."""
+    for size, unit, part, part_unit in (
+        (DAY, "d", HOUR, "h"),
+        (HOUR, "h", MINUTE, "m"),
+        (MINUTE, "m", SECOND, "s"),
+    ):
+        # Compared after rounding to the next finer unit, so that 59m 59.9s becomes 1h.
+        if nanoseconds >= size - part / 120:
+            whole, rest = divmod(round(nanoseconds / part), size // part)
+            return f"{whole}{unit}" + f" {rest}{part_unit}" * (rest > 0)
+    for size, unit in ((SECOND, "s"), (10**6, "ms"), (10**3, "us"), (1, "ns")):
+        if nanoseconds >= size * 0.9995:
+            return f"{nanoseconds / size:.3g}{unit}"
+    return "0s"
