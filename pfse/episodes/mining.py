@@ -6,7 +6,7 @@ from math import isnan
 
 import numpy as np
 
-from pfse.episodes.core.index import index_events
+from pfse.episodes.core.index import EventIndex, index_events
 from pfse.episodes.counts import Expectations, tabulate
 from pfse.episodes.query import (
     STATE_BUDGET,
@@ -90,7 +90,13 @@ def search(events: Events, query: Query, threads: int = 1, progress: Progress | 
         from pfse.episodes import paper
 
         return paper.search(events, query)
-    index = index_events(events, query.max_span)
+    return search_index(index_events(events, query.max_span), events, query, threads, progress)
+
+
+def search_index(
+    index: EventIndex, events: Events, query: Query, threads: int, progress: Progress | None
+) -> Result:
+    """`search` by the optimized method. What is within `max_span` of what is for `index` to say."""
     levels = Search(index, query).run(threads, progress)
     names = np.fromiter(events.names, object, len(events.names))
     later = Expectations(index, events, query)

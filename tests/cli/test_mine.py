@@ -148,3 +148,20 @@ def test_generated_files_are_what_their_names_say(tmp_path, name, start):
     pfse("generate", "paper", "--length", 5, "--output", tmp_path / name)
     assert (tmp_path / name).read_bytes().startswith(start)
     assert pfse("mine", tmp_path / name).exit_code == 0
+
+
+def test_pool_adds_up_the_sources_of_each_fleet(tmp_path):
+    rows = [(f"pump-{n}", "pumps", 100 * n) for n in range(3)] + [
+        ("pump-0", "pumps", 900),
+        ("fan", "fans", 0),
+    ]
+    lines = [f"{s},{f},{t},{time + lag},1" for s, f, time in rows for t, lag in (("A", 1), ("B", 2))]
+    path = tmp_path / "events.csv"
+    path.write_text("\n".join(["source,model,type,time,probability", *lines]))
+    options = ["mine", path, "--pool", "--fleet-field", "model", "--min-count", 4, "--min-length", 2]
+    (row,) = json_lines(pfse(*options, "--format", "jsonl").stdout)
+    assert (row["source"], row["episode"], row["expected_count"]) == ("pumps", ["A", "B"], 4)
+    assert (row["sources"], row["largest_source"], row["largest_share"]) == (3, "pump-0", 0.5)
+    assert "3      50%" in pfse(*options).stdout
+    assert pfse(*options, "--format", "csv").stdout.endswith(",3,pump-0,0.5\n")
+    assert "needs the optimized method" in pfse(*options, "--method", "paper-exact").stderr

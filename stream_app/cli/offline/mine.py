@@ -1,5 +1,6 @@
 """`pfse mine`: each source's frequent episodes over a whole file."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import click
 
 from pfse import Events, Found, Result
 from pfse.episodes.mining import search
+from pfse.episodes.pooled import Pool
 from pfse.episodes.query import Progress
 from pfse.episodes.surprise import surprise
 from stream_app.cli.loading import files_argument, load_sources, named, skip_bad_option
@@ -52,6 +54,7 @@ class Selection:
 @click.command()
 @files_argument
 @click.option("--format", "layout", type=click.Choice(list(WRITERS)), default="table", show_default=True)
+@click.option("--pool", is_flag=True, help="Add up each episode's counts over the sources of a fleet.")
 @click.option("--top", type=click.IntRange(1), metavar="N", help="Only each source's N most surprising.")
 @click.option("--maximal", is_flag=True, help="Leave out episodes that are part of a longer frequent one.")
 @click.option("--source", multiple=True, metavar="NAME", help="Only this source. Repeatable.")
@@ -66,6 +69,7 @@ class Selection:
 def command(
     files: tuple[Path, ...],
     layout: str,
+    pool: bool,
     source: tuple[str, ...],
     skip_bad: bool,
     settings: Settings,
@@ -74,30 +78,56 @@ def command(
     """List the frequent episodes of each source over all of FILE, the most surprising first."""
     announce_compiling()
     chosen = Selection(**selection)  # type: ignore[arg-type]
-    sources, counts, _ = load_sources(files, settings, skip_bad, source)
+    if pool and settings.method != "optimized":
+        raise BadInput(f"--pool needs the optimized method: {settings.method} mines one source at a time")
+    sources, counts, fleets = load_sources(files, settings, skip_bad, source)
     types = {name for events in sources.values() for name in events.names}
     if unknown := [name for name in (*chosen.with_type, *chosen.without_type) if name not in types]:
         raise BadInput(f"{named(files)} has no event of type {unknown[0]!r}")
-    mined = dict(_mine_all(sources, settings, chosen))
-    rows = [row for name in sources for row in mined[name][1]]
+    mined = dict(
+        _mine_pooled(sources, fleets, settings, chosen) if pool else _mine_all(sources, settings, chosen)
+    )
+    rows = [row for _, shown in mined.values() for row in shown]
     WRITERS[layout](rows, settings)
     frequent = sum(len(result) for result, _ in mined.values())
     for line in describe_events(counts):
         say(line)
     shown = f", {len(rows):,} shown" * (len(rows) < frequent)
-    say(f"Episodes: {frequent:,} frequent in {counted(len(sources), 'source')}{shown}")
+    pooled = f", pooled in {counted(len(mined), 'fleet')}" * pool
+    say(f"Episodes: {frequent:,} frequent in {counted(len(sources), 'source')}{pooled}{shown}")
     cut = [(n, name) for name, (result, _) in mined.items() if (n := result.complete_to_length) is not None]
     if cut:
         length, name = min(cut)
         others = f" and {counted(len(cut) - 1, 'other')}" * (len(cut) > 1)
         raise OutOfBudget(
-            f"work_budget ran out for source {name!r}{others}: results are complete up to length {length}. "
+            f"work_budget ran out for {'fleet' if pool else 'source'} {name!r}{others}: "
+            f"results are complete up to length {length}. "
             "Raise --min-count or --work-budget, or lower --max-span or --max-length"
         )
     if counts.accepted and not any(
         len(found.episode) > 1 for result, _ in mined.values() for found in result
     ):
         say("No chain is frequent. A lower --min-count or a longer --max-span finds more.")
+
+
+def _mine_pooled(
+    sources: dict[str, Events], fleets: dict[str, str], settings: Settings, chosen: Selection
+) -> Iterator[tuple[str, tuple[Result, list[Row]]]]:
+    query = settings.query(settings.work_budget)
+    members: defaultdict[str, dict[str, Events]] = defaultdict(dict)
+    for name, events in sources.items():
+        members[fleets[name]][name] = events
+    with progress("Mining", len(members)) as advance:
+        for done, fleet in enumerate(sorted(members), 1):
+            pool = Pool(members[fleet], query.max_span)
+            result = pool.search(query, settings.thread_count)
+            kept = chosen.filter(result)
+            surprises = pool.surprise([f.episode for f in kept], [f.expected_count for f in kept])
+            rows = sorted((Row(fleet, *pair) for pair in zip(kept, surprises, strict=True)), key=Row.rank)
+            rows = rows[: chosen.top]
+            spreads = pool.spread([row.found.episode for row in rows])
+            yield fleet, (result, [row._replace(spread=s) for row, s in zip(rows, spreads, strict=True)])
+            advance(done)
 
 
 def _mine_all(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import click
 
 from pfse import Found
+from pfse.episodes.pooled import Spread
 from pfse.episodes.surprise import LEVEL, Surprise
 from stream_app.cli.output.text import cell, chain, print_json_lines, printable
 from stream_app.model.records import figures
@@ -16,9 +17,12 @@ from stream_app.settings import Settings
 
 
 class Row(NamedTuple):
+    """A pooled episode has a `spread`, and its `source` is the fleet."""
+
     source: str
     found: Found
     surprise: Surprise
+    spread: Spread | None = None
 
     def rank(self) -> tuple[object, ...]:
         """Sorts the most surprising first. P-values too small for a float go by their excess over chance."""
@@ -33,27 +37,33 @@ class Row(NamedTuple):
             "chance_count": self.surprise.chance_count,
             "p_value": self.surprise.p_value,
         }
+        if self.spread:
+            fields |= self.spread._asdict()
         if settings.method != "optimized":
             fields |= {"method": settings.method, "frequency": settings.frequency}
         return fields
 
 
 def _table(rows: list[Row], settings: Settings) -> None:
-    heading = f"  {'probability':>13}  {'expected':>9}  {'by chance':>9}  {'p-value':>8}    episode"
+    pooled = f"{'sources':>7}  {'largest':>7}  " * any(row.spread for row in rows)
+    heading = f"  {'probability':>13}  {'expected':>9}  {'by chance':>9}  {pooled}{'p-value':>8}    episode"
     for source, group in groupby(rows, key=lambda row: row.source):
         lines = [click.style(printable(source), bold=True), click.style(heading, dim=True)]
-        for _, found, surprise in group:
+        for _, found, surprise, spread in group:
             error = found.probability_error
             probability = f"{found.probability:.3f} ±{error:.3f}" if error else f"{found.probability:.6f}"
             p_value = f"{surprise.p_value:.2g}" if surprise.p_value > 1e-300 else "<1e-300"
             expected = f"{'~' * bool(found.expected_count_error)}{found.expected_count:,.1f}"
+            shares = f"{spread.sources:>7,}  {spread.largest_share:>7.0%}  " if spread else ""
             lines.append(
-                f"  {probability:>13}  {expected:>9}  {surprise.chance_count:>9,.1f}  "
+                f"  {probability:>13}  {expected:>9}  {surprise.chance_count:>9,.1f}  {shares}"
                 f"{p_value:>8}  {'*' if surprise.p_value <= LEVEL else ' '} {chain(found.episode)}"
             )
         click.echo("\n".join(lines) + "\n")
     if any(row.surprise.p_value <= LEVEL for row in rows):
         click.echo(f"* surprising: p-value at most {LEVEL:g}")
+    if pooled:
+        click.echo("largest: the share of the count that comes from one source")
     if rows and settings.method != "optimized":
         click.echo(
             f"Method {settings.method}, {settings.frequency}: a probability is a lower bound or its estimate."
@@ -75,12 +85,16 @@ def _csv(rows: list[Row], settings: Settings) -> None:
         "probability_error",
         "expected_count_error",
     ]
+    if any(row.spread for row in rows):
+        columns += Spread._fields
     if settings.method != "optimized":
         columns += ["method", "frequency"]
     writer = csv.DictWriter(sys.stdout, columns, restval=0, lineterminator="\n")
     writer.writeheader()
     for row in rows:
         names = {"source": cell(printable(row.source)), "episode": cell(chain(row.found.episode))}
+        if row.spread:
+            names["largest_source"] = cell(printable(row.spread.largest_source))
         writer.writerow(row.fields(settings) | names)
     sys.stdout.flush()
 
