@@ -97,14 +97,13 @@ async def _run(settings: Settings, routes: Iterable[web.RouteDef], work: Work) -
     loop = asyncio.get_running_loop()
     stop = asyncio.Event()
 
-    def on_signal() -> None:
-        stop.set()
+    def on_signal(*_: object) -> None:
+        loop.call_soon_threadsafe(stop.set)
         for number in _SIGNALS:
-            loop.remove_signal_handler(number)
             signal.signal(number, signal.SIG_DFL)
 
-    for number in _SIGNALS:
-        loop.add_signal_handler(number, on_signal)
+    # Not the loop's own signal handlers, which Windows lacks.
+    handlers = {number: signal.signal(number, on_signal) for number in _SIGNALS}
     # With no environment of its own, Faust would obey variables such as BROKER_URL and APP_DEBUG.
     app = _App(settings.name, env={}, loop=loop)
     app.web_server(_WebServer(settings, routes))
@@ -115,4 +114,6 @@ async def _run(settings: Settings, routes: Iterable[web.RouteDef], work: Work) -
         await stop.wait()
     finally:
         await app.stop()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
     job.outcome.result()
