@@ -108,6 +108,9 @@ services:
       GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/pfse.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
+      # It would download and update plugins at each start. The dashboard needs only what is in the image.
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_PLUGINS_PREINSTALL_AUTO_UPDATE: "false"
     ports: ["127.0.0.1:3000:3000"]
     volumes:
       - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
