@@ -1,13 +1,22 @@
 """The topics: their names, the settings they are created with, and what an existing one must be like."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from stream_app.errors import BadInput
-from stream_app.kafka.client.admin import count_partitions, ensure_topics, topic_configs
+from stream_app.kafka.client.admin import (
+    TopicConfig,
+    check_coordinators,
+    count_partitions,
+    ensure_topics,
+    topic_configs,
+)
 from stream_app.kafka.client.connection import client_options, open_client
+from stream_app.kafka.client.failover import Client
+from stream_app.kafka.client.interface import TopicPartition
+from stream_app.kafka.client.writer import transactional_id
 from stream_app.model.records import TOPICS
 from stream_app.settings.kafka import KafkaSettings
 
@@ -17,19 +26,32 @@ log = logging.getLogger(__name__)
 LARGEST_BATCH = 1_000_000
 
 _MIB = 2**20
-_INPUT = {"cleanup.policy": "delete", "message.timestamp.type": "LogAppendTime"}
-_OUTPUT = {**_INPUT, "max.message.bytes": str(_MIB + 12)}
+_DAY_MS = 86_400_000
+
+# Managed services forbid or bound all of these but the cleanup policy, and each does so in its own way.
+_STAMPED = {"message.timestamp.type": "LogAppendTime"}
+_WRITTEN = {**_STAMPED, "max.message.bytes": str(_MIB + 12)}
+_SEGMENT = {"segment.bytes": str(64 * _MIB)}
+_INPUT = TopicConfig({"cleanup.policy": "delete"}, _STAMPED)
+_OUTPUT = TopicConfig({"cleanup.policy": "delete"}, _WRITTEN)
 # Its reader deletes what it has committed, so nothing has to expire unread.
-_FORWARD = {**_OUTPUT, "retention.ms": "-1", "retention.bytes": "-1", "segment.bytes": str(32 * _MIB)}
+_FORWARD = TopicConfig(
+    {"cleanup.policy": "delete"}, {**_WRITTEN, **_SEGMENT, "retention.ms": "-1", "retention.bytes": "-1"}
+)
 # Only closed segments are compacted, so they close early. Tombstones need only outlast a restore.
-_STATE = {
-    **_OUTPUT,
-    "cleanup.policy": "compact",
-    "segment.bytes": str(32 * _MIB),
-    "segment.ms": str(10 * 60_000),
-    "min.cleanable.dirty.ratio": "0.3",
-    "delete.retention.ms": str(60 * 60_000),
-}
+_STATE = TopicConfig(
+    {"cleanup.policy": "compact"},
+    {
+        **_WRITTEN,
+        **_SEGMENT,
+        "segment.ms": str(10 * 60_000),
+        "min.cleanable.dirty.ratio": "0.3",
+        "delete.retention.ms": str(60 * 60_000),
+    },
+)
+
+#: The least that a topic may keep whose records exist nowhere else until they are read.
+_LEAST_RETENTION = {"retention.ms": 7 * _DAY_MS, "retention.bytes": 1024 * _MIB}
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,17 +96,20 @@ async def prepare_input(settings: KafkaSettings) -> int:
 
 
 async def prepare(settings: KafkaSettings) -> Topics:
-    """Create the topics that are missing, and refuse those that exist and would lose data."""
+    """Create the topics that are missing, and refuse topics and clusters that would lose data or hang."""
     names = TopicNames.of(settings)
     partitions = await prepare_input(settings)
     wanted = {names.state: _STATE, names.forward: _FORWARD} | dict.fromkeys(names.outputs.values(), _OUTPUT)
     async with open_client(client_options(settings)) as client:
         existing = await count_partitions(client, list(wanted))
         check_partitions(names, {names.input: partitions, **existing})
-        configs = await topic_configs(client, [names.input, *existing])
-        for topic in existing.keys() & configs.keys():
-            _check_config(topic, configs[topic], wanted[topic]["cleanup.policy"])
+        # Before anything is created, so that a refusal leaves nothing behind.
+        configs = await _check_configs(client, [names.input, *existing], wanted)
         counts = {names.input: partitions, **await ensure_topics(client, settings, wanted, partitions)}
+        if created := [topic for topic in wanted if topic not in existing]:
+            await _check_configs(client, created, wanted)
+        first = TopicPartition(names.input, 0)
+        await check_coordinators(client, settings.name, transactional_id(settings.name, first))
     check_partitions(names, counts)
     if "compact" in configs.get(names.input, {}).get("cleanup.policy", ""):
         log.warning("Topic %s is compacted, so events that share a key can vanish unread.", names.input)
@@ -101,7 +126,17 @@ def check_partitions(names: TopicNames, counts: Mapping[str, int]) -> None:
             )
 
 
-def _check_config(topic: str, config: Mapping[str, str], policy: str) -> None:
+async def _check_configs(
+    client: Client, topics: Sequence[str], wanted: Mapping[str, TopicConfig]
+) -> dict[str, dict[str, str]]:
+    configs = await topic_configs(client, topics)
+    for topic in sorted(configs.keys() & wanted.keys()):
+        _check_config(topic, configs[topic], wanted[topic])
+    return configs
+
+
+def _check_config(topic: str, config: Mapping[str, str], wanted: TopicConfig) -> None:
+    policy = wanted.required["cleanup.policy"]
     if config.get("cleanup.policy", policy) != policy:
         raise BadInput(
             f"topic {topic} has cleanup.policy={config['cleanup.policy']}, which would lose records. "
@@ -112,3 +147,9 @@ def _check_config(topic: str, config: Mapping[str, str], policy: str) -> None:
             f"topic {topic} has max.message.bytes={config['max.message.bytes']}. "
             f"Raise it to {LARGEST_BATCH} or more, or use another name"
         )
+    for key, least in _LEAST_RETENTION.items():
+        if wanted.tuning.get(key) == "-1" and 0 <= int(config.get(key, -1)) < least:
+            raise BadInput(
+                f"topic {topic} has {key}={config[key]}, so its records could be deleted unread. "
+                f"Set it to -1, or where that is not allowed to {least} or more"
+            )

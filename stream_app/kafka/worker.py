@@ -13,10 +13,11 @@ from contextlib import ExitStack
 from pfse.plans import Dimension
 from stream_app.errors import Failure
 from stream_app.kafka.client.cluster import Cluster
-from stream_app.kafka.client.connection import Refused, probe, session
-from stream_app.kafka.client.group import Membership
+from stream_app.kafka.client.connection import session
+from stream_app.kafka.client.interface import Broker, LoginRefused
+from stream_app.kafka.task.processor import step_items
 from stream_app.kafka.task.task import PartitionTask, WorkerContext
-from stream_app.kafka.topics import check_partitions, prepare
+from stream_app.kafka.topics import Topics, check_partitions, prepare
 from stream_app.settings import Settings
 from stream_app.telemetry.monitor import Monitor
 
@@ -38,21 +39,34 @@ async def serve(
     """Process this worker's share of the input until `stop` is set."""
     async with session(settings):
         topics = await prepare(settings)
-        with ExitStack() as pools:
-            count = settings.thread_count
-            miners = pools.enter_context(ThreadPoolExecutor(count, "mine")) if count > 1 else None
-            steps = pools.enter_context(ThreadPoolExecutor(_MAX_STEPS_AT_ONCE, "step"))
-            cluster, capacity = Cluster(settings, topics.names.written), settings.max_sources
-            context = WorkerContext(settings, cluster, topics, dimension, monitor, steps, miners, capacity)
-            log.info("Reading %s from %s as group %s.", topics.names.input, settings.broker, settings.name)
-            await Worker(context).run(stop)
+        log.info("Reading %s from %s as group %s.", topics.names.input, settings.broker, settings.name)
+        await work(Cluster(settings, topics.names.written), topics, settings, dimension, monitor, stop)
     log.info("Stopped.")
+
+
+async def work(
+    broker: Broker,
+    topics: Topics,
+    settings: Settings,
+    dimension: Dimension | None,
+    monitor: Monitor,
+    stop: asyncio.Event,
+) -> None:
+    """`serve` on any broker, once its topics exist."""
+    with ExitStack() as pools:
+        count = settings.thread_count
+        miners = pools.enter_context(ThreadPoolExecutor(count, "mine")) if count > 1 else None
+        steps = pools.enter_context(ThreadPoolExecutor(_MAX_STEPS_AT_ONCE, "step"))
+        context = WorkerContext(
+            settings, broker, topics, dimension, monitor, steps, miners, settings.max_sources
+        )
+        await Worker(context).run(stop)
 
 
 class Worker:
     def __init__(self, context: WorkerContext) -> None:
         self._context = context
-        self._group = Membership(context.settings, context.topics.names.input, context.member)
+        self._group = context.broker.join(context.topics.names.input, context.member)
         self._partitions: dict[int, PartitionTask] = {}
         self._reachable = True
 
@@ -77,12 +91,14 @@ class Worker:
             log.info("Handing over partitions %s.", ", ".join(map(str, lost)))
             await _cancel([self._partitions.pop(number).task for number in lost])
         context.capacity = max(1, context.settings.max_sources // max(1, len(self._group.assigned)))
+        context.step_items = step_items(len(self._group.assigned))
         for number in sorted(self._group.assigned - self._partitions.keys()):
             self._partitions[number] = PartitionTask(context, number)
         partitions, now = self._partitions.values(), time.monotonic()
-        context.monitor.ready = (
-            self._reachable and context.member.is_set() and all(p.serving for p in partitions)
-        )
+        blocked = {number for number, partition in self._partitions.items() if partition.blocked}
+        context.monitor.blocked = blocked
+        restored = context.member.is_set() and all(p.serving for p in partitions)
+        context.monitor.ready = self._reachable and restored and not blocked
         if all(p.busy_since is None or now - p.busy_since < _QUIET for p in partitions):
             context.monitor.beat()
 
@@ -94,9 +110,9 @@ class Worker:
             if self._reachable and time.monotonic() - context.heard < _QUIET:
                 continue
             try:
-                await probe(context.settings)
+                await context.broker.probe()
             except Failure as failure:
-                refusals = refusals + 1 if isinstance(failure, Refused) else 0
+                refusals = refusals + 1 if isinstance(failure, LoginRefused) else 0
                 if refusals >= _REFUSALS:
                     raise
                 if self._reachable:

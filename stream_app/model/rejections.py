@@ -22,7 +22,7 @@ ReadReason = Literal[
 #: Why the engine did not take an event.
 LimitReason = Literal["late", "future", "too_many_events", "too_many_types", "too_many_sources"]
 #: Why some offsets of the input topic gave no records at all.
-LossReason = Literal["expired", "unreadable"]
+LossReason = Literal["expired", "unreadable", "truncated", "recreated"]
 Reason = ReadReason | LimitReason | LossReason
 
 #: These are counted, but are nobody's mistake: they stop no file and are not dead-lettered.

@@ -32,8 +32,19 @@ def _timer(name: str, text: str) -> Metric:
 
 READY = _gauge("ready", "1 while the worker reaches the broker and has restored its partitions.")
 STALLED = _gauge("stalled", "1 while the processing loop has not turned for stall_after.")
-CURRENT = _gauge("partition_current", "1 unless the partition is working off a backlog.", "partition")
-LAG = _gauge("consumer_lag_records", "Records in the partition that have not been read.", "partition")
+CURRENT = _gauge(
+    "partition_current", "1 unless the partition is blocked or working off a backlog.", "partition"
+)
+BLOCKED = _gauge(
+    "partition_blocked",
+    "1 while the partition has waited over 10 s for Kafka, as with no leader.",
+    "partition",
+)
+LAG = _gauge(
+    "consumer_lag_records",
+    "Unread records, plus events that wait for windows that are due. Absent while the partition is blocked.",
+    "partition",
+)
 DELAY = _gauge(
     "event_delay_seconds", "Age of the partition's newest event when it was processed.", "partition"
 )
@@ -44,6 +55,9 @@ MERGED = _counter("events_merged", "Events that were repeats of one already take
 REJECTED = _counter("events_rejected", "Events that were not taken.", "reason")
 FORWARDED = _counter("events_forwarded", "Events sent on to their source's home partition.")
 EXPIRED = _counter("records_expired", "Input records that Kafka deleted before they were read.")
+RESETS = _counter(
+    "log_resets", "Times that a partition was found truncated or its topic recreated.", "reason"
+)
 
 INCIDENTS = _gauge("incidents", "Incidents that are firing.")
 INCIDENT_FIRING = _gauge(
@@ -82,8 +96,8 @@ COMMIT = _timer("commit", "Time to write and commit a transaction.")
 RESTORE = _timer("restore", "Time to restore a partition's state.")
 
 CATALOGUE: dict[str, tuple[Metric, ...]] = {
-    "Health": (READY, STALLED, CURRENT, LAG, DELAY),
-    "Input": (READ, ACCEPTED, MERGED, REJECTED, FORWARDED, EXPIRED),
+    "Health": (READY, STALLED, CURRENT, BLOCKED, LAG, DELAY),
+    "Input": (READ, ACCEPTED, MERGED, REJECTED, FORWARDED, EXPIRED, RESETS),
     "Incidents": (INCIDENTS, INCIDENT_FIRING, UNLISTED),
     "Forecasts": (FORECASTS_OPEN, FORECAST_HITS, FORECAST_MISSES, FORECAST_PRECISION),
     "Mining": (SOURCES, BUFFERED, EPISODES, OVER_BUDGET, WINDOWS, WINDOWS_CUT, CANDIDATES, PRUNED, MINING),

@@ -39,6 +39,7 @@ class Monitor:
         self.settings = settings
         self.clock = clock
         self.ready = False
+        self.blocked: set[int] = set()
         self.partitions: dict[int, PartitionStatus] = {}
         self.counts = EventCounts()
         self.lost = 0
@@ -48,6 +49,8 @@ class Monitor:
         self._exporter = Exporter()
         for reason in REASONS:
             self._exporter.add(metrics.REJECTED, 0, reason)
+        for reason in ("truncated", "recreated"):
+            self._exporter.add(metrics.RESETS, 0, reason)
         for kind in KINDS:
             self._exporter.add(metrics.RECORDS, 0, kind)
 
@@ -71,6 +74,11 @@ class Monitor:
         """`current` says that the partition is not working off a backlog."""
         if held := self.partitions.get(partition):
             held.lag, held.current = lag, current
+
+    def lagging(self, partition: int, records: int) -> None:
+        """At least this many records wait, whatever the last step said."""
+        if held := self.partitions.get(partition):
+            held.lag = max(held.lag, records)
 
     def stepped(self, partition: int, step: StepResult, seconds: float) -> None:
         """A step that took the engine `seconds` has been committed."""
@@ -100,6 +108,9 @@ class Monitor:
             for rule, score in held.forecast_scores.items():
                 scores[rule] = scores.get(rule, ForecastScore()).plus(score)
         return scores
+
+    def reset(self, reason: str) -> None:
+        self._exporter.add(metrics.RESETS, 1, reason)
 
     def exposition(self) -> bytes:
         """The body of /metrics."""
@@ -147,8 +158,9 @@ class Monitor:
         return {
             metrics.READY: [((), self.ready)],
             metrics.STALLED: [((), self.stalled)],
-            metrics.CURRENT: [((n,), p.current) for n, p in held.items()],
-            metrics.LAG: [((n,), p.lag) for n, p in held.items()],
+            metrics.CURRENT: [((n,), p.current and n not in self.blocked) for n, p in held.items()],
+            metrics.BLOCKED: [((n,), n in self.blocked) for n in held.keys() | self.blocked],
+            metrics.LAG: [((n,), p.lag) for n, p in held.items() if n not in self.blocked],
             metrics.DELAY: [((n,), p.delay) for n, p in held.items() if p.delay is not None],
             metrics.INCIDENTS: [((), sum(p.incidents for p in held.values()))],
             metrics.INCIDENT_FIRING: [

@@ -121,7 +121,7 @@ def test_a_backlog_and_a_stopped_worker_are_not_silence(site, monkeypatch):
         return step(*arguments)
 
     monkeypatch.setattr(Processor, "step", slow_step)
-    monkeypatch.setattr("stream_app.kafka.client.chunk.MAX_RECORDS", 1)
+    monkeypatch.setattr("stream_app.kafka.task.processor.MAX_RECORDS", 20)
     site.create(partitions=1, config={"retention.ms": "-1"})
     events = burst("pump", START, 60)
     for start in range(0, 120, 20):

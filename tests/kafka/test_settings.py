@@ -14,13 +14,13 @@ ENDS = {"pump": START + 840}
     ("method", "frequency"),
     [("paper-exact", "distinct"), ("paper-approximate", "non-overlapped"), ("paper-optimized", "distinct")],
 )
-def test_the_papers_methods(site, method, frequency):
+def test_the_papers_methods(memory, method, frequency):
     settings = SMALL | {"method": method, "frequency": frequency}
-    expected = replay(site, FEED, **settings)
-    worker = site.worker(**settings).ready()
-    site.produce(map(message, FEED))
-    assert_publishes(site, worker, expected, ENDS)
-    assert [r["method"] for r in site.records("episodes") if r["episode"] == ["A", "B"]] == [method]
+    expected = replay(memory, FEED, **settings)
+    worker = memory.worker(**settings).ready()
+    memory.produce(map(message, FEED))
+    assert_publishes(memory, worker, expected, ENDS)
+    assert [r["method"] for r in memory.records("episodes") if r["episode"] == ["A", "B"]] == [method]
 
 
 def test_mapped_fields_with_the_source_from_the_key_and_the_time_from_the_record(site):

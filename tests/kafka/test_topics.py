@@ -8,7 +8,6 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from stream_app.engine.state.format import HEAD, VERSION
 from stream_app.errors import BadInput, Failure
 from tests.support.kafka_feed import SMALL, START, chain, message
-from tests.support.kafka_site import wait_for
 
 
 def config_of(site, suffix):
@@ -53,6 +52,8 @@ def test_a_new_input_topic_has_the_brokers_time(site):
         ("alerts", 1, {"cleanup.policy": "compact"}, "Set it to delete"),
         ("state", 2, {"cleanup.policy": "compact"}, ".events has 4 partitions but"),
         ("forward", 5, {}, ".forward has 5"),
+        ("forward", 4, {"retention.ms": "1000"}, "has retention.ms=1000, so its records could be deleted"),
+        ("forward", 4, {"retention.bytes": "1048576"}, "has retention.bytes=1048576"),
         ("dead-letter", 4, {"max.message.bytes": "9000"}, "has max.message.bytes=9000"),
     ],
 )
@@ -97,13 +98,6 @@ def test_state_from_a_newer_release_is_refused(site):
     head = [record.value for record in site.raw("state") if record.key == HEAD][-1]
     site.produce([{"key": HEAD, "value": (VERSION + 1).to_bytes(2) + head[2:]}], f"{site.name}.state")
     assert_refuses(site.worker(**SMALL), "newer release")
-
-
-def test_a_recreated_input_topic_is_refused(site):
-    with_state(site)
-    site.admin(lambda client: client.delete_topics([site.input]))
-    wait_for(lambda: site.input not in site.admin(lambda client: client.list_topics()), "the deletion")
-    assert_refuses(site.worker(**SMALL, partitions=1), "ends at offset 0, but was read up to 40", Failure)
 
 
 def test_input_that_expired_unread_is_reported_once_and_the_rest_is_read(site, caplog):

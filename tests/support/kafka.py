@@ -48,6 +48,15 @@ def site(broker, tmp_path):
         yield opened
 
 
+@pytest.fixture
+def memory(tmp_path):
+    """A deployment on a broker in memory."""
+    from tests.support.memory_broker import MemorySite
+
+    with MemorySite(tmp_path) as opened:
+        yield opened
+
+
 def require_java():
     if lacking():
         missing(f"this needs Kafka from its Maven artifacts, and lacks {' and '.join(lacking())}")

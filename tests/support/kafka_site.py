@@ -92,9 +92,8 @@ class Process(Endpoint):
 class Thread:
     """The same worker in a thread, without the web server. It starts in a tenth of the time."""
 
-    def __init__(self, settings):
+    def __init__(self, settings, serve):
         from stream_app.ingest.tables.dimension import load_dimension
-        from stream_app.kafka.worker import serve
         from stream_app.telemetry.monitor import Monitor
 
         self.monitor, self.failure = Monitor(settings), None
@@ -161,8 +160,13 @@ class Site(AbstractContextManager):
     def worker(self, **settings):
         from stream_app.settings import Settings
 
-        self._threads.append(Thread(Settings(**self.settings | settings)))
+        self._threads.append(Thread(Settings(**self.settings | settings), self._serve))
         return self._threads[-1]
+
+    async def _serve(self, *arguments):
+        from stream_app.kafka.worker import serve
+
+        await serve(*arguments)
 
     def admin(self, call):
         """The result of `await call(client)`."""

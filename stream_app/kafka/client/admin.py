@@ -1,26 +1,55 @@
-"""Asks the cluster about topics, and creates them."""
+"""Asks the cluster about topics and transactions, and creates topics.
+
+aiokafka's admin client would wait for a dead broker, so these requests go through the `Client`.
+"""
 
 import asyncio
 import logging
+import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from aiokafka import AIOKafkaClient, errors
+from aiokafka import errors
 from aiokafka.admin.config_resource import ConfigResourceType
+from aiokafka.client import CoordinationType
 from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_app.errors import Failure
+from stream_app.kafka.client.failover import Client
 from stream_app.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
 
+#: How long a new cluster gets to create the topics of its coordinators, in seconds.
+COORDINATOR_SECONDS = 15
 
-async def count_partitions(client: AIOKafkaClient, topics: Sequence[str]) -> dict[str, int]:
+#: For each kind of coordinator: what it does, its topic, and the broker setting for that topic's copies.
+_COORDINATORS = {
+    CoordinationType.TRANSACTION: (
+        "transactions",
+        "__transaction_state",
+        "transaction.state.log.replication.factor (3 by default) and transaction.state.log.min.isr",
+    ),
+    CoordinationType.GROUP: (
+        "consumer groups",
+        "__consumer_offsets",
+        "offsets.topic.replication.factor (3 by default)",
+    ),
+}
+
+
+class TopicConfig(NamedTuple):
+    """A new topic's settings. It must have those that are `required`, and does without refused `tuning`."""
+
+    required: Mapping[str, str]
+    tuning: Mapping[str, str]
+
+
+async def count_partitions(client: Client, topics: Sequence[str]) -> dict[str, int]:
     """The number of partitions of each of `topics` that exists. Asking does not create them."""
-    request = MetadataRequest(list(topics), allow_auto_topic_creation=False)
     counts = {}
-    for code, topic, _, partitions, *_ in (await _ask(client, request)).topics:
+    for code, topic, _, partitions, *_ in (await _metadata(client, topics)).topics:
         if errors.for_code(code) is errors.TopicAuthorizationFailedError:
             raise Failure(f"the broker does not let this client use topic {topic}. Check its ACLs")
         if partitions:
@@ -28,12 +57,25 @@ async def count_partitions(client: AIOKafkaClient, topics: Sequence[str]) -> dic
     return counts
 
 
+async def topic_configs(client: Client, topics: Sequence[str]) -> dict[str, dict[str, str]]:
+    """The settings of those `topics` whose settings this client may read."""
+    request = DescribeConfigsRequest([(ConfigResourceType.TOPIC, topic, None) for topic in topics], False)
+    configs = {}
+    for code, _, _, topic, entries in (await client.ask_any(request)).resources:
+        if not code:
+            configs[topic] = {key: value for key, value, *_ in entries if value is not None}
+        elif errors.for_code(code) is errors.TopicAuthorizationFailedError:
+            log.warning("This client may not read the settings of topic %s, so they go unchecked.", topic)
+    return configs
+
+
 async def ensure_topics(
-    client: AIOKafkaClient, settings: KafkaSettings, wanted: Mapping[str, Mapping[str, str]], partitions: int
+    client: Client, settings: KafkaSettings, wanted: Mapping[str, TopicConfig], partitions: int
 ) -> dict[str, int]:
+    """Create those of the topics that are missing. Returns the number of partitions of each."""
     counts = await count_partitions(client, list(wanted))
     if missing := {topic: config for topic, config in wanted.items() if topic not in counts}:
-        await _create(client, missing, partitions, settings.replication_factor)
+        await _Creator(client, partitions, settings.replication_factor).create(missing)
         # Brokers learn of a new topic a moment after the controller.
         for _ in range(300):
             if len(counts := await count_partitions(client, list(wanted))) == len(wanted):
@@ -46,28 +88,80 @@ async def ensure_topics(
     return counts
 
 
-async def _create(
-    client: AIOKafkaClient, configs: Mapping[str, Mapping[str, str]], partitions: int, copies: int | None
-) -> None:
-    topics: list[tuple[object, ...]] = [
-        (topic, partitions, copies or -1, [], list(config.items())) for topic, config in configs.items()
-    ]
-    controller = client.cluster.controller
-    response = await _ask(
-        client, CreateTopicsRequest(topics, 30_000, False), controller and controller.nodeId
-    )
-    created = []
-    for topic, code, message in response.topic_errors:
-        if not code:
-            created.append(topic)
-        elif errors.for_code(code) is not errors.TopicAlreadyExistsError:
-            raise Failure(f"cannot create topic {topic}: {message or errors.for_code(code).__name__}")
-    if created:
-        log.info("Created %s, with %d partitions.", ", ".join(created), partitions)
+async def check_coordinators(client: Client, group: str, transactional_id: str) -> None:
+    """Fail if the cluster cannot run transactions or groups. aiokafka would wait for ever, in silence."""
+    deadline = time.monotonic() + COORDINATOR_SECONDS
+    for kind, key in ((CoordinationType.TRANSACTION, transactional_id), (CoordinationType.GROUP, group)):
+        while not await _has_coordinator(client, kind, key):
+            if time.monotonic() > deadline:
+                job, topic, setting = _COORDINATORS[kind]
+                metadata = await _metadata(client, [topic])
+                if metadata.topics[0][3]:
+                    break  # The topic exists, so this is an outage, which is waited for.
+                raise Failure(
+                    f"the cluster cannot run {job}: it has not created {topic}. Set its {setting} to no "
+                    f"more than its number of brokers, which is {len(metadata.brokers)}"
+                )
+            await asyncio.sleep(0.2)
 
 
-async def _warn_of_one_copy(client: AIOKafkaClient, topic: str) -> None:
-    metadata = await _ask(client, MetadataRequest([topic], allow_auto_topic_creation=False))
+async def _has_coordinator(client: Client, kind: int, key: str) -> bool:
+    try:
+        await client.coordinator_lookup(kind, key)
+    except errors.KafkaError as error:
+        # Other errors, such as a missing ACL, are named where they stop the work.
+        return not isinstance(error, errors.CoordinatorNotAvailableError)
+    return True
+
+
+class _Creator:
+    def __init__(self, client: Client, partitions: int, copies: int | None) -> None:
+        self._client, self._partitions, self._copies = client, partitions, copies or -1
+
+    async def create(self, wanted: Mapping[str, TopicConfig]) -> None:
+        full = {topic: {**config.required, **config.tuning} for topic, config in wanted.items()}
+        if refused := await self._try(full):
+            allowed = {topic: await self._allowed(topic, wanted[topic]) for topic in refused}
+            for topic, cause in (await self._try(allowed)).items():
+                raise Failure(f"cannot create topic {topic}: {cause}")
+            for topic, config in allowed.items():
+                if left_out := [f"{key}={value}" for key, value in full[topic].items() if key not in config]:
+                    log.info(
+                        "Topic %s does without %s, which the broker refuses.", topic, ", ".join(left_out)
+                    )
+        log.info("Created %s, with %d partitions.", ", ".join(wanted), self._partitions)
+
+    async def _allowed(self, topic: str, config: TopicConfig) -> dict[str, str]:
+        """The required settings, and the tuning that passes a trial. Refusals have no common wording."""
+        allowed = dict(config.required)
+        for key, value in config.tuning.items():
+            if not await self._try({topic: allowed | {key: value}}, validate_only=True):
+                allowed[key] = value
+        return allowed
+
+    async def _try(
+        self, configs: Mapping[str, dict[str, str]], validate_only: bool = False
+    ) -> dict[str, str]:
+        """Ask for the topics. Returns the cause for each that is refused."""
+        topics: list[tuple[object, ...]] = [
+            (topic, self._partitions, self._copies, [], list(config.items()))
+            for topic, config in configs.items()
+        ]
+        request = CreateTopicsRequest(topics, 30_000, validate_only)
+        answers = (await self._client.ask_any(request)).topic_errors
+        if any(errors.for_code(code) is errors.NotControllerError for _, code, _ in answers):
+            # A cluster on ZooKeeper does not pass the request on to its controller.
+            controller = (await _metadata(self._client, [])).controller_id
+            answers = (await self._client.send(controller, request)).topic_errors
+        return {
+            topic: message or errors.for_code(code).__name__
+            for topic, code, message in answers
+            if code and errors.for_code(code) is not errors.TopicAlreadyExistsError
+        }
+
+
+async def _warn_of_one_copy(client: Client, topic: str) -> None:
+    metadata = await _metadata(client, [topic])
     copies = {len(partition[3]) for described in metadata.topics for partition in described[3]}
     if len(metadata.brokers) > 1 and copies == {1}:
         log.warning(
@@ -76,24 +170,5 @@ async def _warn_of_one_copy(client: AIOKafkaClient, topic: str) -> None:
         )
 
 
-async def topic_configs(client: AIOKafkaClient, topics: Sequence[str]) -> dict[str, dict[str, str]]:
-    keys = ["cleanup.policy", "max.message.bytes"]
-    request = DescribeConfigsRequest([(ConfigResourceType.TOPIC, topic, keys) for topic in topics], False)
-    configs = {}
-    for code, _, _, topic, entries in (await _ask(client, request)).resources:
-        if not code:
-            configs[topic] = {key: value for key, value, *_ in entries}
-        elif errors.for_code(code) is errors.TopicAuthorizationFailedError:
-            log.warning("This client may not read the settings of topic %s, so they go unchecked.", topic)
-    return configs
-
-
-async def _ask(client: AIOKafkaClient, request: object, node: int | None = None) -> Any:
-    node = client.get_random_node() if node is None else node
-    if not await client.ready(node):
-        broker = client.cluster.broker_metadata(node)
-        raise Failure(
-            f"the broker says that it is at {broker.host}:{broker.port}, which cannot be reached from here. "
-            "Check its advertised.listeners"
-        )
-    return await client.send(node, request)
+async def _metadata(client: Client, topics: Sequence[str]) -> Any:
+    return await client.ask_any(MetadataRequest(list(topics), allow_auto_topic_creation=False))

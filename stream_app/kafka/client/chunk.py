@@ -2,28 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
+import cramjam
+import numpy as np
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+from aiokafka.record.default_records import DefaultRecordBatch
 from aiokafka.record.memory_records import MemoryRecords
 
 from stream_app.errors import Failure
-from stream_app.kafka.client.interface import PLAIN, Fetch
+from stream_app.kafka.client.interface import PLAIN, Fetch, Gap
 
-#: A chunk ends with the batch that takes it past one of these, however well the fetch was compressed.
+#: A chunk ends with the record that takes it to one of these, however well the fetch was compressed.
 MAX_RECORDS = 50_000
 MAX_BYTES = 16 * 2**20
+#: A producer's batch that is larger once decompressed is not read.
+MAX_BATCH_BYTES = 64 * 2**20
 
+# Places in the header of a record batch, from Kafka's message format.
+_LENGTH, _MAGIC, _CODEC, _HEADER_BYTES = slice(8, 12), 16, 22, 61
+#: Snappy is left to aiokafka. It cannot shrink anything to less than a twentieth or so.
+_CODECS = {1: cramjam.gzip, 3: cramjam.lz4, 4: cramjam.zstd}
 _LOG_APPEND_TIME = 1
-
-
-class Gap(NamedTuple):
-    """Offsets from `start` up to `stop` whose records could not be read."""
-
-    start: int
-    stop: int
-    reason: Literal["expired", "unreadable"]
-    detail: str
 
 
 @dataclass(slots=True)
@@ -49,39 +49,43 @@ class Chunk:
         """Whether the partition held nothing more, not even in an open transaction."""
         return self.next_offset >= self.fetch.end
 
-    def whole(self) -> "Chunk":
-        """This chunk, for a topic of the service's own, in which nothing may be missing."""
-        for gap in self.gaps:
-            topic, partition = self.fetch.place
-            raise Failure(
-                f"offsets {gap.start} to {gap.stop - 1} in partition {partition} of {topic} {gap.detail}. "
-                "To start again from the input, use a new name"
-            )
-        return self
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def part(self, start: int, stop: int) -> "Chunk":
+        """The records at the positions from `start` up to `stop`, with the gaps that come before its end."""
+        next_offset = self.offsets[stop] if stop < len(self) else self.next_offset
+        rows = slice(start, stop)
+        columns = self.keys[rows], self.values[rows], self.offsets[rows], self.timestamps[rows]
+        gaps = [gap for gap in self.gaps if gap.resume <= next_offset]
+        return Chunk(self.fetch, next_offset, *columns, self.plain[rows], self.broker_time, gaps)
 
 
-def unpack(fetch: Fetch) -> Chunk:
-    chunk = Chunk(fetch, fetch.offset)
-    if fetch.offset > fetch.asked:
-        chunk.gaps.append(Gap(fetch.asked, fetch.offset, "expired", "were deleted before they were read"))
-    size = 0
-    for batch, committed in _batches(fetch):
-        if committed:
-            before = len(chunk.values)
-            _add_records(batch, chunk)
-            size += sum(map(len, filter(None, chunk.values[before:]))) if batch.compression_type else 0
-        chunk.next_offset = max(chunk.next_offset, batch.next_offset)
-        if len(chunk.values) >= MAX_RECORDS or size >= MAX_BYTES:
+def unpack(fetch: Fetch, max_records: int = MAX_RECORDS, max_bytes: int = MAX_BYTES) -> Chunk:
+    """The first records of `fetch`, until either limit is reached. The rest must be fetched again."""
+    chunk = Chunk(fetch, fetch.offset, gaps=[fetch.gap] if fetch.gap else [])
+    for batch, packed in _batches(fetch):
+        if packed is not None and (records := _decompressed(batch, packed)) is not None:
+            max_bytes -= _add_records(records, chunk, max_records, max_bytes)
+        else:
+            if packed is not None:
+                start, size = max(chunk.next_offset, batch.base_offset), MAX_BATCH_BYTES // 2**20
+                detail = f"that is damaged, or over {size} MiB once decompressed"
+                chunk.gaps.append(Gap.unreadable(start, batch.next_offset, detail))
+            chunk.next_offset = max(chunk.next_offset, batch.next_offset)
+        if len(chunk) >= max_records or max_bytes <= 0:
             break
     return chunk
 
 
-def _batches(fetch: Fetch) -> Iterator[tuple[Any, bool]]:
-    """Each batch, and whether it holds committed records."""
+def _batches(fetch: Fetch) -> Iterator[tuple[Any, memoryview | None]]:
+    """Each batch, with its bytes if it holds committed records."""
     ahead = sorted(fetch.aborted, key=lambda pair: pair[1], reverse=True)
     aborting: set[int] = set()
-    batches = MemoryRecords(fetch.data)
+    batches, rest = MemoryRecords(fetch.data), memoryview(fetch.data)
     while (batch := batches.next_batch()) is not None:
+        size = _LENGTH.stop + int.from_bytes(rest[_LENGTH])
+        packed, rest = rest[:size], rest[size:]
         if not batch.validate_crc():
             topic, partition = fetch.place
             raise Failure(f"partition {partition} of {topic} is damaged before offset {batch.next_offset}")
@@ -90,27 +94,50 @@ def _batches(fetch: Fetch) -> Iterator[tuple[Any, bool]]:
         if batch.is_control_batch:
             if any(ControlRecord.parse(marker.key) == ABORT_MARKER for marker in batch):
                 aborting.discard(batch.producer_id)
-            yield batch, False
+            yield batch, None
         else:
-            yield batch, not (batch.is_transactional and batch.producer_id in aborting)
+            yield batch, None if batch.is_transactional and batch.producer_id in aborting else packed
 
 
-def _add_records(batch: Any, chunk: Chunk) -> None:
-    """Add the batch's records from the chunk's next offset on. A fetch can start in the middle of a batch."""
-    start, record = chunk.next_offset, None
+def _decompressed(batch: Any, packed: memoryview) -> Any:
+    """The batch ready to be read, or None if it is too large. A megabyte of zstd can hold many gigabytes."""
+    codec = _CODECS.get(batch.compression_type) if packed[_MAGIC] == 2 else None
+    if codec is None:
+        return batch
+    # The system lends only the pages that are written to.
+    room = np.empty(_HEADER_BYTES + MAX_BATCH_BYTES, np.uint8)
+    try:
+        size = _HEADER_BYTES + codec.decompress_into(bytes(packed[_HEADER_BYTES:]), room[_HEADER_BYTES:])
+    except cramjam.DecompressionError:
+        return None
+    room[:_HEADER_BYTES] = packed[:_HEADER_BYTES]
+    room[_CODEC] &= 0b11111000
+    return DefaultRecordBatch(room[:size].tobytes())
+
+
+def _add_records(batch: Any, chunk: Chunk, max_records: int, max_bytes: int) -> int:
+    """Add the batch's records from the chunk's next offset on, up to the limits. Returns their bytes."""
+    start, stop, record, size, room = chunk.next_offset, batch.next_offset, None, 0, max_records - len(chunk)
     try:
         # No record object outlives its turn. A list of them would set off the garbage collector.
         for record in batch:
-            if record.offset >= start:
-                chunk.keys.append(record.key)
-                chunk.values.append(record.value)
-                chunk.offsets.append(record.offset)
+            if (offset := record.offset) >= start:
+                if room <= 0 or size >= max_bytes:
+                    stop = offset
+                    break
+                key, value = record.key, record.value
+                chunk.keys.append(key)
+                chunk.values.append(value)
+                chunk.offsets.append(offset)
                 chunk.timestamps.append(record.timestamp or -1)
                 chunk.plain.append(PLAIN in record.headers)
+                size += len(key or b"") + len(value or b"")
+                room -= 1
     except UnicodeDecodeError:
         # Brokers accept such a header, and aiokafka cannot step over it to the rest of the batch.
-        start = max(start, batch.base_offset if record is None else record.offset + 1)
-        detail = "are in a batch with a header name that is not UTF-8"
-        chunk.gaps.append(Gap(start, batch.next_offset, "unreadable", detail))
+        first = max(start, batch.base_offset if record is None else record.offset + 1)
+        chunk.gaps.append(Gap.unreadable(first, stop, "with a header name that is not UTF-8"))
     if record is not None and record.timestamp_type != _LOG_APPEND_TIME:
         chunk.broker_time = False
+    chunk.next_offset = max(start, stop)
+    return size

@@ -8,30 +8,29 @@ import asyncio
 import logging
 import os
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from aiokafka import AIOKafkaClient, errors
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, errors
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_app.errors import BadInput, Failure
+from stream_app.kafka.client.failover import Client, Options
+from stream_app.kafka.client.interface import BLOCKED_SECONDS, LoginRefused
+from stream_app.kafka.client.tokens import TokenProvider, msk_tokens, oidc_tokens
 from stream_app.settings.kafka import KafkaSettings
 
-#: The keyword arguments that all of aiokafka's clients share.
-Options = dict[str, Any]
+log = logging.getLogger(__name__)
 
+_REQUEST_SECONDS = 20
 _PROBE_SECONDS = 6
 _CLOSE_SECONDS = 0.1
 
 # It logs each retry, ten times a second, and at debug level the login request with its password.
 logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
-
-
-class Refused(Failure):
-    """The broker is there, but it and this client do not accept each other. Waiting will not help."""
 
 
 def client_options(settings: KafkaSettings) -> Options:
@@ -40,13 +39,17 @@ def client_options(settings: KafkaSettings) -> Options:
         "bootstrap_servers": settings.broker.split(","),
         "client_id": settings.name,
         "security_protocol": settings.protocol,
+        "request_timeout_ms": _REQUEST_SECONDS * 1000,
     }
     if settings.protocol.endswith("SSL"):
         options["ssl_context"] = _ssl_context(settings)
     if settings.protocol.startswith("SASL"):
-        options["sasl_mechanism"] = settings.sasl_mechanism
-        options["sasl_plain_username"] = settings.sasl_username
-        options["sasl_plain_password"] = _password(settings)
+        options["sasl_mechanism"] = settings.mechanism
+        if settings.mechanism == "OAUTHBEARER":
+            options["sasl_oauth_token_provider"] = _tokens(settings)
+        else:
+            options["sasl_plain_username"] = settings.sasl_username
+            options["sasl_plain_password"] = _password(settings)
     return options
 
 
@@ -64,7 +67,7 @@ async def probe(settings: KafkaSettings) -> None:
     finally:
         for task in attempts:
             task.cancel()
-    raise max(failures, key=lambda failure: isinstance(failure, Refused))
+    raise max(failures, key=lambda failure: isinstance(failure, LoginRefused))
 
 
 @asynccontextmanager
@@ -73,14 +76,15 @@ async def session(settings: KafkaSettings) -> AsyncIterator[None]:
     asyncio.get_running_loop().set_exception_handler(_on_loose_exception)
     await probe(settings)
     try:
+        await _check_advertised(settings)
         yield
     except errors.KafkaError as error:
         raise Failure(f"Kafka at {settings.broker} failed: {describe(error)}") from None
 
 
 @asynccontextmanager
-async def open_client(options: Options) -> AsyncIterator[AIOKafkaClient]:
-    client = AIOKafkaClient(**options)
+async def open_client(options: Options) -> AsyncIterator[Client]:
+    client = Client.adopt(AIOKafkaClient(**options), options)
     try:
         await client.bootstrap()
         yield client
@@ -90,6 +94,25 @@ async def open_client(options: Options) -> AsyncIterator[AIOKafkaClient]:
             await asyncio.wait_for(client.close(), _CLOSE_SECONDS)
 
 
+def new_consumer(options: Options, **more: object) -> AIOKafkaConsumer:
+    """aiokafka's consumer, not started yet, on a client that gets past a dead or frozen broker."""
+    consumer = AIOKafkaConsumer(**options, **more)
+    Client.adopt(consumer._client, options)
+    return consumer
+
+
+@contextmanager
+def warn_if_slow(message: Callable[[], str], expected: float = 0) -> Iterator[None]:
+    """Log `message()` once if the block is stuck, beyond the `expected` seconds. It is not interrupted."""
+    timer = asyncio.get_running_loop().call_later(
+        expected + BLOCKED_SECONDS, lambda: log.warning("%s", message())
+    )
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
 def describe(error: BaseException) -> str:
     """The name of a client error, and its text if it has one."""
     cause = error.__cause__ if type(error) is errors.KafkaError and error.__cause__ else error
@@ -97,8 +120,22 @@ def describe(error: BaseException) -> str:
     return f"{type(cause).__name__}: {text}" if text else type(cause).__name__
 
 
+async def _check_advertised(settings: KafkaSettings) -> None:
+    """Clients go on to the addresses that the brokers give. Some may be down, but not all."""
+    async with open_client(client_options(settings)) as client:
+        try:
+            async with asyncio.timeout(2 * _PROBE_SECONDS):
+                await client.ask_any(MetadataRequest([]), client.advertised)
+        except (TimeoutError, errors.KafkaError):
+            addresses = ", ".join(f"{host}:{port}" for host, port in sorted(client.advertised))
+            raise Failure(
+                f"the broker says that it is at {addresses}, which cannot be reached from here. "
+                "Check its advertised.listeners"
+            ) from None
+
+
 async def _try(host: str, port: int, options: Options) -> Failure | None:
-    where = f"Kafka at {host}:{port}"
+    where, connection = f"Kafka at {host}:{port}", None
     try:
         async with asyncio.timeout(_PROBE_SECONDS):
             connection = await create_conn(host, port, **options)
@@ -106,16 +143,20 @@ async def _try(host: str, port: int, options: Options) -> Failure | None:
                 await connection.send(MetadataRequest([]))
             finally:
                 connection.close()
+    except Failure as failure:
+        return failure
     except errors.SaslAuthenticationFailed:
-        return Refused(
+        if "sasl_oauth_token_provider" in options:
+            return _token_refused(where)
+        return LoginRefused(
             f"{where} did not accept the password of sasl_username {options['sasl_plain_username']}"
         )
     except errors.UnsupportedSaslMechanismError:
-        return Refused(f"{where} does not offer sasl_mechanism {options['sasl_mechanism']}")
+        return LoginRefused(f"{where} does not offer sasl_mechanism {options['sasl_mechanism']}")
     except errors.IllegalSaslStateError:
-        return Refused(f"{where} does not take SASL logins on this port. Check security_protocol")
+        return LoginRefused(f"{where} does not take SASL logins on this port. Check security_protocol")
     except ssl.SSLCertVerificationError as error:
-        return Refused(
+        return LoginRefused(
             f"the certificate of {where} is not trusted ({error.verify_message}). Check ssl_ca_file"
         )
     except TimeoutError:
@@ -123,6 +164,9 @@ async def _try(host: str, port: int, options: Options) -> Failure | None:
             f"{where} did not answer within {_PROBE_SECONDS} s. Check broker and security_protocol"
         )
     except (errors.KafkaError, ssl.SSLError, ConnectionResetError):
+        # A broker answers a bad token with a challenge, which aiokafka takes for a welcome.
+        if connection is not None and "sasl_oauth_token_provider" in options:
+            return _token_refused(where)
         advice = ", and ssl_cert_file if it wants a client certificate" if "ssl_context" in options else ""
         return Failure(
             f"{where} closed the connection. Check that security_protocol is {options['security_protocol']} "
@@ -132,6 +176,23 @@ async def _try(host: str, port: int, options: Options) -> Failure | None:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or error
         return Failure(f"cannot connect to {where}: {cause}. Is the broker running?")
     return None
+
+
+def _token_refused(where: str) -> Failure:
+    return LoginRefused(f"{where} did not accept the OAUTHBEARER token. The broker's log says why")
+
+
+def _tokens(settings: KafkaSettings) -> TokenProvider:
+    if settings.aws_region:
+        return msk_tokens(settings.aws_region)
+    return oidc_tokens(
+        settings.oauth_token_url,
+        settings.sasl_username,
+        _password(settings),
+        settings.oauth_scope,
+        settings.oauth_extensions,
+        settings.ssl_ca_file,
+    )
 
 
 def _ssl_context(settings: KafkaSettings) -> ssl.SSLContext:

@@ -7,11 +7,11 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 
-from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
+from aiokafka import ConsumerRebalanceListener, TopicPartition, errors
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
 from stream_app.errors import BadInput, Failure
-from stream_app.kafka.client.connection import client_options
+from stream_app.kafka.client.connection import client_options, new_consumer
 from stream_app.settings.kafka import KafkaSettings
 from stream_app.settings.values import SECOND, format_duration
 
@@ -21,28 +21,27 @@ METADATA_SECONDS = 15
 _LEAVE_SECONDS = 2
 
 
-class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
-    """`assigned` has this worker's partitions of `topic`. `stable` is set between rebalances."""
+class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
+    """The `Member` of a real group."""
 
     def __init__(self, settings: KafkaSettings, topic: str, stable: asyncio.Event) -> None:
         self.assigned: set[int] = set()
         self._settings, self._topic, self._stable = settings, topic, stable
         timeout = settings.session_timeout * 1000 // SECOND
-        self._consumer = AIOKafkaConsumer(
-            **client_options(settings),
+        self._consumer = new_consumer(
+            # A join waits for the other members for up to a session.
+            client_options(settings) | {"request_timeout_ms": timeout + 20_000},
             group_id=settings.name,
             enable_auto_commit=False,
             partition_assignment_strategy=[StickyPartitionAssignor],
             session_timeout_ms=timeout,
             heartbeat_interval_ms=timeout // 10,
-            request_timeout_ms=timeout + 30_000,
             metadata_max_age_ms=METADATA_SECONDS * 1000,
             consumer_timeout_ms=60_000,
         )
 
     @property
     def partition_count(self) -> int:
-        """How many partitions the topic has now, or 0 if that is not known yet."""
         return len(self._consumer.partitions_for_topic(self._topic) or ())
 
     def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
@@ -55,7 +54,6 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._stable.set()
 
     async def run(self) -> None:
-        """Join, and stay a member until cancelled."""
         settings = self._settings
         await self._consumer.start()
         self._consumer.subscribe([self._topic], listener=self)

@@ -1,9 +1,15 @@
-"""What a partition's task needs from Kafka. `cluster` provides it, as does the tests' in-memory broker."""
+"""What a worker needs from Kafka. `cluster` provides it, as does the tests' in-memory broker."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, Self
+
+from stream_app.errors import Failure
+
+#: A request to Kafka that has got nowhere for this many seconds is reported.
+BLOCKED_SECONDS = 10
 
 #: The header on what `send` writes. Those records are read as plain events, whatever the field mapping.
 PLAIN = ("pfse_format", b"plain")
@@ -27,18 +33,70 @@ class Interrupted(Exception):
     """The producer was fenced, or a transaction's outcome is unknown. Memory can no longer be trusted."""
 
 
+class LoginRefused(Failure):
+    """The broker is there, but it and this client do not accept each other. Waiting will not help."""
+
+
+class LogVersion(NamedTuple):
+    """Which log an offset belongs to: its topic's id and its leader's epoch. The defaults mean unknown."""
+
+    topic_id: bytes = b""
+    epoch: int = -1
+
+
+class Gap(NamedTuple):
+    """The offsets from `start` up to `stop`, whose records cannot be read. Reading goes on at `resume`."""
+
+    reason: Literal["expired", "unreadable", "truncated", "recreated"]
+    start: int
+    stop: int
+    resume: int
+    detail: str
+
+    @property
+    def is_reset(self) -> bool:
+        """Whether the log itself changed. How many unread records went with it cannot be known."""
+        return self.reason in ("truncated", "recreated")
+
+    @classmethod
+    def expired(cls, start: int, stop: int) -> Self:
+        detail = f"offsets {start} to {stop - 1} were deleted before they were read"
+        return cls("expired", start, stop, stop, detail)
+
+    @classmethod
+    def unreadable(cls, start: int, stop: int, batch: str) -> Self:
+        return cls("unreadable", start, stop, stop, f"offsets {start} to {stop - 1} are in a batch {batch}")
+
+    @classmethod
+    def truncated(cls, resume: int, reached: int) -> Self:
+        detail = (
+            f"the broker cut the log back, as after an unclean leader election, when it had been read up to "
+            f"offset {reached}. Any records that followed are lost. Reading goes on at offset {resume}"
+        )
+        return cls("truncated", min(resume, reached), reached, resume, detail)
+
+    @classmethod
+    def recreated(cls, resume: int, reached: int) -> Self:
+        detail = (
+            f"the topic was deleted and created again when it had been read up to offset {reached}. "
+            f"Any records that followed are lost. The new topic is read from offset {resume}"
+        )
+        return cls("recreated", reached, reached, resume, detail)
+
+
 @dataclass(frozen=True, slots=True)
 class Fetch:
     """The broker's answer for a partition, still packed.
 
-    `offset` is where `data` starts. It is past `asked` when the records between have expired. Up to `stable`
-    no transaction is open, and at `end` the log ends. `aborted` pairs producers with the first offsets of
-    their aborted transactions. All this was true at the times `wall` and `steady` (monotonic), in
-    nanoseconds. `after_outage` says that the broker failed to answer for a while before.
+    `offset` is where `data` starts. That is the offset that was asked for, unless there is a `gap`. Up to
+    `stable` no transaction is open, and at `end` the log ends. `aborted` pairs producers with the first
+    offsets of their aborted transactions. All this was true at the times `wall` and `steady` (monotonic),
+    in nanoseconds. `after_outage` says that the broker failed to answer for a while before.
     """
 
     place: TopicPartition
-    asked: int
+    version: LogVersion
+    gap: Gap | None
     offset: int
     data: bytes
     aborted: list[tuple[int, int]]
@@ -50,7 +108,13 @@ class Fetch:
 
 
 class Reader(Protocol):
-    """Reads one partition, `read_committed`. Each call waits for the broker however long it takes."""
+    """Reads one partition, `read_committed`. Each call waits for the broker however long it takes.
+
+    `version` is that of the log which the offsets asked for come from. Each fetch moves it on. To go on from
+    a stored offset, set it to the version that was stored with that.
+    """
+
+    version: LogVersion
 
     async def first_offset(self) -> int: ...
 
@@ -71,8 +135,29 @@ class Writer(Protocol):
         """Publish all of `messages` and move the group's `offsets`, or neither. May raise `Interrupted`."""
 
 
+class Member(Protocol):
+    """A worker's place in the consumer group. `assigned` has its partitions of the input topic."""
+
+    assigned: set[int]
+
+    @property
+    def partition_count(self) -> int:
+        """How many partitions that topic has now, or 0 if that is not known yet."""
+
+    async def run(self) -> None:
+        """Join, and stay a member until cancelled."""
+
+    async def leave(self) -> None: ...
+
+
 class Broker(Protocol):
     def reader(self, place: TopicPartition) -> AbstractAsyncContextManager[Reader]: ...
 
     def take_over(self, place: TopicPartition) -> AbstractAsyncContextManager[Writer]:
         """Fence the last owner of an input partition, and settle the transaction that it left open."""
+
+    def join(self, topic: str, stable: asyncio.Event) -> Member:
+        """A member that shares `topic` once it runs. It keeps `stable` set between rebalances."""
+
+    async def probe(self) -> None:
+        """Return if a broker lets this client in. Otherwise raise a `Failure` that says why not."""

@@ -9,7 +9,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from stream_app.errors import Failure
 from stream_app.kafka.client.admin import count_partitions
-from stream_app.kafka.client.connection import client_options, open_client, probe, session
+from stream_app.kafka.client.connection import client_options, new_consumer, open_client, probe, session
 from stream_app.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -31,8 +31,8 @@ async def tail(
                 f"there is no topic {missing[0]} yet. `pfse serve` creates it; check name and broker"
             )
         places = [TopicPartition(topic, number) for topic in topics for number in range(counts[topic])]
-        async with AIOKafkaConsumer(
-            **client_options(settings), isolation_level="read_committed", auto_offset_reset="earliest"
+        async with new_consumer(
+            client_options(settings), isolation_level="read_committed", auto_offset_reset="earliest"
         ) as consumer:
             consumer.assign(places)
             if follow:

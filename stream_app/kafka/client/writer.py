@@ -13,7 +13,8 @@ from aiokafka import AIOKafkaProducer, errors
 from aiokafka.partitioner import murmur2
 
 from stream_app.errors import Failure
-from stream_app.kafka.client.connection import Options, describe
+from stream_app.kafka.client.connection import describe, warn_if_slow
+from stream_app.kafka.client.failover import Client, Options
 from stream_app.kafka.client.interface import Interrupted, Message, Messages, TopicPartition
 
 #: How long the broker lets a dead worker's open transaction hold up readers, if nobody takes over.
@@ -22,6 +23,13 @@ TRANSACTION_SECONDS = 30
 _BATCH_BYTES = 512 * 1024
 _CLOSE_SECONDS = 2
 _ASK_SECONDS = 10
+_NO_PRODUCER = (
+    "Waiting for the cluster's transaction coordinator. If this lasts, check that as many brokers are up as "
+    "its transaction.state.log.min.isr asks for."
+)
+_NO_COMMIT = (
+    "Waiting to commit. If this lasts, check that the topics have leaders and min.insync.replicas copies."
+)
 _INCURABLE = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
@@ -37,8 +45,10 @@ _INCURABLE = (
 async def open_producer(options: Options) -> AsyncIterator[AIOKafkaProducer]:
     # Not compressed: that would run on the event loop, and a topic's compression.type can do it instead.
     producer = AIOKafkaProducer(**options, enable_idempotence=True, max_batch_size=_BATCH_BYTES)
+    Client.adopt(producer.client, options)
     try:
-        await producer.start()
+        with warn_if_slow(lambda: _NO_PRODUCER):
+            await producer.start()
         yield producer
     finally:
         # Stopping waits to deliver what is pending, which with no broker is for ever.
@@ -78,7 +88,8 @@ class TransactionalWriter:
         """Publish all of `messages` and move the group's `offsets`, or do nothing of the kind."""
         try:
             async with asyncio.timeout(2 * TRANSACTION_SECONDS):
-                await self._transact(messages, offsets)
+                with warn_if_slow(lambda: _NO_COMMIT):
+                    await self._transact(messages, offsets)
         except Exception as error:
             # A producer whose background task has died fails with assertions as well as with Kafka's errors.
             raise _verdict(error) from error
@@ -109,13 +120,17 @@ class TransactionalWriter:
         return False
 
 
+def transactional_id(group: str, place: TopicPartition) -> str:
+    return f"{group}:{place.topic}:{place.partition}"
+
+
 @asynccontextmanager
 async def take_over(
     options: Options, group: str, written: Sequence[str], place: TopicPartition
 ) -> AsyncIterator[TransactionalWriter]:
     """Fence the partition's last owner and finish or abort the transaction that it left open."""
     own = {
-        "transactional_id": f"{group}:{place.topic}:{place.partition}",
+        "transactional_id": transactional_id(group, place),
         "transaction_timeout_ms": TRANSACTION_SECONDS * 1000,
     }
     try:
@@ -125,7 +140,7 @@ async def take_over(
             try:
                 yield transactions
             except Failure:
-                # A newer owner deletes forwarded events and state, which to the old one looks like damage.
+                # A newer owner deletes state, which to the old one looks like damage.
                 if await transactions.is_fenced(place):
                     raise errors.ProducerFenced from None
                 raise

@@ -1,6 +1,7 @@
 """A chunk of the input topic as events: decoded, stamped with their arrival, and traced to their records."""
 
-from itertools import repeat
+from collections.abc import Iterator
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,16 @@ from stream_app.model.batch import Batch, concatenate
 from stream_app.model.rejections import Rejection
 from stream_app.settings import Settings
 
+_SLICE_BYTES = 2**20
+
 
 class DecodedChunk(NamedTuple):
-    """`bad` pairs each with its record's offset. `keyed` says that every event had its source as its key."""
+    """`chunk` is what was decoded. `bad` pairs each with its record's offset.
 
+    `keyed` says that every event had its source as its key.
+    """
+
+    chunk: Chunk
     events: LocatedEvents
     bad: list[tuple[int, Rejection]]
     keyed: bool
@@ -29,19 +36,32 @@ class Decoders:
     def __init__(self, settings: Settings) -> None:
         self._mapped, self._plain = Decoder(settings), Decoder.plain(settings)
 
-    def read(self, chunk: Chunk, arrival: ArrivalClock) -> DecodedChunk:
-        keys, timestamps, plain = chunk.keys, chunk.timestamps, chunk.plain
+    def read(self, chunk: Chunk, arrival: ArrivalClock, max_items: int) -> DecodedChunk:
+        """Decode the start of `chunk`, until there are `max_items` events and rejections.
+
+        A record can hold any number of them, and only decoding tells how many. So it goes slice by slice.
+        """
+        batches, records, items, bad, count, stop = [], [], [], [], 0, 0
+        for start, stop in _slices(chunk):
+            batch, record, item, rejected = self._decode(chunk.part(start, stop))
+            batches.append(batch)
+            records.append(record + start)
+            items.append(item)
+            bad += [(chunk.offsets[start + each.position], each) for each in rejected]
+            if (count := count + len(batch) + len(rejected)) >= max_items:
+                break
+        chunk = chunk if stop == len(chunk) else chunk.part(0, stop)
+        batch, record, item = concatenate(batches), np.concatenate(records), np.concatenate(items)
+        arrived = arrival.stamp(chunk.timestamps, chunk.broker_time, chunk.fetch.wall)
         offsets = np.array(chunk.offsets, np.int64)
-        arrived = arrival.stamp(timestamps, chunk.broker_time, chunk.fetch.wall)
-        if all(plain) or not any(plain):
-            decoder = self._plain if all(plain) else self._mapped
-            batch, record, item, bad = decoder.decode(chunk.values, keys, timestamps)[:4]
-        else:
-            batch, record, item, bad = self._read_mixed(chunk)
         events = LocatedEvents(chunk.fetch.place.partition, batch, arrived[record], offsets[record], item)
-        return DecodedChunk(
-            events, [(int(offsets[each.position]), each) for each in bad], _keyed(batch, record, keys)
-        )
+        return DecodedChunk(chunk, events, bad, _keyed(batch, record, chunk.keys))
+
+    def _decode(self, chunk: Chunk) -> tuple[Batch, Ints, Ints, list[Rejection]]:
+        if any(chunk.plain) and not all(chunk.plain):
+            return self._read_mixed(chunk)
+        decoder = self._plain if all(chunk.plain) else self._mapped
+        return decoder.decode(chunk.values, chunk.keys, chunk.timestamps)[:4]
 
     def _read_mixed(self, chunk: Chunk) -> tuple[Batch, Ints, Ints, list[Rejection]]:
         values, keys, timestamps, plain = chunk.values, chunk.keys, chunk.timestamps, np.array(chunk.plain)
@@ -59,6 +79,13 @@ class Decoders:
         order = np.argsort(record, kind="stable")
         bad.sort(key=lambda each: each[:2])
         return concatenate(batches).take(order), record[order], np.concatenate(items)[order], bad
+
+
+def _slices(chunk: Chunk) -> Iterator[tuple[int, int]]:
+    """Ranges of records with about `_SLICE_BYTES` each. An empty chunk has one."""
+    ends = np.cumsum([len(value or b"") for value in chunk.values], dtype=np.int64)
+    cuts = np.flatnonzero(np.diff(ends // _SLICE_BYTES)) + 1
+    return pairwise([0, *cuts.tolist(), len(chunk)])
 
 
 def _keyed(batch: Batch, record: Ints, keys: list[bytes | None]) -> bool:

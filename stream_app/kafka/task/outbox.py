@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import msgspec
-import numpy as np
 
 from stream_app.engine.result import StepResult
-from stream_app.ingest.decoders import encode
-from stream_app.kafka.client.chunk import Chunk, Gap
-from stream_app.kafka.client.interface import Message, TopicPartition
+from stream_app.kafka.client.chunk import Chunk
+from stream_app.kafka.client.interface import Gap, Message, TopicPartition
 from stream_app.kafka.repartition.messages import LocatedEvents
 from stream_app.kafka.repartition.placement import home
+from stream_app.kafka.task import dead_letters
 from stream_app.kafka.topics import Topics
 from stream_app.model.records import AlertRecord, Record
 from stream_app.model.rejections import Rejection
@@ -27,7 +26,8 @@ class Outbox:
         self.step = StepResult()
         self.seconds = 0.0
         self.forwarded = 0
-        self.expired = 0
+        self.bytes = 0
+        self.gaps: list[Gap] = []
         self.alerts = False
         self._topics, self._partition = topics, partition
         self._envelope = [
@@ -37,7 +37,7 @@ class Outbox:
         ]
 
     def write(self, topic: str, partition: int, key: bytes | None, value: bytes | None) -> None:
-        self.messages[TopicPartition(topic, partition)].append(Message(key, value, []))
+        self._append(TopicPartition(topic, partition), Message(key, value, []))
 
     def add_step(self, step: StepResult, seconds: float) -> None:
         self._publish(step.records)
@@ -48,39 +48,26 @@ class Outbox:
 
     def add_bad(self, bad: Iterable[tuple[int, Rejection]]) -> None:
         """Count what the decoder could not read, and dead-letter what held anything."""
+        place = TopicPartition(self._topics.names.input, self._partition)
         for offset, each in bad:
             self.step.counts.rejected[each.reason] += each.count
             if not each.harmless:
-                origin = self._origin(self._partition, offset, item=each.item)
-                self._publish([each.dead_letter(**origin)])
+                self._publish([dead_letters.of_item(place, offset, each)])
 
     def add_rejections(
         self, events: LocatedEvents, rejections: Sequence[Rejection], chunk: Chunk | None
     ) -> None:
         """Dead-letter rows of `events`. `chunk` is what they were read from, unless they were forwarded."""
-        refused = events.take(np.array([each.position for each in rejections]))
-        originals = encode(refused.batch)
-        if chunk is not None:
-            # An event that had its record to itself keeps its bytes. A whole array for each would multiply.
-            sharing = np.searchsorted(events.offset, refused.offset, "right")
-            sharing -= np.searchsorted(events.offset, refused.offset)
-            positions = np.searchsorted(chunk.offsets, refused.offset)
-            for row in np.flatnonzero(sharing == 1).tolist():
-                originals[row] = chunk.values[positions[row]] or b""
-        columns = (rejections, originals, refused.offset.tolist(), refused.item.tolist())
-        for each, original, offset, item in zip(*columns, strict=True):
-            origin = self._origin(events.upstream, offset, item=item)
-            self._publish([each._replace(original=original).dead_letter(**origin)])
+        self._publish(list(dead_letters.of_events(self._topics.names.input, events, rejections, chunk)))
 
-    def add_gap(self, gap: Gap) -> None:
-        """Report input that could not be read at all."""
-        detail = f"offsets {gap.start} to {gap.stop - 1} {gap.detail}"
-        origin = self._origin(self._partition, gap.start, records=gap.stop - gap.start)
-        self._publish([Rejection(0, 0, gap.reason, detail).dead_letter(**origin)])
-        self.expired += gap.stop - gap.start
+    def add_gaps(self, chunk: Chunk) -> None:
+        """Report what could not be read at all."""
+        self._publish(list(dead_letters.of_gaps(chunk)))
+        self.gaps += chunk.gaps
 
-    def _origin(self, partition: int, offset: int, **more: int) -> dict[str, object]:
-        return {"topic": self._topics.names.input, "partition": partition, "offset": offset, **more}
+    def _append(self, place: TopicPartition, message: Message) -> None:
+        self.messages[place].append(message)
+        self.bytes += len(message.value or b"")
 
     def _publish(self, published: list[Record]) -> None:
         """Each record goes out keyed by its source, as a CloudEvent in binary mode."""
@@ -99,4 +86,4 @@ class Outbox:
             if source is not None:
                 key, partition = source.encode(), home(source, count)
                 headers.append(("ce_subject", key))
-            self.messages[TopicPartition(topic, partition)].append(Message(key, _encode(record), headers))
+            self._append(TopicPartition(topic, partition), Message(key, _encode(record), headers))

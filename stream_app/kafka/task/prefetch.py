@@ -22,15 +22,23 @@ class _Input:
         self.task: asyncio.Task[Fetch] | None = None
         self.last: Fetch | None = None
         self.deletable: int | None = None
-        self._wait = wait
+        self._wait, self._due = wait, 0.0
+
+    @property
+    def overdue(self) -> float:
+        """For how many seconds the fetch under way should have been answered."""
+        return time.monotonic() - self._due if self.task and not self.task.done() else 0
 
     def request(self, offset: int) -> None:
-        self.task = self.task or asyncio.create_task(self._fetch(offset))
+        if self.task is None:
+            self.task, self._due = asyncio.create_task(self._fetch(offset)), time.monotonic() + self._wait
 
     def take(self) -> Fetch | None:
         if self.task is None or not self.task.done():
             return None
         self.last, self.task = self.task.result(), None
+        if self.last.gap:
+            self.deletable = None
         return self.last
 
     async def _fetch(self, offset: int) -> Fetch:
@@ -48,6 +56,10 @@ class Prefetcher:
     def __init__(self, own: Reader, forward: Reader) -> None:
         self._inputs = self._own, self._forward = _Input(own, TICK), _Input(forward, FORWARD_WAIT)
         self._released, self._next_release = 0, time.monotonic()
+
+    @property
+    def overdue(self) -> float:
+        return max(each.overdue for each in self._inputs)
 
     def request(self, offsets: Offsets, paused: bool) -> None:
         """Fetch from `offsets` on, where no fetch is under way."""
@@ -70,7 +82,7 @@ class Prefetcher:
 
     def release(self, offset: int) -> None:
         """The forward topic is committed up to `offset`. Now and then, the broker is told to drop that."""
-        if offset > self._released and time.monotonic() >= self._next_release:
+        if offset != self._released and time.monotonic() >= self._next_release:
             self._forward.deletable = self._released = offset
             self._next_release = time.monotonic() + DELETE_EVERY
 

@@ -16,8 +16,8 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.result import StepResult
 from stream_app.engine.state.changelog import Changelog
 from stream_app.errors import BadInput
-from stream_app.kafka.client.chunk import Chunk, unpack
-from stream_app.kafka.client.interface import Fetch, TopicPartition
+from stream_app.kafka.client.chunk import MAX_RECORDS, Chunk, unpack
+from stream_app.kafka.client.interface import Fetch, LogVersion, TopicPartition
 from stream_app.kafka.repartition.messages import LocatedEvents, ProgressMark, pack, read_message
 from stream_app.kafka.repartition.placement import homes
 from stream_app.kafka.repartition.progress import MARKS_FOR, Progress
@@ -28,6 +28,19 @@ from stream_app.kafka.topics import Topics
 from stream_app.model.batch import concatenate
 from stream_app.settings import Settings
 from stream_app.settings.values import MINUTE
+
+#: How many items a worker's partitions together take in one step each. It bounds the memory of bad input.
+WORKER_ITEMS = 200_000
+#: A commit is due once it would hold this many bytes of records, or the state of this many items.
+COMMIT_BYTES = 8 * 2**20
+COMMIT_ITEMS = 500_000
+
+_BYTES_AN_ITEM = 256
+
+
+def step_items(partitions: int) -> int:
+    """How many items each of a worker's `partitions` takes in one step."""
+    return min(MAX_RECORDS, max(2_000, WORKER_ITEMS // max(1, partitions)))
 
 
 class Offsets(NamedTuple):
@@ -45,6 +58,8 @@ class Position(msgspec.Struct):
     progress: Progress = msgspec.field(name="lanes")
     arrival: int = 0
     last_timestamp: int = 0
+    #: For each topic, the version of the log that its offset belongs to.
+    versions: dict[str, LogVersion] = {}
 
 
 class Processor:
@@ -66,26 +81,31 @@ class Processor:
             topics.names.input, first, Progress(partition, [0] * topics.partitions)
         )
         self.offsets, self._progress = position.offsets, position.progress
+        self.versions = position.versions
         self._arrival = ArrivalClock(position.arrival, position.last_timestamp)
         # A new partition commits where it starts, so that input which expires from there on is missed.
-        self._committed = None if self._changelog.position is None else self.offsets
+        self._committed = None if self._changelog.position is None else (self.offsets, self.versions)
         self._decoders = Decoders(settings)
         self._outbox = Outbox(settings.name, topics, partition)
         self._unread = False
         self.behind = False
         self.lag = 0
+        self.step_items = MAX_RECORDS
 
     @property
     def urgent(self) -> bool:
-        """Whether to commit at once. While more work waits, only alerts and marks are worth that."""
-        if self._outbox.alerts or self._progress.mark_due():
+        """Whether to commit at once. While more work waits, only alerts, marks and bulk are worth that."""
+        outbox = self._outbox
+        full = outbox.bytes >= COMMIT_BYTES or outbox.step.counts.read >= COMMIT_ITEMS
+        if full or outbox.alerts or self._progress.mark_due():
             return True
         return bool(self._outbox.messages) and not (self.behind or self._unread)
 
     @property
     def dirty(self) -> bool:
         """Whether a commit would store anything new."""
-        return self.offsets != self._committed or bool(self._outbox.messages or self._outbox.step.views)
+        moved = (self.offsets, self.versions) != self._committed
+        return moved or bool(self._outbox.messages or self._outbox.step.views)
 
     @property
     def paused(self) -> bool:
@@ -100,11 +120,12 @@ class Processor:
 
     def step(self, own: Fetch | None, forwarded: Fetch | None) -> StepResult:
         """Take in what was fetched from the input topic and from the forward topic, and mine what is due."""
-        parts = [] if forwarded is None else self._receive(unpack(forwarded).whole())
+        parts = [] if forwarded is None else self._receive(self._unpack(forwarded))
         chunks: list[Chunk | None] = [None] * len(parts)
         if own is not None:
-            chunks.append(chunk := unpack(own))
-            parts.append(self._read(chunk))
+            chunk, events = self._read(self._unpack(own))
+            chunks.append(chunk)
+            parts.append(events)
         arrival = np.concatenate([np.empty(0, np.int64), *(part.arrival for part in parts)])
         now, slowest = max(self._arrival.time, self._progress.newest), self._progress.slowest()
         settled = None if slowest is None else slowest - self._settings.forward_grace
@@ -123,13 +144,12 @@ class Processor:
             for home in range(self._topics.partitions):
                 if home != self._partition:
                     outbox.write(names.forward, home, None, value)
-        position = Position(names.input, self.offsets, progress, self._arrival.time, self._arrival.last)
+        arrival = self._arrival
+        position = Position(names.input, self.offsets, progress, arrival.time, arrival.last, self.versions)
         for key, stored in self._changelog.commit(msgspec.msgpack.encode(position)):
             outbox.write(names.state, self._partition, key, stored)
-        self._outbox, self._committed = (
-            Outbox(self._settings.name, self._topics, self._partition),
-            self.offsets,
-        )
+        self._outbox = Outbox(self._settings.name, self._topics, self._partition)
+        self._committed = self.offsets, self.versions
         return outbox, {TopicPartition(names.input, self._partition): self.offsets.input}
 
     def _stored_position(self) -> Position | None:
@@ -145,8 +165,13 @@ class Processor:
             )
         return position
 
+    def _unpack(self, fetch: Fetch) -> Chunk:
+        self.versions = self.versions | {fetch.place.topic: fetch.version}
+        return unpack(fetch, self.step_items, self.step_items * _BYTES_AN_ITEM)
+
     def _receive(self, chunk: Chunk) -> list[LocatedEvents]:
         progress, parts = self._progress, []
+        self._outbox.add_gaps(chunk)
         for message in map(read_message, chunk.values):
             progress.request(message.until)
             if isinstance(message, ProgressMark):
@@ -157,12 +182,11 @@ class Processor:
         self.offsets = self.offsets._replace(forward=chunk.next_offset)
         return parts
 
-    def _read(self, chunk: Chunk) -> LocatedEvents:
-        """The chunk's events that are at home here. The others go to the outbox."""
+    def _read(self, chunk: Chunk) -> tuple[Chunk, LocatedEvents]:
+        """As much of the chunk as one step takes, and its events that are at home. Others are forwarded."""
         fetch, arrival, progress = chunk.fetch, self._arrival, self._progress
-        for gap in chunk.gaps:
-            self._outbox.add_gap(gap)
-        events, bad, keyed = self._decoders.read(chunk, arrival)
+        chunk, events, bad, keyed = self._decoders.read(chunk, arrival, self.step_items)
+        self._outbox.add_gaps(chunk)
         self._outbox.add_bad(bad)
         if fetch.after_outage or not chunk.at_end:
             arrival.lose_sight()
@@ -172,7 +196,7 @@ class Processor:
         progress.advance(max(arrival.time, fetch.wall) if chunk.at_end else arrival.time)
         self.offsets = self.offsets._replace(input=chunk.next_offset)
         self.lag, self._unread = max(0, fetch.end - chunk.next_offset), chunk.next_offset < fetch.stable
-        return events if self._topics.partitions == 1 else self._forward(events, keyed, fetch.wall)
+        return chunk, events if self._topics.partitions == 1 else self._forward(events, keyed, fetch.wall)
 
     def _forward(self, events: LocatedEvents, keyed: bool, wall: int) -> LocatedEvents:
         home_of = homes(events.batch.sources, self._topics.partitions)[events.batch.source]

@@ -19,11 +19,19 @@ from typing import TypeVar
 from pfse.plans import Dimension
 from stream_app.engine.engine import Engine
 from stream_app.kafka.client.chunk import unpack
-from stream_app.kafka.client.interface import Broker, Interrupted, Reader, TopicPartition, Writer
+from stream_app.kafka.client.interface import (
+    BLOCKED_SECONDS,
+    Broker,
+    Interrupted,
+    LogVersion,
+    Reader,
+    TopicPartition,
+    Writer,
+)
 from stream_app.kafka.task.backlog import BacklogDetector
 from stream_app.kafka.task.outbox import Outbox
 from stream_app.kafka.task.prefetch import TICK, Prefetcher
-from stream_app.kafka.task.processor import Offsets, Processor
+from stream_app.kafka.task.processor import Offsets, Processor, step_items
 from stream_app.kafka.topics import Topics
 from stream_app.model.records import AlertFiring, AlertResolved, EventRejected
 from stream_app.settings import Settings
@@ -43,8 +51,8 @@ class WorkerContext:
     """What a worker's partitions have in common.
 
     `steps` runs their blocking work, and `miners` the sources within a step. `member` is set while the
-    group is not rebalancing. `capacity` is each partition's share of the sources. `heard` is the monotonic
-    time at which the broker last answered.
+    group is not rebalancing. `capacity` is each partition's share of the sources, and `step_items` of the
+    items in a step. `heard` is the monotonic time at which the broker last answered.
     """
 
     settings: Settings
@@ -55,6 +63,7 @@ class WorkerContext:
     steps: Executor
     miners: Executor | None
     capacity: int
+    step_items: int = step_items(1)
     member: asyncio.Event = field(default_factory=asyncio.Event)
     heard: float = field(default_factory=time.monotonic)
 
@@ -66,8 +75,17 @@ class PartitionTask:
         self.serving = False
         self.busy_since: float | None = None
         self._context, self._number = context, number
+        self._inputs: Prefetcher | None = None
+        self._working_at = time.monotonic()
         self._finishing = asyncio.get_running_loop().create_future()
         self.task = asyncio.create_task(self._run())
+
+    @property
+    def blocked(self) -> bool:
+        """Whether the task has waited too long for Kafka: for a fetch, a commit, or its turn as the owner."""
+        if self._inputs and self._inputs.overdue > BLOCKED_SECONDS:
+            return True
+        return self.busy_since is None and time.monotonic() - self._working_at > BLOCKED_SECONDS
 
     def finish(self) -> None:
         """Let the task end, after it has committed what it has done."""
@@ -100,17 +118,19 @@ class PartitionTask:
         engine = Engine(settings, context.dimension, context.miners)
         processor = await self._in_thread(Processor, settings, context.topics, number, engine, stored, first)
         del stored
+        own.version = processor.versions.get(names.input, LogVersion())
+        forward.version = processor.versions.get(names.forward, LogVersion())
         views, seconds = await self._in_thread(engine.views), time.monotonic() - started
         context.monitor.assigned(number, views, seconds)
         log.info(
             "Took partition %d at offset %d, with %d sources and %d events, in %.1f s.",
             *(number, processor.offsets.input, len(views), engine.buffered, seconds),
         )
-        self.serving = True
+        self.serving, self._inputs = True, Prefetcher(own, forward)
         try:
-            await self._serve(processor, Prefetcher(own, forward), writer, BacklogDetector(settings, views))
+            await self._serve(processor, self._inputs, writer, BacklogDetector(settings, views))
         finally:
-            self.serving = False
+            self.serving, self._inputs = False, None
             context.monitor.revoked(number)
 
     async def _serve(
@@ -123,7 +143,10 @@ class PartitionTask:
                 own, forwarded = await inputs.take(not processor.behind, self._finishing)
                 if own or forwarded:
                     context.heard = time.monotonic()
-                processor.engine.capacity = context.capacity
+                if own:
+                    # The step may be long, and until its end none of this is done.
+                    context.monitor.lagging(self._number, own.end - own.offset)
+                processor.engine.capacity, processor.step_items = context.capacity, context.step_items
                 step = await self._in_thread(processor.step, own, forwarded)
                 inputs.request(processor.offsets, processor.paused)
                 if processor.urgent or (processor.dirty and time.monotonic() - committed_at >= COMMIT_EVERY):
@@ -150,7 +173,11 @@ class PartitionTask:
         monitor.committed(time.monotonic() - started)
         monitor.stepped(self._number, outbox.step, outbox.seconds)
         monitor.forwarded(outbox.forwarded)
-        monitor.expired(outbox.expired)
+        for gap in outbox.gaps:
+            if gap.is_reset:
+                monitor.reset(gap.reason)
+            else:
+                monitor.expired(gap.stop - gap.start)
         _log_news(outbox)
 
     async def _in_thread(self, function: Callable[..., T], *arguments: object) -> T:
@@ -158,7 +185,7 @@ class PartitionTask:
         try:
             return await asyncio.get_running_loop().run_in_executor(self._context.steps, function, *arguments)
         finally:
-            self.busy_since = None
+            self.busy_since, self._working_at = None, time.monotonic()
 
 
 async def read_state(reader: Reader) -> dict[bytes, bytes]:
@@ -167,6 +194,8 @@ async def read_state(reader: Reader) -> dict[bytes, bytes]:
     offset, end = await reader.first_offset(), await reader.end_offset()
     while offset < end:
         chunk = unpack(await reader.fetch(offset, TICK))
+        if chunk.fetch.gap and chunk.fetch.gap.is_reset:
+            raise Interrupted(f"the state topic was {chunk.fetch.gap.reason} while it was read")
         for key, value in zip(chunk.keys, chunk.values, strict=True):
             if value is None:
                 stored.pop(key or b"", None)
