@@ -34,6 +34,7 @@ class Feed:
     """Events in time order, and the truth about them. `source` and `type` are positions in the names.
 
     Each fault should alert once. `allowed` more alerts are fair, as for a normal cycle that is new at first.
+    A fleet is judged by its problems instead, and `problems` has the numbers of them that are right.
     """
 
     sources: tuple[str, ...]
@@ -45,3 +46,4 @@ class Feed:
     faults: tuple[Fault, ...]
     routines: tuple[Cycle, ...]
     allowed: int = 0
+    problems: range | None = None

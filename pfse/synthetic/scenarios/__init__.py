@@ -9,8 +9,9 @@ from collections.abc import Callable
 
 from pfse.synthetic.feed import Feed
 from pfse.synthetic.scenarios.faults import FAULTS
+from pfse.synthetic.scenarios.fleets import FLEETS
 from pfse.synthetic.scenarios.normal import NORMAL
 
 SCENARIOS: dict[str, Callable[[int], Feed]] = {
-    scenario.__name__.replace("_", "-"): scenario for scenario in (*NORMAL, *FAULTS)
+    scenario.__name__.replace("_", "-"): scenario for scenario in (*NORMAL, *FAULTS, *FLEETS)
 }
