@@ -1,5 +1,8 @@
 """Failures that a person can act on. The command line prints their message and no traceback."""
 
+import importlib
+from typing import Any
+
 
 class Failure(Exception):
     """Something went wrong at run time, such as a broker that does not answer."""
@@ -17,3 +20,11 @@ class OutOfBudget(Failure):
     """A search stopped early, so its results are incomplete."""
 
     exit_code = 3
+
+
+def optional_module(name: str, extra: str, purpose: str) -> Any:
+    """A module that only the extra `extra` installs. Without it, the message gives the command."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise BadInput(f"{purpose} needs more packages: pip install 'pfse[{extra}]' ({error})") from None

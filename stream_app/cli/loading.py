@@ -33,7 +33,19 @@ def load(files: Sequence[Path], settings: Settings, skip_bad: bool) -> Loaded:
     for path in files:
         with progress(f"Reading {path.name}", 1) as advance:
             parts.append(read_events(path, settings, skip_bad, advance))
-    return join_files(parts)
+    loaded = join_files(parts)
+    say_columns(loaded)
+    return loaded
+
+
+def say_columns(loaded: Loaded) -> None:
+    """One line on what was read as what, or one for each way if the files differ."""
+    ways: dict[str, list[str]] = {}
+    for path, columns in zip(loaded.paths, loaded.columns, strict=True):
+        if columns:
+            ways.setdefault(columns, []).append(path.name)
+    for columns, names in ways.items():
+        say(f"Columns of {listed(names, 3)}: {columns}" if len(ways) > 1 else f"Columns: {columns}")
 
 
 def named(files: Sequence[Path]) -> str:

@@ -3,6 +3,7 @@
 import difflib
 import functools
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,9 +13,19 @@ import click
 from pydantic import SecretStr, ValidationError
 from pydantic.fields import FieldInfo
 
+from stream_app.cli.output.text import printable
 from stream_app.errors import BadInput
 from stream_app.settings import Settings
 from stream_app.settings.values import Group
+
+#: Kubernetes gives each pod such variables for every service, here for those whose names start with pfse.
+_NOT_SETTINGS = re.compile(
+    r"""PFSE_ (CONFIG | TEST_\w+) =.*
+    | \w+_SERVICE_ (HOST | PORT\w*) =.*
+    | \w+_PORT_\d+_ (TCP|UDP|SCTP) \w* =.*
+    | \w+_PORT= (tcp|udp|sctp)://.*""",
+    re.VERBOSE | re.DOTALL,
+)
 
 
 def with_settings(
@@ -52,9 +63,7 @@ def load_settings(
     flags: Mapping[str, object], config: Path | None, defaults: Mapping[str, object]
 ) -> Settings:
     """Merge the places that a setting can come from, and check the result."""
-    environment = {
-        name: value for name in Settings.model_fields if (value := os.environ.get(f"PFSE_{name.upper()}"))
-    }
+    environment = _read_environment()
     try:
         return Settings.model_validate({**defaults, **_read_config(config), **environment, **flags})
     except ValidationError as error:
@@ -63,6 +72,29 @@ def load_settings(
             for problem in error.errors()
         ]
         raise BadInput(f"bad setting: {'; '.join(problems)}") from None
+
+
+def _read_environment() -> dict[str, str]:
+    """A variable that is nearly a setting's is an error. Any other unknown one may be the user's own."""
+    known = {f"PFSE_{name.upper()}": name for name in Settings.model_fields}
+    values = {}
+    for variable, value in os.environ.items():
+        if (
+            not value
+            or not variable.upper().startswith("PFSE_")
+            or _NOT_SETTINGS.fullmatch(f"{variable}={value}")
+        ):
+            continue
+        if variable in known:
+            values[known[variable]] = value
+            continue
+        names = [*Settings.model_fields, "config"]
+        if close := difflib.get_close_matches(variable[5:].lower(), names, n=1, cutoff=0.8):
+            raise BadInput(
+                f"unknown setting {variable} in the environment; did you mean PFSE_{close[0].upper()}?"
+            )
+        click.echo(f"Ignored, since there is no such setting: {printable(variable)}", err=True)
+    return values
 
 
 def _read_config(path: Path | None) -> dict[str, object]:

@@ -6,6 +6,7 @@ from stream_app.settings.input import InputSettings
 from stream_app.settings.kafka import KafkaSettings
 from stream_app.settings.mining import MiningSettings
 from stream_app.settings.plans import PlanFileSettings, PlanSettings
+from stream_app.settings.registry import RegistrySettings
 from stream_app.settings.web import WebSettings
 from stream_app.settings.windows import WindowSettings
 
@@ -16,6 +17,7 @@ __all__ = [
     "KafkaSettings",
     "MiningSettings",
     "PlanSettings",
+    "RegistrySettings",
     "Settings",
     "WebSettings",
     "WindowSettings",
@@ -31,6 +33,7 @@ class Settings(
     PlanSettings,
     PlanFileSettings,
     KafkaSettings,
+    RegistrySettings,
     WebSettings,
 ):
     """All groups as one frozen object. Durations are given as text or seconds and held as nanoseconds."""

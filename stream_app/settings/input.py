@@ -30,9 +30,37 @@ def _zone(name: str) -> str:
     return name
 
 
+#: The strptime codes that give each part of a time, from the largest part to the smallest.
+_CODES = {
+    "year": "YyGcx",
+    "month": "mbBjUWVcx",
+    "day": "djUWVcx",
+    "hour": "HIcX",
+    "minute": "McX",
+    "second": "ScX",
+}
+
+
+def _units(pattern: str) -> list[str]:
+    codes = set(re.findall("%(.)", pattern))
+    return [unit for unit, giving in _CODES.items() if codes.intersection(giving)]
+
+
+def largest_unit(pattern: str) -> str:
+    """The largest part of a time that a format gives. Times repeat with the next larger one."""
+    return next(iter(_units(pattern)), "second")
+
+
 def _time_format(pattern: str) -> str:
     if "%Z" in pattern:
         raise ValueError("%Z depends on the host's zone; use %z for an offset, or set timezone")
+    if "%I" in pattern and "%p" not in pattern:
+        raise ValueError("%I without %p would put afternoons on top of mornings; use %H, or add %p")
+    units, order = _units(pattern), list(_CODES)
+    if units and (
+        gaps := [unit for unit in order[order.index(units[0]) : order.index(units[-1])] if unit not in units]
+    ):
+        raise ValueError(f"{pattern!r} has no {gaps[0]}, so different times would be read as one")
     try:
         datetime.strptime(datetime(2026, 3, 1, tzinfo=UTC).strftime(pattern), pattern)  # noqa: DTZ007
         if "%" in pattern:
@@ -56,37 +84,59 @@ def _texts(value: object) -> tuple[object, ...]:
     return tuple(str(each).lower() if isinstance(each, int | float) else each for each in values)
 
 
-#: The name of a column, or a dotted path into JSON.
+#: The name of a column or a dotted path into JSON, or several with commas between them.
 FieldName = Annotated[str, StringConstraints(min_length=1, max_length=256)]
+
+#: As `source_field`, this says that all events are of one source, whatever fields they have.
+NO_FIELD = "none"
 
 
 class InputSettings(Group):
     """Input"""
 
     source_field: FieldName | None = Field(
-        None, description="The column or dotted path of the source. Default: source, if there is one."
+        None,
+        description="The field that says where an event happened, such as a machine. A field is a column, "
+        "or a "
+        "path into JSON such as after.camera. Unset, a field called source, device, host or the like is "
+        "used. "
+        "The word none puts all events in one source.",
     )
     type_field: FieldName | None = Field(
-        None, description="The column or dotted path of the type. Default: type, or a usual other name."
+        None,
+        description="The field that says what happened. Several, as in device,code, are joined. "
+        "Unset, a field called type, event or label is used.",
     )
     time_field: FieldName | None = Field(
-        None, description="The column or dotted path of the time. Default: time, or a usual other name."
+        None,
+        description="The field that says when it happened, or two, as in Date,Time. "
+        "Unset, a field called time, timestamp or the like is used.",
     )
     probability_field: FieldName | None = Field(
         None,
-        description="The column or dotted path of the probability. "
-        "Default: probability, or a usual other name.",
+        description="The field that says how likely it is that the event was real. "
+        "Unset, a field called probability, confidence or score is used.",
     )
     id_field: FieldName | None = Field(
-        None, description="Events of a source with the same id and type within window are one event."
+        None,
+        description="The field that identifies an event which is reported more than once. Reports with "
+        "the same "
+        "source, type and id, less than a window apart, count as one event.",
     )
     fleet_field: FieldName | None = Field(
         None,
         description="The field that says which fleet a source belongs to, such as its site or model. "
-        "Unset, all sources are in the fleet default.",
+        "Unset, all sources are in one fleet, called default.",
     )
     events_field: FieldName | None = Field(
-        None, description="The dotted path of an array of events inside a JSON payload."
+        None, description="For JSON payloads that hold an array of events: the path of that array."
+    )
+    jq: str | None = Field(
+        None,
+        min_length=1,
+        description="A jq program that turns each JSON payload into events, for shapes that paths cannot "
+        "describe. "
+        "The field settings then apply to its results.",
     )
     filter_field: FieldName | None = Field(
         None, description="Keep only the events in which this field has one of filter_values."
@@ -94,28 +144,49 @@ class InputSettings(Group):
     filter_values: Annotated[tuple[str, ...], BeforeValidator(_texts)] = Field(
         (), description="The values of filter_field to keep. Repeat the flag for each."
     )
-    source_from_key: bool = Field(False, description="On Kafka, the record's key is the source.")
-    time_from_record: bool = Field(False, description="On Kafka, the record's timestamp is the time.")
+    source_from_key: bool = Field(
+        False, description="On Kafka, take each event's source from the record's key."
+    )
+    time_from_record: bool = Field(
+        False, description="On Kafka, take each event's time from the record's timestamp."
+    )
     default_probability: float | None = Field(
-        None, ge=0, le=1, description="The probability of events without one. Unset, they are an error."
+        None,
+        ge=0,
+        le=1,
+        description="The probability of events that have none. Use 1 for a plain alarm log. "
+        "Unset, such events are an error.",
     )
     probability_scale: float = Field(
-        1, gt=0, allow_inf_nan=False, description="The value that means certain: 100 for percentages."
+        1,
+        gt=0,
+        allow_inf_nan=False,
+        description="The score that means certain. Use 100 for scores from 0 to 100.",
     )
     time_unit: Literal["auto", "s", "ms", "us", "ns"] = Field(
-        "auto", description="The unit of times that are numbers; auto goes by their size."
+        "auto",
+        description="The unit of times that are numbers. With auto it is told from their size, "
+        "which is right for times counted from 1970.",
     )
     time_format: Annotated[str, AfterValidator(_time_format)] | None = Field(
-        None, description="How times are spelled, in strptime codes such as '%d/%m/%Y %H:%M:%S'."
+        None,
+        description="How times are written, in strptime codes such as '%d/%m/%Y %H:%M:%S'. "
+        "Needed only where a date could be read in two ways.",
     )
     timezone: Annotated[str, AfterValidator(_zone)] = Field(
-        "UTC", description="The zone of times without an offset, such as Europe/Berlin or +01:00."
+        "UTC", description="The zone of times that do not state one, such as Europe/Berlin or +01:00."
     )
     encoding: Annotated[str, AfterValidator(_encoding)] = Field(
-        "utf-8", description="The encoding of CSV and TSV files. JSON is always UTF-8."
+        "utf-8",
+        description="The encoding of CSV and TSV files, such as cp1252 or utf-16. JSON is always UTF-8.",
+    )
+    sheet: str | None = Field(
+        None, description="The sheet to read in an Excel workbook. Needed only if several could be meant."
     )
     debounce: Duration = spelled(
-        "0s", "Repeats of a type within this time of its first reading are one event."
+        "0s",
+        "For detectors that report the same thing again and again: reports of a type within this time of "
+        "its first report count as one event.",
     )
 
     @model_validator(mode="after")

@@ -98,7 +98,9 @@ class PlanFileSettings(Group):
     layout: Literal["table", "lines"] = Field(
         "table", description="A table has a header and a step or a leg in each row. Lines hold a plan each."
     )
-    step_field: str = Field("step", description="The column whose numbers order a plan's rows.")
+    step_field: str = Field(
+        "step", description="The column whose numbers or times put a plan's rows in order."
+    )
     item_field: str = Field("item", description="The column that names a step's item.")
     from_field: str = Field("from", description="The column that names where a leg starts.")
     to_field: str = Field("to", description="The column that names where a leg ends.")

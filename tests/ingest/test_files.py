@@ -6,7 +6,7 @@ import pytest
 
 from stream_app.errors import BadInput
 from stream_app.ingest.files import read_events
-from stream_app.ingest.tables.delimited import read_table
+from stream_app.ingest.tables import TableRequest, read_table
 from stream_app.ingest.unreadable import MAX_PAYLOAD
 from stream_app.settings import Settings
 from tests.support.ingest import EIGHT, rows
@@ -20,16 +20,6 @@ ROWS = [
     ("pump", "1.0", EIGHT + 2 * 10**9, 1),
 ]
 LINES = "".join(json.dumps(dict(zip(HEADER.strip().split(","), row, strict=True))) + "\n" for row in ROWS)
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(content, name="events", skip_bad=False, **options):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_events(path, Settings(**options), skip_bad)
-
-    return load
 
 
 SAVED = {
@@ -51,6 +41,9 @@ SAVED = {
     "json lines": LINES,
     "json lines from windows": "\ufeff\r\n" + LINES.replace("\n", "\r\n\r\n"),
     "json lines in gzip": gzip.compress(LINES.encode()),
+    "json array over several lines": json.dumps([json.loads(line) for line in LINES.splitlines()], indent=1),
+    "json array, an event a line": "[" + ",\n".join(LINES.splitlines()) + "]",
+    "json arrays, one a line": "".join(f"[{line}]\n" for line in LINES.splitlines()),
     "json array": f"[{','.join(LINES.splitlines())}]",
 }
 
@@ -84,9 +77,10 @@ def test_another_encoding_is_asked_for(load, encoding):
         (HEADER + "s,A,5000000,1\ns,B,200000000000,1\n", {}, "lines 2 and 3.*time_unit"),
         (HEADER + "s,A,99000000000000,1\ns,B,200000000000,1\ns,B,200000000000000,1\n", {}, "time_unit"),
         (HEADER + "s,A,46082.25,1\ns,B,46083,1\n", {}, "46082.2 look like a spreadsheet's day numbers"),
-        (json.dumps(json.loads(SAVED["json array"]), indent=1), {}, "one event a line"),
+        ('{\n"type": "A"\n}\n{\n"type": "B"\n}', {}, "write one a line"),
+        (SAVED["json array"][:-9], {}, "not one JSON array"),
         (gzip.compress(CLEAN.encode())[:-12], {}, "cannot read"),
-        (b"PK\x03\x04\x14\x00\x06\x00\xa4\xff", {}, "save it as UTF-8 CSV"),
+        (b"PK\x03\x04\x14\x00\x06\x00\xa4\xff", {}, "a zip archive"),
         ("a," * 10_001, {}, "10,000 columns"),
     ],
     ids=lambda value: repr(value)[-30:],
@@ -103,7 +97,7 @@ def test_a_fault_of_the_whole_file_cannot_be_skipped(load, content, options, mes
         ("s,A,1,0_1", "bad_probability", "field 'probability'"),
         ("s,A,1,nan", "bad_probability", "field 'probability'"),
         ("s,A,1", "bad_probability", "field 'probability'.*default_probability"),
-        ("s,A,03/04/2026,1", "bad_time", "field 'time'.*time_format"),
+        ("s,A,03/04/26,1", "bad_time", "field 'time'.*time_format"),
         ("s,A,1\x002,1", "bad_time", "field 'time'"),
         (",A,1,1", "bad_source", "field 'source': empty"),
         ("s,A\0,1,1", "bad_type", "field 'type'.*NUL"),
@@ -173,11 +167,11 @@ def test_a_missing_file_and_a_folder(tmp_path):
 def test_tables_with_unknown_columns_or_no_header(tmp_path):
     path = tmp_path / "table.csv"
     path.write_text("Airports;;\n\ncode;size;region\nABI;M;South, West\nGUM;S\n")
-    with read_table(path) as table:
+    with read_table(TableRequest(path)) as table:
         assert table.header == ["code", "size", "region"]
         assert list(table.rows) == [(4, ["ABI", "M", "South, West"]), (5, ["GUM", "S", ""])]
     path.write_text("A\nA,B,C,,\n\nB,C\n")
-    with read_table(path, header=False) as table:
+    with read_table(TableRequest(path, header=False)) as table:
         assert list(table.rows) == [(1, ["A"]), (2, ["A", "B", "C"]), (4, ["B", "C"])]
 
 

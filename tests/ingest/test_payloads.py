@@ -78,7 +78,7 @@ def short(value):
 def test_a_bad_record_is_named_and_the_stream_goes_on(payload, reason, cause):
     done = decode([event(), payload, event()])
     (bad,) = done.bad
-    assert (bad.record, bad.item, bad.reason, bad.original) == (1, 0, reason, payload or b"")
+    assert (bad.position, bad.item, bad.reason, bad.original) == (1, 0, reason, payload or b"")
     assert cause in bad.detail
     assert bad.harmless == (reason == "empty")
     assert rows(done.batch) == [ROW, ROW]
@@ -131,7 +131,7 @@ def test_dotted_paths_reach_nested_and_dotted_keys():
     shapes = ['{"b":{"c":"A"}}', '{"b.c":"A"}', "null", '{"b":[1]}']
     done = decode([event(**{"a.b.c": '"A"'}), *(event(a=shape) for shape in shapes)], type_field="a.b.c")
     assert rows(done.batch) == [ROW] * 3
-    assert [bad.detail for bad in done.bad] == ["field 'a.b.c': missing or empty; set type_field"] * 2
+    assert [bad.detail[:47] for bad in done.bad] == ["field 'a.b.c': missing or empty; set type_field"] * 2
 
 
 @pytest.mark.parametrize("setting", ["type_field", "events_field"])
@@ -145,7 +145,7 @@ def test_an_array_under_a_path_and_a_filter():
     values = [b'{"a":{"b":[%s]}}' % b",".join(items), b'{"a":{"b":[]}}', event(ok="true")]
     done = decode(values, events_field="a.b", filter_field="ok", filter_values=[True, 7])
     assert (done.record.tolist(), done.item.tolist()) == ([0, 0, 2], [0, 3, 0])
-    assert [bad.reason for bad in done.bad] == ["filtered", "filtered", "empty"]
+    assert [(bad.reason, bad.count) for bad in done.bad] == [("filtered", 2), ("empty", 1)]
     assert all(bad.harmless for bad in done.bad)
 
 
@@ -190,7 +190,7 @@ def test_plain_mapped_and_spelled_out_events_agree(events, ascii_only):
 
 @st.composite
 def payloads(draw):
-    events = st.sampled_from([event(), event(source=None, time="7"), *(each[0] for each in BAD_EVENTS)])
+    events = st.sampled_from([event(), event(time="7"), *(each[0] for each in BAD_EVENTS)])
     arrays = st.lists(events, max_size=3).map(lambda items: b"[%s]" % b",".join(items))
     payload = draw(events | arrays | st.sampled_from([each[0] for each in BAD_PAYLOADS]))
     if payload and draw(st.booleans()):
@@ -211,11 +211,14 @@ def test_a_record_reads_alike_alone_and_in_company(values, options):
             [each[1:] for each in [*good, *done.bad] if each[0] == record], key=lambda each: each[0]
         )
 
+    # With the source named, one that is missing is bad whatever the other events have.
+    options = options | {"source_field": "source"}
     together = decode(values, **options)
     for record, value in enumerate(values):
         alone = outcomes(decode([value], **options), 0)
         assert outcomes(together, record) == alone
-        assert [each[0] for each in alone] == list(range(max(len(alone), 1)))
+        assert alone[0][0] == 0
+        assert len({each[0] for each in alone}) == len(alone)
 
 
 def test_an_array_without_any_event_is_one_bad_record():

@@ -12,7 +12,7 @@ from pfse import Events, Found, Result
 from pfse.episodes.mining import search
 from pfse.episodes.pooled import Pool
 from pfse.episodes.query import Progress
-from pfse.episodes.surprise import surprise
+from pfse.episodes.surprise import LEVEL, surprise
 from stream_app.cli.loading import files_argument, load_sources, named, skip_bad_option
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import announce_compiling, progress, say
@@ -38,17 +38,32 @@ class Selection:
 
     def filter(self, result: Result) -> list[Found]:
         wanted, unwanted = set(self.with_type), set(self.without_type)
-        kept = [
+        return [
             found
             for found in result
             if len(found.episode) >= self.min_length
             and wanted.issubset(found.episode)
             and unwanted.isdisjoint(found.episode)
         ]
-        if not self.maximal:
-            return kept
-        contained = {f.episode[:i] + f.episode[i + 1 :] for f in kept for i in range(len(f.episode))}
-        return [found for found in kept if found.episode not in contained]
+
+    def shown(self, rows: list[Row]) -> list[Row]:
+        """Those of the ranked `rows` that are printed."""
+        return (_maximal(rows) if self.maximal else rows)[: self.top]
+
+
+def _maximal(rows: list[Row]) -> list[Row]:
+    """Drop the episodes that are part of a longer one. Only a surprising one can replace a surprising one."""
+    # For each part of a longer episode, whether any of the longer ones is surprising.
+    parts: dict[tuple[str, ...], bool] = {}
+    kept = set()
+    for row in sorted(rows, key=lambda row: -len(row.found.episode)):
+        episode, surprising = row.found.episode, row.surprise.p_value <= LEVEL
+        if episode not in parts or (surprising and not parts[episode]):
+            kept.add(episode)
+        for at in range(len(episode)):
+            part = episode[:at] + episode[at + 1 :]
+            parts[part] = surprising or parts.get(episode, False) or parts.get(part, False)
+    return [row for row in rows if row.found.episode in kept]
 
 
 @click.command()
@@ -56,7 +71,11 @@ class Selection:
 @click.option("--format", "layout", type=click.Choice(list(WRITERS)), default="table", show_default=True)
 @click.option("--pool", is_flag=True, help="Add up each episode's counts over the sources of a fleet.")
 @click.option("--top", type=click.IntRange(1), metavar="N", help="Only each source's N most surprising.")
-@click.option("--maximal", is_flag=True, help="Leave out episodes that are part of a longer frequent one.")
+@click.option(
+    "--maximal",
+    is_flag=True,
+    help="Leave out the parts of longer episodes, but no surprising one for a chance one.",
+)
 @click.option("--source", multiple=True, metavar="NAME", help="Only this source. Repeatable.")
 @click.option("--with-type", multiple=True, metavar="TYPE", help="Only episodes that have it. Repeatable.")
 @click.option("--without-type", multiple=True, metavar="TYPE", help="Only episodes that lack it. Repeatable.")
@@ -124,7 +143,7 @@ def _mine_pooled(
             kept = chosen.filter(result)
             surprises = pool.surprise([f.episode for f in kept], [f.expected_count for f in kept])
             rows = sorted((Row(fleet, *pair) for pair in zip(kept, surprises, strict=True)), key=Row.rank)
-            rows = rows[: chosen.top]
+            rows = chosen.shown(rows)
             spreads = pool.spread([row.found.episode for row in rows])
             yield fleet, (result, [row._replace(spread=s) for row, s in zip(rows, spreads, strict=True)])
             advance(done)
@@ -142,7 +161,7 @@ def _mine_all(
         episodes, counts = [found.episode for found in kept], [found.expected_count for found in kept]
         surprises = surprise(events, episodes, query.max_span, counts)
         rows = sorted((Row(name, *pair) for pair in zip(kept, surprises, strict=True)), key=Row.rank)
-        return result, rows[: chosen.top]
+        return result, chosen.shown(rows)
 
     pool = ThreadPoolExecutor(threads)
     try:

@@ -17,15 +17,8 @@ from stream_app.errors import BadInput
 from stream_app.ingest.tables.attributes import look_alikes
 from stream_app.ingest.tables.plans import load_plans
 from stream_app.model.records import make_id
-from stream_app.settings import InputSettings, Settings
+from stream_app.settings import Settings
 from stream_app.settings.plans import DimensionSettings, PatternSettings, PlanFileSettings
-from stream_app.settings.values import Group
-
-
-class _Encoding(Group):
-    """The one input setting that plans share with events."""
-
-    encoding: str = InputSettings.model_fields["encoding"]  # type: ignore[assignment]
 
 
 @click.command()
@@ -42,14 +35,22 @@ class _Encoding(Group):
     metavar="N",
     help="The most rules of a segment in the table.",
 )
-@with_settings(DimensionSettings, PlanFileSettings, PatternSettings, _Encoding)
+@with_settings(
+    DimensionSettings,
+    PlanFileSettings,
+    PatternSettings,
+    also=("time_format", "timezone", "encoding", "sheet"),
+)
 def command(file: Path, form: str, pattern: tuple[str, ...], rules: int, settings: Settings) -> None:
     """Find the few patterns that cover most plans in FILE, and what holds in each part of a pattern.
 
     FILE is a table with the columns plan, step and item, or plan, step, from and to. With --layout lines
-    it has one plan a line. Items are generalised by the attributes that the --dimension table gives them.
+    it has one plan a line. The step is a number or a time.
+
+    Items are generalised by the attributes that the --dimension table gives them.
     """
-    planbase, dimension = load_plans(file, settings)
+    planbase, dimension, columns = load_plans(file, settings)
+    say(f"Columns: {columns}")
     try:
         findings = mine(
             planbase, dimension, patterns=pattern, depth=settings.depth, **mining_arguments(settings)

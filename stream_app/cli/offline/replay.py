@@ -87,6 +87,8 @@ def _from_stdin(engine: Engine) -> Iterator[StepResult]:
         # Time spent on mining is no silence of the sources.
         now += waited
         decoded = decoder.decode(lines)
+        if warning := decoder.census.warning():
+            say(warning)
         batch = decoded.batch
         step = catch_up(engine, engine.step(batch, np.full(len(batch), now), now), now)
         rejections = [each for each in decoded.bad if lines[each.position].strip()]
@@ -102,4 +104,6 @@ def _from_stdin(engine: Engine) -> Iterator[StepResult]:
         ]
         first_line += len(lines)
         yield step
+    if complaint := decoder.census.complaint():
+        raise BadInput(f"standard input: {complaint}")
     yield catch_up(engine, engine.finish(), now)

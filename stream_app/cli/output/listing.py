@@ -1,6 +1,7 @@
 """The three forms in which `pfse mine` prints its episodes."""
 
 import csv
+import io
 import sys
 from collections.abc import Callable
 from itertools import groupby
@@ -89,6 +90,9 @@ def _csv(rows: list[Row], settings: Settings) -> None:
         columns += Spread._fields
     if settings.method != "optimized":
         columns += ["method", "frequency"]
+    # A file for programs, so it is UTF-8 whatever the terminal's encoding, like JSON Lines.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     writer = csv.DictWriter(sys.stdout, columns, restval=0, lineterminator="\n")
     writer.writeheader()
     for row in rows:

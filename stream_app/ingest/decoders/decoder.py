@@ -1,70 +1,68 @@
-"""JSON payloads to events.
+"""A stream's payloads to events and rejections. Every event becomes a row of the batch or is rejected.
 
-A payload is one event, an array of them, or an object with such an array at `events_field`. Every event in
-it becomes either a row of the batch or a `Rejection`, and so does a payload with no events. Bad data never
-raises.
+The bad events of one payload that have the same reason share one rejection, and payloads are read a slice
+at a time. So neither the memory that is needed nor the number of dead letters grows with the bad items.
 """
 
-import codecs
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from pfse.arrays import Ints
-from stream_app.ingest.columns import Column, Dialect, column, convert
-from stream_app.ingest.decoders import objects
-from stream_app.ingest.fields import Role, chosen_fields, find
-from stream_app.ingest.unreadable import MAX_DEPTH, MAX_PAYLOAD_EVENTS, Unreadable, attempt
-from stream_app.model.batch import Batch
-from stream_app.model.rejections import ReadReason, Rejection
+from stream_app.errors import BadInput
+from stream_app.ingest.census import FieldCensus
+from stream_app.ingest.columns import Converted, convert
+from stream_app.ingest.decoders import advice, objects
+from stream_app.ingest.decoders.extractor import Extracted, Extractor
+from stream_app.ingest.decoders.formats import SchemaRegistry, formats_of
+from stream_app.ingest.fields import Role, fields_of
+from stream_app.ingest.unreadable import Unreadable, shown
+from stream_app.model.batch import Batch, concatenate
+from stream_app.model.rejections import Reason, Rejection
 from stream_app.settings import Settings
-from stream_app.settings.input import InputSettings
+from stream_app.settings.input import InputSettings, largest_unit
 
-_JSON = Dialect(objects.cell_text, json=True)
-_encode = msgspec.json.Encoder().encode
+_SLICE_BYTES = 2**19
+
+_NO_SOURCE = Unreadable("bad_source", "has no source, though the other events have one")
+_NOT_GIVEN: dict[Role, Unreadable] = {
+    "source": Unreadable("bad_source", "the record's key is missing or not UTF-8"),
+    "time": Unreadable("bad_time", "the record's timestamp is missing"),
+}
 
 
 class Decoded(NamedTuple):
-    """Row i of `batch` is event `item[i]` of payload `record[i]`. Rows and `bad` are in that order.
-
-    `kinds` says how each time was written (see `times.scan`).
-    """
+    """Row i of `batch` is event `item[i]` of payload `record[i]`. Rows and `bad` are in that order."""
 
     batch: Batch
     record: Ints
     item: Ints
     bad: list[Rejection]
-    kinds: Ints
-
-
-class _Events(NamedTuple):
-    """Each event's bytes, parsed form and origin, with the errors that are known so far."""
-
-    texts: list[bytes]
-    parsed: list[Any]
-    record: Ints
-    item: Ints
-    errors: dict[int, Unreadable]
-    #: The parsed form of each payload.
-    envelopes: list[Any]
 
 
 class Decoder:
-    """Holds no state between calls, so threads may share one."""
+    """Reads one stream. All that it remembers is `census`. Threads may share one."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._fields = chosen_fields(settings)
-        self._picker = objects.Picker({name or role for role, name in self._fields.items()})
-        self._arrays = objects.Picker([settings.events_field] if settings.events_field else [])
+    def __init__(self, settings: Settings, registry: SchemaRegistry | None = None) -> None:
+        pattern = None if settings.time_from_record else settings.time_format
+        if pattern and largest_unit(pattern) not in ("year", "month"):
+            raise BadInput(
+                f"time_format {pattern!r} has no date, so a stream's days would fall on top of each other; "
+                "add the date, which may be another field, as in time_field = date,time"
+            )
+        self.census = FieldCensus(settings)
+        self._settings, self._formats = settings, formats_of(settings, registry)
+        self._extractor = Extractor(settings, self._formats)
 
     @classmethod
     def plain(cls, settings: Settings) -> Self:
         """A decoder of what `encode` writes, whatever `settings` say about fields."""
         defaults = {name: field.default for name, field in InputSettings.model_fields.items()}
-        extra = {f"{role}_field": role for role in ("id", "plan", "fleet") if role in chosen_fields(settings)}
+        extra = {f"{role}_field": role for role in ("id", "plan", "fleet") if role in fields_of(settings)}
         return cls(settings.model_copy(update=defaults | extra | {"debounce": settings.debounce}))
 
     def decode(
@@ -74,173 +72,91 @@ class Decoder:
         timestamps: Sequence[int | None] | None = None,
     ) -> Decoded:
         """Read Kafka values, or lines. `keys` and `timestamps` (ms) are those of the values' records."""
-        settings, events = self._settings, self._events(values)
+        settings, payloads = self._settings, [value or b"" for value in values]
         given: dict[Role, list[bytes]] = {}
         if settings.source_from_key and keys is not None:
-            given["source"] = _key_cells(keys, events)
+            cell_of = {key: _key_cell(key) for key in set(keys)}
+            given["source"] = [cell_of[key] for key in keys]
         if settings.time_from_record and timestamps is not None:
-            given["time"] = _timestamp_cells(timestamps, events)
+            given["time"] = [b"" if stamp is None or stamp < 0 else b"%d" % stamp for stamp in timestamps]
             settings = settings.model_copy(update={"time_unit": "ms", "time_format": None})
-        done = convert(self._columns(events, given), settings, _JSON, events.errors)
-        bad = []
-        for row, error in done.errors.items():
-            record, item = int(events.record[row]), int(events.item[row])
-            original, source = objects.unmask(events.texts[row]), done.sources.get(row)
-            bad.append(Rejection(record, item, error.reason, error.detail, original, source))
-        bad.sort(key=lambda each: each[:2])
-        return Decoded(done.batch, events.record[done.rows], events.item[done.rows], bad, done.kinds)
-
-    def _events(self, values: Sequence[bytes | None]) -> _Events:
-        texts = [value or b"" for value in values]
-        refused: dict[int, Unreadable] = {}
-        if max(map(len, texts), default=0) > MAX_DEPTH:
-            for record, text in enumerate(texts):
-                try:
-                    if len(text) > MAX_DEPTH:
-                        objects.check_size(text)
-                except Unreadable as error:
-                    refused[record], texts[record] = error.bare(), b""
-        parsed, unusual = self._picker.parse(texts)
-        if path := self._settings.events_field:
-            arrays = self._arrays.values(texts)[path]
-            unusual = sorted({*unusual, *(record for record, array in enumerate(arrays) if array)})
-        counts = np.ones(len(texts), np.int64)
-        opened: dict[int, list[bytes]] = {}
-        for record in unusual:
-            try:
-                opened[record] = self._open(texts[record])
-                counts[record] = len(opened[record])
-            except Unreadable as error:
-                refused.setdefault(record, error.bare())
-                texts[record] = values[record] or b""
-        starts = np.cumsum(counts) - counts
-        errors = {int(starts[record]): error for record, error in refused.items()}
-        envelopes = parsed
-        if opened:
-            texts, parsed = self._splice(texts, parsed, opened, errors)
-        if not all(map(bytes.isascii, texts)):
-            _check_utf8(texts, errors)
-        records = np.repeat(np.arange(len(counts)), counts)
-        return _Events(texts, parsed, records, np.arange(len(records)) - starts[records], errors, envelopes)
-
-    def _open(self, payload: bytes) -> list[bytes]:
-        """The events in a payload that is not simply one object."""
-        payload = objects.mask(payload.removeprefix(codecs.BOM_UTF8).strip())
-        try:
-            if path := self._settings.events_field:
-                payload = bytes(self._arrays.values([payload])[path][0]) or payload
-            if payload in (b"", b"null"):
-                items = []
-            elif payload.startswith(b"["):
-                items = objects.elements(payload)
-            else:
-                items = [msgspec.json.decode(payload, type=msgspec.Raw)]
-        except ValueError as error:
-            raise Unreadable(
-                "malformed", f"not valid JSON ({str(error).removeprefix('JSON is malformed: ')})"
-            ) from None
-        if not items:
-            raise Unreadable("empty", "holds no event")
-        if len(items) > MAX_PAYLOAD_EVENTS:
-            raise Unreadable(
-                "too_large", f"more than the limit of {MAX_PAYLOAD_EVENTS:,} events in one payload"
+        parts = [
+            self._decode(
+                payloads[part], {role: cells[part] for role, cells in given.items()}, settings, part.start
             )
-        # One refusal for the whole, or a topic of number arrays would cost a dead letter for each number.
-        if len(items) > 1 and b":" not in payload:
-            raise Unreadable("malformed", "an array in which no element is a JSON object with fields")
-        return list(map(bytes, items))
+            for part in _slices(payloads)
+        ]
+        batches, records, items, bad = zip(*parts, strict=True)
+        rejections = [each for some in bad for each in some]
+        return Decoded(concatenate(batches), np.concatenate(records), np.concatenate(items), rejections)
 
-    def _splice(
-        self,
-        texts: list[bytes],
-        parsed: list[Any],
-        opened: dict[int, list[bytes]],
-        errors: dict[int, Unreadable],
-    ) -> tuple[list[bytes], list[Any]]:
-        """Put the events of the `opened` payloads in their place."""
-        all_texts: list[bytes] = []
-        all_parsed: list[Any] = []
-        start = 0
-        for record, items in opened.items():
-            all_texts += texts[start:record]
-            all_parsed += parsed[start:record]
-            inner, failed = self._picker.parse(items)
-            for item in failed:
-                errors[len(all_texts) + item] = Unreadable("malformed", "an event must be a JSON object")
-            all_texts += items
-            all_parsed += inner
-            start = record + 1
-        return all_texts + texts[start:], all_parsed + parsed[start:]
+    def _decode(
+        self, payloads: list[bytes], given: dict[Role, list[bytes]], settings: Settings, first: int
+    ) -> Decoded:
+        extracted = self._extractor.extract(payloads, given)
+        cells, events = extracted
+        for role in given:
+            for row in np.flatnonzero(cells.blank(role)).tolist():
+                events.errors.setdefault(row, _NOT_GIVEN[role])
+        self.census.add(cells)
+        done = convert(cells, settings)
+        batch, rows = done.batch, done.rows
+        if doubts := self._doubts(extracted, done):
+            done.errors.update(doubts)
+            sure = ~np.isin(rows, list(doubts))
+            batch, rows = batch.take(sure), rows[sure]
+        bad = [
+            each._replace(position=first + each.position)
+            for each in self._rejections(extracted, done, payloads)
+        ]
+        return Decoded(batch, first + events.record[rows], events.item[rows], bad)
 
-    def _columns(self, events: _Events, given: dict[Role, list[bytes]]) -> dict[Role, Column]:
-        picked = self._picker.pick(events.parsed)
-        if self._settings.events_field:
-            # Only these: an envelope's own type or time says nothing about its events.
-            outer = self._picker.pick(events.envelopes)
-            for path in {
-                name or role for role, name in self._fields.items() if role in ("source", "plan", "fleet")
-            }:
-                pairs = zip(picked[path], events.record.tolist(), strict=True)
-                picked[path] = [cell or outer[path][record] for cell, record in pairs]
-        columns = {role: column(given.get(role, picked[name or role])) for role, name in self._fields.items()}
-        for role, name in self._fields.items():
-            if not name and role not in given and (rows := _absent(columns[role], events.errors)):
-                columns[role] = column(_by_other_names(role, picked[role], rows, events))
-        return columns
+    def _doubts(self, extracted: Extracted, done: Converted) -> dict[int, Unreadable]:
+        """The rows that were given a default which, going by the rest of the stream, is wrong for them."""
+        doubts: dict[int, Unreadable] = {}
+        sourceless = done.rows[done.sourceless].tolist()
+        self.census.add_sources(len(done.rows) - len(sourceless), len(sourceless))
+        if self.census.has_sources:
+            doubts |= dict.fromkeys(sourceless, _NO_SOURCE)
+        if self.census.lacks("probability"):
+            name = self._settings.probability_field or ""
+            for row in done.rows.tolist():
+                if other := advice.stand_in("probability", name, extracted.events.texts[row]):
+                    detail = f"no event has had a field {name!r}, and this one has {shown(other)}"
+                    doubts[row] = Unreadable("bad_probability", f"{detail}; correct probability_field")
+        return doubts
 
-
-def _check_utf8(texts: list[bytes], errors: dict[int, Unreadable]) -> None:
-    """msgspec does not look inside the strings that it skips."""
-    for row in attempt(bytes.decode, texts, "")[1]:
-        if row not in errors or errors[row].reason == "malformed":
-            errors[row] = Unreadable("malformed", "not UTF-8")
-
-
-def _absent(cells: Column, errors: dict[int, Unreadable]) -> list[int]:
-    """The rows with an empty cell and no error yet."""
-    if b"\0\0" not in cells and not cells.startswith(b"\0"):
-        return []
-    ends = np.flatnonzero(np.frombuffer(cells, np.uint8) == 0)
-    return [row for row in np.flatnonzero(np.diff(ends, prepend=-1) == 1).tolist() if row not in errors]
-
-
-def _by_other_names(role: Role, cells: list[bytes], rows: list[int], events: _Events) -> list[bytes]:
-    """`cells`, with a second look at `rows`, whose events lack the plain name."""
-    cells = list(cells)
-    chosen: dict[tuple[str, ...], str | None] = {}
-    for row in rows:
-        members: dict[str, Any] = objects.members(events.texts[row])
-        keys = tuple(members)
-        try:
-            if keys not in chosen:
-                at = find(role, None, keys)
-                chosen[keys] = None if at is None else keys[at]
-            if key := chosen[keys]:
-                cells[row] = members[key]
-        except Unreadable as error:
-            events.errors[row] = error.bare()
-    return cells
+    def _rejections(
+        self, extracted: Extracted, done: Converted, payloads: list[bytes]
+    ) -> Iterator[Rejection]:
+        if not done.errors:
+            return
+        events, records = extracted.events, extracted.events.record.tolist()
+        groups: defaultdict[tuple[int, Reason], list[int]] = defaultdict(list)
+        for row in sorted(done.errors):
+            groups[records[row], done.errors[row].reason].append(row)
+        details = self._extractor.explain(extracted, done.errors, [rows[0] for rows in groups.values()])
+        for ((record, reason), rows), detail in zip(groups.items(), details, strict=True):
+            if self._formats:
+                # What a format has made of the payload could not be sent again.
+                original = payloads[record]
+            else:
+                original = objects.unmask(b",".join([events.texts[row] for row in rows]))
+                original = b"[%s]" % original if len(rows) > 1 else original
+            sources = set(map(done.sources.get, rows))
+            source = sources.pop() if len(sources) == 1 else None
+            yield Rejection(record, int(events.item[rows[0]]), reason, detail, original, source, len(rows))
 
 
-def _key_cells(keys: Sequence[bytes | None], events: _Events) -> list[bytes]:
-    cells = {}
-    for key in set(keys):
-        try:
-            cells[key] = _encode(key.decode()) if key and key.strip() else b""
-        except UnicodeDecodeError:
-            cells[key] = b""
-    return _spread([cells[key] for key in keys], events, "bad_source", "key is missing or not UTF-8")
+def _slices(payloads: list[bytes]) -> list[slice]:
+    """Runs of payloads of about `_SLICE_BYTES` each. There is always at least one."""
+    sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
+    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // _SLICE_BYTES)) + 1
+    return [slice(*bounds) for bounds in pairwise([0, *cuts.tolist(), len(payloads)])]
 
 
-def _timestamp_cells(timestamps: Sequence[int | None], events: _Events) -> list[bytes]:
-    cells = [b"" if stamp is None or stamp < 0 else b"%d" % stamp for stamp in timestamps]
-    return _spread(cells, events, "bad_time", "timestamp is missing")
-
-
-def _spread(cells: list[bytes], events: _Events, reason: ReadReason, fault: str) -> list[bytes]:
-    """Give each event its record's cell."""
-    cells = [cells[record] for record in events.record.tolist()]
-    for row, cell in enumerate(cells):
-        if not cell:
-            events.errors.setdefault(row, Unreadable(reason, f"the record's {fault}"))
-    return cells
+def _key_cell(key: bytes | None) -> bytes:
+    try:
+        return msgspec.json.encode((key or b"").decode().strip())
+    except UnicodeDecodeError:
+        return b""

@@ -15,7 +15,14 @@ import numpy as np
 
 from stream_app.errors import BadInput
 from stream_app.ingest.fields import Role
-from stream_app.ingest.unreadable import MAX_DEPTH, MAX_PAYLOAD, Unreadable, attempt, shown
+from stream_app.ingest.unreadable import (
+    MAX_DEPTH,
+    MAX_PAYLOAD,
+    MAX_PAYLOAD_EVENTS,
+    Unreadable,
+    attempt,
+    shown,
+)
 from stream_app.model.rejections import ReadReason
 
 _STRING = rb'"[^"\\]*+(?:\\.?[^"\\]*+)*+"?'
@@ -112,6 +119,17 @@ def check_size(payload: bytes) -> None:
         # Bit 1 is set in both opening brackets and in neither closing one.
         if np.cumsum((brackets & 2) - 1, dtype=np.int32).max(initial=0) > MAX_DEPTH:
             raise Unreadable("too_large", f"nested deeper than the limit of {MAX_DEPTH} levels")
+
+
+def check_length(array: bytes) -> None:
+    """Refuse an array of too many events, before an object is made for each."""
+    if array.count(b",") < MAX_PAYLOAD_EVENTS:
+        return
+    marks = np.frombuffer(_STRINGS.sub(b"", array).translate(None, _NOT_BRACKETS.replace(b",", b"")), np.int8)
+    commas = marks == ord(",")
+    depth = np.cumsum(((marks & 2) - 1) * ~commas, dtype=np.int16)
+    if np.count_nonzero(commas & (depth == 1)) >= MAX_PAYLOAD_EVENTS:
+        raise Unreadable("too_large", f"more than the limit of {MAX_PAYLOAD_EVENTS:,} events in one payload")
 
 
 def mask(payload: bytes) -> bytes:

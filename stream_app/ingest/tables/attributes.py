@@ -1,7 +1,7 @@
 """Tables of attributes as columns, for the dimension table and for plans.
 
-Keys stay as written. So do values, but for the encoding of accents, and numbers with thousands marks or
-decimal commas. Those are respelled so that they can be ordered, and refused where they have two readings.
+Keys and values are cleaned like the names of events. Values that are numbers with thousands marks or decimal
+commas are respelled so that they can be ordered, and refused where they have two readings.
 """
 
 import re
@@ -12,7 +12,8 @@ from unicodedata import normalize
 
 from pfse.plans import PlanError
 from stream_app.errors import BadInput
-from stream_app.ingest.tables.delimited import Table
+from stream_app.ingest.fields import clean_name
+from stream_app.ingest.tables.table import Table
 
 #: A number with a decimal point, and one with a decimal comma.
 _POINT = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([,'’\s]\d{3})+)(\.\d+)?")
@@ -33,7 +34,9 @@ def read_columns(table: Table, path: Path, keys: Collection[str]) -> tuple[dict[
             raise BadInput(f"{path}: the header has {name!r} twice")
         if name:
             with located(path, lines):
-                columns[name] = column if name in keys else _respelled(name, column, table.separator)
+                columns[name] = (
+                    _cleaned(column) if name in keys else _respelled(name, column, table.separator)
+                )
         elif any(column) and not _counts_rows(column):
             raise BadInput(f"{path}: column {position + 1} has no name in the header")
     return columns, lines
@@ -44,6 +47,11 @@ def _counts_rows(column: Sequence[str]) -> bool:
     return all(map(str.isdecimal, column)) and len(set(column)) == len(column)
 
 
+def _cleaned(column: list[str]) -> list[str]:
+    cleaned = {text: clean_name(text) for text in set(column)}
+    return list(map(cleaned.__getitem__, column))
+
+
 def _respelled(name: str, column: list[str], separator: str) -> list[str]:
     texts = [text for text in dict.fromkeys(column) if text]
     readings = [
@@ -52,8 +60,7 @@ def _respelled(name: str, column: list[str], separator: str) -> list[str]:
         if all(map(spelling.fullmatch, texts))
     ]
     if not readings:
-        composed = {text: normalize("NFC", text) for text in texts}
-        return [composed.get(text, "") for text in column]
+        return _cleaned(column)
     # Semicolons separate cells where the comma is the decimal sign, so there either reading may be meant.
     if separator == ";" and (unclear := [text for text in texts if readings[0][text] != readings[-1][text]]):
         raise PlanError(

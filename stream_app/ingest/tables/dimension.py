@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from pfse.plans import Dimension, PlanError, find_attribute, find_parts
 from stream_app.errors import BadInput
+from stream_app.ingest.tables import TableRequest, read_table
 from stream_app.ingest.tables.attributes import located, look_alikes, read_columns
-from stream_app.ingest.tables.delimited import read_table
 from stream_app.settings import Settings
 from stream_app.settings.plans import parse_cut
 
@@ -35,7 +35,7 @@ def read_dimension(settings: Settings, other_cuts: Collection[str] = ()) -> Dime
         if cuts:
             raise BadInput(f"cannot cut {cuts[0][0]}: there is no such attribute, and dimension is not set")
         return None
-    with read_table(path, encoding=settings.encoding) as table:
+    with read_table(TableRequest(path, settings.encoding)) as table:
         columns, lines = read_columns(table, path, keys=[name for name in table.header if name][:1])
     with located(path, lines):
         dimension = Dimension(columns)
