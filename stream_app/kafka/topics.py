@@ -56,25 +56,31 @@ _LEAST_RETENTION = {"retention.ms": 7 * _DAY_MS, "retention.bytes": 1024 * _MIB}
 
 @dataclass(frozen=True, slots=True)
 class TopicNames:
-    """`outputs` maps the last part of an output topic's name to the whole."""
+    """`outputs` maps the last part of an output topic's name to the whole.
+
+    Every worker reads `status` and `accepted`, of which only partition 0 is used.
+    """
 
     input: str
     state: str
     forward: str
+    status: str
+    accepted: str
     outputs: Mapping[str, str]
 
     @classmethod
     def of(cls, settings: KafkaSettings) -> "TopicNames":
         name = settings.name
         outputs = {suffix: f"{name}.{suffix}" for suffix in TOPICS.values()}
-        names = cls(settings.input_topic or f"{name}.events", f"{name}.state", f"{name}.forward", outputs)
-        if names.input in names.written:
+        state, forward, status, accepted = (f"{name}.{s}" for s in ("state", "forward", "status", "accepted"))
+        names = cls(settings.input_topic or f"{name}.events", state, forward, status, accepted, outputs)
+        if names.input in (*names.written, names.accepted):
             raise BadInput(f"input_topic {names.input} is one of the topics that the service writes")
         return names
 
     @property
     def written(self) -> list[str]:
-        return [self.state, self.forward, *self.outputs.values()]
+        return [self.state, self.forward, self.status, *self.outputs.values()]
 
 
 class Topics(NamedTuple):
@@ -100,14 +106,16 @@ async def prepare(settings: KafkaSettings) -> Topics:
     names = TopicNames.of(settings)
     partitions = await prepare_input(settings)
     wanted = {names.state: _STATE, names.forward: _FORWARD} | dict.fromkeys(names.outputs.values(), _OUTPUT)
+    shared = dict.fromkeys((names.status, names.accepted), _STATE)
     async with open_client(client_options(settings)) as client:
-        existing = await count_partitions(client, list(wanted))
+        existing = await count_partitions(client, [*wanted, *shared])
         check_partitions(names, {names.input: partitions, **existing})
         # Before anything is created, so that a refusal leaves nothing behind.
-        configs = await _check_configs(client, [names.input, *existing], wanted)
+        configs = await _check_configs(client, [names.input, *existing], wanted | shared)
         counts = {names.input: partitions, **await ensure_topics(client, settings, wanted, partitions)}
-        if created := [topic for topic in wanted if topic not in existing]:
-            await _check_configs(client, created, wanted)
+        counts |= await ensure_topics(client, settings, shared, 1)
+        if created := [topic for topic in wanted | shared if topic not in existing]:
+            await _check_configs(client, created, wanted | shared)
         first = TopicPartition(names.input, 0)
         await check_coordinators(client, settings.name, transactional_id(settings.name, first))
     check_partitions(names, counts)

@@ -15,9 +15,12 @@ from stream_app.errors import Failure
 from stream_app.kafka.client.cluster import Cluster
 from stream_app.kafka.client.connection import session
 from stream_app.kafka.client.interface import Broker, LoginRefused
+from stream_app.kafka.fleet.follower import Follower
 from stream_app.kafka.task.processor import step_items
 from stream_app.kafka.task.task import PartitionTask, WorkerContext
 from stream_app.kafka.topics import Topics, check_partitions, prepare
+from stream_app.model.acceptances import Acceptance, in_force
+from stream_app.model.problems import ProblemStatus
 from stream_app.settings import Settings
 from stream_app.telemetry.monitor import Monitor
 
@@ -57,8 +60,19 @@ async def work(
         count = settings.thread_count
         miners = pools.enter_context(ThreadPoolExecutor(count, "mine")) if count > 1 else None
         steps = pools.enter_context(ThreadPoolExecutor(_MAX_STEPS_AT_ONCE, "step"))
+        statuses = Follower(broker, topics.names.status, ProblemStatus)
+        accepted = Follower(broker, topics.names.accepted, Acceptance)
         context = WorkerContext(
-            settings, broker, topics, dimension, monitor, steps, miners, settings.max_sources
+            settings,
+            broker,
+            topics,
+            dimension,
+            monitor,
+            steps,
+            miners,
+            settings.max_sources,
+            statuses,
+            accepted,
         )
         await Worker(context).run(stop)
 
@@ -71,7 +85,16 @@ class Worker:
         self._reachable = True
 
     async def run(self, stop: asyncio.Event) -> None:
-        duties = [asyncio.create_task(duty) for duty in (self._group.run(), self._watch_broker())]
+        statuses, accepted, monitor = self._context.statuses, self._context.accepted, self._context.monitor
+
+        def read_acceptances() -> None:
+            monitor.acceptances = in_force(accepted.values.values(), time.time_ns())
+
+        following = (
+            statuses.run(lambda: monitor.heard_problems(statuses.values)),
+            accepted.run(read_acceptances),
+        )
+        duties = [asyncio.create_task(duty) for duty in (self._group.run(), self._watch_broker(), *following)]
         try:
             while not stop.is_set():
                 for task in (*duties, *(partition.task for partition in self._partitions.values())):

@@ -12,8 +12,12 @@ Link = tuple[str, str]
 
 
 def links_of(chain: Sequence[str]) -> frozenset[Link]:
-    """The ordered pairs of different types: A → A → B → C has (A, B), (A, C) and (B, C)."""
-    return frozenset((first, then) for first, then in combinations(chain, 2) if first != then)
+    """The ordered pairs of different types: A → A → B → C has (A, B), (A, C) and (B, C).
+
+    A chain of a single type has the pair of that type with itself.
+    """
+    links = frozenset((first, then) for first, then in combinations(chain, 2) if first != then)
+    return links or frozenset((name, name) for name in chain)
 
 
 class Acceptance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -34,6 +38,10 @@ class Acceptance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def key(self) -> str:
         """A later acceptance with the same key replaces this one."""
         return make_id(self.episode, self.fleet, self.source)
+
+
+def in_force(acceptances: Iterable[Acceptance], wall: int) -> tuple[Acceptance, ...]:
+    return tuple(each for each in acceptances if each.until is None or wall < each.until)
 
 
 class AcceptedChains:

@@ -13,6 +13,9 @@ class WebSettings(Group):
     stall_after: PositiveDuration = spelled(
         "2m", "The health check fails when the processing loop has not turned for this long."
     )
+    max_listed_problems: int = Field(
+        100, ge=0, description="The most open problems that a worker lists in its metrics."
+    )
     max_listed_incidents: int = Field(
         100, ge=0, description="The most firing incidents that a worker lists in its metrics."
     )

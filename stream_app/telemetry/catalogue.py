@@ -1,7 +1,7 @@
 """Every metric, declared once. The exporter, the dashboard and docs/metrics.md are built from this.
 
 The number of series must not grow with the input. So a label takes its values from a fixed list or is
-a partition or a saved rule, except on `INCIDENT_FIRING`, which is capped.
+a partition or a saved rule, except on the series of each problem and incident, which are capped.
 """
 
 from dataclasses import dataclass
@@ -59,6 +59,14 @@ RESETS = _counter(
     "log_resets", "Times that a partition was found truncated or its topic recreated.", "reason"
 )
 
+PROBLEMS = _gauge("problems", "Problems that are open, also those found in a backlog.")
+PROBLEM_SOURCES = _gauge(
+    "problem_sources",
+    "For each problem that should page, how many sources it has reached. Up to max_listed_problems.",
+    *("fleet", "problem", "episode", "summary"),
+)
+PROBLEMS_UNLISTED = _gauge("problems_unlisted", "Problems that should page and are past that cap.")
+
 INCIDENTS = _gauge("incidents", "Incidents that are firing.")
 INCIDENT_FIRING = _gauge(
     "incident_firing",
@@ -98,6 +106,7 @@ RESTORE = _timer("restore", "Time to restore a partition's state.")
 CATALOGUE: dict[str, tuple[Metric, ...]] = {
     "Health": (READY, STALLED, CURRENT, BLOCKED, LAG, DELAY),
     "Input": (READ, ACCEPTED, MERGED, REJECTED, FORWARDED, EXPIRED, RESETS),
+    "Problems": (PROBLEMS, PROBLEM_SOURCES, PROBLEMS_UNLISTED),
     "Incidents": (INCIDENTS, INCIDENT_FIRING, UNLISTED),
     "Forecasts": (FORECASTS_OPEN, FORECAST_HITS, FORECAST_MISSES, FORECAST_PRECISION),
     "Mining": (SOURCES, BUFFERED, EPISODES, OVER_BUDGET, WINDOWS, WINDOWS_CUT, CANDIDATES, PRUNED, MINING),

@@ -11,12 +11,15 @@ from typing import get_args
 
 from stream_app.engine.result import EventCounts, ForecastScore, SourceView, StepResult
 from stream_app.model import rejections
+from stream_app.model.acceptances import Acceptance
+from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import KINDS, AlertResolved, Record, WindowMined
 from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
 from stream_app.telemetry import catalogue as metrics
 from stream_app.telemetry.exporter import Exporter, Readings
 from stream_app.telemetry.partition import PartitionStatus
+from stream_app.telemetry.problems import problem_readings
 from stream_app.telemetry.rates import Rates
 
 #: These start at 0, because Prometheus sees no increase in the first sample of a series.
@@ -41,6 +44,10 @@ class Monitor:
         self.ready = False
         self.blocked: set[int] = set()
         self.partitions: dict[int, PartitionStatus] = {}
+        #: The problems of the whole deployment, and the monotonic time at which they were last up to date.
+        self.problems: Mapping[str, ProblemStatus] = {}
+        self.problems_heard: float | None = None
+        self.acceptances: tuple[Acceptance, ...] = ()
         self.counts = EventCounts()
         self.lost = 0
         self.resolved: deque[AlertResolved] = deque(maxlen=RECENT)
@@ -86,6 +93,9 @@ class Monitor:
         self._count_records(step.records, seconds)
         if (held := self.partitions.get(partition)) and (newest := held.update(step.views)) is not None:
             held.delay = (self.clock() - newest) / SECOND
+
+    def heard_problems(self, problems: Mapping[str, ProblemStatus]) -> None:
+        self.problems, self.problems_heard = problems, time.monotonic()
 
     def committed(self, seconds: float) -> None:
         self._exporter.add(metrics.COMMITS, 1)
@@ -162,6 +172,7 @@ class Monitor:
             metrics.BLOCKED: [((n,), n in self.blocked) for n in held.keys() | self.blocked],
             metrics.LAG: [((n,), p.lag) for n, p in held.items() if n not in self.blocked],
             metrics.DELAY: [((n,), p.delay) for n, p in held.items() if p.delay is not None],
+            **problem_readings(self.problems, self.problems_heard, self.settings.max_listed_problems),
             metrics.INCIDENTS: [((), sum(p.incidents for p in held.values()))],
             metrics.INCIDENT_FIRING: [
                 ((n, r.source, r.incident, " → ".join(r.episode)[:_LONGEST_CHAIN]), 1)

@@ -34,7 +34,8 @@ def test_missing_topics_follow_the_input_topic(site):
     site.worker(partitions=7).ready()
     suffixes = ["state", "forward", "episodes", "alerts", "problems", "metrics", "plans", "dead-letter"]
     described = site.admin(lambda client: client.describe_topics([f"{site.name}.{s}" for s in suffixes]))
-    assert [len(topic["partitions"]) for topic in described] == [3] * 7
+    assert [len(topic["partitions"]) for topic in described] == [3] * len(suffixes)
+    assert {config_of(site, name)["cleanup.policy"] for name in ("status", "accepted")} == {"compact"}
     assert config_of(site, "state")["cleanup.policy"] == "compact"
     assert config_of(site, "forward")["retention.ms"] == "-1"
 

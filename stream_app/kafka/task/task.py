@@ -28,11 +28,14 @@ from stream_app.kafka.client.interface import (
     TopicPartition,
     Writer,
 )
+from stream_app.kafka.fleet.follower import Follower
 from stream_app.kafka.task.backlog import BacklogDetector
 from stream_app.kafka.task.outbox import Outbox
 from stream_app.kafka.task.prefetch import TICK, Prefetcher
 from stream_app.kafka.task.processor import Offsets, Processor, step_items
 from stream_app.kafka.topics import Topics
+from stream_app.model.acceptances import Acceptance
+from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import AlertFiring, AlertResolved, EventRejected
 from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
@@ -52,7 +55,8 @@ class WorkerContext:
 
     `steps` runs their blocking work, and `miners` the sources within a step. `member` is set while the
     group is not rebalancing. `capacity` is each partition's share of the sources, and `step_items` of the
-    items in a step. `heard` is the monotonic time at which the broker last answered.
+    items in a step. `heard` is the monotonic time at which the broker last answered. `statuses` and
+    `accepted` follow the topics that all workers share.
     """
 
     settings: Settings
@@ -63,6 +67,8 @@ class WorkerContext:
     steps: Executor
     miners: Executor | None
     capacity: int
+    statuses: Follower[ProblemStatus]
+    accepted: Follower[Acceptance]
     step_items: int = step_items(1)
     member: asyncio.Event = field(default_factory=asyncio.Event)
     heard: float = field(default_factory=time.monotonic)

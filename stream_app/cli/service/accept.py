@@ -1,0 +1,171 @@
+"""`pfse accept`: tell the running service that a chain is normal."""
+
+import asyncio
+import re
+import time
+from collections.abc import Collection, Iterable
+
+import click
+from msgspec.structs import replace
+
+from stream_app.cli.options import with_settings
+from stream_app.cli.output.feedback import say
+from stream_app.cli.output.summary import counted
+from stream_app.cli.output.text import printable
+from stream_app.errors import BadInput
+from stream_app.kafka import logs
+from stream_app.kafka.fleet.accepting import AcceptanceStore, open_store
+from stream_app.model.acceptances import Acceptance, AcceptedChains, Chain, in_force, links_of
+from stream_app.model.problems import ProblemStatus
+from stream_app.model.records import timestamp
+from stream_app.model.text import chain_text
+from stream_app.settings import KafkaSettings, Settings
+from stream_app.settings.values import SECOND, parse_duration
+
+#: A problem may be named by the start of its id, if that is this long.
+_SHORTEST_ID = 6
+
+
+@click.command()
+@click.argument("target", metavar="[PROBLEM | 'A -> B']", required=False)
+@click.option("--source", metavar="NAME", help="Only on this source.")
+@click.option("--for", "duration", metavar="DURATION", help="Only for this long, such as 8h or 7d.")
+@click.option("--undo", is_flag=True, help="Withdraw an earlier acceptance.")
+@click.option("--list", "listing", is_flag=True, help="Print what is accepted.")
+@with_settings(KafkaSettings)
+def command(
+    target: str | None,
+    source: str | None,
+    duration: str | None,
+    undo: bool,
+    listing: bool,
+    settings: Settings,
+) -> None:
+    """Tell the running service that a problem's chain, or a chain such as 'A -> B', is normal.
+
+    The chain and its pieces stop alerting within seconds, and what is firing resolves. A problem is accepted
+    in its own fleet, and a chain in all of them.
+    """
+    if listing == (target is not None):
+        raise click.UsageError("give a problem's id, a chain such as 'A -> B', or --list")
+    if (listing and undo) or ((listing or undo) and duration):
+        raise click.UsageError("--list, --undo and --for do not go together")
+    length = None if duration is None else _length(duration)
+    chain = _parse_chain(target or "")
+    logs.configure(printable)
+
+    async def run() -> None:
+        async with open_store(settings) as store:
+            if target is None:
+                _print(in_force((await store.acceptances()).values(), time.time_ns()), source)
+            elif undo:
+                await _undo(store, target, chain, source)
+            else:
+                await _accept(store, target, chain, source, length)
+
+    asyncio.run(run())
+
+
+def _length(duration: str) -> int:
+    try:
+        if length := parse_duration(duration):
+            return length
+    except ValueError as error:
+        raise BadInput(f"--for: {error}") from None
+    raise BadInput("--for must be longer than 0")
+
+
+def _parse_chain(text: str) -> Acceptance | None:
+    """A chain as alerts show it, such as `A + C → B`. None if `text` has only one step."""
+    parts = re.split("->|→", re.sub("[\u2068\u2069]", "", text))
+    steps = [tuple(name.strip() for name in part.split(" + ")) for part in parts]
+    episode = tuple(name for step in steps for name in step)
+    if len(episode) < 2:
+        return None
+    if not all(episode):
+        raise BadInput(f"{text!r} has an empty step. Write a chain as 'A -> B -> C'")
+    return Acceptance(episode=episode, forms=_swapped(steps))
+
+
+def _swapped(together: Iterable[Chain]) -> tuple[Chain, ...]:
+    """Types that share a timestamp may also come just apart, in either order."""
+    return tuple(step[::-1] for step in together if len(step) > 1)
+
+
+def _find(target: str, ids: Collection[str]) -> str | None:
+    found = {each for each in ids if len(target) >= _SHORTEST_ID and each.startswith(target.lower())}
+    if len(found) > 1:
+        raise BadInput(f"{len(found)} problems have an id that starts with {target}. Give more of it")
+    return found.pop() if found else None
+
+
+async def _accept(
+    store: AcceptanceStore, target: str, chain: Acceptance | None, source: str | None, length: int | None
+) -> None:
+    problems, now = await store.problems(), time.time_ns()
+    if chain is None:
+        if (key := _find(target, problems)) is None:
+            raise BadInput(
+                f"there is no problem {target!r}. Give the `problem` of a record in `pfse tail problems`, or "
+                "a chain such as 'A -> B'. To mute a single type, use the setting ignore"
+            )
+        record = problems[key].record
+        forms = (
+            *(form for form in problems[key].forms if form != record.episode),
+            *_swapped(record.together),
+        )
+        chain = Acceptance(episode=record.episode, forms=forms, fleet=record.fleet, problem=key)
+    acceptance = replace(chain, source=source, since=now, until=length and now + length)
+    await store.write({acceptance.key: acceptance})
+    click.echo(f"Accepted {_describe(acceptance)}.")
+    covered = sum(_covers(acceptance, each) for each in problems.values() if each.state == "open")
+    say(
+        f"It applies to {counted(covered, 'open problem')}." if covered else "No open problem has that chain."
+    )
+
+
+def _covers(acceptance: Acceptance, status: ProblemStatus) -> bool:
+    accepted, unlisted = AcceptedChains(), status.source_count > len(status.sources)
+    accepted.replace([acceptance])
+    there = unlisted or acceptance.source in (None, *(each.source for each in status.sources))
+    return there and accepted.covers(status.record.fleet, acceptance.source, status.record.episode)
+
+
+async def _undo(store: AcceptanceStore, target: str, chain: Acceptance | None, source: str | None) -> None:
+    stored = await store.acceptances()
+    standing = {
+        key: e for key, e in stored.items() if in_force([e], time.time_ns()) and source in (None, e.source)
+    }
+    if chain is None:
+        problem = _find(target, [each.problem for each in standing.values() if each.problem])
+        chosen = {key: each for key, each in standing.items() if problem and each.problem == problem}
+    else:
+        chosen = {
+            k: each for k, each in standing.items() if links_of(each.episode) == links_of(chain.episode)
+        }
+    if not chosen:
+        where = f" on {source}" if source else ""
+        raise BadInput(f"{target!r} is not accepted{where}. `pfse accept --list` shows what is")
+    await store.write(dict.fromkeys(chosen))
+    for each in chosen.values():
+        click.echo(f"No longer accepted: {_describe(each)}.")
+
+
+def _print(acceptances: Iterable[Acceptance], source: str | None) -> None:
+    shown = [each for each in acceptances if source is None or each.source in (None, source)]
+    for each in sorted(shown, key=lambda each: each.since):
+        origin = f", as problem {printable(each.problem)}" if each.problem else ""
+        click.echo(f"{_describe(each)} (accepted {_moment(each.since)}{origin})")
+    if not shown:
+        say("Nothing is accepted.")
+
+
+def _describe(acceptance: Acceptance) -> str:
+    where = acceptance.source or "every source"
+    fleet = f" of fleet {acceptance.fleet}" if acceptance.fleet else ""
+    until = f" until {_moment(acceptance.until)}" if acceptance.until else ""
+    return printable(f"{chain_text(acceptance.episode)} on {where}{fleet}{until}")
+
+
+def _moment(nanoseconds: int) -> str:
+    return timestamp(nanoseconds // SECOND * SECOND)

@@ -1,0 +1,77 @@
+"""Keeps the newest value of each key of a small compacted topic in memory, like a global table."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import msgspec
+
+from stream_app.kafka.client.chunk import unpack
+from stream_app.kafka.client.interface import Broker, TopicPartition
+
+log = logging.getLogger(__name__)
+
+V = TypeVar("V")
+
+_WAIT_SECONDS = 0.5
+
+
+class Follower(Generic[V]):
+    """Reads partition 0 of `topic`, whose values are JSON.
+
+    `values` is replaced only when the topic has been read to its end, so it never shows history on the way.
+    `heard` is the monotonic time at which that last happened, and `ready` is set from the first time on.
+    """
+
+    def __init__(self, broker: Broker, topic: str, kind: type[V]) -> None:
+        self.values: dict[str, V] = {}
+        self.heard: float | None = None
+        self.ready = asyncio.Event()
+        self._broker, self._place = broker, TopicPartition(topic, 0)
+        self._decode = msgspec.json.Decoder(kind).decode
+
+    async def run(self, on_read: Callable[[], None] = lambda: None) -> None:
+        """Follow the topic until cancelled, and call `on_read` each time that it has been read to its end."""
+        async with self._broker.reader(self._place) as reader:
+            offset, unread = await reader.first_offset(), dict[bytes, bytes | None]()
+            # What follows a transaction that is still open is hidden, so at first wait for that too.
+            end, wait = await reader.end_offset(), 0.0
+            while True:
+                chunk = unpack(await reader.fetch(offset, wait))
+                if chunk.fetch.gap and chunk.fetch.gap.reason == "recreated":
+                    unread, end = dict.fromkeys(key.encode() for key in self.values), 0
+                unread.update(zip((key or b"" for key in chunk.keys), chunk.values, strict=True))
+                offset, wait = chunk.next_offset, _WAIT_SECONDS
+                if offset >= max(chunk.fetch.stable, min(end, chunk.fetch.end)):
+                    self._apply(unread)
+                    self.heard, unread = time.monotonic(), {}
+                    on_read()
+                    self.ready.set()
+
+    async def read(self) -> dict[str, V]:
+        """The values as they are now."""
+        following = asyncio.create_task(self.run())
+        waiting = asyncio.create_task(self.ready.wait())
+        try:
+            await asyncio.wait((following, waiting), return_when=asyncio.FIRST_COMPLETED)
+            if following.done():
+                following.result()
+        finally:
+            following.cancel()
+            waiting.cancel()
+            await asyncio.gather(following, waiting, return_exceptions=True)
+        return self.values
+
+    def _apply(self, unread: dict[bytes, bytes | None]) -> None:
+        values = dict(self.values) if unread else self.values
+        for packed, value in unread.items():
+            key = packed.decode(errors="replace")
+            values.pop(key, None)
+            try:
+                if value is not None:
+                    values[key] = self._decode(value)
+            except ValueError as error:
+                log.warning("Skipped a record of %s that cannot be read: %s.", self._place.topic, error)
+        self.values = values
