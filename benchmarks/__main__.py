@@ -11,7 +11,7 @@ from benchmarks.headlines import COLLECTOR, draw
 
 #: The comparisons that have a target, which are the ones that run unless others are named.
 TARGETS = ("mining", "service", "scaling", "plans")
-OTHERS = ("compile", "takeover", "soak", "alerts", "paper")
+OTHERS = ("precursors", "compile", "takeover", "soak", "alerts", "paper")
 PLOT = Path(__file__).parent.parent / "docs/images/performance.png"
 
 

@@ -45,7 +45,7 @@ class TargetSummary(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Precursors:
-    """The rules, best first. They were chosen on the events before `split`, and scored on the others."""
+    """The rules, best F1 score first. They were chosen on events before `split` and scored on the rest."""
 
     rules: list[ScoredRule]
     split: Any
@@ -165,7 +165,7 @@ def _confirmed(history: History, choices: list[_Choice]) -> list[ScoredRule]:
     def trials(precursor: Precursor, period: Period) -> Trials:
         return period.trials(period.tried(completions(precursor, history.track)))
 
-    ranked = []
+    confirmed = []
     for rule, later, _ in choices:
         own = trials(rule.precursor, later)
         parts = (trials(part, later) for part in set(rule.precursor.parts()))
@@ -174,5 +174,5 @@ def _confirmed(history: History, choices: list[_Choice]) -> list[ScoredRule]:
             and all(own.evidence_above(part.precision) >= _AGAIN for part in parts)
             and (scored := score(history, later, rule, own.evidence()))
         ):
-            ranked.append((own.evidence(), scored))
-    return [rule for _, rule in sorted(ranked, key=lambda pair: -pair[0])]
+            confirmed.append(scored)
+    return sorted(confirmed, key=lambda rule: -rule.precision * rule.recall / (rule.precision + rule.recall))

@@ -4,14 +4,12 @@ Machines differ in how worn they are, and a worn one has more errors and more fa
 are more common by day. Neither makes a precursor: only those in `PLANTED` are.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from pfse.events import Events
+from pfse.synthetic.feed import HOUR, Feed
 
-HOUR = np.timedelta64(1, "h")
-START = np.datetime64("2026-01-01T00", "h")
+#: 2025-01-01T00:00:00Z.
+_START = 482_136 * HOUR
 
 #: Each failure, and the steps that come before it. Nothing comes before `failure_fan`.
 PLANTED: dict[str, tuple[tuple[str, ...], ...]] = {
@@ -37,23 +35,9 @@ _COMES_TRUE = 0.8
 _RHYTHM = np.where((np.arange(24) >= 6) & (np.arange(24) < 22), 3.0, 1.0)
 
 
-class MaintenanceLog(NamedTuple):
-    """Each machine's events."""
-
-    machines: dict[str, Events]
-
-    def rows(self) -> list[tuple[np.datetime64, str, str, float]]:
-        """Time, machine, type and probability of every event, in order of time."""
-        return sorted(
-            (time, machine, events.names[code], float(probability))
-            for machine, events in self.machines.items()
-            for time, code, probability in zip(events.times, events.codes, events.probabilities, strict=True)
-        )
-
-
 def maintenance_log(
     seed: int = 1, machines: int = 100, days: int = 365, *, shuffled: bool = False, uncertain: bool = False
-) -> MaintenanceLog:
+) -> Feed:
     """A planted precursor is followed by its failure four times in five, 12 to 36 hours after its last step.
 
     With `shuffled` each failure is moved to a random time on its machine, so that nothing predicts it.
@@ -67,8 +51,8 @@ def maintenance_log(
             random.integers(0, days, count) * 24 + random.choice(24, count, p=_RHYTHM / _RHYTHM.sum())
         )
 
-    log = {}
-    for machine in range(1, machines + 1):
+    types, rows = tuple(_BACKGROUND), set[tuple[int, int, int]]()
+    for machine in range(machines):
         wear = random.gamma(4, 1 / 4)
         events = [(hour, name) for name, rate in _BACKGROUND.items() for hour in hours(rate * wear)]
         for failure, steps in PLANTED.items():
@@ -80,9 +64,10 @@ def maintenance_log(
                     events.append((hour + int(random.integers(12, 37)), failure))
         if shuffled:
             events = [(int(random.integers(days * 24)) if n in PLANTED else hour, n) for hour, n in events]
-        if events := [event for event in events if event[0] < days * 24]:
-            at, names = zip(*events, strict=True)
-            chances = np.round(random.beta(4, 1, len(at)), 2) if uncertain else None
-            times = (START + np.array(at) * HOUR).astype("M8[s]")
-            log[f"machine-{machine:03}"] = Events(names, times, chances)
-    return MaintenanceLog(log)
+        rows |= {(hour, machine, types.index(name)) for hour, name in events if hour < days * 24}
+    at, source, type_ = np.array(sorted(rows), np.int64).reshape(-1, 3).T
+    chances = np.round(random.beta(4, 1, len(at)), 2) if uncertain else np.ones(len(at))
+    names = tuple(f"machine-{machine + 1:03}" for machine in range(machines))
+    return Feed(
+        names, types, source.astype(np.int32), type_.astype(np.int32), _START + at * HOUR, chances, (), ()
+    )

@@ -14,6 +14,7 @@ from click.core import ParameterSource
 
 from pfse.synthetic import paper, plant
 from pfse.synthetic.feed import Fault, Feed
+from pfse.synthetic.maintenance import maintenance_log
 from pfse.synthetic.scenarios import SCENARIOS
 from stream_app.cli.output.feedback import say
 from stream_app.cli.output.summary import counted
@@ -24,6 +25,7 @@ from stream_app.settings.values import SECOND
 _FIELDS = ("source", "type", "time", "probability")
 _OWN_OPTIONS = {
     "plant": ("sources", "hours", "faults", "truth"),
+    "maintenance": (),
     "paper": ("length", "per_slot", "types", "distribution"),
 } | dict.fromkeys(SCENARIOS, ("truth",))
 _MOST_PAPER_EVENTS = 10**7
@@ -53,8 +55,8 @@ def _scenario_list() -> str:
 def command(kind: str, seed: int, output: Path | None, layout: str | None, **options: Any) -> None:
     """Write seeded synthetic events.
 
-    KIND is `plant` for a plant's sensor feed with known faults, `paper` for a sequence as in Wan et al.
-    (2013), or one of the scenarios below.
+    KIND is `plant` for a plant's sensor feed with known faults, `maintenance` for a year's errors and
+    failures of 100 machines, `paper` for a sequence as in Wan et al. (2013), or one of the scenarios below.
     """
     context = click.get_current_context()
     for name in options.keys() - _OWN_OPTIONS[kind]:
@@ -92,6 +94,8 @@ def _json_lines(rows: Rows) -> bytes:
 def _parts(kind: str, seed: int, options: dict[str, Any]) -> Iterable[Rows]:
     if kind == "paper":
         return [_paper(seed, **options)]
+    if kind == "maintenance":
+        return _with_truth([maintenance_log(seed)], None)
     if kind != "plant":
         return _with_truth([SCENARIOS[kind](seed)], options["truth"])
     hours, faults = options["hours"], options["faults"]

@@ -1,0 +1,94 @@
+"""`pfse precursors`, and its rules in `replay`."""
+
+import csv
+
+import pytest
+
+from tests.support.cli import json_lines, pfse
+from tests.support.forecasts import save_rules, write_log
+from tests.support.needs import data_folder
+
+ASK = ("--target", "failure_*", "--within", "2d")
+
+
+@pytest.mark.parametrize(("uncertain", "window", "every"), [(False, "2h", "1h"), (True, "14d", "7d")])
+def test_replay_scores_the_saved_rules_exactly_as_precursors_did(tmp_path, uncertain, window, every):
+    log, saved = write_log(tmp_path / "log.csv", machines=30, uncertain=uncertain), tmp_path / "rules.jsonl"
+    rules = json_lines(pfse("precursors", log, *ASK, "--format", "jsonl", "--save", saved).stdout)
+    assert len(rules) == 3
+    assert json_lines(saved.read_text()) == rules
+    replay = pfse("replay", log, "--forecasts", saved, "--window", window, "--every", every)
+    closed = [record for record in json_lines(replay.stdout) if record["kind"] == "forecast.closed"]
+    for rule in rules:
+        own = [record for record in closed if record["target"] == rule["target"]]
+        later = [record for record in own if record["raised_at"] >= rule["scored_from"]]
+        for records, prefix in ((own, "all_"), (later, "")):
+            outcomes = [record["outcome"] for record in records]
+            assert (outcomes.count("hit"), outcomes.count("miss")) == (
+                rule[f"{prefix}hits"],
+                rule[f"{prefix}misses"],
+            )
+        right = sum(record["precursor_probability"] * record["target_probability"] for record in later)
+        assert right / sum(r["precursor_probability"] for r in later) == pytest.approx(rule["precision"])
+
+
+def test_the_table_has_descriptions_and_says_what_nothing_predicts(tmp_path):
+    (tmp_path / "codes.csv").write_text(
+        "type,description\nvibration,Shaft\x1b[2J shakes\nfailure_fan,Fan stops\n"
+    )
+    result = pfse("precursors", write_log(tmp_path / "log.csv"), *ASK, "--dimension", tmp_path / "codes.csv")
+    assert r"vibration (Shaft\x1b[2J shakes)  before  failure_bearing" in result.stdout
+    assert "overcurrent + voltage_dip  before  failure_drive" in result.stdout
+    assert "low_pressure → overheat (steps within 2d)  before  failure_pump" in result.stdout
+    assert "Nothing predicts failure_fan (Fan stops) within 2d: no precursor does better" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        (("--target", "failure_fun", "--within", "2d"), 2, "did you mean failure_fan?"),
+        (("--target", "failure_fan", "--within", "soon"), 2, "is not a duration"),
+        (("--target", "failure_fan", "--within", "0"), 2, "longer than 0"),
+        (("--target", "failure_pump", "--within", "3000d"), 0, "too short to test so long a --within"),
+        ((*ASK, "--save", "log.csv"), 2, "is an input"),
+        ((*ASK, "--save", "nowhere/rules.jsonl"), 2, "there is no folder"),
+    ],
+)
+def test_a_question_that_has_no_answer_says_why(tmp_path, monkeypatch, arguments, code, message):
+    monkeypatch.chdir(tmp_path)
+    result = pfse("precursors", write_log(tmp_path / "log.csv", machines=20), *arguments)
+    assert (result.exit_code, result.stdout) == (code, "")
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"episode": []}, "line 2, is not a rule"),
+        ({"within": "soon"}, "is not a duration"),
+        ({"within": -1}, "is not a duration"),
+        ({"together": [["A", "Z"]]}, "'Z', which is not in the episode"),
+        ({"level": "kind", "scored_from": "2026-01-01T00:00:00Z"}, "found with level kind"),
+        (None, "cannot read the forecasts file"),
+    ],
+)
+def test_a_bad_file_of_rules_stops_both_commands_at_once(tmp_path, change, message):
+    rule, path = {"episode": ["A"], "target": "F", "within": 60}, tmp_path / "rules.jsonl"
+    if change:
+        save_rules(path, rule, rule | change)
+    for command in (
+        ("replay", write_log(tmp_path / "log.csv", machines=1)),
+        ("serve", "--broker", "127.0.0.1:1"),
+    ):
+        result = pfse(*command, "--forecasts", path)
+        assert result.exit_code == 2
+        assert message in result.stderr
+
+
+def test_the_best_rules_of_real_alarms_are_published_causes():
+    fields = ("--type-field", "alarm_id", "--source-field", "device_id", "--time-field", "start_timestamp")
+    ask = ("--default-probability", 1, "--target", "*", "--within", "5m", "--max-length", 1, "--top", 10)
+    result = pfse("precursors", data_folder() / "wireless_alarms.csv", *fields, *ask, "--format", "jsonl")
+    with (data_folder() / "wireless_true_edges.csv").open() as file:
+        edges = set(map(tuple, csv.reader(file)))
+    assert sum((*rule["episode"], rule["target"]) in edges for rule in json_lines(result.stdout)) >= 7
