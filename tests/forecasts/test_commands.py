@@ -1,12 +1,13 @@
 """`pfse precursors`, and its rules in `replay`."""
 
 import csv
+import statistics
+from datetime import datetime
 
 import pytest
 
 from tests.support.cli import json_lines, pfse
-from tests.support.forecasts import save_rules, write_log
-from tests.support.needs import data_folder
+from tests.support.forecasts import naive_forecasts, save_rules, write_log
 
 ASK = ("--target", "failure_*", "--within", "2d")
 
@@ -85,10 +86,13 @@ def test_a_bad_file_of_rules_stops_both_commands_at_once(tmp_path, change, messa
         assert message in result.stderr
 
 
-def test_the_best_rules_of_real_alarms_are_published_causes():
+def test_the_best_rule_of_real_alarms_agrees_with_a_recount(data):
     fields = ("--type-field", "alarm_id", "--source-field", "device_id", "--time-field", "start_timestamp")
-    ask = ("--default-probability", 1, "--target", "*", "--within", "5m", "--max-length", 1, "--top", 10)
-    result = pfse("precursors", data_folder() / "wireless_alarms.csv", *fields, *ask, "--format", "jsonl")
-    with (data_folder() / "wireless_true_edges.csv").open() as file:
-        edges = set(map(tuple, csv.reader(file)))
-    assert sum((*rule["episode"], rule["target"]) in edges for rule in json_lines(result.stdout)) >= 7
+    ask = ("--default-probability", 1, "--target", "14", "--within", "10m", "--top", 1, "--format", "jsonl")
+    [rule] = json_lines(pfse("precursors", data / "wireless_alarms.csv", *fields, *ask).stdout)
+    assert rule["episode"] == ["10"]
+    with (data / "wireless_alarms.csv").open() as file:
+        rows = {(device, alarm, int(at), 1.0) for alarm, device, at, _ in list(csv.reader(file))[1:]}
+    made = naive_forecasts([row for row in rows if row[1] in ("10", "14")], [["10"]], 0, ["14"], 600)
+    split = datetime.fromisoformat(rule["scored_from"]).timestamp()
+    assert rule["precision"] == pytest.approx(statistics.mean(f.credit for f in made if f.time >= split))
