@@ -1,10 +1,15 @@
 """What a search returns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 Episode = tuple[Any, ...]
+
+
+def in_order(episodes: Iterable[Episode]) -> list[Episode]:
+    """Shortest first, and then by name."""
+    return sorted(sorted(episodes), key=len)
 
 
 class IncompleteSearchWarning(UserWarning):
@@ -96,3 +101,25 @@ class Result:
     def __repr__(self) -> str:
         cut = "" if self.complete_to_length is None else f", complete to length {self.complete_to_length}"
         return f"<Result: {len(self):,} frequent episodes{cut}>"
+
+
+class Slide(NamedTuple):
+    """What one window changed, and what its search did.
+
+    Both lists are shortest first and then by name. The figures depend on the window and the query alone,
+    except for `effort`.
+    """
+
+    entered: list[Episode]
+    left: list[Episode]
+    candidates: int
+    #: The candidates that were ruled out.
+    pruned: int
+    #: What was charged to the budget.
+    work: int
+    #: Set when the budget ran out. Longer episodes were not examined.
+    complete_to_length: int | None
+    #: How many candidates were found frequent.
+    frequent: int
+    #: About how much work was really done. It falls with reuse, so it serves for scheduling and nothing else.
+    effort: int

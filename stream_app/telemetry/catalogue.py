@@ -94,7 +94,7 @@ OVER_BUDGET = _gauge("sources_over_budget", "Sources whose latest window was cut
 WINDOWS = _counter("windows_mined", "Windows mined.")
 WINDOWS_CUT = _counter("windows_cut", "Windows whose search ran out of window_budget.")
 CANDIDATES = _counter("candidates", "Candidate episodes examined.")
-PRUNED = _counter("candidates_pruned", "Candidates ruled out by a bound, with no probability computed.")
+PRUNED = _counter("candidates_pruned", "Candidates ruled out as infrequent.")
 MINING = _timer("mining", "Time that the engine took for a step in which it mined windows.")
 
 RECORDS = _counter("records_published", "Records published.", "kind")

@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pfse import Events, Query
+from pfse.episodes.core.memo import MEMO
 from pfse.episodes.mining import measure, search
 from pfse.episodes.sliding import SlidingMiner
+from pfse.episodes.sliding.certificates import CLOSE_FREQUENT
 from pfse.synthetic import plant
 from tests.support import worlds
 
@@ -82,11 +84,11 @@ def test_plant_windows_equal_fresh_ones_for_a_fraction_of_the_work():
     for minute in range(50, 70):
         end = plant.START + minute * 60 * SECOND
         now = window(events, end - 3600 * SECOND, end)
-        reused += check(miner, query, now, end - 60 * SECOND).work
-        afresh += SlidingMiner(query).update(now, None).work
+        reused += check(miner, query, now, end - 60 * SECOND).effort
+        afresh += SlidingMiner(query).update(now, None).effort
     assert len(miner.frequent) > 100
-    assert reused < afresh
-    assert miner.nbytes < 12 * len(now)
+    assert reused < afresh / 4
+    assert miner.nbytes < 14 * len(now)
 
 
 def _by_name(feed):
@@ -98,7 +100,7 @@ def test_a_cut_window_keeps_the_status_of_longer_episodes():
     chain = Events(list("ABC") * 12, [100 * (i // 3) + i % 3 for i in range(36)])
     random = np.random.default_rng(0)
     flood = Events(random.integers(0, 30, 5000).astype(str), random.integers(2000, 3000, 5000))
-    miner = SlidingMiner(Query(max_span=50, work_budget=10**8))
+    miner = SlidingMiner(Query(max_span=50, work_budget=2 * 10**8))
     miner.update(chain, None)
     assert ("A", "B", "C") in miner.frequent
 
@@ -111,6 +113,48 @@ def test_a_cut_window_keeps_the_status_of_longer_episodes():
     assert ("A", "B", "C") in slide.left
     assert not miner.frequent
     assert miner.nbytes == 0
+
+
+def bursty(seed):
+    """Few types, with bursts in which segments are dense enough to be sampled and to run out a budget."""
+    random = np.random.default_rng(seed)
+    times = np.cumsum(random.poisson(np.repeat(random.choice([0.3, 0.6, 1, 3], 10), 30)))
+    return random, Events(
+        random.zipf(1.4, 300) % 5, times, random.uniform(0, random.choice([0.6, 1, 1]), 300)
+    )
+
+
+@pytest.mark.parametrize("states", [2, 2048])
+def test_a_window_gives_the_same_whatever_came_before(states):
+    """A miner that has seen some of the earlier windows, against one with no past and an empty cache."""
+    cuts, close_calls = set(), 0
+    for seed in range(8):
+        random, events = bursty(seed)
+        budget = int(10 ** random.uniform(5.3, 7))
+        query = Query(3, random.choice([0.5, 0.9]), 8, 4, work_budget=budget, state_budget=states)
+        miner, end = SlidingMiner(query), 0
+        while end < events.times[-1]:
+            stable, end = end, end + random.choice([2, 2, 5, 30])
+            now = window(events, end - 100, end)
+            slide = miner.update(now, stable)
+            close_calls += np.count_nonzero(miner._tree.slack == CLOSE_FREQUENT)
+            if random.random() < 0.1:
+                MEMO[:] = 0
+            fresh = SlidingMiner(query).update(now, None)
+            assert slide[2:-1] == fresh[2:-1]
+            examined = {e for e in miner.frequent if len(e) <= (slide.complete_to_length or 0)}
+            assert set(fresh.entered) == (miner.frequent if slide.complete_to_length is None else examined)
+            cuts.add(slide.complete_to_length)
+    assert {None, 2} <= cuts
+    assert close_calls
+
+
+def test_a_flood_of_few_types_is_cut_before_it_is_worked_on():
+    random = np.random.default_rng(0)
+    flood = Events(random.integers(0, 5, 1500), random.integers(0, 6000, 1500), random.random(1500))
+    slide = SlidingMiner(Query(max_span=1000, work_budget=10**8)).update(flood, None)
+    assert slide.complete_to_length == 3
+    assert slide.effort < 4 * 10**8
 
 
 def test_float_times_slide_too():

@@ -69,14 +69,14 @@ def of_kind(records, kind, **fields):
 
 
 def assert_same_records(actual, expected):
-    """Equal for each source, in order, but for work counters and rounding."""
+    """Equal for each source, in order, but for rounding."""
     actual, expected = (
         sorted(records, key=lambda record: record["source"]) for records in (actual, expected)
     )
     assert [(r["kind"], r["id"]) for r in actual] == [(r["kind"], r["id"]) for r in expected]
     for one, other in zip(actual, expected, strict=True):
         assert one.keys() == other.keys()
-        for key in one.keys() - {"candidates", "pruned"}:
+        for key in one:
             wanted = pytest.approx(other[key], abs=1e-9) if isinstance(other[key], float) else other[key]
             assert one[key] == wanted, key
 

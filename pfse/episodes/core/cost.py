@@ -8,8 +8,8 @@ that it depends on this file.
 # Results. These stand for what the caller then does with an episode, and so they also bound memory.
 #: A frequent episode of a whole sequence, and each of its steps.
 RESULT, RESULT_STEP = 10_000, 400
-#: An episode that stays frequent in a window, and one that becomes so.
-WINDOW_RESULT, WINDOW_NEW_RESULT = 20_000, 100_000
+#: A frequent episode of a window, which is kept and, when it is new, measured and published.
+WINDOW_RESULT = 40_000
 
 # Finding ends.
 #: Starting an episode, and each event of its first type.
@@ -31,8 +31,6 @@ BOUND, BOUND_END, BOUND_TRIAL = 40, 1, 12
 COUNTS_A_UNIT = 4
 #: Collecting a segment, each event that is looked at for it, and each of its counts in the convolution.
 SEGMENT, SEGMENT_EVENT, SEGMENT_COUNT = 40, 2, 4
-#: Each event of a segment whose answer is in the cache.
-RECALL_EVENT = 4
 #: Within one span: each time, each step at that time, and each step that an event matches.
 PROGRESS_TIME, PROGRESS_STEP, PROGRESS_MATCH = 8, 2, 4
 PROGRESS_COUNTS_A_UNIT = 3
@@ -51,6 +49,16 @@ NODE, NODE_END, NODE_FOLLOWER = 100, 8, 10
 CANDIDATE = 60
 #: Trying the bounds on a candidate, and each of its ends.
 DECISION, DECISION_END = 60, 4
+
+# The price of a window's candidates, which is set before they are examined.
+#: Each event of a candidate's rarest type.
+PRICE_EVENT = 4
+#: The share of the work of exact probabilities that a window pays. It finds most of them already decided.
+PRICED_SHARE = 1 / 4
+#: Sampling a segment costs as much as carrying this many states through it.
+SAMPLING_STATES = 1024
+#: Past this many steps and this many counts, the automaton's cost for each event hardly grows.
+PRICED_STEPS, PRICED_COUNTS = 12, 256
 
 # The paper's methods: a candidate, and each step of recognising its occurrences.
 PAPER_CANDIDATE, PAPER_STEP = 50, 4

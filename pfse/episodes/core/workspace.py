@@ -96,8 +96,12 @@ class Workspace(NamedTuple):
     ends: Ends
     followers: Followers
     scratch: Scratch
-    #: Two numbers for each type. All zeros between uses.
+    #: For a sliding window. By type, what its new ends add to a candidate. All zeros between uses.
     gains: Floats
+    #: By type, the figures that a price is made from.
+    types: Floats
+    #: Two rows of a node and the range of its ends, which are at hand in `ends`.
+    traced: Ints
     episode: Places
 
 
@@ -146,5 +150,7 @@ def _allocate(events: int, types: int, state_budget: int) -> Workspace:
         followers=Followers(np.empty(rows, np.uint32), np.empty(rows, np.uint32)),
         scratch=Scratch(np.empty(rows), wanted, segment, solver, automaton, MEMO),
         gains=np.zeros((types + 2, 2)),
+        types=np.empty((types + 2, 4)),
+        traced=np.empty((2, 3), np.int64),
         episode=np.empty(rows, np.uint32),
     )

@@ -43,8 +43,6 @@ class Criteria(NamedTuple):
     #: The most states of the automaton, and how many worlds to sample in a segment that needs more.
     states: int
     worlds: int
-    #: Charge for a remembered answer in full, so that what was asked before cannot move a budget's end.
-    repeatable: bool
 
 
 #: Values for `Criteria.enough`.
@@ -66,9 +64,9 @@ class Outcome(NamedTuple):
     high: int
 
 
-def make_criteria(query: Query, events: int, enough: float, repeatable: bool = True) -> Criteria:
+def make_criteria(query: Query, events: int, enough: float) -> Criteria:
     target, states = int(min(query.min_count, events + 1)), int(query.state_budget)
-    return Criteria(target, float(query.threshold), enough, states, WORLDS, repeatable)
+    return Criteria(target, float(query.threshold), enough, states, WORLDS)
 
 
 @inner
@@ -149,7 +147,8 @@ def _solve_long(
         key = _fingerprint(index, segment, criteria, seed)
         known = recall(scratch.memo, key, answer)
     if known:
-        meter[SPENT] += int(answer[WORK]) if criteria.repeatable else cost.RECALL_EVENT * len(segment.events)
+        # It is charged in full, so that what was asked before cannot move the end of a budget.
+        meter[SPENT] += int(answer[WORK])
     else:
         spent, turned = meter[SPENT], dense and _rarer_backward(index.codes, segment)
         steps = scratch.segment[: len(segment.episode)]

@@ -1,13 +1,26 @@
 """Decisions on whether an episode is frequent, with how long each holds as the window slides.
 
-A frequent episode stays frequent while the events that proved it are in the window: more events only raise
-the count. An infrequent one cannot gain from events that leave, so it stays infrequent until new ends, each
-of probability at most u, have used up its slack. Slack is of whichever kind is larger:
+A decision may be kept only while deciding afresh would give the same. A fresh decision can come from an
+estimate, so it is not enough to know on which side of `min_probability` the true probability lies. It must
+lie there by a *margin*, the stated error of an estimate. That leaves three kinds of decision.
 
-- by Markov's inequality, the mean count plus Σu must stay below `min_count` × `min_probability`;
-- by Harris's, the probability of falling short times ∏(1 − u) must stay above 1 − `min_probability`.
+**Frequent by the margin.** More events only raise the count, so this holds while the events that proved it
+are in the window. The *proof* is the times of the first and last of them.
 
-It is kept in 16 bits, positive for the first kind and negative for the second, and is always rounded down.
+**Infrequent by the margin.** Events that leave only lower the count, so this holds until new ends, each of
+probability at most u, have used up its *slack*. With t for `min_probability` less the margin, the slack is
+whichever of these is larger:
+
+- by Markov's inequality, the mean count plus Σu must stay below t × `min_count`;
+- by Harris's, the probability of falling short times ∏(1 − u) must stay above 1 − t.
+
+For example, at t = 0.88 and a `min_count` of 10, a mean count of 3 has a slack of 5.8 of the first kind. Six
+new ends of probability 1 use it up.
+
+**A close call**, which is anything else, estimates included. It holds while the episode has no new end and
+has lost none of the events that were read for it, since deciding afresh would then repeat the same sums.
+
+A slack is kept in 16 bits, positive for Markov's and negative for Harris's, and is always rounded down.
 """
 
 import math
@@ -17,31 +30,49 @@ from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.core import cost
 from pfse.episodes.core.ends import most
 from pfse.episodes.core.workspace import SPENT, Ends
-from pfse.episodes.probability.bounds import MARGIN, at_most, proof, weight
+from pfse.episodes.probability.bounds import at_most, proof, weight
 from pfse.episodes.probability.distribution import SURE
-from pfse.episodes.probability.tail import Criteria, Outcome
-from pfse.jit import inner
+from pfse.episodes.probability.sampling import sampling_error
+from pfse.episodes.probability.tail import PROBABILITY_ONLY, Criteria, Outcome
+from pfse.jit import inner, tiny
 
-#: The slack of a decision that must be made again.
-EXPIRED = -32768
-_FULL = 32767
+#: In place of a slack: nothing is known, and the two kinds of close call.
+EXPIRED, CLOSE_INFREQUENT, CLOSE_FREQUENT = -32768, 0, 32767
 
-#: A Harris slack of `_FULL` stands for this much in the logarithm. A Markov slack's stands for `min_count`.
+#: A Markov slack of `_FULL` stands for `min_count`, and a Harris slack's for `_LOG_RANGE` in the logarithm.
+_FULL = 32766
 _LOG_RANGE = 32.0
+
+#: In place of an event, for a decision that no event's leaving can undo.
+NO_EVENT = -1
 
 
 class Decision(NamedTuple):
     made: bool
     frequent: bool
-    #: If frequent, the earliest event that the proof needs, or -1 for an estimate. Otherwise the slack.
-    certificate: int
+    slack: int
+    #: The earliest event that a proof or a close call rests on.
+    oldest: int
+
+
+@tiny
+def _margin(criteria: Criteria) -> float:
+    return sampling_error(criteria.threshold, criteria.worlds)
+
+
+@tiny
+def with_margin(criteria: Criteria) -> Criteria:
+    """`criteria` for a pass that stops as soon as it has a proof."""
+    enough = min(criteria.threshold + _margin(criteria), PROBABILITY_ONLY)
+    return Criteria(criteria.target, criteria.threshold, enough, criteria.states, criteria.worlds)
 
 
 @inner
 def slack_of(criteria: Criteria, mean: float, probability: float) -> int:
     """The slack of an infrequent episode, from upper bounds on its mean count and its probability."""
-    markov = (criteria.threshold - MARGIN) * criteria.target - mean
-    harris = math.log(max(1.0 - probability, 1e-300) / (1.0 - criteria.threshold + MARGIN))
+    limit = criteria.threshold - _margin(criteria)
+    markov = limit * criteria.target - mean
+    harris = math.log(max(1.0 - probability, 1e-300) / (1.0 - limit))
     if markov >= harris:
         return int(max(markov, 0.0) / criteria.target * _FULL)
     return -int(min(max(harris, 0.0) / _LOG_RANGE, 1.0) * _FULL)
@@ -50,11 +81,13 @@ def slack_of(criteria: Criteria, mean: float, probability: float) -> int:
 @inner
 def spend(criteria: Criteria, slack: int, total: float, some: float) -> int:
     """What is left of `slack` after new ends with Σu = `total` and 1 − ∏(1 − u) = `some`."""
+    if slack in (EXPIRED, CLOSE_FREQUENT):
+        return EXPIRED
     if slack >= 0:
         left = slack - total / criteria.target * _FULL
     else:
         left = -slack + math.log(max(1.0 - some, 1e-300)) / _LOG_RANGE * _FULL
-    if left <= 0 or slack == EXPIRED:
+    if left < 1:
         return EXPIRED
     return int(left) if slack >= 0 else -int(left)
 
@@ -63,25 +96,26 @@ def spend(criteria: Criteria, slack: int, total: float, some: float) -> int:
 def by_bounds(
     after: Places, ends: Ends, span: tuple[int, int], criteria: Criteria, needed: Floats, meter: Ints
 ) -> Decision:
-    """Decide on the episode whose ends are `span`, if the bounds can."""
+    """Decide on the episode whose ends are `span`, if the bounds can do so by the margin."""
     first, last = span
     meter[SPENT] += cost.DECISION + cost.DECISION_END * (last - first)
     count = most(after, ends, first, last)
     mean = min(weight(ends, first, last), float(count))
     if count < criteria.target:
-        return Decision(True, False, slack_of(criteria, mean, 0.0))
-    oldest = proof(after, ends, first, last, criteria.target, max(1.0 - criteria.threshold - MARGIN, SURE))
+        return Decision(True, False, slack_of(criteria, mean, 0.0), NO_EVENT)
+    oldest = proof(after, ends, first, last, criteria.target, max(1.0 - criteria.enough, SURE))
     if oldest >= 0:
-        return Decision(True, True, oldest)
-    bound = at_most(ends, first, last, criteria.target, criteria.threshold - MARGIN, needed, meter)
-    return Decision(bound < criteria.threshold - MARGIN, False, slack_of(criteria, mean, bound))
+        return Decision(True, True, EXPIRED, oldest)
+    limit = criteria.threshold - _margin(criteria)
+    bound = at_most(ends, first, last, criteria.target, limit, needed, meter)
+    return Decision(bound < limit, False, slack_of(criteria, mean, bound), NO_EVENT)
 
 
 @inner
 def by_outcome(outcome: Outcome, criteria: Criteria) -> Decision:
-    """Decide on an episode that has been computed. An estimate proves nothing about later windows."""
+    """Decide on an episode whose probability has been computed."""
     if outcome.probability >= criteria.threshold and outcome.probability > 0:
-        return Decision(True, True, -1 if outcome.error else outcome.oldest)
-    return Decision(
-        True, False, EXPIRED if outcome.error else slack_of(criteria, outcome.mean, outcome.probability)
-    )
+        proved = outcome.probability >= criteria.enough and not outcome.error
+        return Decision(True, True, EXPIRED if proved else CLOSE_FREQUENT, outcome.oldest)
+    slack = CLOSE_INFREQUENT if outcome.error else slack_of(criteria, outcome.mean, outcome.probability)
+    return Decision(True, False, slack, outcome.oldest if slack == CLOSE_INFREQUENT else NO_EVENT)
