@@ -4,11 +4,15 @@ One event cannot show that a setting is misspelt, or that it alone lacks a sourc
 """
 
 import threading
-from collections import Counter
+from collections.abc import Collection
 
 from stream_app.ingest.cells import Cells
+from stream_app.ingest.columns import DEFAULT_SOURCE
 from stream_app.ingest.fields import Role, fields_of, is_required
 from stream_app.settings import Settings
+
+#: How many events the default source of an earlier run stands for.
+_MANY = 1000
 
 
 class FieldCensus:
@@ -21,7 +25,8 @@ class FieldCensus:
         }
         self._lock = threading.Lock()
         self._seen: set[Role] = set()
-        self._sources: Counter[bool] = Counter()
+        self._one_source = "source" not in fields
+        self._having = self._lacking = 0
         self._next_warning = 10
         self.events = 0
 
@@ -32,15 +37,23 @@ class FieldCensus:
             self._seen.update(seen)
             self.events += cells.columns["type"].count(b"\0") - len(cells.errors)
 
-    def add_sources(self, having: int, lacking: int) -> None:
-        """Count events with a source and without."""
-        with self._lock:
-            self._sources.update({True: having, False: lacking})
+    def allows_sourceless(self, having: int, lacking: int) -> bool:
+        """Count new events with a source and without, and say whether the latter may have the default one.
 
-    @property
-    def has_sources(self) -> bool:
-        """Whether at least half of the events have a source. So one stray event does not turn a stream."""
-        return self._sources[True] >= max(self._sources[False], 1)
+        They may not once there are events with a source, unless more than that have been given the default
+        before. So one stray event does not turn a stream that has no sources.
+        """
+        with self._lock:
+            self._having += having
+            allowed = self._one_source or self._having < max(self._lacking, 1)
+            self._lacking += lacking * allowed
+        return allowed
+
+    def recall(self, sources: Collection[str]) -> None:
+        """Count the sources that an earlier run of the stream had."""
+        with self._lock:
+            self._lacking += _MANY * (DEFAULT_SOURCE in sources)
+            self._having += len(sources) - (DEFAULT_SOURCE in sources)
 
     def lacks(self, role: Role) -> bool:
         """Whether the field for `role` is named, and no event has had it."""

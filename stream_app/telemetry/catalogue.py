@@ -37,7 +37,8 @@ CURRENT = _gauge(
 )
 BLOCKED = _gauge(
     "partition_blocked",
-    "1 while the partition has waited over 10 s for Kafka, as with no leader.",
+    "1 while the partition has waited over 10 s for Kafka, as with no leader, or waits for the schema "
+    "registry.",
     "partition",
 )
 LAG = _gauge(

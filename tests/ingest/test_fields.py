@@ -137,10 +137,10 @@ def test_a_stream_reports_a_named_field_that_no_event_has(setting):
 
 def test_a_stream_remembers_that_its_events_have_sources_and_a_stray_one_does_not_turn_it():
     bare, sourced = b'{"type":"A","time":1,"score":1}', b'{"type":"A","time":1,"score":1,"host":"h"}'
-    for first, rejected in (([sourced], ["bad_source"]), ([bare, bare, sourced], [])):
+    for first, rejected in (([sourced], ["bad_source"] * 3), ([bare, bare, sourced], [])):
         decoder = Decoder(Settings())
-        assert not decoder.decode(first).bad
-        assert [bad.reason for bad in decoder.decode([bare]).bad] == rejected
+        assert not any(decoder.decode([event]).bad for event in first)
+        assert [bad.reason for _ in range(3) for bad in decoder.decode([bare]).bad] == rejected
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,8 +20,9 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.playback import catch_up, play
 from stream_app.engine.result import StepResult
 from stream_app.errors import BadInput
-from stream_app.ingest.decoders import Decoder, encode
+from stream_app.ingest.decoders import Decoded, Decoder, encode
 from stream_app.ingest.tables.dimension import load_dimension
+from stream_app.model.rejections import Rejection
 from stream_app.settings import (
     AlertSettings,
     ForecastSettings,
@@ -94,9 +96,7 @@ def _from_stdin(engine: Engine) -> Iterator[StepResult]:
         rejections = [each for each in decoded.bad if lines[each.position].strip()]
         for each in rejections:
             step.counts.rejected[each.reason] += each.count
-        for each in step.rejections:
-            line, item = int(decoded.record[each.position]), int(decoded.item[each.position])
-            rejections.append(each._replace(position=line, item=item, original=lines[line]))
+        rejections += _by_line(step.rejections, decoded, lines)
         step.records += [
             each.dead_letter(line=first_line + each.position, item=each.item)
             for each in rejections
@@ -107,3 +107,14 @@ def _from_stdin(engine: Engine) -> Iterator[StepResult]:
     if complaint := decoder.census.complaint():
         raise BadInput(f"standard input: {complaint}")
     yield catch_up(engine, engine.finish(), now)
+
+
+def _by_line(rejections: list[Rejection], decoded: Decoded, lines: list[bytes]) -> Iterator[Rejection]:
+    """The engine's rejections of rows as those of lines, one for each line and reason."""
+    groups: defaultdict[tuple[int, str], list[Rejection]] = defaultdict(list)
+    for each in rejections:
+        groups[int(decoded.record[each.position]), each.reason].append(each)
+    for (line, _), (first, *others) in groups.items():
+        source = first.source if all(each.source == first.source for each in others) else None
+        item = int(decoded.item[first.position])
+        yield Rejection(line, item, first.reason, first.detail, lines[line], source, 1 + len(others))

@@ -15,6 +15,7 @@ from stream_app.settings import (
     KafkaSettings,
     MiningSettings,
     PlanSettings,
+    RegistrySettings,
     Settings,
     WebSettings,
     WindowSettings,
@@ -24,6 +25,7 @@ from stream_app.settings import (
 @click.command()
 @with_settings(
     KafkaSettings,
+    RegistrySettings,
     MiningSettings,
     WindowSettings,
     AlertSettings,
@@ -39,9 +41,12 @@ def command(settings: Settings) -> None:
     """
     # Imported here, so that --help and a bad setting need not wait for Faust.
     from stream_app.kafka import app, logs, worker
+    from stream_app.kafka.task.decoding import Decoders
     from stream_app.telemetry.monitor import Monitor
     from stream_app.web import routes
 
+    # A jq program or a registry setting that is wrong should not have to wait for the broker to be found.
+    Decoders(settings)
     logs.configure(printable)
     announce_compiling()
     if settings.forecasts and not settings.forecast_rules:

@@ -115,8 +115,7 @@ class Decoder:
         """The rows that were given a default which, going by the rest of the stream, is wrong for them."""
         doubts: dict[int, Unreadable] = {}
         sourceless = done.rows[done.sourceless].tolist()
-        self.census.add_sources(len(done.rows) - len(sourceless), len(sourceless))
-        if self.census.has_sources:
+        if not self.census.allows_sourceless(len(done.rows) - len(sourceless), len(sourceless)):
             doubts |= dict.fromkeys(sourceless, _NO_SOURCE)
         if self.census.lacks("probability"):
             name = self._settings.probability_field or ""

@@ -1,5 +1,6 @@
 """A chunk of the input topic as events: decoded, stamped with their arrival, and traced to their records."""
 
+import logging
 from collections.abc import Iterator
 from itertools import pairwise, repeat
 from typing import NamedTuple
@@ -8,12 +9,15 @@ import numpy as np
 
 from pfse.arrays import Ints
 from stream_app.ingest.decoders import Decoder
+from stream_app.ingest.decoders.formats import SchemaRegistry
 from stream_app.kafka.client.chunk import Chunk
 from stream_app.kafka.repartition.messages import LocatedEvents
 from stream_app.kafka.task.arrival import ArrivalClock
 from stream_app.model.batch import Batch, concatenate
 from stream_app.model.rejections import Rejection
 from stream_app.settings import Settings
+
+log = logging.getLogger(__name__)
 
 _SLICE_BYTES = 2**20
 
@@ -31,15 +35,17 @@ class DecodedChunk(NamedTuple):
 
 
 class Decoders:
-    """Reads what `send` wrote as plain events, and all else as the settings say."""
+    """Reads what `send` wrote as plain events, and all else as the settings say. A worker has one."""
 
     def __init__(self, settings: Settings) -> None:
-        self._mapped, self._plain = Decoder(settings), Decoder.plain(settings)
+        self._mapped, self._plain = Decoder(settings, SchemaRegistry.of(settings)), Decoder.plain(settings)
+        self.census = self._mapped.census
 
     def read(self, chunk: Chunk, arrival: ArrivalClock, max_items: int) -> DecodedChunk:
         """Decode the start of `chunk`, until there are `max_items` events and rejections.
 
         A record can hold any number of them, and only decoding tells how many. So it goes slice by slice.
+        Raises `RegistryDown` before `arrival` has seen any record.
         """
         batches, records, items, bad, count, stop = [], [], [], [], 0, 0
         for start, stop in _slices(chunk):
@@ -50,6 +56,8 @@ class Decoders:
             bad += [(chunk.offsets[start + each.position], each) for each in rejected]
             if (count := count + len(batch) + len(rejected)) >= max_items:
                 break
+        if warning := self.census.warning():
+            log.error("%s.", warning)
         chunk = chunk if stop == len(chunk) else chunk.part(0, stop)
         batch, record, item = concatenate(batches), np.concatenate(records), np.concatenate(items)
         arrived = arrival.stamp(chunk.timestamps, chunk.broker_time, chunk.fetch.wall)

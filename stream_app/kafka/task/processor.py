@@ -24,6 +24,7 @@ from stream_app.kafka.repartition.progress import MARKS_FOR, Progress
 from stream_app.kafka.task.arrival import ArrivalClock
 from stream_app.kafka.task.decoding import Decoders
 from stream_app.kafka.task.outbox import Outbox
+from stream_app.kafka.task.registry_wait import RegistryWait
 from stream_app.kafka.topics import Topics
 from stream_app.model.batch import concatenate
 from stream_app.settings import Settings
@@ -73,6 +74,7 @@ class Processor:
         engine: Engine,
         stored: Mapping[bytes, bytes],
         first: Offsets,
+        decoders: Decoders,
     ) -> None:
         self.engine = engine
         self._settings, self._topics, self._partition = settings, topics, partition
@@ -85,7 +87,8 @@ class Processor:
         self._arrival = ArrivalClock(position.arrival, position.last_timestamp)
         # A new partition commits where it starts, so that input which expires from there on is missed.
         self._committed = None if self._changelog.position is None else (self.offsets, self.versions)
-        self._decoders = Decoders(settings)
+        self._decoders = decoders
+        self.registry_wait = RegistryWait(partition)
         self._outbox = Outbox(settings.name, topics, partition)
         self._unread = False
         self.behind = False
@@ -111,7 +114,11 @@ class Processor:
     def paused(self) -> bool:
         """Whether the input should wait. The forward topic never does, since its marks end the wait."""
         saturated = self.engine.saturated
-        return (saturated and self.behind) or self._progress.should_pause(saturated)
+        return (
+            self.registry_wait.waiting
+            or (saturated and self.behind)
+            or self._progress.should_pause(saturated)
+        )
 
     def unfinished(self, wall: int) -> bool:
         """Whether events are known to wait: in the input, in the engine, or upstream."""
@@ -122,10 +129,14 @@ class Processor:
         """Take in what was fetched from the input topic and from the forward topic, and mine what is due."""
         parts = [] if forwarded is None else self._receive(self._unpack(forwarded))
         chunks: list[Chunk | None] = [None] * len(parts)
-        if own is not None:
-            chunk, events = self._read(self._unpack(own))
-            chunks.append(chunk)
-            parts.append(events)
+        if (own := own or self.registry_wait.due()) is not None:
+            with self.registry_wait.trying(own):
+                chunk, events = self._read(self._unpack(own))
+                chunks.append(chunk)
+                parts.append(events)
+        if self.registry_wait.waiting:
+            self._arrival.lose_sight()
+            self._unread = True
         arrival = np.concatenate([np.empty(0, np.int64), *(part.arrival for part in parts)])
         now, slowest = max(self._arrival.time, self._progress.newest), self._progress.slowest()
         settled = None if slowest is None else slowest - self._settings.forward_grace
@@ -166,7 +177,6 @@ class Processor:
         return position
 
     def _unpack(self, fetch: Fetch) -> Chunk:
-        self.versions = self.versions | {fetch.place.topic: fetch.version}
         return unpack(fetch, self.step_items, self.step_items * _BYTES_AN_ITEM)
 
     def _receive(self, chunk: Chunk) -> list[LocatedEvents]:
@@ -180,6 +190,7 @@ class Processor:
                 progress.newest = max(progress.newest, message.clock)
                 parts.append(message.events())
         self.offsets = self.offsets._replace(forward=chunk.next_offset)
+        self.versions = self.versions | {chunk.fetch.place.topic: chunk.fetch.version}
         return parts
 
     def _read(self, chunk: Chunk) -> tuple[Chunk, LocatedEvents]:
@@ -195,6 +206,7 @@ class Processor:
             arrival.reach_end(fetch.steady, min(progress.newest, fetch.wall))
         progress.advance(max(arrival.time, fetch.wall) if chunk.at_end else arrival.time)
         self.offsets = self.offsets._replace(input=chunk.next_offset)
+        self.versions = self.versions | {fetch.place.topic: fetch.version}
         self.lag, self._unread = max(0, fetch.end - chunk.next_offset), chunk.next_offset < fetch.stable
         return chunk, events if self._topics.partitions == 1 else self._forward(events, keyed, fetch.wall)
 

@@ -30,6 +30,7 @@ from stream_app.kafka.client.interface import (
 )
 from stream_app.kafka.fleet.follower import Follower
 from stream_app.kafka.task.backlog import BacklogDetector
+from stream_app.kafka.task.decoding import Decoders
 from stream_app.kafka.task.outbox import Outbox
 from stream_app.kafka.task.prefetch import TICK, Prefetcher
 from stream_app.kafka.task.processor import Offsets, Processor, step_items
@@ -72,6 +73,10 @@ class WorkerContext:
     step_items: int = step_items(1)
     member: asyncio.Event = field(default_factory=asyncio.Event)
     heard: float = field(default_factory=time.monotonic)
+    decoders: Decoders = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.decoders = Decoders(self.settings)
 
 
 class PartitionTask:
@@ -83,13 +88,14 @@ class PartitionTask:
         self._context, self._number = context, number
         self._inputs: Prefetcher | None = None
         self._working_at = time.monotonic()
+        self._without_registry = False
         self._finishing = asyncio.get_running_loop().create_future()
         self.task = asyncio.create_task(self._run())
 
     @property
     def blocked(self) -> bool:
-        """Whether the task has waited too long for Kafka: for a fetch, a commit, or its turn as the owner."""
-        if self._inputs and self._inputs.overdue > BLOCKED_SECONDS:
+        """Whether the task has waited too long: for a fetch, a commit, its turn as the owner, or a schema."""
+        if self._inputs and (self._inputs.overdue > BLOCKED_SECONDS or self._without_registry):
             return True
         return self.busy_since is None and time.monotonic() - self._working_at > BLOCKED_SECONDS
 
@@ -122,11 +128,14 @@ class PartitionTask:
         forward = await stack.enter_async_context(broker.reader(TopicPartition(names.forward, number)))
         first = Offsets(await own.first_offset(), await forward.first_offset())
         engine = Engine(settings, context.dimension, context.miners)
-        processor = await self._in_thread(Processor, settings, context.topics, number, engine, stored, first)
+        processor = await self._in_thread(
+            Processor, settings, context.topics, number, engine, stored, first, context.decoders
+        )
         del stored
         own.version = processor.versions.get(names.input, LogVersion())
         forward.version = processor.versions.get(names.forward, LogVersion())
         views, seconds = await self._in_thread(engine.views), time.monotonic() - started
+        context.decoders.census.recall(engine.sources)
         context.monitor.assigned(number, views, seconds)
         log.info(
             "Took partition %d at offset %d, with %d sources and %d events, in %.1f s.",
@@ -154,6 +163,7 @@ class PartitionTask:
                     context.monitor.lagging(self._number, own.end - own.offset)
                 processor.engine.capacity, processor.step_items = context.capacity, context.step_items
                 step = await self._in_thread(processor.step, own, forwarded)
+                self._without_registry = processor.registry_wait.waiting
                 inputs.request(processor.offsets, processor.paused)
                 if processor.urgent or (processor.dirty and time.monotonic() - committed_at >= COMMIT_EVERY):
                     await self._commit(processor, writer)

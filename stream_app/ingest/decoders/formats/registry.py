@@ -5,7 +5,7 @@ Any other failure may pass, so it raises `RegistryDown`, and the caller must off
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, Self
@@ -52,12 +52,6 @@ class SchemaRegistry:
     @classmethod
     def of(cls, settings: RegistrySettings) -> Self | None:
         return cls(settings) if settings.schema_registry else None
-
-    def fetch_schemas(self, payloads: Iterable[bytes | None]) -> None:
-        """Ask for all that `payloads` need, so that `RegistryDown` comes before any of them is used."""
-        for number in {schema_id(payload) for payload in payloads if payload}:
-            if number is not None:
-                self._reader(number)
 
     def to_json(self, payload: bytes) -> bytes:
         if (number := schema_id(payload)) is None:
