@@ -33,8 +33,10 @@ class Trials(NamedTuple):
 
     def evidence(self) -> float:
         """Against the rule being little better than luck."""
-        luck = self.lucky / self.count if self.count else 1.0
-        return self.evidence_above(luck * _LEAST_ODDS_RATIO / (1 + luck * (_LEAST_ODDS_RATIO - 1)))
+        return self.evidence_well_above(self.lucky / self.count if self.count else 1.0)
+
+    def evidence_well_above(self, share: float) -> float:
+        return self.evidence_above(share * _LEAST_ODDS_RATIO / (1 + share * (_LEAST_ODDS_RATIO - 1)))
 
     def evidence_above(self, share: float) -> float:
         """The log likelihood ratio against a true precision of `share`.

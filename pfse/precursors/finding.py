@@ -153,7 +153,7 @@ def _for_any(search: Search, max_length: int, own: list[_Choice], types: Sequenc
     for choice in own:
         if set(choice.rule.precursor.episode).isdisjoint(types):
             best[choice.rule.precursor] = max(best.get(choice.rule.precursor, 0), choice.earlier_precision)
-    wider = [each for each, share in best.items() if search.trials(each).evidence_above(share) >= ENOUGH]
+    wider = [each for each, share in best.items() if search.trials(each).evidence_well_above(share) >= ENOUGH]
     return [each for each in wider if search.trials(each).evidence() >= ENOUGH] + search.choose(
         max_length, list(best)
     )

@@ -108,7 +108,8 @@ class Search:
             trials.right >= _LEAST_RIGHT
             and trials.evidence() >= ENOUGH
             and all(
-                trials.evidence_above(self.trials(part).precision) >= ENOUGH for part in precursor.parts()
+                trials.evidence_well_above(self.trials(part).precision) >= ENOUGH
+                for part in precursor.parts()
             )
         )
 
