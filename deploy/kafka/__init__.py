@@ -1,4 +1,4 @@
-"""A real one-node Apache Kafka on loopback, from its Maven artifacts. It needs only the standard library."""
+"""A real Apache Kafka node on loopback, from its Maven artifacts. It needs only the standard library."""
 
 import base64
 import hashlib
@@ -45,6 +45,10 @@ def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
+
+
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
 
 
 def java(main_class: str, *arguments: object) -> list[str]:
@@ -97,7 +101,8 @@ class LocalKafka:
     """One process that is both broker and controller.
 
     `listeners` adds ports beside the plain one, as {name: (security protocol, port)}. `properties` are
-    further broker settings, and `formatting` further arguments for the tool that prepares `data`.
+    further broker settings, and `formatting` further arguments for the tool that prepares `data`. The nodes
+    of a cluster share their `cluster_id`.
     """
 
     def __init__(
@@ -107,12 +112,13 @@ class LocalKafka:
         listeners: Mapping[str, tuple[str, int]] | None = None,
         properties: Mapping[str, object] | None = None,
         formatting: Sequence[str] = (),
+        cluster_id: str | None = None,
     ) -> None:
         self.data, self.port = data.resolve(), port
         self.address = f"127.0.0.1:{port}"
         self._listeners = {"PLAINTEXT": ("PLAINTEXT", port), **(listeners or {})}
         self._properties = properties or {}
-        self._formatting = formatting
+        self._formatting, self._cluster_id = formatting, cluster_id or new_cluster_id()
         self.process: subprocess.Popen[bytes] | None = None
 
     def start(self, log: IO[bytes] | None = None) -> None:
@@ -123,8 +129,13 @@ class LocalKafka:
         config = self.data / "server.properties"
         config.write_text("".join(f"{key}={value}\n" for key, value in self._config().items()))
         if not (self.data / "log" / "meta.properties").exists():
-            cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-            tool = ("kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "--config", config)
+            tool = (
+                "kafka.tools.StorageTool",
+                "format",
+                f"--cluster-id={self._cluster_id}",
+                "--config",
+                config,
+            )
             _check(java(*tool, *self._formatting))
         self.process = subprocess.Popen(java("kafka.Kafka", config), stdout=log, stderr=log)
         deadline = time.monotonic() + 180
@@ -141,7 +152,7 @@ class LocalKafka:
 
     def _config(self) -> dict[str, object]:
         controller = free_port()
-        listeners = {**self._listeners, "CONTROLLER": ("PLAINTEXT", controller)}
+        listeners = {"CONTROLLER": ("PLAINTEXT", controller), **self._listeners}
         return {
             "process.roles": "broker,controller",
             "node.id": 1,

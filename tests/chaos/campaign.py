@@ -7,7 +7,7 @@ from signal import SIGTERM
 from stream_app.ingest.decoders import encode
 from stream_app.model.records import timestamp
 from stream_app.settings.values import MINUTE
-from tests.chaos.faults import FAULTS, Scene
+from tests.chaos.faults import FAULTS, Stage
 from tests.chaos.feeder import BAD, SOURCES, Feeder
 from tests.chaos.fleet import Fleet
 from tests.chaos.verdict import Verdict
@@ -18,8 +18,8 @@ PARTITIONS = 4
 
 #: Longer than any pause that a fault causes in the feed, so that no event is delayed.
 LATENESS = 5
-#: A search this small is never cut by its budget. Windows that are cut may differ between runs.
-ENGINE = {"window": "20m", "max_span": "4s", "max_length": 3, "lateness": f"{LATENESS}m", "threads": 1}
+#: Mining is at its defaults.
+ENGINE = {"lateness": f"{LATENESS}m", "threads": 1}
 SERVICE = {"session_timeout": "2s", "forward_grace": "1s"}
 
 _COMPACT_SOON = {
@@ -40,12 +40,13 @@ def schedule(seed, count):
 
 def run(kafka, folder, seed, faults, keyed, transactions=True):
     title = f"{'Keyed' if keyed else 'Keyless'} input, {len(faults)} faults"
+    verdict = Verdict(title)
     site = Site(kafka.address, folder)
     site.create("events", PARTITIONS, {"message.timestamp.type": "LogAppendTime"})
     site.create("state", PARTITIONS, _COMPACT_SOON)
     feeder = Feeder(site, PARTITIONS, seed, keyed)
     with Fleet(site, ENGINE | SERVICE, PARTITIONS, transactions) as fleet:
-        scene = Scene(kafka, site, fleet, random.Random(seed))
+        stage = Stage(kafka, site, fleet, random.Random(seed), verdict.outages)
         fleet.add()
         fleet.add()
         feeder.start()
@@ -53,7 +54,7 @@ def run(kafka, folder, seed, faults, keyed, transactions=True):
             fleet.make_progress()
             for number, name in enumerate(faults, 1):
                 started = time.monotonic()
-                FAULTS[name](scene)
+                FAULTS[name](stage)
                 fleet.make_progress()
                 print(f"{title}: {number}. {name} ({time.monotonic() - started:.1f} s)", flush=True)
         finally:
@@ -66,7 +67,7 @@ def run(kafka, folder, seed, faults, keyed, transactions=True):
         fleet.until(lambda: _is_drained(site, fleet, last_end), "the last windows")
         for member in list(fleet.members):
             fleet.end(member, SIGTERM)
-    return _judge(Verdict(title), site, events, last_end)
+    return _judge(verdict, site, events, last_end)
 
 
 def _is_drained(site, fleet, last_end):

@@ -6,15 +6,20 @@ from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 from typing import Any, NamedTuple
 
 from stream_app.engine.state.format import HEAD
+from stream_app.kafka.client.interface import TopicPartition
+from stream_app.kafka.client.writer import transactional_id
 
 COMMIT_POINTS = ("mined", "records_written", "state_written", "all_written", "offsets_written", "committed")
 
 
-class Scene(NamedTuple):
+class Stage(NamedTuple):
+    """`outages` has, for killed and for frozen brokers, the seconds until all partitions committed again."""
+
     kafka: Any
     site: Any
     fleet: Any
     random: Any
+    outages: Any
 
     def victim(self):
         """A worker that has sources, at a random moment."""
@@ -23,35 +28,35 @@ class Scene(NamedTuple):
         return self.random.choice(busy)
 
 
-def replace(number, scene):
-    scene.fleet.end(scene.victim(), number)
-    scene.fleet.add()
+def replace(number, stage):
+    stage.fleet.end(stage.victim(), number)
+    stage.fleet.add()
 
 
-def kill_at(point, scene):
-    victim = scene.victim()
+def kill_at(point, stage):
+    victim = stage.victim()
     victim.order(point, SIGKILL)
-    scene.fleet.end(victim)
+    stage.fleet.end(victim)
     assert victim.has_obeyed()
-    scene.fleet.add()
+    stage.fleet.add()
 
 
-def join(scene):
-    if len(scene.fleet.members) == 3:
-        scene.fleet.end(scene.victim(), SIGTERM)
-    scene.fleet.add()
+def join(stage):
+    if len(stage.fleet.members) == 3:
+        stage.fleet.end(stage.victim(), SIGTERM)
+    stage.fleet.add()
 
 
-def leave(scene):
-    if len(scene.fleet.members) == 2:
-        scene.fleet.add()
-        scene.fleet.make_progress()
-    scene.fleet.end(scene.victim(), SIGTERM)
+def leave(stage):
+    if len(stage.fleet.members) == 2:
+        stage.fleet.add()
+        stage.fleet.make_progress()
+    stage.fleet.end(stage.victim(), SIGTERM)
 
 
-def zombie(point, scene):
+def zombie(point, stage):
     """Frozen until the others have taken its partitions and moved on, then let go with its old memory."""
-    fleet, victim = scene.fleet, scene.victim()
+    fleet, victim = stage.fleet, stage.victim()
     if point:
         victim.order(point, SIGSTOP)
         fleet.until(victim.has_obeyed, "the worker to freeze")
@@ -63,36 +68,55 @@ def zombie(point, scene):
     fleet.members.append(victim)
 
 
-def restart_broker(scene):
-    time.sleep(scene.random.random())
-    scene.kafka.kill()
-    with (scene.site.folder / "kafka.log").open("ab") as log:
-        scene.kafka.start(log)
+def leader(stage):
+    """The leader of a partition that the workers read or write."""
+    suffix = stage.random.choice(["events", "state", "metrics"])
+    return stage.kafka.leader(f"{stage.site.name}.{suffix}", stage.random.randrange(stage.fleet.partitions))
 
 
-def kill_in_restore(scene):
-    doomed = scene.fleet.launch(order=("restoring", SIGKILL))
-    scene.fleet.end(doomed)
+def coordinator(stage):
+    """The coordinator of the group, or of a partition's transactions."""
+    place = TopicPartition(stage.site.input, stage.random.randrange(stage.fleet.partitions))
+    return stage.kafka.coordinator(
+        stage.random.choice([stage.site.name, transactional_id(stage.site.name, place)])
+    )
+
+
+def lose_broker(choose, how, stage):
+    """The broker stays away until the cluster has dropped it, and every partition has committed after that."""
+    node = choose(stage)
+    time.sleep(stage.random.random())
+    with getattr(stage.kafka, how)(node):
+        struck = time.monotonic()
+        stage.kafka.wait_until_dropped(node)
+        stage.fleet.wait_for_commits()
+        stage.outages[how].append(time.monotonic() - struck)
+    stage.kafka.heal()
+
+
+def kill_in_restore(stage):
+    doomed = stage.fleet.launch(order=("restoring", SIGKILL))
+    stage.fleet.end(doomed)
     assert doomed.has_obeyed()
 
 
-def restore_compacted(scene):
+def restore_compacted(stage):
     """Every worker is killed once the cleaner has really removed records from each busy state partition."""
 
     def oldest_heads():
         heads = {}
-        for record in scene.site.raw("state", isolation="read_uncommitted"):
+        for record in stage.site.raw("state", isolation="read_uncommitted"):
             if record.key == HEAD:
                 heads.setdefault(record.partition, []).append(record.offset)
         return {partition: offsets[0] for partition, offsets in heads.items() if len(offsets) > 1}
 
-    before = scene.fleet.until(oldest_heads, "some state")
-    scene.fleet.until(lambda: all(at > before.get(n, -1) for n, at in oldest_heads().items()), "compaction")
-    members = list(scene.fleet.members)
+    before = stage.fleet.until(oldest_heads, "some state")
+    stage.fleet.until(lambda: all(at > before.get(n, -1) for n, at in oldest_heads().items()), "compaction")
+    members = list(stage.fleet.members)
     for member in members:
-        scene.fleet.end(member, SIGKILL)
+        stage.fleet.end(member, SIGKILL)
     for _ in members:
-        scene.fleet.add()
+        stage.fleet.add()
 
 
 FAULTS = {
@@ -104,7 +128,11 @@ FAULTS = {
     "zombie": partial(zombie, None),
     "zombie before its writes": partial(zombie, "mined"),
     "zombie before its commit": partial(zombie, "offsets_written"),
-    "broker killed": restart_broker,
+    **{
+        f"{choose.__name__} {how}": partial(lose_broker, choose, how)
+        for choose in (leader, coordinator)
+        for how in ("killed", "frozen")
+    },
     "SIGKILL in restore": kill_in_restore,
     "restore after compaction": restore_compacted,
 }

@@ -50,7 +50,7 @@ class Fleet(AbstractContextManager):
     def __init__(self, site, settings, partitions, transactions):
         self.members = []
         self._site, self._settings = site, site.settings | settings
-        self._partitions, self._transactions = partitions, transactions
+        self.partitions, self._transactions = partitions, transactions
         self._started = []
 
     def __exit__(self, *_):
@@ -89,16 +89,21 @@ class Fleet(AbstractContextManager):
 
         def settled():
             owned = [member.owns() for member in self.members]
-            return all(owned) and sorted(n for some in owned for n in some) == list(range(self._partitions))
+            return all(owned) and sorted(n for some in owned for n in some) == list(range(self.partitions))
 
         def mined():
             return sum(member.metric("pfse_windows_mined_total") for member in self.members)
 
         self.until(settled, "every partition to have one owner")
         windows = mined()
-        # Without transactions the group has no offsets.
-        before = self.until(self._site.offsets, "the group's offsets") if self._transactions else {}
         self.until(lambda: mined() > windows, "more windows to be committed")
+        # Without transactions the group has no offsets.
+        if self._transactions:
+            self.wait_for_commits()
+
+    def wait_for_commits(self):
+        """Wait until each partition that has input has committed more of it."""
+        before = self.until(self._site.offsets, "the group's offsets")
         self.until(
             lambda: all(at > before.get(n, 0) or not at for n, at in self._site.offsets().items()),
             "each partition to move on",

@@ -1,8 +1,9 @@
 """Compares what a `read_committed` consumer sees with what it should."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
+from statistics import median
 
 from tests.support.kafka_site import alike, by_source
 
@@ -17,6 +18,7 @@ class Verdict:
     repeated: int = 0
     reordered: int = 0
     foreign: int = 0
+    outages: dict = field(default_factory=lambda: defaultdict(list))
 
     @property
     def clean(self):
@@ -24,9 +26,14 @@ class Verdict:
 
     def __str__(self):
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(self.compared.items()))
+        outages = "".join(
+            f"\n  Every partition committed again {median(seconds):.0f} s after a broker was {how} (median of "
+            f"{len(seconds)}; longest {max(seconds):.0f} s)"
+            for how, seconds in sorted(self.outages.items())
+        )
         return (
             f"{self.title}: {self.lost} lost, {self.repeated} repeated, {self.reordered} reordered and "
-            f"{self.foreign} foreign among {self.compared.total():,} records ({kinds})"
+            f"{self.foreign} foreign among {self.compared.total():,} records ({kinds}){outages}"
         )
 
     def compare(self, expected, published):

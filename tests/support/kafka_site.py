@@ -10,10 +10,13 @@ import time
 import urllib.request
 import uuid
 from collections import defaultdict
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.client import CoordinationType
+from aiokafka.errors import KafkaError, for_code
+from aiokafka.protocol.commit import OffsetFetchRequest
 from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.kafka import free_port
@@ -31,6 +34,19 @@ def wait_for(condition, what, patience=PATIENCE):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.1)
     return value
+
+
+def ask(brokers, call):
+    """The result of `await call(client)`, once it has one. Unlike a plain client, it gets past a frozen broker."""
+    from stream_app.kafka.client.connection import open_client
+
+    async def attempt():
+        asyncio.get_running_loop().set_exception_handler(lambda *_: None)
+        with suppress(KafkaError):
+            async with open_client({"bootstrap_servers": brokers}) as client:
+                return [await call(client)]
+
+    return wait_for(lambda: asyncio.run(attempt()), "Kafka to answer")[0]
 
 
 def flags(settings):
@@ -182,14 +198,24 @@ class Site(AbstractContextManager):
         return asyncio.run(run())
 
     def create(self, suffix="events", partitions=4, config=None):
-        topic = NewTopic(f"{self.name}.{suffix}", partitions, 1, topic_configs=config)
+        """With a copy on each of the site's brokers."""
+        topic = NewTopic(
+            f"{self.name}.{suffix}", partitions, self.broker.count(",") + 1, topic_configs=config
+        )
         self.admin(lambda client: client.create_topics([topic]))
         wait_for(lambda: topic.name in self.admin(lambda client: client.list_topics()), "the topic")
 
     def offsets(self):
         """The group's committed offset in each partition, as a lag tool sees them."""
-        found = self.admin(lambda client: client.list_consumer_group_offsets(self.name))
-        return {place.partition: committed.offset for place, committed in found.items()}
+
+        async def fetch(client):
+            node = await client.coordinator_lookup(CoordinationType.GROUP, self.name)
+            response = await client.send(node, OffsetFetchRequest(self.name, None))
+            if response.error_code:
+                raise for_code(response.error_code)
+            return {partition: offset for _, some in response.topics for partition, offset, *_ in some}
+
+        return ask(self.broker, fetch)
 
     def produce(self, messages, topic=None, **options):
         """Each message is a dict of the arguments of aiokafka's `send`."""
