@@ -50,8 +50,9 @@ _STATE = TopicConfig(
     },
 )
 
-#: The least that a topic may keep whose records exist nowhere else until they are read.
-_LEAST_RETENTION = {"retention.ms": 7 * _DAY_MS, "retention.bytes": 1024 * _MIB}
+#: The least that a topic may keep whose records exist nowhere else until they are read. Some services
+#: allow no more than a day.
+_LEAST_RETENTION = {"retention.ms": _DAY_MS, "retention.bytes": 1024 * _MIB}
 
 
 @dataclass(frozen=True, slots=True)

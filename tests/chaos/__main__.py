@@ -1,4 +1,4 @@
-"""`make chaos`: many faults of every kind on three real brokers, then the committed records against a replay."""
+"""`make chaos`: faults of every kind on three real brokers, then the committed records against a replay."""
 
 import argparse
 import shutil

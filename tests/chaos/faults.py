@@ -83,7 +83,7 @@ def coordinator(stage):
 
 
 def lose_broker(choose, how, stage):
-    """The broker stays away until the cluster has dropped it, and every partition has committed after that."""
+    """The broker stays away until the cluster has dropped it and every partition has then committed."""
     node = choose(stage)
     time.sleep(stage.random.random())
     with getattr(stage.kafka, how)(node):

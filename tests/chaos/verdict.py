@@ -27,7 +27,7 @@ class Verdict:
     def __str__(self):
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(self.compared.items()))
         outages = "".join(
-            f"\n  Every partition committed again {median(seconds):.0f} s after a broker was {how} (median of "
+            f"\n  All partitions committed {median(seconds):.0f} s after a broker was {how} (median of "
             f"{len(seconds)}; longest {max(seconds):.0f} s)"
             for how, seconds in sorted(self.outages.items())
         )

@@ -7,7 +7,9 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from stream_app.engine.state.format import HEAD, VERSION
 from stream_app.errors import BadInput, Failure
+from stream_app.kafka import topics
 from tests.support.kafka_feed import SMALL, START, chain, message
+from tests.support.kafka_site import wait_for
 
 
 def config_of(site, suffix):
@@ -99,6 +101,50 @@ def test_state_from_a_newer_release_is_refused(site):
     head = [record.value for record in site.raw("state") if record.key == HEAD][-1]
     site.produce([{"key": HEAD, "value": (VERSION + 1).to_bytes(2) + head[2:]}], f"{site.name}.state")
     assert_refuses(site.worker(**SMALL), "newer release")
+
+
+def recreate(site, suffix):
+    topic = f"{site.name}.{suffix}"
+    site.admin(lambda client: client.delete_topics([topic]))
+    wait_for(lambda: topic not in site.admin(lambda client: client.list_topics()), "the deletion")
+    site.create(suffix, 1)
+
+
+@pytest.mark.parametrize(("running", "events"), [(False, 20), (False, 60), (True, 60)])
+def test_a_recreated_input_topic_is_reported_once_and_read_whole(site, running, events):
+    """The old topic had 40 records, so the stored offset may or may not exist in the new one."""
+    with_state(site)
+    worker = site.worker(**SMALL).ready() if running else None
+    recreate(site, "events")
+    site.produce(map(message, chain("pump", START + 200, START + 200 + 5 * events)))
+    worker = worker or site.worker(**SMALL)
+    assert worker.has_read(events).accepted == events
+    assert b'pfse_log_resets_total{reason="recreated"} 1' in worker.monitor.exposition()
+    worker.stop()
+    site.produce(map(message, chain("pump", START + 600, START + 610)))
+    site.worker(**SMALL).has_read(2)
+    (letter,) = site.records("dead-letter")
+    assert (letter["reason"], letter["origin"]["offset"]) == ("recreated", 40)
+
+
+def test_a_recreated_forward_topic_is_reported_and_stops_nothing(site):
+    with_state(site)
+    recreate(site, "forward")
+    site.produce(map(message, chain("pump", START + 200, START + 210)))
+    site.worker(**SMALL).has_read(2)
+    (letter,) = site.records("dead-letter")
+    assert (letter["reason"], letter["origin"]["topic"]) == ("recreated", f"{site.name}.forward")
+
+
+def test_tuning_that_the_broker_refuses_is_left_out(site, monkeypatch, caplog):
+    """This broker has no policy, so it is offered values that no broker takes."""
+    caplog.set_level("INFO", "stream_app")
+    monkeypatch.setitem(topics._STATE.tuning, "segment.bytes", "1")
+    monkeypatch.setitem(topics._STATE.tuning, "min.cleanable.dirty.ratio", "7")
+    site.worker(partitions=1).ready()
+    config = config_of(site, "state")
+    assert (config["cleanup.policy"], config["segment.ms"]) == ("compact", "600000")
+    assert f"{site.name}.state does without segment.bytes=1, min.cleanable.dirty.ratio=7," in caplog.text
 
 
 def test_input_that_expired_unread_is_reported_once_and_the_rest_is_read(site, caplog):

@@ -1,13 +1,14 @@
 """The tests' broker, as a pytest plugin.
 
-It comes from testcontainers where a Docker engine answers, and otherwise from Kafka's Maven artifacts.
+It comes from testcontainers where Docker can start it, and otherwise from Kafka's Maven artifacts.
 PFSE_TEST_KAFKA chooses instead: `docker`, `maven`, or the address of a broker that is already running.
 """
 
 import asyncio
 import os
 import time
-from contextlib import contextmanager
+import warnings
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -27,16 +28,8 @@ QUICK = {
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
     """The address of a real Kafka that the whole session shares."""
-    choice = os.environ.get("PFSE_TEST_KAFKA") or ("docker" if _docker_answers() else "maven")
-    if choice == "docker":
-        with _container() as address:
-            yield address
-    elif choice == "maven":
-        require_java()
-        with local_kafka(tmp_path_factory.mktemp("kafka")) as kafka:
-            yield kafka.address
-    else:
-        yield choice
+    with open_broker(os.environ.get("PFSE_TEST_KAFKA"), tmp_path_factory.mktemp("kafka")) as address:
+        yield address
 
 
 @pytest.fixture
@@ -55,6 +48,26 @@ def memory(tmp_path):
 
     with MemorySite(tmp_path) as opened:
         yield opened
+
+
+@contextmanager
+def open_broker(choice, folder):
+    with ExitStack() as stack:
+        address = None if choice in ("", "docker", "maven") else choice
+        if choice == "docker":
+            address = stack.enter_context(_container())
+        elif not choice and _docker_answers():
+            try:
+                address = stack.enter_context(_container())
+            except Exception as error:
+                # An engine that answers may still lack the image, the network or the memory.
+                warnings.warn(
+                    f"Kafka's container did not start, so it runs from Maven: {error}", stacklevel=1
+                )
+        if address is None:
+            require_java()
+            address = stack.enter_context(local_kafka(folder)).address
+        yield address
 
 
 def require_java():
@@ -100,7 +113,9 @@ def _container():
         **ONE_NODE,
         **QUICK,
     }
-    container = DockerContainer(IMAGE).with_bind_ports(9092, ("127.0.0.1", port))
+    container = DockerContainer(IMAGE)
+    # `with_bind_ports` takes no address, and would open this broker to the network.
+    container.ports["9092"] = ("127.0.0.1", port)
     for key, value in properties.items():
         container.with_env(f"KAFKA_{key.upper().replace('.', '_')}", str(value))
     with container:

@@ -37,7 +37,7 @@ def wait_for(condition, what, patience=PATIENCE):
 
 
 def ask(brokers, call):
-    """The result of `await call(client)`, once it has one. Unlike a plain client, it gets past a frozen broker."""
+    """The result of `await call(client)`, once it has one. A plain client would wait for a frozen broker."""
     from stream_app.kafka.client.connection import open_client
 
     async def attempt():

@@ -1,0 +1,113 @@
+"""No input makes a step or a commit large, and a partition's state of work shows in its metrics."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
+
+from stream_app.kafka.client.chunk import unpack
+from stream_app.kafka.client.interface import Fetch, Interrupted, LogVersion, TopicPartition
+from tests.support.kafka_feed import SMALL, START, assert_publishes, chain, event, message, replay
+
+GIB = 2**30
+
+
+def late(count):
+    return json.dumps([event("pump", "A", START + n / 1000) for n in range(count)]).encode()
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads Linux's peak of resident memory")
+def test_millions_of_bad_items_take_less_than_a_gibibyte(site):
+    site.create(partitions=1)
+    value = b'[{"unit":"g"}' + b",0" * 99_999 + b"]"
+    site.produce([{"value": value}] * 20, compression_type="zstd", max_batch_size=2**23, linger_ms=50)
+    site.produce([{"value": b"?"}] * 60_000 + [message(event("pump", "A", START))], compression_type="gzip")
+    worker = site.serve(**SMALL)
+    worker.until(lambda: worker.metric("pfse_events_accepted_total"), "the good event at the end")
+    peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{worker.popen.pid}/status").read_text())
+    assert int(peak[1]) * 1024 < GIB
+    assert worker.metric("pfse_events_rejected_total") == 2_060_000
+    of_arrays = [raw.value for raw in site.raw("dead-letter") if b'"?"' not in raw.value]
+    assert len(of_arrays) <= 40
+    assert sum(json.loads(letter)["count"] for letter in of_arrays) == 2_000_000
+    assert max(map(len, of_arrays)) <= 2 * len(value)
+
+
+def test_the_late_events_of_a_record_are_one_dead_letter(memory):
+    worker = memory.worker(partitions=1, **SMALL)
+    memory.produce(map(message, chain("pump", START + 5, START + 905)))
+    worker.has_read(180)
+    mixed = [event("pump", "A", START + 905), event("pump", "X", START), event("pump", "Y", START)]
+    memory.produce([{"key": b"pump", "value": value} for value in (late(300), json.dumps(mixed).encode())])
+    assert worker.has_read(483).rejected == {"late": 302}
+    whole, part = memory.records("dead-letter")
+    assert (whole["count"], whole["source"], whole["original"].encode()) == (300, "pump", late(300))
+    assert (part["count"], part["origin"]["item"]) == (2, 1)
+    assert [each["type"] for each in json.loads(part["original"])] == ["X", "Y"]
+
+
+def test_steps_and_commits_are_bounded_and_change_no_result(memory, monkeypatch):
+    monkeypatch.setattr("stream_app.kafka.task.processor.MAX_RECORDS", 50)
+    monkeypatch.setattr("stream_app.kafka.task.processor.COMMIT_BYTES", 1)
+    monkeypatch.setattr("stream_app.kafka.task.decoding._SLICE_BYTES", 500)
+    events, letters = chain("pump", START, START + 1800), []
+    memory.create(partitions=1)
+    memory.produce({"value": json.dumps([*events[n : n + 9], {}]).encode()} for n in range(0, 360, 9))
+    dead = TopicPartition(f"{memory.name}.dead-letter", 0)
+    memory.kafka.on_commit = lambda messages: letters.append(len(messages.get(dead, ())))
+    worker = memory.worker(**SMALL)
+    assert worker.has_read(400).accepted == 360
+    assert (sum(letters), max(letters)) == (40, 5)
+    assert_publishes(memory, worker, replay(memory, events, **SMALL), {"pump": START + 1740})
+
+
+def test_a_failed_commit_is_done_again_from_the_stored_state(memory):
+    events, failed = chain("pump", START, START + 900), []
+
+    def fail_once(messages):
+        if not failed and any(place.topic.endswith(".episodes") for place in messages):
+            failed.append(messages)
+            raise Interrupted("as the test asks")
+
+    memory.kafka.on_commit = fail_once
+    worker = memory.worker(partitions=1, session_timeout="1s", **SMALL)
+    memory.produce(map(message, events))
+    assert_publishes(memory, worker, replay(memory, events, **SMALL), {"pump": START + 840})
+    assert b"pfse_aborts_total 1" in worker.monitor.exposition()
+
+
+def test_a_commit_that_is_stuck_shows_as_blocked_until_it_ends(memory, monkeypatch):
+    monkeypatch.setattr("stream_app.kafka.task.task.BLOCKED_SECONDS", 1.5)
+    worker = memory.worker(partitions=1, **SMALL).ready()
+    memory.kafka.offline.add(TopicPartition(f"{memory.name}.state", 0))
+    memory.produce(map(message, chain("pump", START, START + 100)))
+    worker.until(lambda: worker.monitor.blocked == {0} and not worker.monitor.ready, "the partition to block")
+    memory.kafka.offline.clear()
+    assert worker.ready().has_read(20).accepted == 20
+
+
+def fetch_of(values, codec):
+    builder = DefaultRecordBatchBuilder(2, codec, False, -1, -1, -1, GIB)
+    for offset, value in enumerate(values):
+        builder.append(offset, 1, None, value, [])
+    data, end = bytes(builder.build()), len(values)
+    return Fetch(TopicPartition("t", 0), LogVersion(), None, 0, data, [], end, end, 0, 0, False)
+
+
+@pytest.mark.parametrize("codec", range(5), ids=["none", "gzip", "snappy", "lz4", "zstd"])
+def test_a_chunk_can_end_inside_a_batch(codec):
+    values = [b"%04d" % number * 25 for number in range(100)]
+    fetch = fetch_of(values, codec)
+    assert (unpack(fetch).values, unpack(fetch).next_offset) == (values, 100)
+    for chunk in (unpack(fetch, max_records=7), unpack(fetch, max_bytes=700)):
+        assert (chunk.values, chunk.next_offset, chunk.at_end) == (values[:7], 7, False)
+
+
+@pytest.mark.parametrize("codec", [1, 3, 4], ids=["gzip", "lz4", "zstd"])
+def test_a_batch_that_decompresses_past_the_limit_is_reported_and_passed(codec, monkeypatch):
+    monkeypatch.setattr("stream_app.kafka.client.chunk.MAX_BATCH_BYTES", 2**20)
+    chunk = unpack(fetch_of([bytes(2**19)] * 3, codec))
+    assert (chunk.values, chunk.next_offset) == ([], 3)
+    assert [gap[:3] for gap in chunk.gaps] == [("unreadable", 0, 3)]
