@@ -91,6 +91,10 @@ def lose_broker(choose, how, stage):
         stage.kafka.wait_until_dropped(node)
         stage.fleet.wait_for_commits()
         stage.outages[how].append(time.monotonic() - struck)
+        print(
+            f"Broker {node} was {how}. All partitions committed {stage.outages[how][-1]:.1f} s later.",
+            flush=True,
+        )
     stage.kafka.heal()
 
 

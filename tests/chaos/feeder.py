@@ -25,7 +25,7 @@ BAD = b"{not json"
 
 #: The feed's first fault starts just after this many minutes, which are written as fast as they can be.
 _BACKLOG = 65
-_SECONDS_A_MINUTE = 0.5
+_SECONDS_A_MINUTE = 1
 
 
 class Feeder(threading.Thread):
