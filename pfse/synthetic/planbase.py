@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from pfse.plans import Dimension
-from pfse.synthetic.plant import HOUR, SECOND, START, Feed
+from pfse.synthetic.feed import HOUR, SECOND, START, Feed
 
 T = TypeVar("T")
 

@@ -82,8 +82,8 @@ def load_sources(
     sources, counts = {}, EventCounts(rejected=loaded.rejected)
     for name in sorted(set(only)) or rows_of:
         buffer = Buffer(settings)
-        added = buffer.add(loaded.batch.take(rows_of[name]))
-        counts.add(EventCounts(added.events, len(rows_of[name]) - added.events, tied=added.tied))
+        accepted, tied, _ = buffer.add_batch(loaded.batch.take(rows_of[name]))
+        counts.add(EventCounts(accepted, len(rows_of[name]) - accepted, tied=tied))
         sources[name] = buffer.events(EARLIEST, LATEST + 1)
         if dimension is not None and settings.level:
             sources[name] = Taxonomy(dimension, settings.level).lift(sources[name])

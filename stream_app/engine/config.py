@@ -5,20 +5,21 @@ from typing import Self
 
 from pfse import Query
 from pfse.plans import Dimension
-from stream_app.engine.time.clock import Timing
+from stream_app.engine.time.watermark import Timing
 from stream_app.model.text import Descriptions
 from stream_app.settings import Settings
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class EngineConfig:
-    """What all the sources of an engine share."""
+    """What all the sources of an engine share. `saved` says that a changelog follows it."""
 
     settings: Settings
     timing: Timing
     query: Query
     dimension: Dimension | None
     descriptions: Descriptions
+    saved: bool = False
 
     @classmethod
     def of(cls, settings: Settings, dimension: Dimension | None) -> Self:

@@ -1,29 +1,28 @@
 """The engine that `serve`, `replay` and `demo` all drive: events and the time in, records out.
 
-A step admits the events, then gives a turn to each source that has new events or whose clock has run on.
-A step is bounded. Sources that need much work take turns, and what is left over waits for the next step,
-which changes when records come but not what they say.
+A step admits the events, then gives a turn to each source that has new events or whose timer has come. No
+other source is looked at. A step is bounded. Sources that need much work take turns, and what is left over
+waits for the next step, which changes when records come but not what they say.
 """
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from itertools import islice
 
-import numpy as np
+import msgspec
 
 from pfse.arrays import Ints
 from pfse.plans import Dimension
+from stream_app.engine.admission import Intake
 from stream_app.engine.analysers.base import Output
 from stream_app.engine.config import EngineConfig
-from stream_app.engine.events.limits import MOST_HELD
-from stream_app.engine.result import SourceView, StepResult
-from stream_app.engine.source import Source
+from stream_app.engine.events.repeats import RecentReadings
+from stream_app.engine.result import Admission, SourceView, StepResult
+from stream_app.engine.source import AT_ONCE, SavedSource, Source
 from stream_app.engine.time.timers import TimerQueue
 from stream_app.model.batch import EARLIEST, LATEST, Batch
-from stream_app.model.records import timestamp
-from stream_app.model.rejections import LimitReason, Rejection
 from stream_app.settings import Settings
-from stream_app.settings.values import format_duration
 
 _RECORDS_A_STEP = 50_000
 _HEAVY_A_STEP = 2
@@ -31,14 +30,16 @@ _SOURCES_AT_ONCE = 64
 #: Below this many buffered events a source's turn is mostly Python, which a thread cannot speed up.
 _WORTH_A_THREAD = 500
 _MOST_UNMINED = 2_000_000
+#: How many of the sources that became idle first are considered, to make room for a new one.
+_EVICTION_CANDIDATES = 16
 
 
-@dataclass(slots=True)
-class Changes:
-    """What a changelog has yet to store: rows taken and names evicted, in order, and sources that changed."""
+class SavedEngine(msgspec.Struct):
+    """What changed. The sources named in `evicted` were forgotten before `sources` were saved."""
 
-    log: list[Batch | str] = field(default_factory=list)
-    sources: set[str] = field(default_factory=set)
+    evicted: list[str]
+    sources: list[SavedSource]
+    fingerprints: bytes
 
 
 class Engine:
@@ -49,167 +50,209 @@ class Engine:
         self.sources: dict[str, Source] = {}
         self.capacity = settings.max_sources
         self.buffered = 0
-        self.changes: Changes | None = None
         self._pool = pool
+        self._intake = Intake(settings, self.sources, self._make_room)
         self._timers = TimerQueue()
-        self._queue: OrderedDict[str, None] = OrderedDict()
+        self._step, self._now, self._resumed = StepResult(), EARLIEST, EARLIEST
+        #: The sources that get a turn, each with whether it has changed since its last.
+        self._queue: dict[str, bool] = {}
+        #: The sources with no window to come, longest first.
         self._idle: OrderedDict[str, None] = OrderedDict()
+        self._sizes: dict[str, int] = {}
         self._unmined: dict[str, int] = {}
+        self._unsaved: set[str] = set()
+        self._evicted: list[str] = []
 
-    def step(self, batch: Batch, arrival: Ints, now: int, settled: int | None = None) -> StepResult:
+    def step(
+        self, batch: Batch, arrival: Ints, now: int, settled: int | None = None, resumed: int = EARLIEST
+    ) -> StepResult:
         """Take `batch`, whose rows arrived at the times `arrival`, and mine what is due at `now`.
 
         While partitions forward events, `settled` is the arrival time up to which all of them have been
-        handed in. Clocks then move only that far.
+        handed in. Watermarks then move only that far. `resumed` is the arrival time at which the last
+        outage ended, when no source could be heard. Silence counts from then at the earliest.
         """
-        step = StepResult()
-        self._admit(batch, arrival, settled is not None, step)
-        self._take_turns(step, now if settled is None else min(now, settled), None)
+        step = self._step = StepResult()
+        self._now, self._resumed = now if settled is None else min(now, settled), max(self._resumed, resumed)
+        if len(batch):
+            batch = batch.compacted()
+            # They are not idle, so one of them is not evicted to make room for another.
+            self.wake(batch.sources)
+            for source in self._intake.admit(batch, arrival, settled is not None, step):
+                self._queue[source.name] = True
+        self._take_turns(bounded=True)
         return step
 
     def finish(self) -> StepResult:
         """At the end of the input, mine every source up to the first window end after the last event."""
-        step = StepResult()
+        step = self._step = StepResult()
         for source in self.sources.values():
-            source.clock.release(LATEST, self.config.timing)
+            self._settle(source, LATEST)
         last = max((source.last_time() for source in self.sources.values()), default=EARLIEST)
-        self._queue.update(dict.fromkeys(self.sources))
+        for source in self.sources.values():
+            source.flush(self.config.timing.end_after(last))
+        self.wake(self.sources)
         while self._queue:
-            self._take_turns(step, EARLIEST, self.config.timing.end_after(last), bounded=False)
+            self._take_turns(bounded=False)
         return step
 
+    def wake(self, names: Iterable[str]) -> None:
+        """Give these sources a turn in the next step, which asks their analysers again what is due."""
+        for name in names:
+            if name in self.sources:
+                self._queue.setdefault(name, False)
+                self._idle.pop(name, None)
+
     def views(self) -> dict[str, SourceView]:
-        return {name: source.view() for name, source in self.sources.items()}
+        return {name: source.view() for name, source in self.sources.items() if not source.retired}
+
+    @property
+    def waiting(self) -> int:
+        """The events of the sources that have windows due, which no window has held yet."""
+        return sum(count for name, count in self._unmined.items() if name in self._queue)
 
     @property
     def saturated(self) -> bool:
         """Whether so many events wait to be mined that the input should pause."""
         return sum(self._unmined.values()) > _MOST_UNMINED
 
-    def adopt(self, source: Source) -> None:
-        """Carry on with a source that was restored. Those that have been silent longest must come first."""
-        if source.idle:
-            self._idle[source.name] = None
-        self.sources[source.name] = source
-        self.buffered += len(source.buffer)
-        self._queue[source.name] = None
+    @property
+    def load(self) -> int:
+        """About how many bytes its state takes when stored, but for what analysers save."""
+        return 20 * self.buffered + 200 * len(self.sources) + 8 * len(self._intake.recent)
 
-    def _admit(self, batch: Batch, arrival: Ints, postponed: bool, step: StepResult) -> None:
-        groups = list(batch.by_source())
-        for name, _ in groups:
-            self._idle.pop(name, None)
-        for name, rows in groups:
-            source = self.sources.get(name) or self._make_room(name, step)
-            if source is None:
-                self._refuse(name, "too_many_sources", rows, EARLIEST, step)
-                continue
-            self.buffered -= len(source.buffer)
-            added, refused = source.admit(batch.take(rows), arrival[rows], postponed)
-            self.buffered += len(source.buffer)
-            for reason, chosen in refused:
-                self._refuse(name, reason, rows[chosen], source.clock.latest, step)
-            step.counts.accepted += added.events
-            step.counts.tied += added.tied
-            self._queue[name] = None
-            self._note(source, step)
-        step.rejections.sort()
-        step.counts.merged = len(batch) - step.counts.accepted - len(step.rejections)
-        if self.changes is not None and len(batch) > len(step.rejections):
-            taken = np.ones(len(batch), np.bool_)
-            taken[[each.position for each in step.rejections]] = False
-            self.changes.log.append(batch.take(taken))
+    def save(self, whole: bool) -> SavedEngine | None:
+        """All its state, or with `whole` off what has changed since the last call, if anything."""
+        names, evicted = (self.sources, []) if whole else (sorted(self._unsaved), self._evicted)
+        self._unsaved, self._evicted = set(), []
+        sources = [self.sources[name].save(whole) for name in names]
+        prints = self._intake.recent.save(whole)
+        return SavedEngine(evicted, sources, prints) if evicted or sources or prints else None
 
-    def _make_room(self, name: str, step: StepResult) -> Source | None:
+    def restore(self, saved: Iterable[SavedEngine]) -> None:
+        """Fill a new engine from all that `save` has returned since the last whole, and track changes."""
+        self.config.saved = True
+        parts: defaultdict[str, list[SavedSource]] = defaultdict(list)
+        prints = []
+        for entry in saved:
+            for name in entry.evicted:
+                parts.pop(name, None)
+            for part in entry.sources:
+                parts[part.name].append(part)
+            prints.append(entry.fingerprints)
+        self._intake.recent = RecentReadings(prints)
+        sources = [Source(name, self.config, each) for name, each in parts.items()]
+        for source in sorted(sources, key=lambda source: source.heard):
+            self.sources[source.name] = source
+            self._queue[source.name] = False
+            self._measure(source)
+            if source.finished:
+                self._idle[source.name] = None
+
+    def _make_room(self, name: str) -> Source | None:
+        """A source is only evicted once its last event has left the window."""
+        quiet_since = self._now - self.config.timing.window
         while len(self.sources) >= self.capacity:
-            if not self._idle:
+            idle = (self.sources[each] for each in islice(self._idle, _EVICTION_CANDIDATES))
+            oldest = min(idle, key=lambda source: source.heard, default=None)
+            if oldest is None or oldest.heard > quiet_since:
                 return None
-            self._evict(next(iter(self._idle)), step)
+            self._evict(oldest.name)
+            self._step.evicted += not oldest.retired
         source = self.sources[name] = Source(name, self.config)
         return source
 
-    def _refuse(self, name: str, reason: LimitReason, rows: Ints, newest: int, step: StepResult) -> None:
-        settings = self.config.settings
-        detail = {
-            "late": f"too old for any {format_duration(settings.window)} window that is yet to be mined: "
-            f"its source has reached {timestamp(newest)}",
-            "future": f"dated far ahead, and its source already holds back {MOST_HELD:,} such events",
-            "too_many_events": f"its window already has max_window_events ({settings.max_window_events:,})",
-            "too_many_types": f"its window already has max_window_types ({settings.max_window_types:,})",
-            "too_many_sources": f"none is idle of the max_sources ({settings.max_sources:,})",
-        }[reason]
-        step.rejections += [Rejection(row, 0, reason, detail, source=name) for row in rows.tolist()]
-        step.counts.rejected[reason] += len(rows)
-
-    def _take_turns(self, step: StepResult, now: int, until: int | None, bounded: bool = True) -> None:
-        """Give each queued source one turn, up to `until` or else up to its own clock."""
-        self._queue.update(dict.fromkeys(self._timers.take_due(now)))
+    def _take_turns(self, bounded: bool) -> None:
+        """Give each queued source one turn."""
+        self.wake(self._timers.take_due(self._now))
         waiting = [self.sources[name] for name in self._queue]
-        heavy = [source for source in waiting if source.heavy]
-        turns = heavy[:_HEAVY_A_STEP] + [source for source in waiting if not source.heavy]
+        turns = [source for source in waiting if source.heavy][:_HEAVY_A_STEP]
+        turns += [source for source in waiting if not source.heavy]
         for first in range(0, len(turns), _SOURCES_AT_ONCE):
-            if bounded and len(step.records) >= _RECORDS_A_STEP:
+            if bounded and len(self._step.records) >= _RECORDS_A_STEP:
                 break
-            self._mine(turns[first : first + _SOURCES_AT_ONCE], step, now, until)
-        step.behind = bool(self._queue)
+            sources = turns[first : first + _SOURCES_AT_ONCE]
+            for source in sources:
+                self._settle(source, self._now)
+            for source, outputs in zip(sources, self._mine(sources), strict=True):
+                self._end_turn(source, outputs)
+        for name in [name for name, changed in self._queue.items() if changed]:
+            self._queue[name] = False
+            self._note(self.sources[name])
+            self._unmined[name] = self.sources[name].unmined
+        self._step.behind = bool(self._queue)
 
-    def _mine(self, sources: list[Source], step: StepResult, now: int, until: int | None) -> None:
-        timing = self.config.timing
-        before = [(len(s.buffer), s.progress.mined_to, len(s.clock.sightings)) for s in sources]
-        for source in sources:
-            source.clock.release(now, timing)
-        clocks = [source.clock.read(now, timing) if until is None else until for source in sources]
-        for source, clock, outputs, was in zip(
-            sources, clocks, self._run(sources, clocks), before, strict=True
-        ):
-            for output in outputs:
-                step.records += output.records
-                step.summaries += output.summaries
-            self.buffered += len(source.buffer) - was[0]
-            if was != (len(source.buffer), source.progress.mined_to, len(source.clock.sightings)):
-                self._note(source, step)
-            self._plan(source, clock, step)
+    def _settle(self, source: Source, now: int) -> None:
+        if source.timelines.unsettled:
+            result = Admission()
+            if source.timelines.settle(now, result):
+                self._queue[source.name] = True
+                self._step.add_timelines(source.name, result.timelines)
 
-    def _run(self, sources: list[Source], clocks: list[int]) -> list[list[Output]]:
-        large = [
-            (source, clock)
-            for source, clock in zip(sources, clocks, strict=True)
-            if len(source.buffer) >= _WORTH_A_THREAD and (source.next_end() or LATEST) <= clock
-        ]
-        futures = {s: self._pool.submit(s.mine, c) for s, c in large} if self._pool and len(large) > 1 else {}
-        return [
-            futures[s].result() if s in futures else s.mine(c) for s, c in zip(sources, clocks, strict=True)
-        ]
+    def _mine(self, sources: list[Source]) -> list[list[Output]]:
+        now, resumed = self._now, self._resumed
+        large = [source for source in sources if source.buffered >= _WORTH_A_THREAD] if self._pool else []
+        large = [source for source in large if source.is_due(now, resumed)]
+        if self._pool is None or len(large) < 2:
+            return [source.mine(now, resumed) for source in sources]
+        futures = {source: self._pool.submit(source.mine, now, resumed) for source in large}
+        return [futures[each].result() if each in futures else each.mine(now, resumed) for each in sources]
 
-    def _plan(self, source: Source, clock: int, step: StepResult) -> None:
-        """After a source's turn: queue it again, evict it, or plan when its clock will call for the next."""
-        name, end, expiry = source.name, source.next_end(), source.expiry()
-        del self._queue[name]
-        if end is not None and end <= clock:
-            self._queue[name] = None
-        elif expiry is not None and expiry <= clock:
-            self._evict(name, step)
-            return
+    def _end_turn(self, source: Source, outputs: list[Output]) -> None:
+        """Collect what it found. Then queue it again, or plan its next turn."""
+        name, step = source.name, self._step
+        for output in outputs:
+            step.records += output.records
+            step.summaries += output.summaries
+        if self._queue.pop(name) or outputs or source.buffered != self._sizes.get(name):
+            self._note(source)
+        if source.wake == AT_ONCE:
+            self._queue[name] = False
+        elif source.wake is not None:
+            self._timers.plan(name, source.wake)
         else:
-            target = min((time for time in (end, expiry) if time is not None), default=clock)
-            self._timers.plan(name, source.clock.reaches(target, self.config.timing))
-        if source.idle:
-            self._idle[name] = None
-        if name in self._queue or source.clock.sightings:
+            self._rest(source)
+        if source.wake == AT_ONCE or source.timelines.unsettled:
             self._unmined[name] = source.unmined
         else:
             self._unmined.pop(name, None)
 
-    def _note(self, source: Source, step: StepResult) -> None:
-        step.views[source.name] = source.view()
-        if self.changes is not None:
-            self.changes.sources.add(source.name)
+    def _rest(self, source: Source) -> None:
+        """A source with no window to come retires after `forget_after`, and goes when nothing needs it."""
+        timing, name = self.config.timing, source.name
+        self._idle[name] = None
+        due = source.heard + max(self.config.settings.forget_after, timing.window + timing.max_skew)
+        if due <= self._now:
+            if not source.retired:
+                source.retire()
+                self._note(source)
+            due = source.heard + source.analysers.retention()
+        if due <= self._now:
+            self._evict(name)
+            if not self.sources:
+                self._intake.recent.clear()
+        else:
+            self._timers.plan(name, due)
 
-    def _evict(self, name: str, step: StepResult) -> None:
-        self.buffered -= len(self.sources.pop(name).buffer)
+    def _note(self, source: Source) -> None:
+        """The source has changed."""
+        self._step.views[source.name] = None if source.retired else source.view()
+        self._measure(source)
+        if self.config.saved:
+            self._unsaved.add(source.name)
+
+    def _measure(self, source: Source) -> None:
+        size = source.buffered
+        self.buffered += size - self._sizes.get(source.name, 0)
+        self._sizes[source.name] = size
+
+    def _evict(self, name: str) -> None:
+        del self.sources[name]
+        self.buffered -= self._sizes.pop(name, 0)
         self._timers.cancel(name)
-        for index in (self._queue, self._idle, self._unmined):
-            index.pop(name, None)
-        step.views[name] = None
-        if self.changes is not None:
-            self.changes.log.append(name)
-            self.changes.sources.discard(name)
+        self._idle.pop(name, None)
+        self._queue.pop(name, None)
+        self._step.views[name] = None
+        if self.config.saved:
+            self._unsaved.discard(name)
+            self._evicted.append(name)

@@ -7,6 +7,7 @@ import numpy as np
 from stream_app.engine.engine import Engine
 from stream_app.engine.result import StepResult
 from stream_app.model.batch import Batch
+from stream_app.model.records import Record
 
 _ROWS_A_STEP = 100_000
 _WINDOWS_A_STEP = 120
@@ -31,11 +32,14 @@ def play(engine: Engine, batch: Batch) -> Iterator[StepResult]:
 def catch_up(engine: Engine, step: StepResult, now: int) -> StepResult:
     """`step` together with all that it left for later, with the records in order of window end."""
     while step.behind:
-        more = engine.step(Batch.empty(), np.empty(0, np.int64), now)
-        step.records += more.records
-        step.summaries += more.summaries
-        step.views |= more.views
-        step.behind = more.behind
-    # Whole seconds only: fractions do not sort as text, and a source's records must keep their order.
-    step.records.sort(key=lambda record: getattr(record, "window_end", "")[:19])
+        step.extend(engine.step(Batch.empty(), np.empty(0, np.int64), now))
+    reached: dict[str | None, str] = {}
+
+    def place(record: Record) -> str:
+        # A source's records keep their order, also where it went back. Fractions would not sort as text.
+        key = record.key
+        end = reached[key] = max(reached.get(key, ""), getattr(record, "window_end", "")[:19])
+        return end
+
+    step.records.sort(key=place)
     return step

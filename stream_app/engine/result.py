@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from stream_app.model.batch import DEFAULT_FLEET
 from stream_app.model.records import AlertRecord, ForecastRaised, PlanPattern, Record
-from stream_app.model.rejections import Rejection
+from stream_app.model.rejections import LimitReason, Rejection
 
 
 @dataclass(slots=True)
@@ -31,6 +32,16 @@ class EventCounts:
         self.merged += other.merged
         self.tied += other.tied
         self.rejected.update(other.rejected)
+
+
+@dataclass(slots=True)
+class Admission:
+    """What a source made of some readings. `timelines` counts those that it started beside another."""
+
+    accepted: int = 0
+    tied: int = 0
+    timelines: int = 0
+    rejected: list[tuple[int, LimitReason]] = field(default_factory=list)
 
 
 class Highlight(NamedTuple):
@@ -76,6 +87,8 @@ class SourceView:
     #: The open forecasts, and the running score of each rule by its chain and target.
     forecasts: tuple[ForecastRaised, ...] = ()
     forecast_scores: dict[tuple[str, str], ForecastScore] = field(default_factory=dict)
+    fleet: str = DEFAULT_FLEET
+    timelines: int = 1
 
 
 @dataclass(slots=True)
@@ -92,3 +105,20 @@ class StepResult:
     counts: EventCounts = field(default_factory=EventCounts)
     views: dict[str, SourceView | None] = field(default_factory=dict)
     behind: bool = False
+    #: How many sources were dropped to make room for others, and how many further timelines each one started.
+    evicted: int = 0
+    timelines: Counter[str] = field(default_factory=Counter)
+
+    def add_timelines(self, source: str, count: int) -> None:
+        if count:
+            self.timelines[source] += count
+
+    def extend(self, later: "StepResult") -> None:
+        """Take in a later step, but for its rejections, whose positions are in another batch."""
+        self.records += later.records
+        self.summaries += later.summaries
+        self.counts.add(later.counts)
+        self.views |= later.views
+        self.behind = later.behind
+        self.evicted += later.evicted
+        self.timelines.update(later.timelines)

@@ -173,7 +173,7 @@ class ProblemClosed(ProblemRecord, tag="problem.closed", kw_only=True):
 
 
 class WindowMined(WindowRecord, tag="window.mined", kw_only=True):
-    """A window had events, or changed something."""
+    """An event has entered a window, or a finding has changed in it."""
 
     topic = "metrics"
 
@@ -182,6 +182,7 @@ class WindowMined(WindowRecord, tag="window.mined", kw_only=True):
     pruned: int
     frequent: int
     complete_to_length: int | None = None
+    timeline: int = 0
 
     def describe(self) -> str:
         cut = "" if self.complete_to_length is None else ", cut short by window_budget"

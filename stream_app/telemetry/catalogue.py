@@ -54,6 +54,10 @@ READ = _counter("events_read", "Events read: the sum of those accepted, merged a
 ACCEPTED = _counter("events_accepted", "Events taken into a source's window.")
 MERGED = _counter("events_merged", "Events that were repeats of one already taken.")
 REJECTED = _counter("events_rejected", "Events that were not taken.", "reason")
+TIMELINES = _counter(
+    "timelines_started",
+    "Times that a source sent events far from its others: a wrong clock or a backlog.",
+)
 FORWARDED = _counter("events_forwarded", "Events sent on to their source's home partition.")
 EXPIRED = _counter("records_expired", "Input records that Kafka deleted before they were read.")
 RESETS = _counter(
@@ -106,7 +110,7 @@ RESTORE = _timer("restore", "Time to restore a partition's state.")
 
 CATALOGUE: dict[str, tuple[Metric, ...]] = {
     "Health": (READY, STALLED, CURRENT, BLOCKED, LAG, DELAY),
-    "Input": (READ, ACCEPTED, MERGED, REJECTED, FORWARDED, EXPIRED, RESETS),
+    "Input": (READ, ACCEPTED, MERGED, REJECTED, TIMELINES, FORWARDED, EXPIRED, RESETS),
     "Problems": (PROBLEMS, PROBLEM_SOURCES, PROBLEMS_UNLISTED),
     "Incidents": (INCIDENTS, INCIDENT_FIRING, UNLISTED),
     "Forecasts": (FORECASTS_OPEN, FORECAST_HITS, FORECAST_MISSES, FORECAST_PRECISION),

@@ -91,6 +91,7 @@ class Monitor:
         """A step that took the engine `seconds` has been committed."""
         self._count_events(step.counts)
         self._count_records(step.records, seconds)
+        self._exporter.add(metrics.TIMELINES, step.timelines.total())
         if (held := self.partitions.get(partition)) and (newest := held.update(step.views)) is not None:
             held.delay = (self.clock() - newest) / SECOND
 

@@ -41,10 +41,11 @@ def test_standard_input_goes_on_past_bad_late_and_misdated_events():
     result = pfse("replay", "-", stdin=text + lines_of([("pump", "A", 1, 1.0)]).strip())
     records = json_lines(result.stdout)
     rejected = of_kind(records, "event.rejected")
-    assert [(r["reason"], r["origin"]["line"]) for r in rejected] == [("malformed", 102), ("late", 394)]
+    assert [(r["reason"], r["origin"]["line"]) for r in rejected] == [("malformed", 102)]
     assert rejected[0]["original"] == '{"type": "A"'
-    assert_same_records([record for record in records if record not in rejected], replayed(EVENTS))
-    assert "393 read, 391 accepted, 0 merged, 2 rejected" in result.stderr
+    assert_same_records([r for r in records if r not in rejected and "timeline" not in r], replayed(EVENTS))
+    assert "393 read, 392 accepted, 0 merged, 1 rejected" in result.stderr
+    assert "mined apart: pump" in result.stderr
     assert "over 2.0 hours" in result.stderr
 
 

@@ -54,7 +54,7 @@ def naive_records(readings, last, chosen):
             if end - (last_frequent[episode] + every) >= chosen["keep_for"]:
                 del last_frequent[episode]
                 changes.append(("episode.faded", stamp(end), list(episode)))
-        if inside or changes:
+        if changes or any(end - every <= reading[1] < end for reading in readings):
             records += [*changes, ("window.mined", stamp(end), len(inside), len(found))]
     return records
 
@@ -109,10 +109,10 @@ def test_replay_equals_mining_each_window_afresh(events, chosen):
 
 
 @settings(max_examples=120)
-@given(feeds(), choices, st.sampled_from([30, 10**6]), st.booleans(), st.randoms(use_true_random=False))
-def test_records_depend_on_the_events_alone(events, chosen, forget_after, live, random):
-    """Not on batches, restarts, silence, eviction, or disorder within lateness."""
-    chosen |= {"forget_after": forget_after, "warm_up": 0, **FIXED}
+@given(feeds(), choices, st.booleans(), st.randoms(use_true_random=False))
+def test_records_depend_on_the_events_alone(events, chosen, live, random):
+    """Not on batches, restarts, silence, or disorder within lateness."""
+    chosen |= {"warm_up": 0, **FIXED}
     # Live, the clock runs on while an event is under way, so each has half the allowance.
     arriving = sorted((event[2] + random.uniform(0, chosen["lateness"] / 2), event) for event in events)
     worker = Worker(**chosen)

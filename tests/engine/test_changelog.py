@@ -1,6 +1,6 @@
 import pytest
 
-from stream_app.engine.state.format import HEAD
+from stream_app.engine.state.format import HEAD, VERSION
 from stream_app.errors import BadInput
 from tests.support.engine import DAY, HOUR, Worker, chain, of_kind, stamp
 
@@ -57,8 +57,8 @@ def test_ids_may_be_switched_on_and_off(worker):
 
 
 def test_a_newer_format_is_refused_with_advice(worker):
-    worker.stored[HEAD] = (2).to_bytes(2) + b"whatever a later release writes"
-    with pytest.raises(BadInput, match=r"format version 2.*Run the newer release"):
+    worker.stored[HEAD] = (VERSION + 1).to_bytes(2) + b"whatever a later release writes"
+    with pytest.raises(BadInput, match=rf"format version {VERSION + 1}.*Run the newer release"):
         worker.restart()
 
 
@@ -67,9 +67,9 @@ def test_a_newer_format_is_refused_with_advice(worker):
     [
         (b"part/0", None, "lacks the record part/0"),
         (HEAD, None, "no head"),
-        (b"part/0", b"\0\1\1junk", "cannot be decoded"),
+        (b"part/0", b"\0\2\1junk", "cannot be decoded"),
         (b"part/0", b"", "cannot be decoded"),
-        (HEAD, b"\0\1junk", "cannot be decoded"),
+        (HEAD, b"\0\2junk", "cannot be decoded"),
     ],
 )
 def test_damaged_state_is_never_opened_in_part(worker, key, value, fault):
@@ -87,7 +87,8 @@ def test_a_large_commit_is_split_below_the_record_limit():
     assert worker.engine.buffered == 100_000
 
 
-def test_the_state_stays_small_while_silent_sources_keep_their_windows():
+def test_the_state_stays_small_while_silent_sources_keep_their_windows(monkeypatch):
+    monkeypatch.setattr("stream_app.engine.events.repeats.REMEMBERED", 1024)
     worker = Worker(window="10m", every="10m", max_length=1)
     sizes = []
     for at in range(0, 20 * HOUR, 600):

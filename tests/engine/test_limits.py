@@ -66,7 +66,7 @@ def test_types_that_come_and_go_are_not_kept():
     for at in range(0, 3000, 10):
         worker.feed([("pump", f"t{at + i}", at + i, 1.0) for i in range(10)], at=NOW)
     assert not worker.counts.rejected
-    assert len(worker.engine.sources["pump"].buffer.names) < 400
+    assert len(worker.engine.sources["pump"].timelines.current.buffer.names) < 400
 
 
 def test_at_the_source_limit_the_longest_idle_source_makes_room_and_busy_ones_stay():
@@ -86,12 +86,11 @@ def test_at_the_source_limit_the_longest_idle_source_makes_room_and_busy_ones_st
 def test_a_silent_source_keeps_its_last_window_until_forget_after():
     worker = Worker()
     worker.live(chain(0, 600))
-    worker.feed([("pump", "A", 150 * 365 * DAY, 1.0)])
     worker.wait_until(7 * DAY)
-    assert worker.engine.buffered == 61
+    assert worker.engine.buffered == 60
     assert worker.wait_until(7 * DAY + 700).views == {"pump": None}
     worker.restart()
-    assert worker.engine.sources == {}
+    assert (worker.engine.views(), worker.engine.buffered) == ({}, 0)
 
 
 def test_an_event_after_a_gap_longer_than_forget_after_is_mined():

@@ -65,8 +65,10 @@ def test_the_same_reading_in_two_plans_is_one_event_but_two_steps():
     buffer = Buffer(Settings(plan_field="job"))
     zeros = np.zeros(2, np.int32)
     plans = np.array([1, 2], np.uint64)
-    added = buffer.add(Batch(["s"], ["A"], zeros, zeros, np.array([5, 5]), np.array([0.6, 0.9]), None, plans))
-    assert added.events == 1
+    accepted, _, _ = buffer.add_batch(
+        Batch(["s"], ["A"], zeros, zeros, np.array([5, 5]), np.array([0.6, 0.9]), None, plans)
+    )
+    assert accepted == 1
     assert buffer.events(0, 10).probabilities.tolist() == [0.9]
     steps, plan = buffer.steps(0, 10)
     assert (steps.probabilities.tolist(), plan.tolist()) == ([0.6, 0.9], [1, 2])

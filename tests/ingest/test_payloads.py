@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.engine.state.format import Rows
 from stream_app.errors import BadInput
 from stream_app.ingest.decoders import Decoder, encode
 from stream_app.ingest.unreadable import MAX_PAYLOAD
 from stream_app.model.batch import concatenate
+from stream_app.model.rows import Rows
 from stream_app.settings import Settings
 from tests.support.ingest import EIGHT, rows
 

@@ -53,13 +53,14 @@ def test_every_event_is_counted_once_and_reasons_start_at_zero():
     rejected = {s.labels["reason"]: s.value for s in samples(worker, "pfse_events_rejected_total")}
     assert rejected == dict.fromkeys(REASONS, 0)
     assert {"late", "malformed", "filtered"} < set(rejected)
-    fresh, stale = events(WHOLE), events(QUIET).take(slice(5))
-    worker.feed(fresh, fresh.take(slice(-3, None)), stale)
+    fresh, unwanted = events(WHOLE), events(QUIET, "one too many").take(slice(5))
+    worker.engine.capacity = 1
+    worker.feed(fresh, fresh.take(slice(-3, None)), unwanted)
     assert value(worker, "pfse_events_read_total") == len(fresh) + 3 + 5
     assert value(worker, "pfse_events_accepted_total") == len(fresh)
     assert value(worker, "pfse_events_merged_total") == 3
     assert value(worker, "pfse_events_rejected_total") == 5
-    assert snapshot(worker.monitor, "")["dropped"] == {"late": 5}
+    assert snapshot(worker.monitor, "")["dropped"] == {"too_many_sources": 5}
 
 
 def test_filtered_events_are_not_shown_as_dropped():

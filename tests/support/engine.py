@@ -68,6 +68,15 @@ def of_kind(records, kind, **fields):
     return [r for r in records if r["kind"] == kind and all(r[key] == value for key, value in fields.items())]
 
 
+def told(records, before=None):
+    """What the records say, but for their ids and timelines. With `before`, of the windows until then."""
+    return [
+        (r["kind"], r["window_end"], r.get("episode"), r.get("events"))
+        for r in records
+        if before is None or r["window_end"] < stamp(before)
+    ]
+
+
 def assert_same_records(actual, expected):
     """Equal for each source, in order, but for rounding."""
     actual, expected = (
@@ -87,6 +96,7 @@ class Worker:
     def __init__(self, stored=None, **settings):
         self.stored, self.settings = dict(stored or {}), settings
         self.records, self.counts, self.fed, self.now = [], EventCounts(), 0, 0
+        self.resumed = -ORIGIN
         self.restart()
 
     def restart(self, **changed):
@@ -98,7 +108,7 @@ class Worker:
         """One step, at arrival time `at` or that of the last."""
         self.now = self.now if at is None else at
         now, settled = ns(self.now), None if settled is None else ns(settled)
-        step = self.engine.step(batch_of(events), np.full(len(events), now), now, settled)
+        step = self.engine.step(batch_of(events), np.full(len(events), now), now, settled, ns(self.resumed))
         self.fed += len(events)
         return self._commit(catch_up(self.engine, step, settled or now))
 
@@ -125,5 +135,5 @@ class Worker:
         self.counts.add(step.counts)
         assert self.counts.read == self.fed
         assert min(step.counts.accepted, step.counts.merged) >= 0
-        assert self.engine.buffered == sum(len(source.buffer) for source in self.engine.sources.values())
+        assert self.engine.buffered == sum(source.buffered for source in self.engine.sources.values())
         return step

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from stream_app.cli.output.text import listed
 from stream_app.engine.result import EventCounts, StepResult
 from stream_app.model.records import AlertFiring, WindowMined
 from stream_app.settings.values import DAY, SECOND
@@ -28,23 +29,25 @@ def describe_events(counts: EventCounts) -> list[str]:
 
 @dataclass(slots=True)
 class Backtest:
-    """What the service would have done with a file. Its length is that of the mined windows' ends."""
+    """What the service would have done with a file. Its length is that of the first timelines."""
 
     every: int
     counts: EventCounts = field(default_factory=EventCounts)
     kinds: Counter[str] = field(default_factory=Counter)
     firings: Counter[str] = field(default_factory=Counter)
+    timelines: Counter[str] = field(default_factory=Counter)
     cut_windows: int = 0
     first_end: str = ""
     last_end: str = ""
 
     def add(self, step: StepResult) -> None:
         self.counts.add(step.counts)
+        self.timelines.update(step.timelines)
         self.kinds.update(record.kind for record in step.records)
         self.firings.update(record.source for record in step.records if isinstance(record, AlertFiring))
         windows = [record for record in step.records if isinstance(record, WindowMined)]
         self.cut_windows += sum(window.complete_to_length is not None for window in windows)
-        if ends := [window.window_end for window in windows]:
+        if ends := [window.window_end for window in windows if not window.timeline]:
             self.first_end = min(self.first_end or ends[0], *ends)
             self.last_end = max(self.last_end, *ends)
 
@@ -62,6 +65,8 @@ class Backtest:
             alerts += f"; {fired / days:,.1f} a day over {period}"
         episodes = f"Episodes: {kinds['episode.emerged']:,} emerged, {kinds['episode.faded']:,} faded"
         lines = [*describe_events(self.counts), windows, episodes, alerts]
+        if self.timelines:
+            lines.append(f"A wrong clock, two clocks or a backlog, mined apart: {listed(self.timelines)}")
         if noisiest := sorted(self.firings.items(), key=lambda pair: (-pair[1], pair[0]))[:5]:
             lines.append(
                 "Noisiest sources: " + ", ".join(f"{source} ({count})" for source, count in noisiest)

@@ -25,13 +25,15 @@ class Output:
     """What the analysers make of one window. Each adds to it, and can read what those before it added.
 
     `records` are published. `summaries` go to the next stage, in the same transaction, and to nobody else.
-    The rest describes the search for episodes; `frequent` is exact up to `complete_to_length`.
+    The rest describes the search for episodes; `frequent` is exact up to `complete_to_length`, and
+    `found` counts the frequent episodes that this window's search reached.
     """
 
     records: list[Record] = field(default_factory=list)
     summaries: list[msgspec.Struct] = field(default_factory=list)
     frequent: Set[tuple[str, ...]] = frozenset()
     complete_to_length: int | None = None
+    found: int = 0
     candidates: int = 0
     pruned: int = 0
     work: int = 0
@@ -40,13 +42,15 @@ class Output:
 class Analyser(Generic[State]):
     """Finds one kind of thing in one source's windows. It does no I/O and reads no clock.
 
-    `name` is its key in the stored state, and `state_type` is what `save` returns.
+    `name` is its key in the stored state, and `state_type` is what `save` returns. With `sees_all` it is
+    also shown the windows that only others are due for.
     """
 
     __slots__ = ()
 
     name: ClassVar[str]
     state_type: ClassVar[Any]
+    sees_all: ClassVar[bool] = False
 
     def __init__(self, config: EngineConfig, saved: Sequence[State]) -> None:
         """`saved` is all that `save` has returned since it was last asked for the whole, oldest first."""

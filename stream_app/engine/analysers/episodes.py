@@ -97,6 +97,7 @@ class Episodes(Analyser[SavedEpisodes]):
 
     name = "episodes"
     state_type = SavedEpisodes
+    sees_all = True
 
     def __init__(self, config: EngineConfig, saved: Sequence[SavedEpisodes]) -> None:
         changes: defaultdict[int, list[EpisodeChanges]] = defaultdict(list)
@@ -114,6 +115,7 @@ class Episodes(Analyser[SavedEpisodes]):
         slide, emerged, faded = tracker.update(window, config.settings.patience)
         self._unsaved[window.timeline] = tracker
         output.frequent, output.complete_to_length = tracker.miner.frequent, slide.complete_to_length
+        output.found = len(tracker.miner.frequent)
         output.candidates, output.pruned, output.work = slide.candidates, slide.pruned, slide.work
         if emerged := self._on_no_other(tracker, emerged):
             measured = measure(window.events, emerged, config.query)
@@ -150,7 +152,7 @@ class Episodes(Analyser[SavedEpisodes]):
 
     def show(self, view: SourceView) -> None:
         for tracker in self._trackers.values():
-            view.episodes = max(view.episodes, len(tracker.miner.frequent))
+            view.episodes = max(view.episodes, len(tracker.miner.frequent) + len(tracker.fading))
             view.over_budget |= tracker.cut
 
     def _on_no_other(self, tracker: _Tracker, episodes: list[Episode]) -> list[Episode]:

@@ -46,33 +46,43 @@ class Analysers:
             if kind.enabled(config)
         ]
 
-    def update(self, window: Window) -> Output:
+    def update(self, window: Window, entered: bool) -> Output:
+        """Show the window to all if an event has `entered` it, and else to those that are due."""
         output, query = Output(), self._config.query
         for analyser in self.members:
-            analyser.update(window, output)
-        records = [record for record in output.records if not isinstance(record, PlanRecord)]
-        plans = [record for record in output.records if isinstance(record, PlanRecord)]
-        if records or len(window.events):
+            if entered or analyser.sees_all or _is_due(analyser, window):
+                analyser.update(window, output)
+        if entered or output.records:
             mined = window.record(
                 WindowMined,
                 None,
-                events=len(window.events),
+                events=len(window.events.times),
                 candidates=output.candidates,
                 pruned=output.pruned,
-                frequent=len(output.frequent),
+                frequent=output.found,
                 complete_to_length=output.complete_to_length,
+                timeline=window.timeline,
             )
-            records.append(mined)
+            output.records.append(mined)
         if query.method != "optimized":
-            for record in records:
-                if isinstance(record, WindowRecord):
+            for record in output.records:
+                if isinstance(record, WindowRecord) and not isinstance(record, PlanRecord):
                     record.method, record.frequency = query.method, query.frequency
-        output.records = [*records, *plans]
         return output
 
     def due(self, timeline: int) -> int | None:
-        times = (analyser.due(timeline) for analyser in self.members)
-        return min((time for time in times if time is not None), default=None)
+        earliest = None
+        for analyser in self.members:
+            if (time := analyser.due(timeline)) is not None and (earliest is None or time < earliest):
+                earliest = time
+        return earliest
+
+    def retention(self) -> int:
+        return max(analyser.retention() for analyser in self.members)
+
+    def drop(self, timeline: int) -> None:
+        for analyser in self.members:
+            analyser.drop(timeline)
 
     def rewind(self, timeline: int, end: int) -> None:
         for analyser in self.members:
@@ -85,3 +95,8 @@ class Analysers:
     def show(self, view: SourceView) -> None:
         for analyser in self.members:
             analyser.show(view)
+
+
+def _is_due(analyser: Analyser[Any], window: Window) -> bool:
+    due = analyser.due(window.timeline)
+    return due is not None and due <= window.end

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from pfse import Events
 from pfse.arrays import Hashes
+from stream_app.model.batch import DEFAULT_FLEET
 from stream_app.model.records import WindowRecord, make_id, timestamp
 
 R = TypeVar("R", bound=WindowRecord)
@@ -21,7 +22,10 @@ class Window:
 
     `previous_end` is the end of the timeline's last window. Events before `stable_before` are as they were
     in that one; None promises nothing. `silent_since` is `newest` if no event has entered this window and
-    the source has sent nothing on another timeline since.
+    the source has sent nothing on another timeline since. `first_arrival` is when the source's first event
+    arrived, if that is known.
+
+    The arrays are the buffer's own, so an analyser copies what it keeps.
     """
 
     source: str
@@ -37,6 +41,8 @@ class Window:
     newest: int = 0
     previous_end: int | None = None
     silent_since: int | None = None
+    fleet: str = DEFAULT_FLEET
+    first_arrival: int | None = None
 
     def id(self, kind: str, subject: object) -> str:
         """An id that a rerun gives again. `subject` tells it from this window's others of that kind."""

@@ -1,149 +1,264 @@
-"""What one source has sent and may still be mined: 20 bytes a reading, unless ids or plans are in use.
+"""What a timeline has been sent and may still mine: 20 bytes a reading, unless ids or plans are in use.
 
 Readings are kept as sent and folded into events when a window is cut, from those before its end alone.
-So a window does not depend on how much of what follows it has already arrived.
+So a window does not depend on how much of what follows it has already arrived. The arrays have room to
+spare at the end and dead rows at the front, so adding and dropping cost what is new, not what is held.
 """
 
 from bisect import bisect_left
-from typing import NamedTuple
+from collections.abc import Iterable
+from itertools import groupby
+from operator import lt
 
 import numpy as np
 
 from pfse import Events
-from pfse.arrays import Codes, Hashes, Ints
-from stream_app.engine.events.readings import Readings, find_heads, merge
+from pfse.arrays import Hashes, Ints
+from stream_app.engine.events.columns import ReadingColumns, merge
+from stream_app.engine.events.folding import Folding
+from stream_app.engine.events.readings import Readings, SavedReadings, join
 from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 
+#: Readings that were added, or the time from which all were removed.
+BufferChange = SavedReadings | int
 
-class Added(NamedTuple):
-    """How many events are new, how many more share their time, and the earliest time that changed."""
+#: How many events are new, how many more share their time, and the earliest time that changed.
+Added = tuple[int, int, int | None]
 
-    events: int = 0
-    tied: int = 0
-    changed_from: int | None = None
+_NOTHING = ReadingColumns.empty(0, False, False)
+_NO_TIMES = _NOTHING.time.data
 
 
 class Buffer:
-    """`names` is sorted, so that the order of codes does not depend on the order of arrival."""
+    """`names` is sorted, so that the order of codes does not depend on the order of arrival.
 
-    __slots__ = ("_heads", "_settings", "names", "readings")
+    The live rows are those from `_first` to `_stop`. Arrays that it hands out hold until it next changes.
+    """
 
-    def __init__(self, settings: Settings) -> None:
+    __slots__ = ("_columns", "_first", "_folding", "_settings", "_stop", "_times", "_unsaved", "names")
+
+    def __init__(self, settings: Settings, saved: Iterable[BufferChange] | None = None) -> None:
+        """`saved` is all that `save` has returned since the last whole. With None it tracks no changes."""
         self._settings = settings
         self.names: list[str] = []
-        ids, plans = (
-            np.empty(0, np.uint64) if field else None for field in (settings.id_field, settings.plan_field)
-        )
-        self.readings = Readings(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0), ids, plans)
-        folds = settings.debounce or settings.id_field or settings.plan_field
-        self._heads: Ints | None = np.empty(0, np.int64) if folds else None
+        self._columns, self._times, self._first, self._stop = _NOTHING, _NO_TIMES, 0, 0
+        self._folding: Folding | None = None
+        self._unsaved: list[BufferChange] | None = None
+        if saved is not None:
+            for cuts, changes in groupby(saved, key=lambda change: isinstance(change, int)):
+                if cuts:
+                    self.cut_from(min(each for each in changes if isinstance(each, int)))
+                else:
+                    self.add(join([each for each in changes if not isinstance(each, int)], settings))
+            self._unsaved = []
 
     def __len__(self) -> int:
-        return len(self.readings.time)
+        return self._stop - self._first
 
-    def position(self, time: int) -> int:
-        """How many readings are earlier than `time`."""
-        return int(self.readings.time.searchsorted(time))
+    @property
+    def columns(self) -> ReadingColumns:
+        return self._columns.take(slice(self._first, self._stop))
 
-    def add(self, batch: Batch) -> Added:
-        """Take in rows of this source, in any order."""
-        if not len(batch):
-            return Added()
-        codes = self._encode(batch)
-        old = self.readings
-        new = Readings(
-            batch.time,
-            codes,
-            batch.probability,
-            None if old.id is None else _or_zeros(batch.id, len(batch)),
-            None if old.plan is None else _or_zeros(batch.plan, len(batch)),
+    def count_from(self, time: int) -> int:
+        return self._stop - self._row(time)
+
+    def first_from(self, time: int) -> int | None:
+        """The time of the first reading that is not earlier than `time`."""
+        row = bisect_left(self._times, time, self._first, self._stop)
+        return self._times[row] if row < self._stop else None
+
+    def first_after_gap(self, time: int, gap: int) -> int | None:
+        """The time of the first reading, from `time` on, that follows more than `gap` without any."""
+        times = self._columns.time[self._row(time) : self._stop]
+        after = np.flatnonzero(times - gap > np.append(time, times[:-1]))
+        return int(times[after[0]]) if len(after) else None
+
+    def add(self, new: Readings) -> Added:
+        """Take in readings, in any order."""
+        times, count = new.time, len(new.time)
+        if not count:
+            return 0, 0, None
+        if self._unsaved is not None:
+            self._unsaved.append(SavedReadings.of(new))
+        self._append((times, self._encode(new.type), *new[2:]), count)
+        stop = self._stop
+        if (stop > self._first and times[0] <= self._times[stop - 1]) or not all(map(lt, times, times[1:])):
+            return self._sort_in(count, min(times))
+        self._stop += count
+        if self._folding is None:
+            return count, 0, times[0]
+        self._fold(stop)
+        return len(self._event_times(stop)), 0, times[0]
+
+    def add_batch(self, batch: Batch) -> Added:
+        """The same for many rows at once, in a buffer that is not saved."""
+        used, positions = batch.used_types()
+        codes = np.array(self._encode(used), np.int32)[positions]
+        self._append((batch.time, codes, batch.probability, batch.id, batch.plan), len(batch))
+        return self._sort_in(len(batch), int(batch.time.min())) if len(batch) else (0, 0, None)
+
+    def improve(self, repeats: Readings, row: int) -> bool:
+        """Raise the probability of the reading that `row` repeats. Says whether it is here and was lower."""
+        time, columns = repeats.time[row], self._columns
+        for held in range(self._row(time), self._row(time + 1)):
+            if (
+                self.names[columns.type[held]] == repeats.type[row]
+                and (columns.id is None or repeats.id is None or columns.id[held] == repeats.id[row])
+                and (columns.plan is None or repeats.plan is None or columns.plan[held] == repeats.plan[row])
+                and columns.probability[held] < repeats.probability[row]
+            ):
+                columns.probability[held] = repeats.probability[row]
+                if self._unsaved is not None:
+                    self._unsaved.append(SavedReadings.of(repeats.take([row])))
+                return True
+        return False
+
+    def cut_from(self, time: int) -> Readings:
+        """Remove the readings from `time` on, and return them."""
+        row = self._row(time)
+        times, codes, *others = (
+            c if c is None else c.tolist() for c in self._columns.take(slice(row, self._stop))
         )
-        changed_from = int(new.time.min())
-        cut = self.position(changed_from)
-        before = self._event_times(cut)
-        if cut < len(self) or not (new.time[1:] > new.time[:-1]).all():
-            new, fresh = merge(old.take(slice(cut, None)), new)
-            if not fresh.any():
-                return Added()
-            old, changed_from = old.take(slice(cut)), int(new.time[fresh.argmax()])
-        self.readings = old.followed_by(new)
-        if self._heads is not None:
-            self._heads = find_heads(self.readings, self._settings.window, self._settings.debounce)
-        after = self._event_times(cut)
-        return Added(len(after) - len(before), _count_tied(after) - _count_tied(before), changed_from)
+        self._stop = row
+        self._fold(row)
+        self._shrink()
+        if self._unsaved is not None:
+            self._unsaved.append(time)
+        return Readings._make((times, [self.names[code] for code in codes or ()], *others))
 
     def drop_before(self, time: int) -> None:
         """Forget the events earlier than `time`, but for those that a later reading could still join."""
-        if self._heads is None:
-            if cut := self.position(time):
-                # A copy, since a slice would keep all the old memory.
-                self.readings = self.readings.take(np.arange(cut, len(self)))
-            return
-        reach = self._settings.debounce + (self._settings.window if self._settings.id_field else 0)
-        if cut := self.position(time - reach):
-            keep = self._heads >= cut
-            self.readings = self.readings.take(keep)
-            self._heads = (np.cumsum(keep) - 1)[self._heads[keep]]
+        if self._folding is not None:
+            time -= self._settings.debounce + (self._settings.window if self._settings.id_field else 0)
+        self._first = bisect_left(self._times, time, self._first, self._stop)
+        self._shrink()
 
     def events(self, start: int, end: int) -> Events:
         """The events in [start, end)."""
-        return self._cut(start, end, self._heads)[0]
+        if self._folding is not None:
+            return self._cut(start, end, self._folding)[0]
+        times, (time, type_, probability, _, _) = self._times, self._columns
+        first = bisect_left(times, start, self._first, self._stop)
+        rows = slice(first, bisect_left(times, end, first, self._stop))
+        return Events.from_columns(self.names, type_[rows], time[rows], probability[rows])
 
     def steps(self, start: int, end: int) -> tuple[Events, Hashes | None]:
         """The same with their plans, where readings of different plans are different steps."""
-        heads = find_heads(self.readings, self._settings.window, self._settings.debounce, within_plans=True)
-        events, rows = self._cut(start, end, heads)
-        return events, None if self.readings.plan is None else self.readings.plan[rows]
+        time, type_, _, ids, plans = self._columns
+        if plans is None:
+            return self.events(start, end), None
+        folding = self._new_folding(self._stop, self._stop)
+        folding.fold(time, type_, ids, 0, self._row(end), plans)
+        events, rows = self._cut(start, end, folding)
+        return events, plans[rows]
 
     def first_touched(self, start: int, end: int) -> int:
         """The earliest time whose events can be changed by the readings in [start, end)."""
-        if self._heads is not None and len(heads := self._heads[self.position(start) : self.position(end)]):
-            return min(start, int(self.readings.time[heads.min()]))
+        if self._folding is not None and len(heads := self._folding.heads[self._row(start) : self._row(end)]):
+            return min(start, self._times[int(heads.min())])
         return start
 
-    def as_batch(self, source: str) -> Batch:
-        time, type_, probability, ids, plans = self.readings
-        return Batch(
-            [source], self.names, np.zeros(len(self), np.int32), type_, time, probability, ids, plans
-        )
+    def save(self, whole: bool) -> list[BufferChange]:
+        """All that it holds, or with `whole` off what has changed since the last call."""
+        changes, self._unsaved = self._unsaved or [], []
+        if not whole:
+            return changes
+        columns = (column if column is None else column.tolist() for column in self._live())
+        return [SavedReadings(self.names, *columns)] if len(self) else []  # type: ignore[arg-type]
 
-    def _cut(self, start: int, end: int, heads: Ints | None) -> tuple[Events, Ints | slice]:
-        time, type_, probability = self.readings[:3]
-        first, stop = self.position(start), self.position(end)
-        rows: Ints | slice = slice(first, stop)
-        if heads is not None:
-            probability = probability[:stop].copy()
-            np.maximum.at(probability, heads[rows], self.readings.probability[rows])
-            rows = first + np.flatnonzero(heads[rows] == np.arange(first, stop))
-        return Events.from_columns(self.names, type_[rows], time[rows], probability[rows]), rows
+    def _row(self, time: int) -> int:
+        return bisect_left(self._times, time, self._first, self._stop)
+
+    def _append(self, columns: tuple[object, ...], count: int) -> None:
+        """Write rows after the live ones, which they are not yet among."""
+        if self._stop + count > len(self._times):
+            self._reallocate(count)
+        self._columns.write(self._stop, columns, count)
+
+    def _sort_in(self, count: int, earliest: int) -> Added:
+        cut = self._row(earliest)
+        before = self._event_times(cut)
+        events, tied = len(before), _count_tied(before)
+        merged, fresh = merge(self._columns.take(slice(cut, self._stop + count)), self._stop - cut)
+        if not fresh.any():
+            return 0, 0, None
+        self._columns.write(cut, merged, len(fresh))
+        self._stop = cut + len(fresh)
+        self._fold(cut)
+        after = self._event_times(cut)
+        return len(after) - events, _count_tied(after) - tied, int(merged.time[fresh.argmax()])
+
+    def _live(self) -> ReadingColumns:
+        """The live rows, less those whose head is dead: without it they would be taken for events."""
+        if self._folding is None:
+            return self.columns
+        return self.columns.take(self._folding.heads[self._first : self._stop] >= self._first)
+
+    def _shrink(self) -> None:
+        if len(self._times) > 4 * (self._stop - self._first) + 64:
+            self._reallocate(0)
+
+    def _reallocate(self, more: int) -> None:
+        live, settings = self._live(), self._settings
+        count = len(live.time)
+        room = count + max(more, count // 4) + 16
+        self._columns = ReadingColumns.empty(room, settings.id_field, settings.plan_field)
+        self._columns.write(0, live, count)
+        self._times, self._first, self._stop = self._columns.time.data, 0, count
+        if settings.debounce or settings.id_field or settings.plan_field:
+            self._folding = self._new_folding(room, min(room, settings.max_window_types))
+            self._fold(0)
+
+    def _new_folding(self, rows: int, keys: int) -> Folding:
+        settings = self._settings
+        return Folding(rows, keys, settings.window, settings.debounce, bool(settings.id_field))
+
+    def _fold(self, first: int) -> None:
+        if self._folding is not None:
+            self._folding.fold(self._columns.time, self._columns.type, self._columns.id, first, self._stop)
+
+    def _cut(self, start: int, end: int, folding: Folding) -> tuple[Events, Ints]:
+        time, type_, probability = self._columns[:3]
+        first, stop = self._row(start), self._row(end)
+        heads = folding.heads[first:stop] - first
+        best, inside = probability[first:stop].copy(), heads >= 0
+        np.maximum.at(best, heads[inside], best[inside])
+        own = np.flatnonzero(heads == np.arange(stop - first))
+        rows = first + own
+        return Events.from_columns(self.names, type_[rows], time[rows], best[own]), rows
 
     def _event_times(self, first: int) -> Ints:
-        """The times of the events whose head is reading number `first` or a later one."""
-        times = self.readings.time[first:]
-        return times if self._heads is None else times[self._heads[first:] == np.arange(first, len(self))]
+        """The times of the events whose head is in row `first` or a later one."""
+        times = self._columns.time[first : self._stop]
+        if self._folding is None:
+            return times
+        return times[self._folding.heads[first : self._stop] == np.arange(first, self._stop)]  # type: ignore[no-any-return]
 
-    def _encode(self, batch: Batch) -> Codes:
-        """The batch's types as positions in `names`, which grows to hold them."""
-        used, positions = batch.used_types()
-        codes = [bisect_left(self.names, name) for name in used]
-        if any(
-            code == len(self.names) or self.names[code] != name
-            for code, name in zip(codes, used, strict=True)
-        ):
-            self._rename(used)
-            codes = [bisect_left(self.names, name) for name in used]
-        return np.array(codes, np.int32)[positions]
+    def _encode(self, types: list[str]) -> list[int]:
+        """`types` as positions in `names`, which grows to hold them."""
+        names, codes = self.names, dict.fromkeys(types, 0)
+        for name in codes:
+            code = codes[name] = bisect_left(names, name)
+            if code == len(names) or names[code] != name:
+                self._rename(codes)
+                return self._encode(types)
+        return list(map(codes.__getitem__, types))
 
-    def _rename(self, wanted: list[str]) -> None:
+    def _rename(self, wanted: Iterable[str]) -> None:
         kept = self.names
-        present = np.flatnonzero(np.bincount(self.readings.type)).tolist()
         # A new list of names costs the miner what it has kept, so rare types are not dropped eagerly.
-        if len(kept) > 2 * len(present) + 64:
-            kept = [kept[code] for code in present]
+        if len(kept) > 64:
+            self._reallocate(0)
+            present = np.flatnonzero(np.bincount(self._columns.type[: self._stop])).tolist()
+            if len(kept) > 2 * len(present) + 64:
+                kept = [kept[code] for code in present]
         names = sorted({*kept, *wanted})
-        recode = np.array([bisect_left(names, name) for name in self.names], np.int32)
-        self.names, self.readings = names, self.readings._replace(type=recode[self.readings.type])
+        if self._stop:
+            codes = self._columns.type[: self._stop]
+            codes[:] = np.array([bisect_left(names, name) for name in self.names], np.int32).take(codes)
+            self._fold(0)
+        self.names = names
 
 
 def _count_tied(times: Ints) -> int:
@@ -151,7 +266,3 @@ def _count_tied(times: Ints) -> int:
         return 0
     same = times[1:] == times[:-1]
     return 2 * int(np.count_nonzero(same)) - int(np.count_nonzero(same[1:] & same[:-1]))
-
-
-def _or_zeros(column: Hashes | None, length: int) -> Hashes:
-    return np.zeros(length, np.uint64) if column is None else column

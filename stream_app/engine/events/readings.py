@@ -1,80 +1,87 @@
-"""One source's readings as columns, and which of them are the same event.
+"""What a sensor sent, before repeats are folded into events.
 
-A reading is what a sensor sent. Readings are one event when they share a type and a time, a type and an id
-within `window`, or a type within `debounce` of the first of them. That first reading is the event's head:
-it gives the time. Which readings are heads depends on earlier times alone, never on the order of arrival.
+Most steps bring a source a few readings, and for so few Python's lists are several times cheaper than
+arrays. So they travel as lists, and become columns in the buffer.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
 
+import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from pfse.arrays import Bools, Codes, Floats, Hashes, Ints
-from pfse.jit import kernel
-
-#: Columns to sort by, the most significant last.
-Keys = list[NDArray[np.integer]]
+from pfse.arrays import Hashes, Ints
+from stream_app.model.batch import Batch
+from stream_app.settings import Settings
 
 
 class Readings(NamedTuple):
-    time: Ints
-    type: Codes
-    probability: Floats
-    id: Hashes | None
-    plan: Hashes | None
+    """One source's readings. `id` and `plan` are None unless those fields are in use."""
 
-    def take(self, rows: Ints | Bools | slice) -> "Readings":
-        return Readings._make(None if column is None else column[rows] for column in self)
+    time: list[int]
+    type: list[str]
+    probability: list[float]
+    id: list[int] | None = None
+    plan: list[int] | None = None
 
-    def followed_by(self, other: "Readings") -> "Readings":
-        pairs = zip(self, other, strict=True)
-        return Readings._make(None if a is None or b is None else np.concatenate((a, b)) for a, b in pairs)
+    @classmethod
+    def of(cls, batch: Batch, settings: Settings) -> Self:
+        def listed(column: Hashes | None, field: object) -> list[int] | None:
+            return ([0] * len(batch) if column is None else column.tolist()) if field else None
 
+        types = list(map(batch.types.__getitem__, batch.type.tolist()))
+        ids, plans = listed(batch.id, settings.id_field), listed(batch.plan, settings.plan_field)
+        return cls(batch.time.tolist(), types, batch.probability.tolist(), ids, plans)
 
-def merge(old: Readings, new: Readings) -> tuple[Readings, Bools]:
-    """Both in order, keeping the most probable of equal readings. Also says which rows `new` gave."""
-    both = old.followed_by(new)
-    fresh = np.arange(len(both.time)) >= len(old.time)
-    keys: Keys = [key for key in (both.plan, both.id, both.type, both.time) if key is not None]
-    order = np.lexsort((fresh, -both.probability, *keys))
-    order = order[starts(keys, order)]
-    return both.take(order), fresh[order]
+    def take(self, rows: Sequence[int]) -> "Readings":
+        return Readings._make(None if column is None else [column[row] for row in rows] for column in self)
 
-
-def find_heads(readings: Readings, window: int, debounce: int, within_plans: bool = False) -> Ints:
-    """For each reading, the row of its event's head. `within_plans` keeps different plans' readings apart."""
-    rows = np.arange(len(readings.time))
-    heads = rows.copy()
-    keys: Keys = [readings.type]
-    if within_plans and readings.plan is not None:
-        keys.append(readings.plan)
-    if readings.id is not None:
-        _link(heads, rows[readings.id != 0], [*keys, readings.id], readings.time, window)
-    _link(heads, rows[heads == rows], keys, readings.time, debounce)
-    return heads[heads]
+    def between(self, first: int, stop: int) -> "Readings":
+        time, type_, probability, ids, plans = self
+        rows = slice(first, stop)
+        return Readings(time[rows], type_[rows], probability[rows], ids and ids[rows], plans and plans[rows])
 
 
-def _link(heads: Ints, rows: Ints, keys: Keys, times: Ints, reach: int) -> None:
-    order = rows[np.lexsort([key[rows] for key in keys])]
-    _follow(heads, order, starts(keys, order), times, reach)
+def by_source(batch: Batch, rows: Ints, settings: Settings) -> Iterator[tuple[str, Readings, slice]]:
+    """Sorts `rows` by source, in place. Yields each source's readings, and where its rows then are."""
+    if not len(rows):
+        return
+    # NumPy sorts 16-bit keys by radix, in linear time.
+    rows[:] = rows[
+        np.argsort(batch.source[rows].astype(np.min_scalar_type(len(batch.sources))), kind="stable")
+    ]
+    batch = batch.take(rows)
+    readings, codes = Readings.of(batch, settings), batch.source
+    starts = [0, *(np.flatnonzero(codes[1:] != codes[:-1]) + 1).tolist()]
+    for code, first, stop in zip(codes[starts].tolist(), starts, [*starts[1:], len(rows)], strict=True):
+        yield batch.sources[code], readings.between(first, stop), slice(first, stop)
 
 
-def starts(keys: Keys, order: Ints) -> Bools:
-    """Which rows of `order` differ in some key from the row before."""
-    differs = np.zeros(len(order), np.bool_)
-    differs[:1] = True
-    for key in keys:
-        column = key[order]
-        differs[1:] |= column[1:] != column[:-1]
-    return differs
+class SavedReadings(msgspec.Struct, array_like=True, gc=False):
+    """Readings with each type's name spelled once. `type` holds positions in `types`."""
+
+    types: list[str]
+    time: list[int]
+    type: list[int]
+    probability: list[float]
+    id: list[int] | None = None
+    plan: list[int] | None = None
+
+    @classmethod
+    def of(cls, readings: Readings) -> Self:
+        codes: dict[str, int] = {}
+        type_ = [codes.setdefault(name, len(codes)) for name in readings.type]
+        return cls(list(codes), readings.time, type_, readings.probability, readings.id, readings.plan)
 
 
-@kernel
-def _follow(heads: Ints, order: Ints, first: Bools, times: Ints, reach: int) -> None:
-    head = 0
-    for i in range(len(order)):
-        row = order[i]
-        if first[i] or times[row] > times[head] + reach:
-            head = row
-        heads[row] = head
+def join(parts: Sequence[SavedReadings], settings: Settings) -> Readings:
+    """The readings of all `parts`, with the columns that `settings` use. A missing id or plan is 0."""
+    all_ = Readings([], [], [], [] if settings.id_field else None, [] if settings.plan_field else None)
+    for part in parts:
+        all_.time.extend(part.time)
+        all_.type.extend(map(part.types.__getitem__, part.type))
+        all_.probability.extend(part.probability)
+        for column, saved in ((all_.id, part.id), (all_.plan, part.plan)):
+            if column is not None:
+                column.extend(saved or [0] * len(part.time))
+    return all_

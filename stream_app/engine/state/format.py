@@ -8,15 +8,13 @@ records, or a new version and a migration.
 from typing import Self
 
 import msgspec
-import numpy as np
 
-from stream_app.engine.source import SavedSource
+from stream_app.engine.engine import SavedEngine
 from stream_app.errors import BadInput
-from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from stream_app.settings.values import format_duration
 
-VERSION = 1
+VERSION = 2
 HEAD = b"head"
 
 _PREFIX = VERSION.to_bytes(2)
@@ -60,54 +58,11 @@ class Head(msgspec.Struct):
         return _PREFIX + msgspec.msgpack.encode(self)
 
 
-class Rows(msgspec.Struct, omit_defaults=True):
-    """A batch, with each column as little-endian bytes."""
-
-    sources: list[str]
-    types: list[str]
-    source: bytes
-    type: bytes
-    time: bytes
-    probability: bytes
-    id: bytes | None = None
-    plan: bytes | None = None
-    fleet: bytes | None = None
-    fleets: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, batch: Batch) -> Self:
-        columns = {
-            name: column.astype(layout, copy=False).tobytes()
-            for name, layout in _LAYOUTS.items()
-            if (column := getattr(batch, name)) is not None
-        }
-        return cls(list(batch.sources), list(batch.types), fleets=tuple(batch.fleets), **columns)
-
-    def batch(self) -> Batch:
-        columns = {
-            name: np.frombuffer(column, layout)
-            for name, layout in _LAYOUTS.items()
-            if (column := getattr(self, name)) is not None
-        }
-        return Batch(self.sources, self.types, fleets=self.fleets, **columns)
-
-
-_LAYOUTS = {
-    "source": "<i4",
-    "type": "<i4",
-    "time": "<i8",
-    "probability": "<f8",
-    "id": "<u8",
-    "plan": "<u8",
-    "fleet": "<i4",
-}
-
-
 class Entry(msgspec.Struct):
-    """One commit. In `log`, a name is a source that was evicted at that point."""
+    """One commit: what changed in the engine, and in each later stage that shares its changelog, by name."""
 
-    log: list[Rows | str]
-    sources: list[SavedSource]
+    engine: SavedEngine | None
+    stages: dict[str, bytes] = {}
 
 
 def part_key(number: int) -> bytes:
@@ -128,8 +83,12 @@ def unpack_head(value: bytes) -> Head:
     return msgspec.msgpack.decode(_body(value), type=Head)
 
 
+def version_of(value: bytes) -> int:
+    return int.from_bytes(value[:2])
+
+
 def _body(value: bytes) -> memoryview:
-    if (version := int.from_bytes(value[:2])) > VERSION:
+    if (version := version_of(value)) > VERSION:
         raise BadInput(
             f"the state topic has format version {version}, and this release reads up to {VERSION}. "
             "Run the newer release that wrote it, or use a new name to start again from the input"

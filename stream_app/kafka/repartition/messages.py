@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 
 from pfse.arrays import Bools, Ints
-from stream_app.engine.state.format import Rows
 from stream_app.errors import BadInput
 from stream_app.model.batch import Batch
+from stream_app.model.rows import Rows
 
 _MAX_BATCH_BYTES = 512 * 1024
 

@@ -52,3 +52,34 @@ class ArrivalClock:
     def lose_sight(self) -> None:
         """The partition's end is out of sight, so the time that passes says nothing about its sources."""
         self._behind_steady = None
+
+
+class Outages:
+    """Finds the stretches of arrival time in which no source could be heard. They are nobody's silence.
+
+    One is a gap in arrival time that passed unwatched and has no record in it. Another is the time for which
+    the broker was lost, since producers flush records that they stamped during it. `resumed` is the end of
+    the last. Those shorter than a quarter of a window change no finding, and are let pass.
+    """
+
+    def __init__(self, window: int, now: int, resumed: int) -> None:
+        self.resumed = resumed
+        self._shortest = max(window // 4, 2000 * _MILLISECOND)
+        self._now, self._lost_until = now, 0
+        self._steady: int | None = None
+
+    def fetched(self, steady: int, after_outage: bool) -> None:
+        """The broker answered at the monotonic time `steady`."""
+        if after_outage and self._steady is not None and steady - self._steady > self._shortest:
+            self._lost_until = self._now + steady - self._steady
+        self._steady = steady
+
+    def advance(self, arrival: Ints, now: int) -> None:
+        """Arrival time has moved to `now`, past events that arrived at the times `arrival`."""
+        if now - self._now > self._shortest:
+            times = np.sort(np.clip(np.append(arrival, (self._now, now)), self._now, now))
+            if len(ends := times[1:][np.diff(times) > self._shortest]):
+                self.resumed = max(self.resumed, int(ends[-1]))
+        if len(arrival) and self._now < self._lost_until:
+            self.resumed = max(self.resumed, min(now, self._lost_until))
+        self._now = now

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -42,8 +43,7 @@ class Outbox:
     def add_step(self, step: StepResult, seconds: float) -> None:
         self._publish(step.records)
         self.alerts = self.alerts or any(isinstance(record, AlertRecord) for record in step.records)
-        self.step.counts.add(step.counts)
-        self.step.views.update(step.views)
+        self.step.extend(replace(step, records=[]))
         self.seconds += seconds
 
     def add_bad(self, bad: Iterable[tuple[int, Rejection]]) -> None:

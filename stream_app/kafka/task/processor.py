@@ -21,7 +21,7 @@ from stream_app.kafka.client.interface import Fetch, LogVersion, TopicPartition
 from stream_app.kafka.repartition.messages import LocatedEvents, ProgressMark, pack, read_message
 from stream_app.kafka.repartition.placement import homes
 from stream_app.kafka.repartition.progress import MARKS_FOR, Progress
-from stream_app.kafka.task.arrival import ArrivalClock
+from stream_app.kafka.task.arrival import ArrivalClock, Outages
 from stream_app.kafka.task.decoding import Decoders
 from stream_app.kafka.task.outbox import Outbox
 from stream_app.kafka.task.registry_wait import RegistryWait
@@ -61,6 +61,8 @@ class Position(msgspec.Struct):
     last_timestamp: int = 0
     #: For each topic, the version of the log that its offset belongs to.
     versions: dict[str, LogVersion] = {}
+    #: The arrival time at which the last outage ended.
+    resumed: int = 0
 
 
 class Processor:
@@ -85,6 +87,9 @@ class Processor:
         self.offsets, self._progress = position.offsets, position.progress
         self.versions = position.versions
         self._arrival = ArrivalClock(position.arrival, position.last_timestamp)
+        self._outages = Outages(
+            settings.window, max(position.arrival, self._progress.newest), position.resumed
+        )
         # A new partition commits where it starts, so that input which expires from there on is missed.
         self._committed = None if self._changelog.position is None else (self.offsets, self.versions)
         self._decoders = decoders
@@ -141,7 +146,9 @@ class Processor:
         now, slowest = max(self._arrival.time, self._progress.newest), self._progress.slowest()
         settled = None if slowest is None else slowest - self._settings.forward_grace
         started = time.perf_counter()
-        step = self.engine.step(concatenate([part.batch for part in parts]), arrival, now, settled)
+        self._outages.advance(arrival, now)
+        batch = concatenate([part.batch for part in parts])
+        step = self.engine.step(batch, arrival, now, settled, self._outages.resumed)
         self._outbox.add_step(step, time.perf_counter() - started)
         self._dead_letter(step, parts, chunks)
         self.behind = step.behind
@@ -156,7 +163,15 @@ class Processor:
                 if home != self._partition:
                     outbox.write(names.forward, home, None, value)
         arrival = self._arrival
-        position = Position(names.input, self.offsets, progress, arrival.time, arrival.last, self.versions)
+        position = Position(
+            names.input,
+            self.offsets,
+            progress,
+            arrival.time,
+            arrival.last,
+            self.versions,
+            self._outages.resumed,
+        )
         for key, stored in self._changelog.commit(msgspec.msgpack.encode(position)):
             outbox.write(names.state, self._partition, key, stored)
         self._outbox = Outbox(self._settings.name, self._topics, self._partition)
@@ -199,6 +214,7 @@ class Processor:
         chunk, events, bad, keyed = self._decoders.read(chunk, arrival, self.step_items)
         self._outbox.add_gaps(chunk)
         self._outbox.add_bad(bad)
+        self._outages.fetched(fetch.steady, fetch.after_outage)
         if fetch.after_outage or not chunk.at_end:
             arrival.lose_sight()
         if chunk.at_end:

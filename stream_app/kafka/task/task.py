@@ -229,6 +229,12 @@ def _log_news(outbox: Outbox) -> None:
             "Dead-lettered %d as %s, the first from partition %d at offset %d: %s",
             *(count, reason, first.origin["partition"], first.origin["offset"], first.detail),
         )
+    if timelines := outbox.step.timelines:
+        log.warning(
+            "%d sources, such as %r, sent events far from their others, which are mined apart. "
+            "Unless that is a backlog, the source has a wrong clock or two clocks.",
+            *(len(timelines), next(iter(timelines))),
+        )
     for record in outbox.step.records:
         if isinstance(record, AlertFiring | AlertResolved):
             log.info("%s: %s", record.kind, record.summary)

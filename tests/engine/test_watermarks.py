@@ -1,7 +1,6 @@
 import pytest
 
-from stream_app.engine.events.limits import MOST_HELD
-from tests.support.engine import DAY, HOUR, Worker, assert_same_records, chain, of_kind, replayed, stamp
+from tests.support.engine import DAY, HOUR, Worker, assert_same_records, chain, of_kind, replayed, stamp, told
 
 AB = ["A", "B"]
 NOW = 30 * DAY
@@ -27,12 +26,12 @@ def test_an_event_that_misses_its_window_counts_in_later_ones():
     assert [record["events"] for record in of_kind(worker.records, "window.mined")] == [6, 13]
 
 
-def test_only_an_event_too_old_for_any_window_is_late():
+def test_only_an_event_too_old_for_any_window_starts_a_timeline():
     worker = Worker()
     worker.feed(chain(0, 2 * HOUR), at=NOW)
-    step = worker.feed([("pump", "C", HOUR - 0.001, 1.0), ("pump", "C", HOUR, 1.0)])
-    assert [(refusal.position, refusal.reason) for refusal in step.rejections] == [(0, "late")]
-    assert of_kind(worker.finish(), "window.mined")[-1]["events"] == 361
+    worker.feed([("pump", "C", HOUR, 1.0), ("pump", "C", HOUR - 0.001, 1.0)])
+    newest = {r.get("timeline", 0): r["events"] for r in of_kind(worker.finish(), "window.mined")}
+    assert newest == {0: 361, 1: 1}
 
 
 def test_sources_do_not_share_a_clock():
@@ -52,23 +51,28 @@ def test_one_event_dated_ahead_moves_no_clock(live, place, ahead):
         if i == place:
             worker.feed([("pump", "A", event[2] + ahead, 1.0)], at=event[2] if live else NOW)
         worker.feed([event], at=event[2] if live else NOW)
-    assert_same_records(worker.records, [r for r in replayed(good) if r["window_end"] <= stamp(540)])
+    expected = [r for r in replayed(good) if r["window_end"] <= stamp(540)]
+    assert told(worker.records, before=HOUR) == told(expected)
     assert not worker.counts.rejected
 
 
-def test_a_wrong_date_at_the_end_of_a_live_feed_is_not_believed_in_silence():
+def test_a_wrong_date_at_the_end_of_a_live_feed_leaves_it_to_its_silence():
     worker = Worker()
     worker.live(chain(0, 600))
     worker.feed([("pump", "A", DAY, 1.0)] * 5 + [("pump", "B", DAY + i, 1.0) for i in range(5)])
     worker.wait_until(700)
-    assert ends(worker.records)[-1] == stamp(660)
+    assert ends(worker.records)[-2:] == [stamp(600), stamp(DAY + 60)]
+    assert not of_kind(worker.records, "episode.faded")
 
 
-def test_a_wrong_date_at_the_end_of_an_old_backlog_is_not_believed_in_silence():
+def test_a_jump_that_only_silence_followed_is_taken_back():
     worker = Worker()
     worker.feed([*chain(0, 600), ("pump", "A", DAY, 1.0)], at=NOW)
     worker.wait_until(NOW + 120)
-    assert ends(worker.records)[-1] == stamp(660)
+    assert ends(worker.records)[-1] == stamp(DAY + 60)
+    worker.restart()
+    later = of_kind(worker.feed(chain(600, 900)).records, "window.mined")
+    assert [record["events"] for record in later] == [66, 72, 78, 84]
 
 
 def test_a_lone_event_after_a_real_day_of_silence_is_mined():
@@ -78,20 +82,13 @@ def test_a_lone_event_after_a_real_day_of_silence_is_mined():
     assert ends(worker.records)[-1] == stamp(DAY + 60)
 
 
-def test_the_end_of_input_ignores_an_event_that_later_ones_contradict():
+def test_the_end_of_input_does_not_run_on_to_a_wrong_date():
     good = chain(0, 600)
     worker = Worker()
     worker.feed([*good[:30], ("pump", "A", DAY, 1.0), *good[30:]], at=NOW)
-    assert_same_records(worker.finish(), replayed(good))
-
-
-@pytest.mark.parametrize("settled", [None, 95])
-def test_a_source_cannot_hold_back_without_end(settled):
-    worker = Worker()
-    worker.feed(chain(0, 100), at=100)
-    pairs = [[("pump", "A", DAY + i, 1.0), ("pump", "C", 100 + i / 1000, 0.1)] for i in range(MOST_HELD + 5)]
-    worker.feed([event for pair in pairs for event in pair], settled=settled)
-    assert worker.counts.rejected == {"future": 5}
+    *records, last = worker.finish()
+    assert_same_records(records, replayed(good))
+    assert (last["window_end"], last["events"]) == (stamp(DAY + 60), 1)
 
 
 def test_a_source_whose_clock_is_reset_for_good_is_followed():
@@ -115,7 +112,9 @@ def test_a_sparse_backlog_is_mined_to_its_last_event():
     worker = Worker()
     worker.feed([("pump", "A", hour * HOUR, 1.0) for hour in range(5)], at=NOW)
     worker.wait_until(NOW + 1)
-    assert ends(worker.records)[-1] == stamp(4 * HOUR - 60)
+    assert ends(worker.records)[-1] == stamp(3 * HOUR + 60)
+    worker.wait_until(NOW + 90)
+    assert ends(worker.records)[-1] == stamp(4 * HOUR + 60)
 
 
 def test_a_quiet_source_has_its_last_window_mined_and_its_incident_resolved():
@@ -139,7 +138,7 @@ def test_a_source_that_only_repeats_its_last_event_is_silent():
     worker.live(chain(0, 600))
     for at in range(600, 900, 10):
         worker.feed([("pump", "B", 581, 1.0)], at=at)
-    assert ends(worker.records)[-1] == stamp(840)
+    assert ends(worker.records)[-1] == stamp(600)
 
 
 def test_a_gateway_that_flushes_after_an_outage_loses_nothing():
@@ -165,11 +164,9 @@ def test_a_gap_of_years_costs_no_more_windows_than_a_gap_of_hours():
 
 
 def test_the_end_of_input_mines_every_source_up_to_the_last_event():
-    records = replayed(chain(0, 60, source="early") + chain(0, 601, source="late"))
-    assert {record["source"] for record in of_kind(records, "window.mined", window_end=stamp(660))} == {
-        "early",
-        "late",
-    }
+    events = chain(0, 300, source="early") + chain(0, 601, source="late")
+    records = replayed(events, window="5m", keep_for=0)
+    assert of_kind(records, "episode.faded", source="early", episode=AB)
     assert max(ends(records)) == stamp(660)
 
 
@@ -195,7 +192,7 @@ def test_silence_waits_for_the_slowest_partition():
     worker = Worker()
     worker.feed(chain(0, 600), at=581, settled=581)
     assert worker.wait_until(DAY, settled=600).records == []
-    assert ends(worker.wait_until(DAY, settled=700).records) == [stamp(600), stamp(660)]
+    assert ends(worker.wait_until(DAY, settled=700).records) == [stamp(600)]
 
 
 @pytest.mark.parametrize("size", [1, 3, 10**6])
@@ -211,7 +208,7 @@ def test_scattered_wrong_dates_move_no_clock_while_partitions_forward(live, size
         worker.feed(events[first : first + size], at=at, settled=at - 5)
     worker.feed(chain(1200, 1800), at=1781 if live else NOW + 10, settled=1781 if live else NOW + 10)
     assert not worker.counts.rejected
-    assert_same_records(worker.finish(), replayed(chain(0, 1800)))
+    assert told(worker.finish(), before=HOUR) == told(replayed(chain(0, 1800)))
 
 
 def test_a_source_that_only_repeats_itself_is_silent_while_partitions_forward():
@@ -219,32 +216,40 @@ def test_a_source_that_only_repeats_itself_is_silent_while_partitions_forward():
     worker.feed(chain(0, 600), at=581, settled=576)
     for at in range(582, 900, 2):
         worker.feed([("pump", "B", 581, 1.0)], at=at, settled=at - 5)
-    assert ends(worker.records)[-1] == stamp(840)
+    assert ends(worker.records)[-1] == stamp(600)
 
 
-def test_a_wrong_date_beyond_forget_after_does_not_start_the_warm_up_again():
-    routine = chain(0, 4 * HOUR, period=60, types="RS")
-    events = sorted(routine + chain(2 * HOUR + 30, 3 * HOUR, period=60, types="XYZ"), key=lambda e: e[2])
+def test_a_logger_that_uploads_every_two_hours_is_not_silent_in_between():
     worker = Worker()
-    wrong = [("pump", "A", 20 * DAY + i, 1.0) for i in range(2)]
-    worker.feed([event for event in events if event[2] < 2 * HOUR] + wrong, at=NOW)
-    worker.wait_until(NOW + 120)
-    assert ends(worker.records)[-1] > stamp(20 * DAY)
-    worker.restart()
-    worker.feed([event for event in events if event[2] >= 2 * HOUR])
-    assert [set(record["episode"]) <= set("XYZ") for record in of_kind(worker.records, "alert.firing")] == [
-        True
-    ]
-    assert len({record["id"] for record in worker.records}) == len(worker.records)
+    for at in range(2 * HOUR, 12 * HOUR, 2 * HOUR):
+        worker.wait_until(at)
+        worker.feed(chain(at - 2 * HOUR, at))
+        worker.restart()
+    assert [
+        r["window_end"] < stamp(4 * HOUR) for r in of_kind(worker.records, "episode.faded", episode=AB)
+    ] == [True]
+    assert of_kind(worker.wait_until(13 * HOUR).records, "episode.faded", episode=AB), (
+        "when it stops for good"
+    )
 
 
-def test_a_flush_after_eviction_has_new_ids():
-    worker = Worker(forget_after="2h")
-    worker.feed(chain(0, 600), at=600)
-    assert worker.wait_until(3 * HOUR).views == {"pump": None}
-    worker.feed(chain(600, 1200))
-    assert len(set(ends(worker.records))) < len(ends(worker.records))
-    assert len({record["id"] for record in worker.records}) == len(worker.records)
+def test_an_outage_is_not_silence():
+    worker = Worker()
+    worker.feed(chain(0, HOUR), at=HOUR)
+    worker.resumed = 4 * HOUR
+    assert worker.feed([("other", "A", 4 * HOUR, 1.0)], at=4 * HOUR).records == []
+    assert not of_kind(worker.wait_until(5 * HOUR).records, "episode.faded")
+    assert of_kind(worker.wait_until(6 * HOUR).records, "episode.faded", episode=AB)
+
+
+def test_a_silent_source_costs_nothing_after_its_last_change():
+    worker = Worker()
+    worker.live([("pump", "A", 0, 1.0)])
+    worker.wait_until(2 * HOUR)
+    assert ends(worker.records) == [stamp(60)]
+    stored = dict(worker.stored)
+    step = worker.wait_until(6 * DAY)
+    assert (step.records, step.views, worker.stored) == ([], {}, stored)
 
 
 def test_a_longer_lateness_mines_no_window_whose_events_are_gone():

@@ -1,0 +1,83 @@
+"""Hands each row of a batch to its source: repeats are set aside first, and the rest meet the limits."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from pfse.arrays import Ints
+from stream_app.engine.events.readings import by_source
+from stream_app.engine.events.repeats import RecentReadings, fingerprints
+from stream_app.engine.result import Admission, StepResult
+from stream_app.engine.source import Source
+from stream_app.engine.time.timelines import MOST_CLOSED
+from stream_app.model.batch import Batch
+from stream_app.model.rejections import LimitReason, Rejection
+from stream_app.settings import Settings
+
+
+class Intake:
+    """`make_room` gives a new source of that name, or None if there is no room for it."""
+
+    def __init__(
+        self, settings: Settings, sources: Mapping[str, Source], make_room: Callable[[str], Source | None]
+    ) -> None:
+        self._settings, self._sources, self._make_room = settings, sources, make_room
+        self.recent = RecentReadings()
+
+    def admit(self, batch: Batch, arrival: Ints, postponed: bool, step: StepResult) -> Iterator[Source]:
+        """Yields each source that it has changed. `batch` must have no names that its rows do not use."""
+        settings = self._settings
+        prints = fingerprints(batch, settings)
+        firsts = self.recent.first_rows(prints)
+        fresh = firsts == np.arange(len(batch))
+        rows, arrivals = np.flatnonzero(fresh), None
+        refused: dict[int, LimitReason] = {}
+        result = Admission()
+        for name, readings, part in by_source(batch, rows, settings):
+            arrivals = arrivals or arrival[rows].tolist()
+            if (source := self._sources.get(name)) is None:
+                if (source := self._make_room(name)) is None:
+                    refused |= dict.fromkeys(rows[part].tolist(), "too_many_sources")
+                    continue
+                source.first_arrival = arrivals[part.start]
+            source.retired = False
+            if batch.fleet is not None:
+                source.fleet = batch.fleet_of(rows[part.stop - 1])
+            source.timelines.admit(readings, arrivals[part], postponed, result)
+            if result.rejected or result.timelines:
+                refused |= {int(rows[part.start + row]): reason for row, reason in result.rejected}
+                step.add_timelines(name, result.timelines)
+                result.rejected, result.timelines = [], 0
+            yield source
+        taken = np.ones(len(batch), np.bool_)
+        if refused:
+            # A repeat shares the fate of its first reading.
+            taken = ~np.isin(firsts, list(refused))
+            self._reject(
+                batch, {row: refused[int(firsts[row])] for row in np.flatnonzero(~taken).tolist()}, step
+            )
+        self.recent.add(prints[taken])
+        for name, repeats, _ in by_source(batch, np.flatnonzero(taken & ~fresh), settings):
+            if (source := self._sources.get(name)) and source.improve(repeats):
+                yield source
+        step.counts.accepted, step.counts.tied = result.accepted, result.tied
+        step.counts.merged = len(batch) - result.accepted - len(step.rejections)
+
+    def _reject(self, batch: Batch, reasons: dict[int, LimitReason], step: StepResult) -> None:
+        settings = self._settings
+        scattered = (
+            f"its time is far from all the others of its source, as those of {MOST_CLOSED:,} that still wait "
+            "were. Check the source's clock, time_field and time_unit"
+        )
+        details = {
+            "late": scattered,
+            "future": scattered,
+            "too_many_events": f"its window already has max_window_events ({settings.max_window_events:,})",
+            "too_many_types": f"its window already has max_window_types ({settings.max_window_types:,})",
+            "too_many_sources": f"none is idle of the max_sources ({settings.max_sources:,})",
+        }
+        step.rejections = [
+            Rejection(row, 0, reason, details[reason], source=batch.sources[batch.source[row]])
+            for row, reason in reasons.items()
+        ]
+        step.counts.rejected.update(reasons.values())

@@ -1,0 +1,136 @@
+"""A run of one source's events whose times belong together: its buffer, its watermark and its windows.
+
+A window is mined only if an event has entered it or an analyser is due, so a gap costs nothing. If events
+come for windows that only silence had closed, the timeline goes back and mines those again.
+"""
+
+import msgspec
+
+from stream_app.engine.analysers.window import Window
+from stream_app.engine.config import EngineConfig
+from stream_app.engine.events.buffer import Buffer, BufferChange
+from stream_app.engine.events.taxonomy import Taxonomy
+from stream_app.engine.time.watermark import Watermark
+from stream_app.model.batch import EARLIEST, LATEST
+
+
+class Cursor(msgspec.Struct, array_like=True, gc=False):
+    """Where a timeline stands.
+
+    `revision` is new for each timeline and each time it goes back, which keeps record ids apart. `last` and
+    `heard` are the time and the arrival of the event that it took last, and `taken` counts them all. `born`
+    and `newest` are the times of the first and last events that were mined, and `mined_to` is the end of the
+    last window. Events before `kept_from` are in no window that can still be mined. `changed_from` is the
+    earliest time before `mined_to` whose events have changed since. A `closed` timeline takes no events.
+    """
+
+    number: int
+    revision: int
+    last: int
+    heard: int
+    taken: int = 0
+    born: int = LATEST
+    newest: int = EARLIEST
+    mined_to: int = EARLIEST
+    kept_from: int = EARLIEST
+    changed_from: int = LATEST
+    closed: bool = False
+
+
+class SavedTimeline(msgspec.Struct, array_like=True, gc=False):
+    cursor: Cursor
+    watermark: Watermark
+    changes: list[BufferChange]
+
+
+class Timeline:
+    """`flush_to` is a window end up to which it is mined whatever its watermark says."""
+
+    __slots__ = ("_config", "_taxonomy", "buffer", "cursor", "flush_to", "watermark")
+
+    def __init__(self, config: EngineConfig, cursor: Cursor, watermark: Watermark, buffer: Buffer) -> None:
+        self._config = config
+        self.cursor, self.watermark, self.buffer = cursor, watermark, buffer
+        self.flush_to = EARLIEST
+        level = config.settings.level
+        self._taxonomy = Taxonomy(config.dimension, level) if config.dimension is not None and level else None
+
+    def can_take(self, time: int, arrival: int) -> bool:
+        """Whether an event is in some window that is not final, and is no leap from now to the future."""
+        timing, cursor, newest = self._config.timing, self.cursor, self.watermark.newest
+        if time < newest:
+            return time >= max(timing.end_after(newest - timing.lateness) - timing.window, cursor.kept_from)
+        if time - timing.window > arrival and time - timing.window > max(newest, cursor.last):
+            return cursor.last > arrival + timing.max_skew
+        return time >= cursor.kept_from
+
+    def distance(self, time: int) -> int:
+        return min(abs(time - self.cursor.last), abs(time - self.watermark.newest))
+
+    def touch(self, time: int) -> None:
+        """Events have changed from `time` on. If that is behind, the next window will show it."""
+        cursor = self.cursor
+        if time < cursor.mined_to:
+            cursor.changed_from = min(cursor.changed_from, time)
+
+    def reopen(self, time: int) -> int | None:
+        """Go back for a new event at `time`, if silence closed its window. Returns the next window's end."""
+        cursor, timing = self.cursor, self._config.timing
+        end = timing.end_after(max(time, cursor.kept_from + timing.window - 1))
+        if end > cursor.mined_to:
+            return None
+        cursor.mined_to, cursor.changed_from = end - timing.every, EARLIEST
+        cursor.born = min(cursor.born, time)
+        return end
+
+    def next_entry(self) -> int | None:
+        """The end of the next window that an event enters."""
+        cursor = self.cursor
+        time = cursor.mined_to if cursor.changed_from < LATEST else self.buffer.first_from(cursor.mined_to)
+        return None if time is None else self._config.timing.end_after(time)
+
+    def horizon(self, now: int, resumed: int) -> int:
+        """The time up to which windows may be mined."""
+        if self.cursor.closed:
+            return 2 * LATEST
+        return max(self.flush_to, self.watermark.read(now, resumed, self._config.timing))
+
+    def advance(self, source: str, end: int) -> Window:
+        """Move to the window that ends at `end`."""
+        cursor, buffer, settings = self.cursor, self.buffer, self._config.settings
+        start, previous = end - settings.window, cursor.mined_to
+        items = buffer.events(start, end)
+        if previous == EARLIEST:
+            cursor.born = buffer.first_from(EARLIEST) or 0
+        if len(times := items.times):
+            cursor.newest = times.item(-1)
+        stable = min(previous, cursor.changed_from)
+        window = Window(
+            source,
+            start,
+            end,
+            self._taxonomy.lift(items) if self._taxonomy else items,
+            items,
+            None,
+            cursor.born,
+            cursor.revision,
+            None if stable == EARLIEST else buffer.first_touched(stable, end),
+            cursor.number,
+            cursor.newest,
+            None if previous == EARLIEST else previous,
+        )
+        if settings.plans and settings.plan_field:
+            window.items, window.plans = buffer.steps(start, end)
+        cursor.mined_to, cursor.changed_from = end, LATEST
+        return window
+
+    def trim(self) -> None:
+        """Drop the events that only final windows hold."""
+        cursor, timing = self.cursor, self._config.timing
+        final = min(cursor.mined_to, self.watermark.newest - timing.lateness)
+        if final > EARLIEST:
+            cursor.kept_from = max(cursor.kept_from, timing.end_after(final) - timing.window)
+            self.buffer.drop_before(cursor.kept_from)
+
+    def save(self, whole: bool) -> SavedTimeline:
+        return SavedTimeline(self.cursor, self.watermark, self.buffer.save(whole))
