@@ -17,6 +17,7 @@ COMMANDS = {
     "send": ("service", "Produce a file's events to the input topic."),
     "tail": ("service", "Print the records that the service has committed."),
     "accept": ("service", "Tell the running service that a chain is normal."),
+    "notify": ("service", "Send problems to a webhook, a chat or mail."),
     "replay": ("offline", "Run the service's engine over a file."),
     "mine": ("offline", "List each source's frequent episodes over a whole file."),
     "explain": ("offline", "Show why one episode does or does not alert."),

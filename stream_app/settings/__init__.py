@@ -5,6 +5,7 @@ from stream_app.settings.forecasts import ForecastSettings
 from stream_app.settings.input import InputSettings
 from stream_app.settings.kafka import KafkaSettings
 from stream_app.settings.mining import MiningSettings
+from stream_app.settings.notify import NotifySettings
 from stream_app.settings.plans import PlanFileSettings, PlanSettings
 from stream_app.settings.registry import RegistrySettings
 from stream_app.settings.web import WebSettings
@@ -16,6 +17,7 @@ __all__ = [
     "InputSettings",
     "KafkaSettings",
     "MiningSettings",
+    "NotifySettings",
     "PlanSettings",
     "RegistrySettings",
     "Settings",
@@ -35,5 +37,6 @@ class Settings(
     KafkaSettings,
     RegistrySettings,
     WebSettings,
+    NotifySettings,
 ):
     """All groups as one frozen object. Durations are given as text or seconds and held as nanoseconds."""

@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import sys
+import time
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import click
 
@@ -15,17 +17,35 @@ from stream_app.kafka.client.tailing import tail
 from stream_app.kafka.topics import TopicNames
 from stream_app.model.records import KINDS, TOPICS, Record, decode_record
 from stream_app.settings import KafkaSettings, Settings
+from stream_app.settings.values import SECOND, parse_duration
+
+
+def _since(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    with suppress(ValueError):
+        return time.time_ns() - parse_duration(text)
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(text)
+        return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * SECOND)
+    raise click.BadParameter(f"{text!r} is neither a duration such as 2h nor a time such as 2026-03-01T08:00")
 
 
 @click.command()
 @click.argument("kind", required=False)
 @click.option("--follow/--no-follow", default=True, help="Wait for more at the end (the default), or stop.")
+@click.option(
+    "--since",
+    callback=_since,
+    metavar="TIME",
+    help="Only what was published lately, as in 2h, or from a time on, as in 2026-03-01T08:00 (UTC).",
+)
 @with_settings(KafkaSettings)
-def command(kind: str | None, follow: bool, settings: Settings) -> None:
-    """Print committed records from the start: a line each on a terminal, and JSON Lines when piped.
+def command(kind: str | None, follow: bool, since: int | None, settings: Settings) -> None:
+    """Print committed records, oldest first: a line each on a terminal, and JSON Lines when piped.
 
-    KIND is a topic (episodes, alerts, metrics, plans, dead-letter) or one kind of record, such as
-    alert.firing. Without it, every output topic is read.
+    KIND is a topic, such as problems or dead-letter, or one kind of record, such as alert.firing. Without it,
+    every output topic is read.
     """
     logs.configure(printable)
     outputs, out = TopicNames.of(settings).outputs, sys.stdout.buffer
@@ -40,7 +60,7 @@ def command(kind: str | None, follow: bool, settings: Settings) -> None:
         out.flush()
 
     with suppress(KeyboardInterrupt):
-        asyncio.run(tail(settings, topics, follow, show))
+        asyncio.run(tail(settings, topics, follow, show, since))
 
 
 def describe(record: Record) -> str:

@@ -1,4 +1,4 @@
-"""Reads output topics from the start, `read_committed` and outside any group, as any consumer could."""
+"""Reads output topics, `read_committed` and outside any group, as any consumer could."""
 
 import heapq
 import logging
@@ -19,26 +19,72 @@ _OPEN_SECONDS = 3
 _QUIET_SECONDS = 5
 
 
+class BrokerWatch:
+    """Says in the log, once, why the broker has gone quiet. A consumer would wait for it without a word."""
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings, self._heard, self._lost = settings, time.monotonic(), False
+
+    async def heard(self, anything: bool) -> None:
+        """Call this after each poll."""
+        if not anything and time.monotonic() - self._heard < _QUIET_SECONDS:
+            return
+        try:
+            if not anything:
+                await probe(self._settings)
+            self._lost = False
+        except Failure as failure:
+            if not self._lost:
+                log.warning("Waiting for the broker: %s", failure)
+            self._lost = True
+        self._heard = time.monotonic()
+
+
+async def find_partitions(settings: KafkaSettings, topics: Sequence[str]) -> list[TopicPartition]:
+    """Raises `Failure` if one of the topics is missing."""
+    async with open_client(client_options(settings)) as client:
+        counts = await count_partitions(client, topics)
+    if missing := [topic for topic in topics if topic not in counts]:
+        raise Failure(f"there is no topic {missing[0]} yet. `pfse serve` creates it; check name and broker")
+    return [TopicPartition(topic, number) for topic in topics for number in range(counts[topic])]
+
+
 async def tail(
-    settings: KafkaSettings, topics: Sequence[str], follow: bool, show: Callable[[list[bytes]], None]
+    settings: KafkaSettings,
+    topics: Sequence[str],
+    follow: bool,
+    show: Callable[[list[bytes]], None],
+    since: int | None = None,
 ) -> None:
-    """Pass values to `show`, in order within each partition. Without `follow`, return at the end."""
+    """Pass values to `show`, in order within each partition. Without `follow`, return at the end.
+
+    `since` leaves out what was published before that time, in nanoseconds since the epoch.
+    """
     async with session(settings):
-        async with open_client(client_options(settings)) as client:
-            counts = await count_partitions(client, topics)
-        if missing := [topic for topic in topics if topic not in counts]:
-            raise Failure(
-                f"there is no topic {missing[0]} yet. `pfse serve` creates it; check name and broker"
-            )
-        places = [TopicPartition(topic, number) for topic in topics for number in range(counts[topic])]
-        async with new_consumer(
-            client_options(settings), isolation_level="read_committed", auto_offset_reset="earliest"
-        ) as consumer:
+        places = await find_partitions(settings, topics)
+        async with _consumer(settings) as consumer:
             consumer.assign(places)
+            if since is not None:
+                await _seek(consumer, places, since)
             if follow:
-                await _follow(consumer, settings, show)
-            else:
-                await _read_to_end(consumer, settings, places, show)
+                watch = BrokerWatch(settings)
+                while True:
+                    await watch.heard(await _poll(consumer, show))
+            await _read_to_end(consumer, settings, places, show)
+
+
+def _consumer(settings: KafkaSettings) -> AIOKafkaConsumer:
+    return new_consumer(
+        client_options(settings), isolation_level="read_committed", auto_offset_reset="earliest"
+    )
+
+
+async def _seek(consumer: AIOKafkaConsumer, places: list[TopicPartition], since: int) -> None:
+    # The ends are asked for first, so that nothing published in between is passed over.
+    ends = await consumer.end_offsets(places)
+    found = await consumer.offsets_for_times(dict.fromkeys(places, max(0, since // 10**6)))
+    for place, first in found.items():
+        consumer.seek(place, ends[place] if first is None else first.offset)
 
 
 async def _poll(consumer: AIOKafkaConsumer, show: Callable[[list[bytes]], None]) -> bool:
@@ -46,24 +92,6 @@ async def _poll(consumer: AIOKafkaConsumer, show: Callable[[list[bytes]], None])
     merged = heapq.merge(*fetched.values(), key=lambda record: record.timestamp)
     show([record.value for record in merged if record.value])
     return bool(fetched)
-
-
-async def _follow(
-    consumer: AIOKafkaConsumer, settings: KafkaSettings, show: Callable[[list[bytes]], None]
-) -> None:
-    heard, lost = time.monotonic(), False
-    while True:
-        if await _poll(consumer, show):
-            heard, lost = time.monotonic(), False
-        elif time.monotonic() - heard > _QUIET_SECONDS:
-            try:
-                await probe(settings)
-                lost = False
-            except Failure as failure:
-                if not lost:
-                    log.warning("Waiting for the broker: %s", failure)
-                lost = True
-            heard = time.monotonic()
 
 
 async def _read_to_end(

@@ -1,0 +1,111 @@
+"""`pfse notify`: problems to a webhook, a chat or mail, with no Prometheus in between."""
+
+import asyncio
+import hashlib
+import logging
+import signal
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import click
+
+from stream_app.cli.options import with_settings
+from stream_app.cli.output.text import printable
+from stream_app.errors import BadInput, Failure
+from stream_app.kafka import logs
+from stream_app.kafka.client.cluster import Cluster
+from stream_app.kafka.client.connection import session
+from stream_app.kafka.client.subscription import subscribe
+from stream_app.kafka.client.tailing import find_partitions
+from stream_app.kafka.fleet.follower import Follower
+from stream_app.kafka.topics import TopicNames
+from stream_app.model.problems import ProblemStatus
+from stream_app.model.records import KINDS
+from stream_app.notify.notifier import Notifier
+from stream_app.notify.receivers import Receiver, receiver
+from stream_app.settings import KafkaSettings, NotifySettings, Settings
+
+log = logging.getLogger(__name__)
+
+_TOPICS = ("problems", "forecasts")
+_KINDS = [kind for kind, record in KINDS.items() if record.topic in _TOPICS]
+
+
+@click.command()
+@click.argument("url", required=False)
+@click.option(
+    "--kind",
+    "wanted",
+    type=click.Choice([*_TOPICS, *_KINDS]),
+    metavar="KIND",
+    multiple=True,
+    default=["problems"],
+    help="What to send: problems (the default), forecasts, or a kind such as problem.opened. Repeatable.",
+)
+@with_settings(NotifySettings, KafkaSettings)
+def command(url: str | None, wanted: tuple[str, ...], settings: Settings) -> None:
+    """Send each problem's opening, updates and closing to URL, at least once. SIGTERM stops cleanly.
+
+    An http(s) URL gets each record as the JSON body of a POST. Any other is one of Apprise's, such as
+    slack://... or mailtos://..., and gets the summary and a link to the page. Other users of a machine can
+    read a command line, so give a secret URL in PFSE_NOTIFY_URL.
+    """
+    url = (url or (settings.notify_url.get_secret_value() if settings.notify_url else "")).strip()
+    if not url:
+        raise BadInput("give a URL, or set PFSE_NOTIFY_URL")
+    logs.configure(printable)
+    kinds = [kind for kind in _KINDS if kind in wanted or KINDS[kind].topic in wanted]
+    asyncio.run(
+        _run(settings, settings.notify_group or _group(url, settings), receiver(url, settings), kinds)
+    )
+
+
+def _group(url: str, settings: Settings) -> str:
+    """Each receiver has a group of its own, or two would each get half. A slow hash hides the URL."""
+    digest = hashlib.scrypt(url.encode(errors="replace"), salt=settings.name.encode(), n=2**14, r=8, p=1)
+    return f"{settings.name}.notify.{digest.hex()[:8]}"
+
+
+async def _run(settings: Settings, group: str, send: Receiver, kinds: list[str]) -> None:
+    outputs = TopicNames.of(settings).outputs
+    topics = sorted({outputs[KINDS[kind].topic] for kind in kinds})
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with session(settings):
+        if await _await_topics(settings, topics, stop):
+            async with subscribe(settings, group, topics) as subscription, _paging(settings) as paging:
+                log.info("Sending %s, as group %s.", " and ".join(topics), group)
+                await Notifier(subscription, send, kinds, paging).run(stop)
+    log.info("Stopped.")
+
+
+@asynccontextmanager
+async def _paging(settings: Settings) -> AsyncIterator[Callable[[str], bool | None]]:
+    """Yields a function that says whether a problem is paging, by the status that the service keeps of it."""
+    statuses = Follower(Cluster(settings, ()), TopicNames.of(settings).status, ProblemStatus)
+    following = asyncio.create_task(statuses.run())
+
+    def paging(problem: str) -> bool | None:
+        if following.done():
+            following.result()
+        return statuses.values[problem].paging if problem in statuses.values else None
+
+    try:
+        yield paging
+    finally:
+        following.cancel()
+        await asyncio.gather(following, return_exceptions=True)
+
+
+async def _await_topics(settings: Settings, topics: list[str], stop: asyncio.Event) -> bool:
+    """The service may be starting at the same time. False if `stop` came first."""
+    said = ""
+    while not stop.is_set():
+        try:
+            return bool(await find_partitions(settings, topics))
+        except Failure as failure:
+            if said != (said := str(failure)):
+                log.warning("Waiting: %s.", failure)
+        await asyncio.sleep(1)
+    return False

@@ -1,0 +1,47 @@
+"""A published record, as far as sending it needs to understand it."""
+
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+import msgspec
+
+
+class _Fields(msgspec.Struct):
+    """Only these are read, so a notifier keeps working beside a newer service."""
+
+    kind: str
+    id: str
+    summary: str = ""
+    problem: str | None = None
+    forecast: str | None = None
+    source: str = ""
+
+
+class Notice(NamedTuple):
+    """`subject` is the id of the problem or forecast. `view` is the part of the page that shows it."""
+
+    offset: int
+    kind: str
+    id: str
+    subject: str
+    summary: str
+    view: str
+    record: bytes
+
+    @classmethod
+    def read(cls, offset: int, record: bytes) -> "Notice":
+        """Raises `ValueError` for what is not a record."""
+        fields = msgspec.json.decode(record, type=_Fields)
+        if not (fields.id.isascii() and fields.id.isprintable()):
+            raise ValueError("the id cannot be a header")
+        view = urlencode({"problem": fields.problem} if fields.problem else {"source": fields.source})
+        subject = fields.problem or fields.forecast or fields.id
+        return cls(offset, fields.kind, fields.id, subject, fields.summary, view, record)
+
+    @property
+    def opens(self) -> bool:
+        return self.kind in ("problem.opened", "forecast.raised")
+
+    @property
+    def closes(self) -> bool:
+        return self.kind in ("problem.closed", "forecast.closed")

@@ -1,0 +1,87 @@
+"""What one partition has yet to send, and the bookmark from which another process can carry on.
+
+A problem's notices are first *held*. If its closing arrives meanwhile, it was over before anyone could be
+told, and all of them are dropped. Once released they are *due*, and are sent whatever follows: the receiver
+may have heard of the opening, so it must hear of the end.
+
+Notices are thus not finished in the order of their offsets, and one offset cannot say what is left. The
+bookmark is the oldest unfinished offset, with a note of which later ones are unfinished too. Say that A opens
+at 0, B opens at 1 and closes at 2, and A is still held. The bookmark is 0, with the note "read up to 3, and 0
+is held". After a restart 1 and 2 are read again, and skipped.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import msgspec
+
+from stream_app.kafka.client.subscription import Bookmark
+from stream_app.notify.notice import Notice
+
+#: A broker takes a note of 4,096 bytes. What follows this many unfinished notices counts as unread.
+_MOST_NOTED = 400
+
+
+class _Note(msgspec.Struct, array_like=True):
+    """Offsets are counted from the bookmark's."""
+
+    read: int = 0
+    held: frozenset[int] = frozenset()
+    due: frozenset[int] = frozenset()
+
+
+class Pending:
+    def __init__(self, bookmark: Bookmark) -> None:
+        self._base, self._note = bookmark.offset, _Note()
+        # An offset that was set with Kafka's own tools has no note.
+        with suppress(ValueError):
+            self._note = msgspec.json.decode(bookmark.note, type=_Note)
+        self._next = bookmark.offset
+        self._held: dict[str, list[Notice]] = {}
+        self._due: dict[int, Notice] = {}
+
+    def add(self, notice: Notice) -> None:
+        """Take the partition's next notice."""
+        if notice.offset < self._next:
+            # The log was cut back, so the note is about other records.
+            self._note = _Note()
+        self._next, place = notice.offset + 1, notice.offset - self._base
+        if place in self._note.due:
+            self._due[notice.offset] = notice
+        elif 0 <= place < self._note.read and place not in self._note.held:
+            return
+        elif notice.subject in self._held and notice.closes:
+            del self._held[notice.subject]
+        elif notice.subject in self._held or notice.opens:
+            self._held.setdefault(notice.subject, []).append(notice)
+        else:
+            self._due[notice.offset] = notice
+
+    @property
+    def held(self) -> list[str]:
+        return list(self._held)
+
+    def release(self, subject: str) -> None:
+        self._due |= {notice.offset: notice for notice in self._held.pop(subject)}
+
+    def next_due(self, postponed: Callable[[str], bool]) -> Notice | None:
+        """The oldest notice that is due, but for those of subjects that must wait."""
+        due = (self._due[offset] for offset in sorted(self._due))
+        return next((notice for notice in due if not postponed(notice.subject)), None)
+
+    def finish(self, notice: Notice) -> None:
+        del self._due[notice.offset]
+
+    def bookmark(self) -> Bookmark | None:
+        """None while it is reading again what the last bookmark covers, which therefore still holds."""
+        if self._next < self._base + self._note.read:
+            return None
+        offsets = sorted([*self._due, *self._held_offsets(), self._next])
+        *unfinished, read = offsets[: _MOST_NOTED + 1]
+        base = offsets[0]
+        due = frozenset(offset - base for offset in unfinished if offset in self._due)
+        held = frozenset(offset - base for offset in unfinished if offset not in self._due)
+        return Bookmark(base, msgspec.json.encode(_Note(read - base, held, due), order="sorted").decode())
+
+    def _held_offsets(self) -> Iterator[int]:
+        return (notice.offset for notices in self._held.values() for notice in notices)

@@ -1,0 +1,68 @@
+import json
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream_app.kafka.client.subscription import Bookmark
+from stream_app.notify.notice import Notice
+from stream_app.notify.pending import Pending
+from tests.support.receiver import problem
+
+
+def notices(*pairs):
+    """Offsets have gaps, as those of transactions do."""
+    return [Notice.read(5 + 2 * n, json.dumps(problem(*pair)).encode()) for n, pair in enumerate(pairs)]
+
+
+def drain(pending):
+    sent = []
+    while notice := pending.next_due(lambda _: False):
+        pending.finish(notice)
+        sent.append(notice.id)
+    return sent
+
+
+def restarted(pending, log):
+    bookmark = pending.bookmark()
+    assert len(bookmark.note) < 4096
+    pending = Pending(bookmark)
+    for notice in log:
+        if notice.offset >= bookmark.offset:
+            pending.add(notice)
+    return pending
+
+
+def test_what_closed_while_held_is_dropped_and_what_was_released_is_not():
+    pending = Pending(Bookmark())
+    log = notices(("a", "opened"), ("b", "opened"), ("b", "updated"), ("a", "closed"), ("b", "closed"))
+    pending.add(log[0])
+    pending.release("a")
+    for notice in log[1:]:
+        pending.add(notice)
+    assert (drain(pending), pending.held) == (["a-opened", "a-closed"], [])
+
+
+@given(st.lists(st.sampled_from("abcd"), max_size=16), st.randoms())
+def test_a_restart_at_any_point_changes_nothing(names, random):
+    stages = ["opened", "updated", "closed"]
+    counts = [names[:n].count(name) for n, name in enumerate(names)]
+    log = notices(*((f"{name}{n // 3}", stages[n % 3]) for name, n in zip(names, counts, strict=True)))
+    steady, shaken = Pending(Bookmark()), Pending(Bookmark())
+    for n, notice in enumerate(log):
+        chosen, send = random.random(), random.random() < 0.4
+        sent = []
+        for pending in (steady, shaken):
+            pending.add(notice)
+            if pending.held and chosen < 0.5:
+                pending.release(sorted(pending.held)[int(2 * chosen * len(pending.held))])
+            sent.append(drain(pending) if send else [])
+        shaken = restarted(shaken, log[: n + 1])
+        assert (sent[0], steady.held) == (sent[1], shaken.held)
+    assert drain(steady) == drain(shaken)
+
+
+def test_more_than_a_note_can_list_is_not_lost():
+    pending, log = Pending(Bookmark()), notices(*((f"p{n}", "opened") for n in range(2000)))
+    for notice in log:
+        pending.add(notice)
+    assert len(restarted(pending, log).held) == 2000
