@@ -75,6 +75,11 @@ class Query:
         """The least probability that passes."""
         return self.min_probability - TOLERANCE
 
+    @property
+    def least_mass(self) -> float:
+        """A type with fewer expected events than this is in no frequent episode, by Markov's inequality."""
+        return self.min_count * max(self.threshold, 0.0) * (1 - 1e-9)
+
     def _need(self, name: str, holds: bool, rule: str) -> None:
         if not holds:
             raise ValueError(f"{name} must be {rule}, not {getattr(self, name)!r}")

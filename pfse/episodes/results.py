@@ -123,3 +123,5 @@ class Slide(NamedTuple):
     frequent: int
     #: About how much work was really done. It falls with reuse, so it serves for scheduling and nothing else.
     effort: int
+    #: Whether the window can lose any of its oldest events without an episode entering or leaving.
+    settled: bool = False

@@ -60,5 +60,8 @@ SAMPLING_STATES = 1024
 #: Past this many steps and this many counts, the automaton's cost for each event hardly grows.
 PRICED_STEPS, PRICED_COUNTS = 12, 256
 
+# The search for surprising episodes: a linked chain, and each event that its test of significance reads.
+CHAIN, TEST_EVENT = 2_000, 50
+
 # The paper's methods: a candidate, and each step of recognising its occurrences.
 PAPER_CANDIDATE, PAPER_STEP = 50, 4

@@ -69,13 +69,14 @@ def encode(names: Sequence[Any], episodes: Sequence[Sequence[Any]]) -> tuple[Pla
             raise ValueError(f"an episode is a sequence of one or more types, not {episode!r}")
         for name in episode:
             if name not in known:
-                known[name] = _code(names, name)
+                known[name] = code_of(names, name)
             steps.append(known[name])
         bounds.append(len(steps))
     return np.array(steps, np.uint32), np.array(bounds, np.int64)
 
 
-def _code(names: Sequence[Any], name: object) -> int:
+def code_of(names: Sequence[Any], name: object) -> int:
+    """The position of `name` in the sorted `names`, or else the code of the type that has no events."""
     try:
         position = bisect_left(names, name)  # type: ignore[call-overload]
     except TypeError:

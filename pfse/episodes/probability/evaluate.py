@@ -21,7 +21,7 @@ from pfse.episodes.core.workspace import (
 )
 from pfse.episodes.probability.bounds import MARGIN, at_most, proof
 from pfse.episodes.probability.distribution import SURE
-from pfse.episodes.probability.tail import WHOLE_PASS, Criteria, tail_probability
+from pfse.episodes.probability.tail import PROBABILITY_ONLY, WHOLE_PASS, Criteria, tail_probability
 from pfse.jit import as_int64, borrowing_kernel, short_loops
 
 #: In place of the probability of an episode that a bound ruled out.
@@ -49,12 +49,14 @@ def evaluate(
 ) -> int:
     """Fill a row of `table` for each episode. Returns how many were done before the meter ran out.
 
+    A probability of at least `criteria.enough` says only that the true one is that high too.
     The expected count is NaN if the pass did not give it. A whole pass always gives it, prunes nothing, and
     leaves the last episode's distribution in `scratch.needed`.
     """
     short_loops()
     ends = batch.ends if len(batch.spans) else space.ends
     prune, enough, needed = criteria.enough < WHOLE_PASS, criteria.threshold - MARGIN, space.scratch.needed
+    risk = SURE if criteria.enough >= PROBABILITY_ONLY else 1.0 - criteria.enough
     for row in range(len(table)):
         episode = batch.steps[batch.bounds[row] : batch.bounds[row + 1]]
         if len(batch.spans):
@@ -70,7 +72,7 @@ def evaluate(
             numbers[PROBABILITY] = PRUNED
         elif index.certain:
             numbers[PROBABILITY], numbers[EXPECTED_COUNT] = count >= criteria.target, count
-        elif prune and proof(index.after, ends, first, last, criteria.target, SURE) >= 0:
+        elif prune and proof(index.after, ends, first, last, criteria.target, risk) >= 0:
             numbers[PROBABILITY] = 1.0
         elif prune and at_most(ends, first, last, criteria.target, enough, needed, meter) < enough:
             numbers[PROBABILITY] = PRUNED

@@ -2,7 +2,8 @@
 
 What is reused changes only the speed. Every decision and every figure is the one that a miner with no past
 would give for the same window. `tree` holds the episodes, `slide` is the kernel that carries them on,
-`certificates` says how long a decision holds, and `price` is what the budget counts.
+`certificates` says how long a decision holds, and `price` is what the budget counts. `surprising` is
+a second miner, for when only the surprising episodes are wanted.
 """
 
 from collections.abc import Iterable, Sequence
@@ -19,10 +20,11 @@ from pfse.episodes.probability.tail import PROBABILITY_ONLY, make_criteria
 from pfse.episodes.query import Query
 from pfse.episodes.results import Episode, Slide, in_order
 from pfse.episodes.sliding.slide import TOTALS, WindowChange, slide
+from pfse.episodes.sliding.surprising import SurprisingMiner
 from pfse.episodes.sliding.tree import CODE, EARLIEST, NONE, PARENT, WAS, Tree, make_tree, spare_tree
 from pfse.events import Events, possible
 
-__all__ = ["Slide", "SlidingMiner"]
+__all__ = ["Slide", "SlidingMiner", "SurprisingMiner"]
 
 _NO_TREE = make_tree(0, 0)
 
@@ -57,13 +59,16 @@ class SlidingMiner:
             result = search(events, self._query)
             self._drop_tree()
             found = [each.episode for each in result]
+            settled = not found and result.complete_to_length is None
             figures = result.candidates, result.pruned, result.work, result.complete_to_length
-            return self._settle(Slide(found, [], *figures, len(found), result.work))
+            return self._settle(Slide(found, [], *figures, len(found), result.work, settled))
         events = possible(events)
-        if len(events) < self._query.min_count:
+        masses = np.bincount(events.codes, events.probabilities).tolist()
+        if not masses or max(masses) < self._query.least_mass or len(events) < self._query.min_count:
+            # Most windows of a sparse source end here, without the fixed costs of the kernel.
             self._drop_tree()
-            types = len(set(events.codes.tolist()))
-            return self._settle(Slide([], [], types, types, 0, None, 0, 0))
+            types = len(masses) - masses.count(0.0)
+            return self._settle(Slide([], [], types, types, 0, None, 0, 0, settled=True))
         if stable_before is None or events.times.dtype.kind != "i":
             stable_before = EARLIEST
             self._drop_tree()
@@ -97,9 +102,8 @@ class SlidingMiner:
         self._shown, self._newest = shown, times.item(-1)
         effort = meter.item(SPENT) + cost.WINDOW_RESULT * len(born)
         frequent, length = shown - 1, None if cut == NONE else cut
-        return self._settle(
-            Slide(born, [], candidates, candidates - frequent, charged, length, frequent, effort)
-        )
+        figures = candidates, candidates - frequent, charged, length, frequent, effort
+        return self._settle(Slide(born, [], *figures, settled=not frequent and length is None))
 
     def _settle(self, raw: Slide) -> Slide:
         """Bring `frequent` up to date. `raw.entered` has those found that had no place in the old tree."""

@@ -175,12 +175,15 @@ def _without_chatter(times: Floats, probabilities: Floats, limit: float) -> floa
 
 @kernel
 def best_explanation(
-    all_events: Background, tracks: Tracks, episode: Codes, limits: Floats
+    all_events: Background, tracks: Tracks, episode: Codes, limits: Floats, bar: float
 ) -> tuple[float, float, Floats, bool]:
     """The null that comes closest, or the first that explains the episode.
 
     Returns its sigmas, the share of the score that it accounts for, a vector that is not 0 at the steps that
     it takes apart, and whether it spreads them over the activity.
+
+    A caller who only asks whether the sigmas reach some `bar` gets a quicker answer, whose figures are rough
+    if they do not. Pass minus infinity for the figures themselves.
     """
     length, starts = len(episode), tracks.starts
     steps = [
@@ -204,12 +207,15 @@ def best_explanation(
                     shifts[step] = longest * _STRIDE * (moves // 2 + 1) * (1 - moves % 2 * 2)
             total += score(steps, shifts, limits, scratch)
             moves += 1
+            # More moves can only add to the total.
+            if sigmas_above(seen, total / _MOVES, float(_MOVES)) < bar:
+                return -np.inf, 1.0, shifts, False
             if moves % 4 == 0 and sigmas_above(seen, total / moves, float(moves)) < 1:
                 break
         sigmas = sigmas_above(seen, total / moves, float(moves))
         if sigmas < worst:
             worst, explained, apart = sigmas, total / moves, shifts
-        if worst < EXPLAINED:
+        if worst < max(bar, EXPLAINED):
             return worst, explained / seen, apart, False
     shares = _spread(all_events, episode)
     scratch, weights = np.empty((4, len(shares) + 2)), np.empty(len(shares))
@@ -225,4 +231,6 @@ def best_explanation(
         if sigmas < worst:
             worst, explained, apart, spread = sigmas, chance, np.zeros(length), True
             apart[step] = 1.0
+        if worst < bar:
+            break
     return worst, explained / seen, apart, spread

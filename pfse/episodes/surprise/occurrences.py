@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Bools, Codes, Floats, Ints
+from pfse.episodes.surprise.links import FINEST
 from pfse.episodes.surprise.nulls import Tracks
-from pfse.jit import kernel
+from pfse.jit import inner, kernel
 
 #: An occurrence is sought among this many of each step's latest events, which bounds the work in a flood.
 _CHOICES = 8
@@ -86,6 +87,46 @@ def find_occurrences(tracks: Tracks, episode: Codes, limits: Floats, span: float
                 places[kept, step] = path[step]
             weights[kept], found = best[last, 0], kept + 1
     return places[:found], weights[:found]
+
+
+@kernel
+def usual_limits(tracks: Tracks, episode: Codes, reach: Floats, span: float) -> Floats:
+    """For each step, twice the typical gap before it, which tells a step on a common type from padding.
+
+    The typical gap is the median, by weight, of the occurrences in which each step is within its `reach` of
+    the next. If there are none, a gap may be as long as the span.
+    """
+    limits = np.zeros(len(episode))
+    for step in range(1, len(episode)):
+        limits[step] = reach[episode[step - 1]]
+    places, weights = find_occurrences(tracks, episode, limits, span)
+    gaps, least = np.empty(len(weights)), 0.0 if math.isinf(span) else FINEST * span
+    for step in range(1, len(episode)):
+        for row in range(len(weights)):
+            gaps[row] = tracks.times[places[row, step]] - tracks.times[places[row, step - 1]]
+        if len(weights):
+            limits[step] = min(max(2 * _median(gaps, weights), least), span)
+        elif not math.isinf(span):
+            limits[step] = span
+    return limits
+
+
+@inner
+def _median(values: Floats, weights: Floats) -> float:
+    """The least of `values` with half the weight at or below it. Each turn halves the range that holds it."""
+    low, high, half = np.inf, -np.inf, 0.0
+    for row in range(len(values)):
+        low, high, half = min(low, values[row]), max(high, values[row]), half + weights[row] / 2
+    while low < high:
+        middle, weight, below, above = low + (high - low) / 2, 0.0, low, high
+        middle = middle if middle < high else low
+        for row in range(len(values)):
+            if values[row] <= middle:
+                weight, below = weight + weights[row], max(below, values[row])
+            else:
+                above = min(above, values[row])
+        low, high = (low, below) if weight >= half * (1 - 1e-12) else (above, high)
+    return low
 
 
 def shared(one: Occurrences, other: Occurrences) -> float:

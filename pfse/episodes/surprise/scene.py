@@ -16,13 +16,16 @@ from numpy.typing import NDArray
 from pfse.arrays import Codes, Floats, plain
 from pfse.episodes.query import Span, span_in_ticks
 from pfse.episodes.results import Episode
-from pfse.episodes.surprise.links import FINEST, Bar, find_links, masses, reaches
+from pfse.episodes.surprise.links import Bar, find_links, masses, reaches
 from pfse.episodes.surprise.nulls import EXPLAINED, Background, Tracks, best_explanation, by_type
-from pfse.episodes.surprise.occurrences import Occurrences, coincide, find_occurrences
+from pfse.episodes.surprise.occurrences import Occurrences, coincide, find_occurrences, usual_limits
 from pfse.events import Events, possible
 
 #: An episode with a p-value at or below this is surprising.
 LEVEL = 1e-6
+
+#: A little less than the sigmas of `LEVEL`.
+_LEVEL_SIGMAS = 4.753
 
 #: The level of the test for links. A p-value above it only says that the episode is explained.
 LOOSE = 0.01
@@ -73,6 +76,18 @@ class Scene:
         found = find_links(*self._all, self._reach, self._span, bar)
         return {(names[a], names[b]): sigmas for a, b, sigmas in found}
 
+    def linked_codes(self, bar: Bar) -> list[tuple[int, ...]]:
+        """The links as pairs of codes, in order."""
+        return sorted((a, b) for a, b, _ in find_links(*self._all, self._reach, self._span, bar))
+
+    def is_surprising(self, steps: tuple[int, ...]) -> bool:
+        """Whether a linked chain, given as codes, has a p-value of at most `LEVEL`. A no comes quickly."""
+        if len(set(steps)) < 2:
+            return False
+        codes = np.array(steps, np.int32)
+        limits = usual_limits(self._tracks, codes, self._reach, self._span)
+        return _p_value(best_explanation(self._all, self._tracks, codes, limits, _LEVEL_SIGMAS)[0]) <= LEVEL
+
     def judge(self, episode: Episode, links: Links) -> Verdict:
         if len(set(episode)) < 2:
             return Verdict(1.0, 1.0, "chatter")
@@ -119,9 +134,11 @@ class Scene:
         return self._pairs[pair]
 
     def _test(self, episode: Episode, limits: Floats) -> Verdict:
-        sigmas, share, apart, spread = best_explanation(self._all, self._tracks, self._codes(episode), limits)
-        p_value = math.erfc(sigmas / math.sqrt(2)) / 2
-        return Verdict(p_value, share, "activity" if spread else "moved", tuple(apart.nonzero()[0].tolist()))
+        codes = self._codes(episode)
+        sigmas, share, apart, spread = best_explanation(self._all, self._tracks, codes, limits, -math.inf)
+        return Verdict(
+            _p_value(sigmas), share, "activity" if spread else "moved", tuple(apart.nonzero()[0].tolist())
+        )
 
     def _knows(self, episode: Episode) -> bool:
         return all(name in self._code for name in episode)
@@ -140,16 +157,13 @@ class Scene:
         return limits
 
     def _tight_limits(self, episode: Episode) -> Floats:
-        """Twice each typical gap, which tells a step on a common type from padding."""
         if episode not in self._limits:
-            codes = self._codes(episode)
-            limits = self._wide_limits(codes)
-            found = self._find(codes, np.append(0.0, self._reach[codes[:-1]]))
-            if len(found.weights):
-                least = FINEST * self._span if self._span < math.inf else 0.0
-                limits[1:] = np.clip(2 * found.typical_gaps(), least, self._span)
-            self._limits[episode] = limits
+            self._limits[episode] = usual_limits(self._tracks, self._codes(episode), self._reach, self._span)
         return self._limits[episode]
+
+
+def _p_value(sigmas: float) -> float:
+    return math.erfc(sigmas / math.sqrt(2)) / 2
 
 
 def _elapsed(times: NDArray[Any]) -> Floats:
