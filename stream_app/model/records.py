@@ -172,6 +172,10 @@ class ProblemClosed(ProblemRecord, tag="problem.closed", kw_only=True):
     peak_count: float
 
 
+#: What a window that the budget cut says, unless that is set already.
+CUT_ADVICE = "publish = surprising skips the episodes that chance explains, and needs far less work"
+
+
 class WindowMined(WindowRecord, tag="window.mined", kw_only=True):
     """An event has entered a window, or a finding has changed in it."""
 
@@ -182,11 +186,14 @@ class WindowMined(WindowRecord, tag="window.mined", kw_only=True):
     pruned: int
     frequent: int
     complete_to_length: int | None = None
+    advice: str | None = None
     timeline: int = 0
 
     def describe(self) -> str:
         cut = "" if self.complete_to_length is None else ", cut short by window_budget"
-        return f"{self.events:,} events, {self.frequent:,} frequent episodes{cut}"
+        return f"{self.events:,} events, {self.frequent:,} frequent episodes{cut}" + (
+            f": {self.advice}" if self.advice else ""
+        )
 
 
 class PlanRecord(WindowRecord, kw_only=True):

@@ -1,7 +1,7 @@
 """Settings of the search."""
 
 import os
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -21,6 +21,11 @@ class MiningSettings(Group):
     )
     max_length: Annotated[PositiveInt | None, OrNone] = Field(
         5, description="The most steps in an episode, or none."
+    )
+    publish: Literal["all", "surprising"] = Field(
+        "all",
+        description="Which frequent episodes are published: all, or only those that chance does not explain, "
+        "which is much faster. Alerts are the same.",
     )
     method: Method = Field("optimized", description="The algorithm.")
     frequency: Frequency = Field("non-overlapped", description="How occurrences are counted.")

@@ -86,6 +86,6 @@ def test_a_cut_falls_in_the_same_place_whatever_has_entered():
     miner = SurprisingMiner(Query(max_span=10, work_budget=5_000_000), [(0, 1, 2, 3, 99)])
     first, second = miner.update(scan), miner.update(scan)
     assert first.complete_to_length == 3
-    assert first[2:] == second[2:]
+    assert first[2:-2] == second[2:-2]
     assert first.entered == by_full_search(scan, Query(max_span=10, max_length=3))
     assert (0, 1, 2, 3, 99) in miner.frequent

@@ -13,17 +13,19 @@ A → B and B → C, the chains are A → B, B → C, A → B → C, and the few
 Nothing is carried from one window to the next, except which episodes have entered.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from itertools import accumulate, chain, compress
+from collections.abc import Collection, Iterable, Sequence
+from itertools import accumulate, chain
+from typing import Any
 
 import numpy as np
 
 from pfse.episodes.core import cost
 from pfse.episodes.core.index import code_of, index_events
-from pfse.episodes.core.workspace import LIMIT, PROBABILITY, SPENT, make_meter, workspace
+from pfse.episodes.core.workspace import LIMIT, PROBABILITY, SPENT, UNLIMITED, make_meter, workspace
 from pfse.episodes.mining import search
-from pfse.episodes.probability.evaluate import NO_SPANS, EpisodeBatch, evaluate
+from pfse.episodes.probability.evaluate import NO_SPANS, UNSURE, EpisodeBatch, evaluate
 from pfse.episodes.probability.sampling import WORLDS, largest_error
 from pfse.episodes.probability.tail import PROBABILITY_ONLY, make_criteria
 from pfse.episodes.query import Query
@@ -51,7 +53,8 @@ class SurprisingMiner:
     def update(self, events: Events, returning: Collection[Episode] = ()) -> Slide:
         """Move to the window that holds `events`. The episodes in `returning` need only be frequent to enter.
 
-        The figures count linked chains. If the budget runs out, longer episodes keep their status.
+        `candidates` and `pruned` count linked chains, and `frequent` only the episodes that have entered. If
+        the budget runs out, longer episodes keep their status.
         """
         followed = self.frequent.union(returning)
         look = _by_links if self._query.method == "optimized" else _by_search
@@ -65,98 +68,102 @@ class SurprisingMiner:
 
 def _by_links(events: Events, query: Query, followed: set[Episode]) -> Slide:
     """`entered` has the frequent episodes that are surprising or followed, and `left` the other followed."""
-    least = query.least_mass
-    common = np.count_nonzero(np.bincount(events.codes, events.probabilities) >= least)
+    common = np.count_nonzero(np.bincount(events.codes, events.probabilities) >= query.least_mass)
     if not common or (common < 2 and not followed):
         return Slide([], list(followed), 0, 0, 0, None, 0, 0, settled=True)
     test, counter, names = Scene(events, query.max_span), _Counter(events, query), events.names
-    links = test.linked_codes(LINK._replace(mass=max(LINK.mass, least))) if common > 1 else []
-    frequent, examined, cut = _follow(links, counter, query.max_length)
-    work = query.work_budget or 0 if cut is not None else counter.spent
+    links = test.linked_codes(LINK._replace(mass=max(LINK.mass, query.least_mass)))
+    chains, candidates, cut = _follow(links, counter, query.max_length)
+    work = counter.restart()
 
-    status = {tuple([names[code] for code in steps]): steps in frequent for steps in examined}
-    entered = [
-        episode
-        for episode, steps in zip(status, examined, strict=True)
-        if status[episode] and (episode in followed or test.is_surprising(steps))
-    ]
-    left = [episode for episode in followed if status.get(episode) is False]
-    # An episode stays for as long as it is frequent, even if its links have gone.
-    others = in_order(e for e in followed if e not in status and (cut is None or len(e) <= cut))
-    counter.renew_budget()
-    decided = counter.decide([tuple([code_of(names, name) for name in episode]) for episode in others])
-    for episode, holds in zip(others, decided, strict=False):
-        (entered if holds and len(episode) <= (query.max_length or len(episode)) else left).append(episode)
-    count = len(frequent)
-    return Slide(entered, left, len(examined), len(examined) - count, work, cut, count, work, settled=False)
+    entered: list[Episode] = []
+    doubtful: list[Episode] = []
+    rest = set(followed)
+    for steps, sure in chains:
+        episode = tuple([names[code] for code in steps])
+        if episode in followed or test.is_surprising(steps):
+            (entered if sure else doubtful).append(episode)
+            rest.discard(episode)
+    # An episode that is followed stays for as long as it is frequent, even if its links have gone.
+    left = [episode for episode in rest if len(episode) > (query.max_length or len(episode))]
+    doubtful += in_order(episode for episode in rest.difference(left) if cut is None or len(episode) <= cut)
+    for episode, frequent in zip(doubtful, counter.decide(names, doubtful), strict=False):
+        (entered if frequent else left).append(episode)
+    effort = work + counter.restart()
+    return Slide(entered, left, candidates, candidates - len(chains), work, cut, len(entered), effort)
 
 
 def _follow(
     links: list[Steps], counter: "_Counter", max_length: int | None
-) -> tuple[set[Steps], list[Steps], int | None]:
-    """The frequent linked chains, all that were examined, and the length at which the budget ended that."""
+) -> tuple[list[tuple[Steps, bool]], int, int | None]:
+    """The linked chains that may be frequent, each with whether it surely is.
+
+    Also returns how many were examined, and the length to which that is complete if the budget ran out.
+    """
     onward: defaultdict[int, set[int]] = defaultdict(set)
     for first, second in links:
         onward[first].add(second)
-    frequent: set[Steps] = set()
-    examined: list[Steps] = []
-    level, length = links, 2
+    chains: list[tuple[Steps, bool]] = []
+    level, length, candidates = links, 2, 0
     while level and length <= (max_length or length):
-        found = list(compress(level, counter.decide(level)))
-        if not counter.charge(len(level), found):
-            return frequent, examined, length - 1
-        frequent.update(found)
-        examined += level
+        if (found := counter.screen(level)) is None:
+            return chains, candidates, length - 1
+        chains, candidates = chains + found, candidates + len(level)
         if length == max_length:
             break
-        if not counter.affords(sum(len(onward[steps[-2]]) + len(onward[steps[-1]]) for steps in found)):
-            return frequent, examined, length
-        level = [(*steps, code) for steps in found for code in sorted(onward[steps[-2]] | onward[steps[-1]])]
-        length += 1
-    return frequent, examined, None
+        nexts = [(steps, onward[steps[-2]] | onward[steps[-1]]) for steps, _ in found]
+        if not counter.charge(cost.CHAIN * sum(len(codes) for _, codes in nexts)):
+            return chains, candidates, length
+        level, length = [(*steps, code) for steps, codes in nexts for code in sorted(codes)], length + 1
+    return chains, candidates, None
 
 
 class _Counter:
-    """Decides which episodes of one window are frequent, under the budget."""
+    """Finds out which episodes of one window are frequent, under the budget."""
 
     def __init__(self, events: Events, query: Query) -> None:
         self._index = index = index_events(events, query.max_span)
         enough = min(query.threshold + largest_error(WORLDS), PROBABILITY_ONLY)
         self._criteria = make_criteria(query, len(events), enough)
+        self._least = max(query.threshold, math.ulp(0.0))
         self._space = workspace(len(events), len(index.groups), query.state_budget)
         self._meter = make_meter(query.work_budget)
-        self._sizes = np.diff(index.groups)
+        self._sizes = index.groups[1:] - index.groups[:-1]
 
-    @property
-    def spent(self) -> int:
-        return int(self._meter[SPENT])
+    def screen(self, level: list[Steps]) -> list[tuple[Steps, bool]] | None:
+        """Those that may be frequent, each with whether it surely is. None if the budget runs out.
 
-    def renew_budget(self) -> None:
-        self._meter[SPENT] = 0
+        Most hard ones prove unsurprising, so they are not worked out yet. All are charged for that test.
+        """
+        probabilities = self._probabilities(level, cost.SCREEN)
+        found = [
+            (steps, p != UNSURE) for steps, p in zip(level, probabilities, strict=False) if p >= self._least
+        ]
+        events = sum([self._sizes.item(code) for steps, _ in found for code in steps])
+        return found if self.charge(cost.WINDOW_RESULT * len(found) + cost.TEST_EVENT * events) else None
 
-    def decide(self, episodes: list[Steps]) -> list[bool]:
+    def decide(self, names: Sequence[Any], episodes: list[Episode]) -> list[bool]:
         """Whether each is frequent. The list stops short if the budget runs out."""
-        if not episodes:
-            return []
+        coded = [tuple([code_of(names, name) for name in episode]) for episode in episodes]
+        return [p >= self._least for p in self._probabilities(coded, UNLIMITED)] if coded else []
+
+    def charge(self, work: int) -> bool:
+        """Returns whether the budget holds."""
+        self._meter[SPENT] += work
+        return bool(self._meter[SPENT] <= self._meter[LIMIT])
+
+    def restart(self) -> int:
+        """Start on a new budget of the same size. Returns what was used of the last."""
+        used, self._meter[SPENT] = min(self._meter.tolist()), 0
+        return int(used)
+
+    def _probabilities(self, episodes: list[Steps], allowance: int) -> list[float]:
         steps = np.fromiter(chain.from_iterable(episodes), np.uint32)
         bounds = np.fromiter(accumulate(map(len, episodes), initial=0), np.int64)
-        batch, table = EpisodeBatch(steps, bounds, NO_SPANS, self._space.ends), np.empty((len(episodes), 4))
+        batch = EpisodeBatch(steps, bounds, NO_SPANS, self._space.ends, allowance)
+        table = np.empty((len(episodes), 4))
         done = evaluate(self._index, batch, self._criteria, table, self._space, self._meter)
-        threshold = self._criteria.threshold
-        return [
-            probability >= threshold and probability > 0 for probability in table[:done, PROBABILITY].tolist()
-        ]
-
-    def charge(self, candidates: int, frequent: list[Steps]) -> bool:
-        """Pay for a length, and for testing all its frequent chains. Returns whether the budget holds."""
-        events = sum(map(self._sizes.item, chain.from_iterable(frequent)))
-        self._meter[SPENT] += (
-            cost.CHAIN * candidates + cost.WINDOW_RESULT * len(frequent) + cost.TEST_EVENT * events
-        )
-        return self.affords(0)
-
-    def affords(self, candidates: int) -> bool:
-        return bool(self._meter[SPENT] + cost.CHAIN * candidates <= self._meter[LIMIT])
+        return list(table[:done, PROBABILITY].tolist())
 
 
 def _by_search(events: Events, query: Query, followed: set[Episode]) -> Slide:
@@ -166,5 +173,5 @@ def _by_search(events: Events, query: Query, followed: set[Episode]) -> Slide:
     tests = surprise(events, found, query.max_span, [each.expected_count for each in result])
     entered = [e for e, test in zip(found, tests, strict=True) if e in followed or test.p_value <= LEVEL]
     left = [episode for episode in followed.difference(found) if cut is None or len(episode) <= cut]
-    figures = result.candidates, result.pruned, result.work, cut, len(found), result.work
+    figures = result.candidates, result.pruned, result.work, cut, len(entered), result.work
     return Slide(entered, left, *figures, settled=not found and cut is None)

@@ -37,6 +37,7 @@ class Backtest:
     firings: Counter[str] = field(default_factory=Counter)
     timelines: Counter[str] = field(default_factory=Counter)
     cut_windows: int = 0
+    advice: str = ""
     first_end: str = ""
     last_end: str = ""
 
@@ -47,6 +48,7 @@ class Backtest:
         self.firings.update(record.source for record in step.records if isinstance(record, AlertFiring))
         windows = [record for record in step.records if isinstance(record, WindowMined)]
         self.cut_windows += sum(window.complete_to_length is not None for window in windows)
+        self.advice = next((window.advice for window in windows if window.advice), self.advice)
         if ends := [window.window_end for window in windows if not window.timeline]:
             self.first_end = min(self.first_end or ends[0], *ends)
             self.last_end = max(self.last_end, *ends)
@@ -55,7 +57,9 @@ class Backtest:
         kinds, fired = self.kinds, self.firings.total()
         windows = f"Windows: {kinds['window.mined']:,} mined"
         if self.cut_windows:
-            windows += f", {self.cut_windows:,} cut short by window_budget"
+            windows += f", {self.cut_windows:,} cut short by window_budget" + f" ({self.advice})" * bool(
+                self.advice
+            )
         alerts = f"Alerts: {fired:,} fired, {kinds['alert.updated']:,} updated, "
         alerts += f"{kinds['alert.resolved']:,} resolved"
         if self.last_end:

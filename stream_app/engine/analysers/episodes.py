@@ -1,9 +1,11 @@
 """The life of one source's episodes.
 
-An episode emerges in the first window in which it is frequent. It fades once it has been infrequent for
-`keep_for`, so one that hovers at the threshold is published once. A search that ran out of budget
-fades nothing that it did not examine. Each timeline is mined on its own, but a reader follows the source:
-an episode emerges with the first timeline that has it, and fades with the last.
+An episode emerges in the first window in which it is frequent and, if `publish` says so, also surprising.
+It fades once it has been infrequent for `keep_for`, so one that hovers at the threshold is published once.
+A search that ran out of budget fades nothing that it did not examine.
+
+Each timeline is mined on its own, but a reader follows the source: an episode emerges with the first timeline
+that has it, and fades with the last.
 """
 
 from collections import defaultdict
@@ -12,7 +14,8 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from pfse.episodes.mining import measure
-from pfse.episodes.sliding import Slide, SlidingMiner
+from pfse.episodes.results import in_order
+from pfse.episodes.sliding import Slide, SlidingMiner, SurprisingMiner
 from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
@@ -53,7 +56,9 @@ class _Tracker:
             for episode in change.gone:
                 since.pop(episode, None)
             self.oldest, self.unsaved = change.oldest, set()
-        self.miner = SlidingMiner(config.query, [episode for episode, time in since.items() if time is None])
+        frequent = [episode for episode, time in since.items() if time is None]
+        miner = SurprisingMiner if config.settings.publish == "surprising" else SlidingMiner
+        self.miner = miner(config.query, frequent)
         # Oldest first, so that only the front has to be looked at.
         self.fading = {e: time for time, e in sorted((t, e) for e, t in since.items() if t is not None)}
         self.cut = False
@@ -63,10 +68,12 @@ class _Tracker:
 
     def update(self, window: Window, keep_for: int) -> tuple[Slide, list[Episode], list[Episode]]:
         """Returns the search, the episodes that emerged and those that faded."""
-        slide = self.miner.update(window.events, window.stable_before)
+        if isinstance(self.miner, SurprisingMiner):
+            slide = self.miner.update(window.events, returning=self.fading)
+        else:
+            slide = self.miner.update(window.events, window.stable_before)
         self.cut = slide.complete_to_length is not None
-        watched = (self.miner.frequent or self.cut) and len(window.events)
-        self.oldest = int(window.events.times[0]) if watched else None
+        self.oldest = None if slide.settled else int(window.events.times[0])
         emerged = [episode for episode in slide.entered if self.fading.pop(episode, None) is None]
         self.fading |= dict.fromkeys(slide.left, window.end)
         faded = []
@@ -115,8 +122,8 @@ class Episodes(Analyser[SavedEpisodes]):
         slide, emerged, faded = tracker.update(window, config.settings.patience)
         self._unsaved[window.timeline] = tracker
         output.frequent, output.complete_to_length = tracker.miner.frequent, slide.complete_to_length
-        output.found = len(tracker.miner.frequent)
-        output.candidates, output.pruned, output.work = slide.candidates, slide.pruned, slide.work
+        output.found = slide.frequent
+        output.candidates, output.pruned, output.work = slide.candidates, slide.pruned, slide.effort
         if emerged := self._on_no_other(tracker, emerged):
             measured = measure(window.events, emerged, config.query)
             output.records += [window.record(EpisodeEmerged, f.episode, **figures(f)) for f in measured]
@@ -160,4 +167,4 @@ class Episodes(Analyser[SavedEpisodes]):
         for other in self._trackers.values():
             if other is not tracker:
                 episodes = [episode for episode in episodes if episode not in other]
-        return sorted(episodes, key=lambda episode: (len(episode), episode))
+        return in_order(episodes)

@@ -13,7 +13,7 @@ from stream_app.engine.analysers.plans.analyser import Plans
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import SourceView
-from stream_app.model.records import PlanRecord, WindowMined, WindowRecord
+from stream_app.model.records import CUT_ADVICE, PlanRecord, WindowMined, WindowRecord
 
 #: In the order in which they see a window.
 ANALYSERS: list[type[Analyser[Any]]] = [
@@ -63,6 +63,8 @@ class Analysers:
                 complete_to_length=output.complete_to_length,
                 timeline=window.timeline,
             )
+            if output.complete_to_length is not None and self._config.settings.publish == "all":
+                mined.advice = CUT_ADVICE
             output.records.append(mined)
         if query.method != "optimized":
             for record in output.records:
