@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from stream_app.kafka.repartition.messages import LocatedEvents, pack, read_message
 from stream_app.kafka.repartition.progress import MAX_LEAD, Progress
-from stream_app.kafka.task.arrival import ArrivalClock
+from stream_app.kafka.task.arrival import ArrivalClock, Outages
 from stream_app.model.batch import Batch
 
 SECOND = 10**9
@@ -93,3 +93,21 @@ def test_repartition_batches_fit_a_record_and_keep_every_column():
 
     opened = [row for value in messages for row in as_rows(read_message(value).events())]
     assert opened == as_rows(LocatedEvents(2, batch, rows + 1, rows + 2, rows % 5))
+
+
+def test_a_gap_that_nobody_watched_is_an_outage_and_one_with_records_in_it_is_not():
+    minute = 60 * 10**9
+    outages = Outages(window=60 * minute, now=0, resumed=0)
+    outages.advance(np.arange(0, 100, 10) * minute, 100 * minute)
+    assert outages.resumed == 0
+    outages.advance(np.array([101, 200, 201]) * minute, 202 * minute)
+    assert outages.resumed == 200 * minute
+
+
+def test_records_that_were_stamped_while_the_broker_was_lost_are_within_the_outage():
+    minute = 60 * 10**9
+    outages = Outages(window=60 * minute, now=0, resumed=0)
+    outages.fetched(steady=0, after_outage=False)
+    outages.fetched(steady=90 * minute, after_outage=True)
+    outages.advance(np.arange(100) * minute, 99 * minute)
+    assert outages.resumed == 90 * minute

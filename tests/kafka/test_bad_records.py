@@ -62,15 +62,15 @@ def test_bad_records_at_the_size_limit_do_not_wedge_the_dead_letters(site):
     assert [letter["original_length"] for letter in site.records("dead-letter")] == [size] * 8
 
 
-def test_a_late_event_keeps_its_bytes_and_a_repeat_is_merged(site):
-    worker = site.worker(partitions=1, **SMALL).ready()
+def test_a_refused_event_keeps_its_bytes_and_a_repeat_is_merged(site):
+    worker = site.worker(partitions=1, max_window_types=2, **SMALL).ready()
     events = chain("pump", START, START + 900)
-    late = good(note="from the attic")
-    site.produce([*map(message, events), message(events[-1]), {"key": b"pump", "value": late}])
+    refused = good(type="C", time=START + 899, note="from the attic")
+    site.produce([*map(message, events), message(events[-1]), {"key": b"pump", "value": refused}])
     tally = worker.has_read(182)
-    assert (tally.accepted, tally.merged, tally.rejected) == (180, 1, {"late": 1})
+    assert (tally.accepted, tally.merged, tally.rejected) == (180, 1, {"too_many_types": 1})
     (letter,) = site.records("dead-letter")
-    assert (letter["origin"]["offset"], original(letter)) == (181, late)
+    assert (letter["origin"]["offset"], original(letter)) == (181, refused)
 
 
 def test_a_flood_of_bad_records_is_all_dead_lettered_but_hardly_logged(site, caplog):

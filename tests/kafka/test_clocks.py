@@ -57,7 +57,7 @@ def test_wrong_dates_and_timestamps_in_an_old_backlog_harm_nobody(site):
     assert_publishes(
         site, worker, replay(site, events, **SMALL), {"ahead": START + 1740, "other": START + 1740}
     )
-    assert max(seconds(record["window_end"]) for record in site.records()) < START + 1900
+    assert [r["events"] for r in site.records("metrics") if seconds(r["window_end"]) > START + 1900] == [1]
 
 
 def test_an_event_a_day_ahead_in_a_live_feed_moves_no_clock(site):
@@ -70,6 +70,31 @@ def test_an_event_a_day_ahead_in_a_live_feed_moves_no_clock(site):
     assert worker.has_read(181).rejected == {}
     assert_publishes(site, worker, replay(site, events, **SMALL), {"pump": now - 60})
     assert max(seconds(record["window_end"]) for record in site.records()) <= now + 120
+
+
+def test_a_stale_repeat_and_ten_wrong_dates_cost_no_event(site):
+    worker = site.worker(partitions=1, **SMALL).ready()
+    parked, events = event("pump", "car", START - 5400), chain("pump", START, START + 1800)
+    wrong = [event("pump", "X", START + 3650 * DAY + i) for i in range(10)]
+    sent = [each for first in range(0, len(events), 12) for each in (parked, *events[first : first + 12])]
+    site.produce(map(message, sent[:100] + wrong + sent[100:]))
+    counts = worker.has_read(len(sent) + 10)
+    assert (counts.accepted, counts.merged, counts.rejected) == (len(events) + 11, 29, {})
+    assert_publishes(site, worker, replay(site, [parked, *events], **SMALL), {"pump": START + 1740})
+
+
+def test_an_outage_is_not_silence_when_a_neighbour_is_heard_first(site):
+    """For an hour nothing reaches the broker. Then one source resumes, and later the other flushes."""
+    site.create(partitions=1, config={"retention.ms": "-1"})
+    settings = SMALL | {"warm_up": "0s"}
+    worker = site.worker(**settings).ready()
+    before, held = chain("pump", START, START + 600), chain("pump", START + 600, START + 4200)
+    neighbour = chain("other", START + 4200, START + 4220)
+    site.produce(stamped(before + neighbour))
+    worker.has_read(len(before + neighbour))
+    site.produce(message(each, timestamp_ms=(START + 4220) * 1000) for each in held)
+    assert_publishes(site, worker, replay(site, before + held, **settings), {"pump": START + 4140})
+    assert [record["kind"] for record in site.records("alerts")] == ["alert.firing"]
 
 
 def test_a_source_may_return_after_a_day_and_after_years(site):

@@ -78,18 +78,18 @@ def test_homes_wait_for_a_lane_that_is_held_up(site, monkeypatch):
     assert_publishes(site, worker, replay(site, FEED, **SMALL), ENDS)
 
 
-def test_a_late_event_keeps_its_origin_on_the_way_home(site):
-    worker = site.worker(**QUICK).ready()
+def test_a_refused_event_keeps_its_origin_on_the_way_home(site):
+    worker = site.worker(max_window_types=2, **QUICK).ready()
     site.produce(map(message, chain("pump", START, START + 900)))
     worker.has_read(180)
     away = (home("pump", 4) + 1) % 4
-    payload = [event("pump", "A", START + 900), event("pump", "old", START)]
+    payload = [event("pump", "A", START + 900), event("pump", "odd", START + 900)]
     site.produce([{"value": json.dumps(payload).encode(), "partition": away}])
-    assert worker.has_read(182).rejected == {"late": 1}
+    assert worker.has_read(182).rejected == {"too_many_types": 1}
     (letter,) = site.records("dead-letter")
-    assert (letter["reason"], letter["source"]) == ("late", "pump")
+    assert (letter["reason"], letter["source"]) == ("too_many_types", "pump")
     assert letter["origin"] == {"topic": site.input, "partition": away, "offset": 0, "item": 1}
-    assert json.loads(letter["original"])["type"] == "old"
+    assert json.loads(letter["original"])["type"] == "odd"
 
 
 def test_forwarding_ends_after_a_quiet_and_leaves_nothing_behind(site, monkeypatch):

@@ -1,0 +1,32 @@
+"""The first release's code, taken from this repository's history, to run beside the present code."""
+
+import io
+import os
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+
+#: The commit of release 0.1.0, which stores state in format version 1.
+FIRST_RELEASE = "a62d5a4"
+
+ROOT = Path(__file__).parents[2]
+
+
+def released_tree():
+    """That commit's files, or None without its history. The folder is kept for its compiled kernels."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pfse")
+    folder = cache / f"release-{FIRST_RELEASE}"
+    if not folder.exists():
+        try:
+            archive = subprocess.run(
+                ["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=True
+            )
+        except (OSError, subprocess.CalledProcessError):
+            return None
+        cache.mkdir(parents=True, exist_ok=True)
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            unpacked = tempfile.mkdtemp(dir=cache)
+            files.extractall(unpacked)
+        Path(unpacked).rename(folder)
+    return folder
