@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from deploy.grafana.dashboard import dashboard_json
-from tools import metrics_page, settings_page
+from tools import metrics_page, records_page, settings_page
 
 ROOT = Path(__file__).parent.parent
 
@@ -11,6 +11,7 @@ ROOT = Path(__file__).parent.parent
 def files() -> dict[Path, str]:
     return {
         ROOT / "docs/metrics.md": metrics_page.text(),
+        ROOT / "docs/records.md": records_page.text(ROOT / "docs/records.md"),
         ROOT / "docs/settings.md": settings_page.text(),
         ROOT / "deploy/grafana/dashboards/pfse.json": dashboard_json(),
     }
