@@ -9,16 +9,21 @@ from pathlib import Path
 
 from benchmarks.headlines import COLLECTOR, draw
 
+#: What the name `service` stands for.
+SERVICE = ("service.plant", "service.dense", "service.sparse", "service.idle", "service.folding")
 #: The comparisons that have a target, which are the ones that run unless others are named.
-TARGETS = ("mining", "service", "scaling", "plans")
-OTHERS = ("precursors", "compile", "takeover", "soak", "alerts", "paper")
+TARGETS = ("mining", *SERVICE, "scaling", "plans")
+OTHERS = ("precursors", "compile", "service.delay", "service.takeover", "service.soak", "alerts", "paper")
 PLOT = Path(__file__).parent.parent / "docs/images/performance.png"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(TARGETS + OTHERS)}")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"service, or any of {', '.join(TARGETS + OTHERS)}"
+    )
     names = parser.parse_args().names
+    names = [each for name in names for each in (SERVICE if name == "service" else (name,))]
     if unknown := set(names).difference(TARGETS, OTHERS):
         parser.error(f"no benchmark is called {min(unknown)}")
     failed = False

@@ -3,7 +3,7 @@
 import signal
 import time
 
-from benchmarks.kafka_support import fill, own_broker
+from benchmarks.service.support import fill, own_broker
 from pfse.synthetic import plant
 from stream_app.model.batch import Batch
 from tests.support.kafka_site import Process, Site

@@ -15,7 +15,7 @@ from datetime import datetime
 import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
-from benchmarks.kafka_support import fill
+from benchmarks.service.support import fill, own_broker
 from pfse.arrays import Ints
 from pfse.synthetic import plant
 from stream_app.ingest.decoders import encode
@@ -103,3 +103,19 @@ async def _follow(site: Site, live: Batch) -> list[float]:
             await producer.send(site.input, value, live.sources[code].encode())
         listening.cancel()
     return delays
+
+
+def main() -> None:
+    print(
+        f"| Due to read, {SOURCES} sources | Alerts | Median | 99th percentile |\n| --- | --- | --- | --- |"
+    )
+    with own_broker() as (broker, folder):
+        for title, flood in (("Plant feed", False), ("With one source flooding", True)):
+            with Site(broker, folder) as site:
+                delays = measure(site, flood)
+            median, tail = np.percentile(delays, [50, 99])
+            print(f"| {title} | {len(delays)} | {median:.2f} s | {tail:.2f} s |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

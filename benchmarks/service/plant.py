@@ -1,0 +1,47 @@
+"""`pfse serve` on real Kafka with the plant feed, beside a Faust agent and beside the first release.
+
+Rates are events per CPU second of the whole process, with one mining thread and without its start-up.
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+from benchmarks.headlines import headline
+from benchmarks.service.peers import count_with_agent, fetch_and_decode
+from benchmarks.service.support import PRESENT, fill, own_broker, released, serve_seconds
+from pfse.synthetic import plant
+from stream_app.model.batch import Batch
+from tests.support.kafka_site import Site
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.service.plant", description=__doc__)
+    parser.add_argument("--sources", type=int, default=6)
+    parser.add_argument("--hours", type=int, default=5)
+    arguments = parser.parse_args()
+    batch = Batch.of(plant.generate(1, arguments.sources, arguments.hours))
+    count = len(batch)
+    with own_broker() as (broker, folder):
+        site = fill(Site(broker, folder), batch)
+        with ProcessPoolExecutor(1, get_context("spawn")) as apart:
+            agent = apart.submit(count_with_agent, broker, site.input, count, folder).result()
+        bare = fetch_and_decode(broker, site.input, count)
+        surprising = serve_seconds(PRESENT, site, count, publish="surprising")
+        every, first = (serve_seconds(tree, site, count) for tree in (PRESENT, released()))
+    headline("serve, surprising, against a Faust agent that only counts", agent / surprising, 5)
+    headline("serve, all, against release 0.1.0", first / every, 1)
+    print(f"{count:,} events of {len(batch.sources)} sources, 4 partitions\n")
+    print("| Work | Events a CPU second | Beside | Target |\n| --- | --- | --- | --- |")
+    for work, seconds, beside, target in [
+        ("A Faust agent that only counts", agent, "", ""),
+        ("Release 0.1.0", first, "", ""),
+        ("serve, publish all", every, f"{first / every:.2f}× release 0.1.0", "1×"),
+        ("serve, publish surprising", surprising, f"{agent / surprising:.1f}× the agent", "5×"),
+        ("Bare fetch and decode", bare, "", ""),
+    ]:
+        print(f"| {work} | {count / seconds:,.0f} | {beside} | {target} |")
+
+
+if __name__ == "__main__":
+    main()

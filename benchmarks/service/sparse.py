@@ -1,0 +1,34 @@
+"""`pfse serve` on real Kafka, at default settings, for sources that send an event each two minutes.
+
+The first release takes minutes for 10,000 sources. Its rate is that for 1,000, unless --full is given.
+"""
+
+import argparse
+
+from benchmarks.headlines import headline
+from benchmarks.service.support import PRESENT, fill, noise, own_broker, released, serve_seconds
+from tests.support.kafka_site import Site
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.service.sparse", description=__doc__)
+    parser.add_argument("--full", action="store_true", help="run the first release on 10,000 sources")
+    parser.add_argument("--hours", type=float, default=2)
+    arguments = parser.parse_args()
+    batches = [noise(sources, types=40, rate=1 / 120, hours=arguments.hours) for sources in (1_000, 10_000)]
+    with own_broker() as (broker, folder):
+        feeds = [(fill(Site(broker, folder), batch), len(batch)) for batch in batches]
+        few, many = (count / serve_seconds(PRESENT, site, count) for site, count in feeds)
+        site, count = feeds[arguments.full]
+        first = count / serve_seconds(released(), site, count)
+    headline("10,000 sparse sources, against release 0.1.0", many / first, 5)
+    headline("Ten times the sparse sources", 10 * few / many, 12, at_most=True)
+    print("| Work | Events a CPU second | Beside | Target |\n| --- | --- | --- | --- |")
+    print(f"| Release 0.1.0, {len(batches[arguments.full].sources):,} sources | {first:,.0f} | | |")
+    print(f"| 1,000 sources | {few:,.0f} | {few / first:.1f}× release 0.1.0 | |")
+    print(f"| 10,000 sources | {many:,.0f} | {many / first:.1f}× release 0.1.0 | 5× |")
+    print(f"| | | {10 * few / many:.1f}× the cost of 1,000 | at most 12× |")
+
+
+if __name__ == "__main__":
+    main()

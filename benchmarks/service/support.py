@@ -1,0 +1,132 @@
+"""What the service's benchmarks share: a broker of their own, and the CPU time of either version."""
+
+import asyncio
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from deploy.kafka import LocalKafka, free_port
+from pfse.synthetic import plant
+from pfse.synthetic.feed import START
+from stream_app.ingest.decoders import encode
+from stream_app.kafka.sending import send
+from stream_app.model.batch import Batch
+from stream_app.settings import KafkaSettings
+from tests.support.kafka_site import Process, Site, flags
+from tests.support.release import ROOT, released_tree
+
+#: The folder of the present code. The first release's is `released()`.
+PRESENT = ROOT
+
+# -P keeps the working directory's code from hiding that of the chosen version.
+_PFSE = (sys.executable, "-P", "-m", "stream_app.cli")
+#: A worker has finished when it has mined nothing for this many seconds.
+_QUIET = 3
+
+
+def released() -> Path:
+    if (tree := released_tree()) is None:
+        raise SystemExit("the comparison with the first release needs git, and this repository's history")
+    return tree
+
+
+@contextmanager
+def own_broker() -> Iterator[tuple[str, Path]]:
+    """The address of a fresh broker, and a scratch folder."""
+    with tempfile.TemporaryDirectory() as scratch, Path(scratch, "kafka.log").open("wb") as log:
+        kafka = LocalKafka(Path(scratch, "kafka"), free_port())
+        try:
+            kafka.start(log)
+            yield kafka.address, Path(scratch)
+        finally:
+            kafka.kill()
+
+
+def fill(site: Site, batch: Batch, partitions: int = 4) -> Site:
+    """One event a record, as `pfse send` writes them."""
+    asyncio.run(send(KafkaSettings(**site.settings, partitions=partitions), batch, lambda _: None))
+    return site
+
+
+def noise(sources: int, types: int, rate: float, hours: float) -> Batch:
+    """Each source sends `rate` events a second at random, of Zipf types and with any probability."""
+    random, count = np.random.default_rng(1), round(sources * rate * hours * 3600)
+    weights = 1 / np.arange(1, types + 1)
+    return Batch(
+        [f"device-{number}" for number in range(sources)],
+        [f"code-{number}" for number in range(types)],
+        random.integers(0, sources, count, np.int32),
+        random.choice(types, count, p=weights / weights.sum()).astype(np.int32),
+        START + np.sort(random.integers(0, round(hours * 3_600_000), count)) * 10**6,
+        random.uniform(0.01, 1, count).round(3),
+    )
+
+
+def starter() -> Batch:
+    """A feed that takes next to no work, but loads the kernels. What it costs is taken to be start-up."""
+    return Batch.of(plant.generate(1, sources=1, hours=1)).take(slice(600))
+
+
+def replay_seconds(tree: Path, batch: Batch, **settings: object) -> float:
+    """The CPU time of `pfse replay`, less its start-up. The first run compiles whatever is missing."""
+    _replay(tree, batch.take(slice(2000)), settings)
+    return _replay(tree, batch, settings) - _replay(tree, batch.take(slice(300)), settings)
+
+
+def serve_seconds(tree: Path, source: Site, events: int, **settings: object) -> float:
+    """The CPU time of a new `pfse serve` for all the input of `source`, less its start-up."""
+    small = starter()
+    start_up = fill(Site(source.broker, source.folder), small)
+    _replay(tree, Batch.of(plant.generate(1, sources=1, hours=2)), settings)
+    return _serve(tree, source, events, settings) - _serve(tree, start_up, len(small), settings)
+
+
+def start_worker(tree: Path, site: Site, **settings: object) -> Process:
+    return site.serve((*_PFSE, "serve"), {"PYTHONPATH": str(tree)}, threads=1, **settings)
+
+
+def wait_until_mined(worker: Process, events: int) -> None:
+    mined, quiet = -1.0, 0
+    for _ in range(3600):
+        time.sleep(1)
+        before, mined = (
+            mined,
+            worker.metric("pfse_events_read_total") + worker.metric("pfse_windows_mined_total"),
+        )
+        quiet = quiet + 1 if mined == before else 0
+        if worker.popen.poll() is not None:
+            break
+        done = quiet >= _QUIET and worker.metric("pfse_events_read_total") == events
+        if done and all(sample.value for sample in worker.samples("pfse_partition_current")):
+            return
+    raise SystemExit(f"the worker did not finish:\n{worker.log}")
+
+
+def _serve(tree: Path, source: Site, events: int, settings: dict[str, object]) -> float:
+    with Site(source.broker, source.folder) as site:
+        worker = start_worker(tree, site, input_topic=source.input, **settings)
+        wait_until_mined(worker, events)
+        return worker.metric("pfse_process_cpu_seconds_total")
+
+
+def _replay(tree: Path, batch: Batch, settings: dict[str, object]) -> float:
+    with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
+        file.write(b"\n".join(encode(batch)))
+        file.flush()
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        subprocess.run(
+            [*_PFSE, "replay", file.name, *flags({"threads": 1} | settings)],
+            env=os.environ | {"PYTHONPATH": str(tree)},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            check=True,
+        )
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
