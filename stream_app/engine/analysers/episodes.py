@@ -74,6 +74,8 @@ class _Tracker:
             slide = self.miner.update(window.events, window.stable_before)
         self.cut = slide.complete_to_length is not None
         self.oldest = None if slide.settled else int(window.events.times[0])
+        if not (slide.entered or slide.left or self.fading):
+            return slide, [], []
         emerged = [episode for episode in slide.entered if self.fading.pop(episode, None) is None]
         self.fading |= dict.fromkeys(slide.left, window.end)
         faded = []
@@ -119,27 +121,28 @@ class Episodes(Analyser[SavedEpisodes]):
         config = self._config
         if (tracker := self._trackers.get(window.timeline)) is None:
             tracker = self._trackers[window.timeline] = _Tracker(config)
+        oldest = tracker.oldest
         slide, emerged, faded = tracker.update(window, config.settings.patience)
-        self._unsaved[window.timeline] = tracker
+        if slide.entered or slide.left or faded or oldest != tracker.oldest:
+            self._unsaved[window.timeline] = tracker
         output.frequent, output.complete_to_length = tracker.miner.frequent, slide.complete_to_length
         output.found = slide.frequent
         output.candidates, output.pruned, output.work = slide.candidates, slide.pruned, slide.effort
-        if emerged := self._on_no_other(tracker, emerged):
+        if emerged and (emerged := self._on_no_other(tracker, emerged)):
             measured = measure(window.events, emerged, config.query)
             output.records += [window.record(EpisodeEmerged, f.episode, **figures(f)) for f in measured]
-        output.records += [
-            window.record(EpisodeFaded, e, episode=e) for e in self._on_no_other(tracker, faded)
-        ]
+        if faded and (faded := self._on_no_other(tracker, faded)):
+            output.records += [window.record(EpisodeFaded, each, episode=each) for each in faded]
 
     def due(self, timeline: int) -> int | None:
         """When the oldest event leaves the window, or the first episode fades."""
         if (tracker := self._trackers.get(timeline)) is None:
             return None
-        settings = self._config.settings
-        times = [] if tracker.oldest is None else [tracker.oldest + settings.window + 1]
-        if tracker.fading:
-            times.append(next(iter(tracker.fading.values())) + settings.patience)
-        return min(times, default=None)
+        leaves = None if tracker.oldest is None else tracker.oldest + self._config.timing.window + 1
+        if not tracker.fading:
+            return leaves
+        fades = next(iter(tracker.fading.values())) + self._config.settings.patience
+        return fades if leaves is None else min(leaves, fades)
 
     def rewind(self, timeline: int, end: int) -> None:
         if tracker := self._trackers.get(timeline):
