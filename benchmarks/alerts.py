@@ -1,8 +1,8 @@
 """How well alerting works at default settings: `python -m benchmarks.alerts`.
 
-Replays plant feeds through the engine and holds the alerts against the feeds' ground truth. Seeds below 1000
-are for tuning; the figures come from those above. The recorded files are used if PFSE_TEST_DATA names their
-folder.
+Replays the scenarios and plant feeds through the engine, and holds the alerts against each feed's truth.
+Seeds below 1000 are for tuning; the figures come from those above. The recorded files are used if
+PFSE_TEST_DATA names their folder.
 """
 
 import argparse
@@ -25,8 +25,9 @@ from pfse.episodes.counts import expected_counts
 from pfse.episodes.mining import measure
 from pfse.episodes.surprise import surprise
 from pfse.synthetic import plant
-from stream_app.engine.analysers.alerts import Alerts
-from stream_app.engine.analysers.alerts.ignore import is_part
+from pfse.synthetic.feed import START
+from pfse.synthetic.scenarios import SCENARIOS
+from stream_app.engine.analysers.alerts.analyser import Alerts
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play
 from stream_app.ingest.files import read_events
@@ -34,16 +35,25 @@ from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
 from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
 
-WIRELESS = {"source_field": "device_id", "type_field": "alarm_id", "time_field": "start_timestamp"}
+ALARM_LOG = {
+    "source_field": "device_id",
+    "type_field": "alarm_id",
+    "time_field": "start_timestamp",
+    "time_unit": "s",
+    "default_probability": 1,
+}
+
+#: Alerts do not depend on `min_count`, and one that nothing reaches saves the search for episodes.
+NO_EPISODES = Settings(min_count=10**6)
 
 
-def incidents_in(batch, settings):
+def incidents_in(batch, settings=NO_EPISODES):
     """Each incident's records, in order."""
     incidents = {}
     for step in play(Engine(settings), batch):
-        for record in msgspec.to_builtins(step.records):
-            if record["kind"].startswith("alert."):
-                incidents.setdefault(record["incident"], []).append(record)
+        for record in step.records:
+            if record.topic == "alerts":
+                incidents.setdefault(record.incident, []).append(msgspec.to_builtins(record))
     return list(incidents.values())
 
 
@@ -51,80 +61,106 @@ def moment(record):
     return int(datetime.fromisoformat(record["window_end"]).timestamp()) * SECOND
 
 
+def belongs(records, fault):
+    """Whether an incident fired during the fault, or within two hours of it, under two of its types."""
+    first = records[0]
+    types = set(first["episode"])
+    during = first["source"] == fault.source and fault.start < moment(first) <= fault.end + 2 * HOUR
+    return during and len(types.intersection(fault.episode)) >= min(2, len(types))
+
+
+def names(record, fault):
+    order = sorted if "together" in record else list
+    return order(record["episode"]) == order(fault.episode)
+
+
 @dataclass
 class Score:
-    """An incident belongs to a fault if it fires after the fault starts, under a piece of its chain."""
+    """A run is right when each fault fires exactly once, and no more else fires than its feed allows."""
 
-    hours: int = 0
+    runs: int = 0
+    right: int = 0
     counts: Counter = field(default_factory=Counter)
     delays: list = field(default_factory=list)
-    problems: list = field(default_factory=list)
+    wrongs: list = field(default_factory=list)
 
-    def add(self, seed, feed, hours):
-        self.hours += hours * len(feed.sources)
-        left = incidents_in(Batch.of(feed), Settings())
+    def add(self, seed, feed):
+        left, wrongs = incidents_in(Batch.of(feed)), []
         for fault in feed.faults:
-            own = [
-                records
-                for records in left
-                if records[0]["source"] == fault.source
-                and fault.start < moment(records[0]) <= fault.end + HOUR
-                and is_part(records[0]["episode"], fault.episode)
-            ]
+            own = [records for records in left if belongs(records, fault)]
             left = [records for records in left if records not in own]
-            delays = [(moment(records[0]) - fault.start) / MINUTE for records in own[:1]]
-            passed = {
-                "faults": True,
-                "fired exactly once": len(own) == 1,
-                "fired within 30 minutes": any(delay <= 30 for delay in delays),
-                "ended up naming the whole chain": any(tuple(r[-1]["episode"]) == fault.episode for r in own),
-                "resolved after the fault ended": any(
-                    r[-1]["kind"] == "alert.resolved" and moment(r[-1]) > fault.end for r in own
-                ),
-            }
-            self.counts.update(passed | {"updates": sum(len(records) - 2 for records in own)})
-            self.delays += delays
-            self.problems += [f"seed {seed}: not {test}: {fault}" for test, ok in passed.items() if not ok]
-        self.counts["false"] += len(left)
-        self.problems += [f"seed {seed}: false: {r[0]['window_end']} {r[0]['summary']}" for r in left]
+            self.delays += [(moment(records[0]) - fault.start) / MINUTE for records in own[:1]]
+            self.counts.update(
+                {
+                    "faults": 1,
+                    "fired exactly once": len(own) == 1,
+                    "ended up naming the whole chain": any(names(r[-1], fault) for r in own),
+                    "resolved after the fault ended": any(
+                        r[-1]["kind"] == "alert.resolved" and moment(r[-1]) > fault.end for r in own
+                    ),
+                    "alert.updated records": sum(r["kind"] == "alert.updated" for rs in own for r in rs),
+                }
+            )
+            wrongs += [f"fired {len(own)} times: {' → '.join(fault.episode)}"] * (len(own) != 1)
+        self.counts["other incidents"] += len(left)
+        if len(left) > feed.allowed:
+            wrongs += [f"{records[0]['window_end']} {records[0]['summary']}" for records in left]
+        self.runs, self.right = self.runs + 1, self.right + (not wrongs)
+        self.wrongs += [f"seed {seed}: {wrong}" for wrong in wrongs]
+
+    def delay(self):
+        return (
+            f"median {statistics.median(self.delays):.0f} min, most {max(self.delays):.0f}"
+            if self.delays
+            else ""
+        )
 
 
-def plant_feeds(first, seeds):
-    for label, faults, start in (("With faults", True, first), ("Without faults", False, first + seeds)):
+def scenarios(seeds):
+    right = runs = 0
+    for name, make in SCENARIOS.items():
         score = Score()
-        for seed in range(start, start + seeds):
-            score.add(seed, plant.generate(seed, faults=faults), 6)
-        false, updates = score.counts.pop("false"), score.counts.pop("updates", 0)
-        print(f"{label}: seeds {start} to {start + seeds - 1}, {score.hours:,} source-hours")
-        for test, count in score.counts.items():
-            print(f"  {test:<34}{count:>5}")
-        if score.delays:
-            median, most = statistics.median(score.delays), max(score.delays)
-            print(f"  minutes to fire: median {median:.0f}, most {most:.0f}")
-            print(f"  alert.updated for each fault: {updates / score.counts['faults']:.1f}")
-        print(f"  false incidents: {false}, or {100 * false / score.hours:.2f} in 100 source-hours")
-        for problem in score.problems:
-            print(f"    {problem}")
+        for seed in seeds:
+            # A fleet is scored by its problems, in the benchmark `fleet`.
+            if (feed := make(seed)).problems is not None:
+                break
+            score.add(seed, feed)
+        else:
+            print(f"{name:<22}{score.right:>3} of {score.runs} right   {score.delay()}", flush=True)
+            print("".join(f"    {wrong}\n" for wrong in score.wrongs[:5]), end="")
+            right, runs = right + score.right, runs + score.runs
+    print(f"Scenarios: {right} of {runs} runs right")
+
+
+def plant_feeds(seeds):
+    """Feeds of 6 sources: six hours with faults, and a day without."""
+    for label, faults, hours in (("With faults", True, 6), ("Without faults", False, 24)):
+        score = Score()
+        for seed in seeds:
+            score.add(seed, plant.generate(seed + 500 * (not faults), hours=hours, faults=faults))
+        print(f"{label}: {6 * hours * score.runs:,} source-hours   {score.delay()}")
+        print("".join(f"  {test:<34}{count:>5}\n" for test, count in score.counts.items()), end="")
+        print("".join(f"    {wrong}\n" for wrong in score.wrongs), end="", flush=True)
 
 
 def hovering(seed):
-    """A chain that swings about the threshold for ten hours. Returns its firings and its crossings."""
+    """A chain that swings about `alert_count` for ten hours. Returns its firings and its crossings."""
     feed, random = plant.generate(seed, sources=1, hours=14, faults=False), np.random.default_rng(seed)
     steps = random.choice(np.argsort(-np.bincount(feed.type))[10:], 3, replace=False)
     starts = [2.0]
     while starts[-1] < 12:
-        starts.append(starts[-1] + random.uniform(0.5, 1.5) / (16 + 4 * np.sin(np.pi * starts[-1])))
+        starts.append(starts[-1] + random.uniform(0.5, 1.5) / (8 + 3 * np.sin(np.pi * starts[-1])))
     seconds = np.array(starts)[:, None] * 3600 + random.uniform(0.2, 1.8, (len(starts), 3)).cumsum(axis=1)
-    times = plant.START + (seconds.ravel() * 1000).astype(np.int64) * 10**6
+    times = START + (seconds.ravel() * 1000).astype(np.int64) * 10**6
     types = np.tile(steps, len(starts)).astype(np.int32)
     chain = Batch(feed.sources, feed.types, 0 * types, types, times, random.uniform(0.8, 1, len(types)))
-    batch, settings = concatenate([Batch.of(feed), chain]), Settings()
+    batch, settings = concatenate([Batch.of(feed), chain]), Settings(min_count=5)
     episode, frequent = tuple(feed.types[step] for step in steps), []
-    for end in range(plant.START + 3 * HOUR, plant.START + 12 * HOUR, 5 * MINUTE):
+    for end in range(START + 3 * HOUR, START + 12 * HOUR, 5 * MINUTE):
         part = batch.take((batch.time >= end - HOUR) & (batch.time < end) & np.isin(batch.type, steps))
         events = pfse.Events([part.types[code] for code in part.type], part.time, part.probability)
         frequent.append(measure(events, [episode], settings.query(None))[0].probability >= 0.9)
-    fired = sum(is_part(records[0]["episode"], episode) for records in incidents_in(batch, settings))
+    fired = sum(set(records[0]["episode"]) <= set(episode) for records in incidents_in(batch))
     return fired, np.count_nonzero(np.diff(frequent))
 
 
@@ -134,9 +170,8 @@ def cost(seed):
 
     def timed(*arguments):
         started = time.thread_time()
-        records = update(*arguments)
+        update(*arguments)
         spent.append(time.thread_time() - started)
-        return records
 
     with mock.patch.object(Alerts, "update", timed):
         started = time.process_time()
@@ -149,8 +184,8 @@ def cost(seed):
     )
 
 
-def backtest(label, batch, settings):
-    incidents, days = incidents_in(batch, settings), np.ptp(batch.time) / DAY
+def backtest(label, batch):
+    incidents, days = incidents_in(batch), np.ptp(batch.time) / DAY
     print(
         f"{label}: {len(incidents)} incidents of {len(batch.sources)} sources in {days:.1f} days,"
         f" {len(incidents) / days:.2f} a day"
@@ -167,17 +202,10 @@ def true_edges(label, events, edges):
 
 
 def recorded(folder):
-    picks = read_events(folder / "seismic_picks.csv", Settings()).batch
-    backtest("Seismic", picks, Settings())
-    backtest("Seismic, warm_up 0", picks, Settings(warm_up=0))
-    settings = Settings(**WIRELESS, default_probability=1, time_unit="s")
-    batch = read_events(folder / "wireless_alarms.csv", settings).batch
-    backtest("Wireless", batch, settings)
-    backtest(
-        "Wireless, window 1d, every 10m, max_span 1m",
-        batch,
-        Settings(window="1d", every="10m", max_span="1m"),
-    )
+    backtest("Seismic", read_events(folder / "seismic_picks.csv", Settings()).batch)
+    backtest("Microwave", read_events(folder / "microwave_alarms.csv", Settings(**ALARM_LOG)).batch)
+    batch = read_events(folder / "wireless_alarms.csv", Settings(**ALARM_LOG)).batch
+    backtest("Wireless", batch)
     with (folder / "wireless_true_edges.csv").open() as file:
         edges = {(row["cause"], row["effect"]) for row in csv.DictReader(file)}
     types = [batch.types[code] for code in batch.type]
@@ -189,16 +217,17 @@ def recorded(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--seeds", type=int, default=10, help="feeds with faults, and as many without")
+    parser.add_argument("--seeds", type=int, default=10, help="runs of each scenario and each kind of feed")
     arguments = parser.parse_args()
-    first, seeds = arguments.first_seed, arguments.seeds
-    plant_feeds(first, seeds)
-    fired, crossings = zip(*(hovering(seed) for seed in range(first, first + seeds)), strict=True)
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
+    scenarios(seeds)
+    plant_feeds(seeds)
+    fired, crossings = zip(*map(hovering, seeds), strict=True)
     print(
-        f"Hovering: {fired.count(1)} of {seeds} chains fired exactly once;"
+        f"Hovering: {fired.count(1)} of {len(seeds)} chains fired exactly once;"
         f" each crossed the threshold {min(crossings)} to {max(crossings)} times"
     )
-    cost(first)
+    cost(seeds[0])
     if folder := os.environ.get("PFSE_TEST_DATA"):
         recorded(Path(folder))
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
@@ -45,11 +45,39 @@ class Admission:
 
 
 class Highlight(NamedTuple):
-    """One of a source's top episodes."""
+    """A firing incident's chain or a routine, with its expected count in a recent window."""
 
     episode: tuple[str, ...]
     expected_count: float
-    status: Literal["incident", "routine", "ignored", "frequent"]
+    status: Literal["incident", "routine", "ignored"]
+    together: tuple[tuple[str, ...], ...] = ()
+    usual_count: float | None = None
+    #: For an incident, its id and the time of its last occurrence.
+    incident: str | None = None
+    last_occurrence: int | None = None
+
+
+#: The tests that a chain must pass to alert, in order.
+Test = Literal["frequent", "surprising", "not timers", "not routine"]
+
+
+class Miss(NamedTuple):
+    """A chain that came near to alerting. The figures are those of `link`, from `start` to `end`."""
+
+    episode: tuple[str, ...]
+    together: tuple[tuple[str, ...], ...]
+    link: tuple[str, str]
+    failed: Test
+    hits: int
+    chance: float
+    p_value: float
+    start: int
+    end: int
+
+    @property
+    def nearness(self) -> tuple[int, float]:
+        """Higher for a chain that passed more tests, and then for one with more evidence."""
+        return get_args(Test).index(self.failed), -self.p_value
 
 
 class ForecastScore(NamedTuple):
@@ -81,7 +109,10 @@ class SourceView:
     window_end: int | None
     episodes: int = 0
     over_budget: bool = False
+    #: Its incidents' chains and then its routines, whether it is still warming up, and its nearest misses.
     top: tuple[Highlight, ...] = ()
+    warming: bool = False
+    misses: tuple[Miss, ...] = ()
     incidents: tuple[AlertRecord, ...] = ()
     patterns: tuple[PlanPattern, ...] = ()
     #: The open forecasts, and the running score of each rule by its chain and target.

@@ -17,6 +17,9 @@ from pfse import Found
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
+#: Why an incident ended.
+Cause = Literal["stopped", "silent", "ignored", "accepted"]
+
 
 class Record(msgspec.Struct, tag_field="kind", kw_only=True, omit_defaults=True, gc=False):
     """`id` is the same whenever the same input is run. `topic` is the last part of the topic's name."""
@@ -97,6 +100,8 @@ class AlertRecord(WindowRecord, kw_only=True):
     started: str
     reason: str
     episode: tuple[str, ...]
+    together: tuple[tuple[str, ...], ...] = ()
+    max_span: float | None = None
     probability: float
     expected_count: float
     chance_count: float
@@ -105,7 +110,10 @@ class AlertRecord(WindowRecord, kw_only=True):
     typical_gaps: list[float]
     summary: str
     probability_error: float | None = None
+    expected_count_error: float | None = None
     usual_count: float | None = None
+    routine: tuple[str, ...] | None = None
+    usual_gaps: list[float] | None = None
 
     def describe(self) -> str:
         return self.summary
@@ -115,12 +123,19 @@ class AlertFiring(AlertRecord, tag="alert.firing", kw_only=True):
     """An incident begins."""
 
 
+class AlertRecurred(AlertRecord, tag="alert.recurred", kw_only=True):
+    """An incident that had resolved is back. It pages nobody."""
+
+
 class AlertUpdated(AlertRecord, tag="alert.updated", kw_only=True):
     """An incident has a fuller chain as its name."""
 
 
 class AlertResolved(AlertRecord, tag="alert.resolved", kw_only=True):
     """An incident ends."""
+
+    cause: Cause
+    silent_since: str | None = None
 
 
 class ProblemRecord(Record, kw_only=True):

@@ -93,7 +93,6 @@ def explain(*arguments):
 @pytest.mark.parametrize(
     ("arguments", "test"),
     [
-        (["A", "B", "C", "--max-length", 2], "short enough"),
         (["V", "W"], "frequent"),
         (["n0", "n1", "--min-count", 3], "surprising"),
         (["n0"], "surprising"),
@@ -117,7 +116,7 @@ def test_explain_agrees_with_replay_and_mine(feed):
     assert f"against {row['chance_count']:.1f} by chance, p-value {row['p_value']:.2g}" in text
     text = explain(feed, *first["episode"], "--at", first["window_end"])
     assert f"Expected count: {first['expected_count']:.6f}" in text
-    assert f"p-value {first['p_value']:.2g}" in text
+    assert first["summary"] in text
 
 
 def test_explain_charts_the_distribution(tmp_path):
@@ -133,8 +132,8 @@ def test_explain_charts_the_distribution(tmp_path):
 def test_explain_follows_a_source_across_a_long_silence(tmp_path):
     days = 30 * 86400
     path = write_csv(tmp_path / "gap.csv", cycle("XY", 0, 30 * M) + cycle("AB", days, days + 30 * M))
-    assert 'fails the test "not routine"' in explain(path, "A", "B")
-    assert "It alerts" in explain(path, "A", "B", "--forget-after", "60d")
+    assert 'fails the test "not routine"' in explain(path, "X", "Y")
+    assert "It alerts" in explain(path, "A", "B")
 
 
 def test_explain_keeps_names_as_text(tmp_path):

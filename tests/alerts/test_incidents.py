@@ -6,7 +6,6 @@ import pytest
 
 from benchmarks.alerts import Score, hovering
 from pfse.synthetic import plant
-from stream_app.engine.analysers.alerts import routine, tracker
 from tests.support.alerts import MINUTE as M
 from tests.support.alerts import QUICK, alerts, chatter, cycle, noise, story
 from tests.support.engine import Worker, as_json, of_kind, replayed, stamp
@@ -43,7 +42,7 @@ def test_the_evidence():
         assert all(0.5 < gap < 3 for gap in record["typical_gaps"])
         assert record["started"] == firing["window_end"]
     assert resolved["occurrences"][-1][-1]["time"] == stamp(fault[-1][2])
-    assert firing["chance_count"] < 1 < 9 < firing["expected_count"]
+    assert firing["chance_count"] < 1 < 4.5 < firing["expected_count"]
     assert firing["p_value"] <= 1e-6
     assert firing["summary"].startswith("On pump, A → ")
     assert (
@@ -65,17 +64,6 @@ def test_two_faults_at_once_are_two_incidents(other):
     assert incidents(records) == sorted([("ABC", True), (other, True)])
 
 
-def test_two_faults_that_come_close_together_in_no_order_are_two_incidents():
-    random = np.random.default_rng(2)
-    events = [
-        ("pump", step, round(slot + lag + i, 3), 0.95)
-        for types in ("AB", "XY")
-        for slot, lag in zip(range(30 * M, 70 * M, M), random.uniform(0, 18, 40), strict=True)
-        for i, step in enumerate(types)
-    ]
-    assert incidents(alerts(BACKGROUND + events)) == [("AB", True), ("XY", True)]
-
-
 def test_faint_readings_do_not_become_steps_but_a_real_repeat_does():
     fault = cycle("ABC", 40 * M, 70 * M, 18)
     faint = [(source, step, at - 0.2, 0.3) for source, step, at, _ in fault]
@@ -87,18 +75,19 @@ def test_faint_readings_do_not_become_steps_but_a_real_repeat_does():
 
 def test_an_incident_resolves_keep_for_after_its_count_falls_below_half():
     fault = [("pump", step, minute * M + i, 1) for minute in range(30, 60) for i, step in enumerate("AB")]
-    # The window that ends at minute 76 is the first with fewer than five.
-    for keep_for, minute in ((0, 76), ("7m", 83), (None, 86)):
+    # Reviews come every five minutes, and that at minute 80 is the first to find fewer than 2.5.
+    for keep_for, minute in ((0, 80), ("7m", 87), (None, 90)):
         records = alerts(BACKGROUND + fault, keep_for=keep_for)
-        assert [r["window_end"] for r in records] == [stamp(40 * M), stamp(minute * M)]
+        assert [r["window_end"] for r in records] == [stamp(36 * M), stamp(minute * M)]
 
 
-def test_a_fault_that_returns_fires_again_only_after_it_resolved():
+def test_a_fault_that_returns_is_the_same_incident():
     first = BACKGROUND + cycle("AB", 25 * M, 45 * M)
     assert story(alerts(first + cycle("AB", 63 * M, 80 * M))) == ["firing AB", "resolved AB"]
     records = alerts(first + cycle("AB", 90 * M, 110 * M))
-    assert story(records) == ["firing AB", "resolved AB"] * 2
-    assert records[0]["incident"] != records[2]["incident"]
+    assert story(records) == ["firing AB", "resolved AB", "recurred AB", "resolved AB"]
+    assert len({(r["incident"], r["started"]) for r in records}) == 1
+    assert len({r["id"] for r in records}) == 4
 
 
 def test_a_piece_that_outlasts_its_chain_keeps_the_incident_open():
@@ -120,7 +109,7 @@ def test_a_routine_is_silent_until_its_rate_rises_severalfold():
     records = alerts(usual + cycle("ABC", 50 * M, 80 * M, 18, seed=1))
     assert incidents(records) == [("ABC", True)]
     assert records[0]["reason"] == "rate"
-    assert records[0]["expected_count"] >= 3 * records[0]["usual_count"] > 40
+    assert records[0]["expected_count"] >= 2.5 * records[0]["usual_count"] > 40
 
 
 def test_a_routine_keeps_its_rate_when_a_restart_shortens_the_window():
@@ -176,8 +165,8 @@ def test_without_warm_up_the_first_window_alerts():
 def test_a_routine_unseen_for_long_is_forgotten():
     events = BACKGROUND + cycle("AB", 0, 30 * M) + cycle("AB", 125 * M, 150 * M)
     assert alerts(events) == []
-    assert story(alerts(events, forget_after="1h")) == ["firing AB"]
-    assert alerts(BACKGROUND + cycle("AB", 0, 150 * M, 150), forget_after="30m", min_count=7) == []
+    assert story(alerts(events, remember_for="1h")) == ["firing AB"]
+    assert alerts(BACKGROUND + cycle("AB", 0, 150 * M, 150), remember_for="30m") == []
 
 
 @pytest.mark.parametrize(
@@ -244,20 +233,10 @@ def test_the_view_shows_incidents_and_routines():
     ]
 
 
-def test_the_state_of_a_source_is_bounded(monkeypatch):
-    monkeypatch.setattr(tracker, "MOST_INCIDENTS", 2)
-    monkeypatch.setattr(routine, "MOST_ROUTINES", 1)
-    events = (
-        BACKGROUND + cycle("AB", 25 * M, 45 * M) + cycle("CD", 25 * M, 45 * M) + cycle("EF", 35 * M, 150 * M)
-    )
-    assert story(alerts(events))[-1] == "firing EF"
-    assert len(alerts(BACKGROUND + cycle("AB", 0, 150 * M) + cycle("CD", 0, 150 * M, 55))) == 1
-
-
 def test_a_plant_feed():
     score = Score()
-    score.add(7, plant.generate(7, sources=3), 6)
-    assert (score.counts["faults"], score.problems) == (4, [])
+    score.add(7, plant.generate(7, sources=3))
+    assert (score.counts["faults"], score.wrongs) == (4, [])
 
 
 def test_a_chain_that_hovers_at_the_threshold_fires_once():

@@ -31,12 +31,17 @@ def test_it_opens_whole_and_carries_on_as_if_never_stopped():
     pump = worker.engine.views()["pump"]
     assert [incident.episode for incident in pump.incidents] == [("A", "B", "C")]
     assert pump.patterns
+    assert [top.episode for top in pump.top if top.status == "routine"] == [("R", "S")]
     worker.feed([event for event in EVENTS if event[2] >= CUT], at=CUT)
     records = worker.finish()
-    assert of_kind(records, "alert.resolved")
+    [resolved] = [record for record in records if "incident" in record]
+    assert (resolved["kind"], resolved["incident"]) == ("alert.resolved", pump.incidents[0].incident)
     assert of_kind(records, "episode.faded", source="fan")
-    assert not of_kind(records, "alert.firing")
-    assert_same_records(records, [r for r in replayed(EVENTS, **SETTINGS) if r["window_end"] >= stamp(CUT)])
+    expected = [record for record in replayed(EVENTS, **SETTINGS) if record["window_end"] >= stamp(CUT)]
+    # The first release fired later, so the incident has another id and start.
+    for record in of_kind(expected, "alert.resolved"):
+        expected[expected.index(record)] |= {key: resolved[key] for key in ("id", "incident", "started")}
+    assert_same_records(records, expected)
 
 
 def test_its_position_in_the_input_opens():

@@ -9,7 +9,7 @@ from pfse.episodes.results import Episode
 from pfse.episodes.surprise.scene import LEVEL, Scene, Verdict
 from pfse.events import Events
 
-__all__ = ["LEVEL", "Surprise", "surprise"]
+__all__ = ["LEVEL", "Surprise", "explain_surprise", "surprise"]
 
 
 class Surprise(NamedTuple):
@@ -38,3 +38,21 @@ def surprise(
     scene = Scene(events, max_span)
     links = scene.links()
     return [Surprise.of(count, scene.judge(e, links)) for e, count in zip(episodes, counts, strict=True)]
+
+
+def explain_surprise(events: Events, episode: Episode, max_span: Span, count: float) -> tuple[Surprise, str]:
+    """One episode's surprise, and in words the explanation by chance that comes closest."""
+    scene = Scene(events, max_span)
+    verdict = scene.judge(episode, scene.links())
+    apart = [str(episode[step]) for step in verdict.steps]
+    rest = [str(name) for step, name in enumerate(episode) if step not in verdict.steps]
+    match verdict.null:
+        case "chatter":
+            reason = "a single type, however often it repeats, is chatter"
+        case "unlinked":
+            reason = f"{apart[1]} follows {apart[0]} too seldom to tell it from chance"
+        case "activity":
+            reason = f"{apart[0]} just comes when the source is busy"
+        case "moved":
+            reason = f"{' → '.join(apart)} is independent of {' → '.join(rest)}"
+    return Surprise.of(count, verdict), reason

@@ -118,11 +118,13 @@ def _with_truth(feeds: Iterable[Feed], truth: Path | None, hint: str = "") -> It
             strict=True,
         )
     if truth:
-        document = {
+        document: dict[str, object] = {
             "faults": [f._asdict() | {"start": timestamp(f.start), "end": timestamp(f.end)} for f in planted],
             "routines": [r._asdict() | {"period": r.period / SECOND} for r in feed.routines],
             "allowed_alerts": len(planted) + feed.allowed,
         }
+        if feed.problems is not None:
+            document["right_problem_counts"] = list(feed.problems)
         truth.write_bytes(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
     sources = counted(len(feed.sources), "source")
     say(f"{counted(events, 'event')} of {sources}, {counted(len(planted), 'fault')}{hint}")

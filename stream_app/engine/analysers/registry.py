@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from stream_app.engine.analysers.alerts import Alerts
+from stream_app.engine.analysers.alerts.analyser import Alerts
 from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.episodes import Episodes
 from stream_app.engine.analysers.forecasts import Forecasts

@@ -5,7 +5,7 @@ The structures here are frozen: they describe bytes that exist, and must not fol
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -17,6 +17,7 @@ from stream_app.engine.engine import SavedEngine
 from stream_app.engine.events.buffer import Buffer
 from stream_app.engine.events.repeats import fingerprints
 from stream_app.engine.source import SavedSource
+from stream_app.engine.state.version1_alerts import AlertsV1, migrate_alerts
 from stream_app.engine.time.timeline import Cursor, SavedTimeline
 from stream_app.engine.time.watermark import Watermark
 from stream_app.model.batch import EARLIEST, Batch, concatenate
@@ -24,38 +25,6 @@ from stream_app.model.rows import Rows
 from stream_app.settings import Settings
 
 Episode = tuple[str, ...]
-
-
-class HabitV1(NamedTuple):
-    """A routine. `usual` is its expected count in a window, and `seen` the end of one that had it."""
-
-    episode: Episode
-    usual: float
-    seen: int
-
-
-class IncidentV1(msgspec.Struct):
-    """`record` is the newest that was published, and `last_seen` has its last occurrences and gaps."""
-
-    id: str
-    started: int
-    name: Episode
-    forms: list[Episode]
-    usual: float | None = None
-    peak: float = 0.0
-    low_since: int | None = None
-    record: dict[str, Any] = {}
-    last_seen: dict[str, Any] = {}
-
-
-class AlertsV1(msgspec.Struct):
-    """`last_end` and `window` are the end and the length of the last window."""
-
-    last_end: int | None = None
-    window: int = 0
-    routine: list[HabitV1] = []
-    incidents: list[IncidentV1] = []
-    explained: list[Episode] = []
 
 
 class EpisodesV1(msgspec.Struct):
@@ -171,7 +140,7 @@ def _migrate_source(parts: list[SourceV1], rows: Batch, settings: Settings) -> l
         cursor.born, cursor.newest, cursor.mined_to = born, progress.last_event, progress.mined_to
     buffer = Buffer(settings)
     buffer.add_batch(rows)
-    *earlier, last = _migrate_findings(findings, born) or [{}]
+    *earlier, last = _migrate_findings(findings, born, settings) or [{}]
     timeline = SavedTimeline(cursor, watermark, buffer.save(whole=True))
     return [
         *(SavedSource(name, [], each, 0) for each in earlier),
@@ -195,7 +164,7 @@ def _migrate_clock(clock: ClockV1, times: list[int], settings: Settings) -> Wate
     return Watermark(newest, heard, heard, False, sorted(jumps), heard, unsettled=sorted(unsettled))
 
 
-def _migrate_findings(findings: list[FindingsV1], born: int) -> list[SavedAnalysers]:
+def _migrate_findings(findings: list[FindingsV1], born: int, settings: Settings) -> list[SavedAnalysers]:
     """Episodes were saved as changes, and the rest whole. `born` is the time of the source's first event."""
     # `oldest` was not kept, so the next window is due at once.
     parts: list[dict[str, msgspec.Struct]] = [
@@ -203,15 +172,10 @@ def _migrate_findings(findings: list[FindingsV1], born: int) -> list[SavedAnalys
         for e in (part.episodes for part in findings)
     ]
     if findings:
-        parts[-1]["alerts"] = _migrate_alerts(findings[-1].alerts, born)
+        parts[-1]["alerts"] = migrate_alerts(findings[-1].alerts, born, settings)
         if plans := findings[-1].plans:
             parts[-1]["plans"] = SavedPlans({0: [_migrate_plan(each) for each in plans.published]})
     return [{name: msgspec.msgpack.encode(state) for name, state in part.items()} for part in parts]
-
-
-def _migrate_alerts(alerts: AlertsV1, born: int) -> msgspec.Struct:
-    """The alerts analyser's whole state. Version 1 had one timeline, which is number 0."""
-    return alerts
 
 
 def _migrate_plan(published: PublishedV1) -> Published:

@@ -11,7 +11,7 @@ import click
 from pfse.episodes.results import Episode
 from stream_app.cli.output.text import chain
 from stream_app.cli.service.demo.scenes import Scene
-from stream_app.engine.analysers.alerts.evidence import about
+from stream_app.engine.analysers.alerts.lifecycle.report import about
 from stream_app.engine.result import StepResult
 from stream_app.model.records import (
     AlertFiring,

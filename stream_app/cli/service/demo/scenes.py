@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pfse.episodes.results import Episode
 from pfse.plans import Dimension
 from pfse.synthetic import planbase, plant
+from pfse.synthetic.feed import Fault, Feed
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import catch_up
 from stream_app.engine.result import StepResult
@@ -18,13 +19,13 @@ class Scene:
     `begun` holds the faults that began in the last `advance`.
     """
 
-    def __init__(self, engine: Engine, hours: Iterator[plant.Feed], cycle: Episode = ()) -> None:
+    def __init__(self, engine: Engine, hours: Iterator[Feed], cycle: Episode = ()) -> None:
         self.engine = engine
         self.cycle = cycle
-        self.begun: list[plant.Fault] = []
+        self.begun: list[Fault] = []
         self._hours = hours
         self._events = Batch.empty()
-        self._faults: list[plant.Fault] = []
+        self._faults: list[Fault] = []
 
     def advance(self, now: int) -> StepResult:
         """Give the engine the events before `now`. Blocks while it mines."""

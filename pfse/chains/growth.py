@@ -1,0 +1,135 @@
+"""From one link to the whole chain.
+
+The hits of the first link are the chain's runs. A neighbouring link adds a step if most of the runs have a
+hit of it on the very same event. So two chains that only share a type stay apart. The steps are put in the
+order of their median times.
+
+For example, B → C hits at 10/11, 70/71 and 130/131 s. A → B hits at 9/10, 69/70 and 129/130 s, on the same
+three B's, so A joins. X → B hits at 40/41 and 100/101 s, on other B's, so X does not.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from pfse.arrays import Ints
+from pfse.chains.chain import Chain
+from pfse.chains.links import Link
+from pfse.chains.log import EventLog
+
+#: A step must be in this share of the runs. One that repeats a type needs more, as chatter would pass too.
+_MOSTLY = 0.55
+_NEARLY_ALWAYS = 0.8
+
+#: A step's link has at least this share of the first link's evidence. A lucky one has far less.
+_COMPARABLE = 0.25
+
+#: A gap's reach is this many times what most of its hits keep to.
+_SLACK = 1.5
+
+
+class Growth(NamedTuple):
+    """The chain after each step that was added, the shortest first, and the link that brought each."""
+
+    chains: list[Chain]
+    links: list[Link]
+
+
+class _Step(NamedTuple):
+    """A type, and its event in each run as a position in the log, or -1. `link` brought it."""
+
+    name: str
+    rows: Ints
+    link: Link
+
+
+def grow(log: EventLog, seed: Link, links_of: Callable[[str], Iterable[Link]], most: int) -> Growth:
+    """Extend `seed` to at most `most` types. `links_of` gives the links that a type has, to or from it."""
+    steps = [_Step(seed.first, seed.rows[:, 0], seed), _Step(seed.second, seed.rows[:, 1], seed)]
+    growth = Growth([_chain(log, steps)], [seed])
+    offers: list[tuple[float, _Step]] = []
+    asked = 0
+    while len(steps) < most:
+        for step in steps[asked:]:
+            strong = (link for link in links_of(step.name) if link.evidence >= _COMPARABLE * seed.evidence)
+            near = _repeats(
+                log, step, sum(growth.chains[-1].reaches) + max(growth.chains[-1].reaches, default=0)
+            )
+            offers += ((_weight(log, offer), offer) for offer in (*_offers(step, strong), *near))
+        asked, chain = len(steps), growth.chains[-1]
+        # New types go first, then the step that most runs have, then the nearest.
+        offers.sort(key=lambda each: (each[1].name in chain.episode, -round(each[0]), each[1].link.reach))
+        chosen = next((offer for _, offer in offers if _fits(log, offer, steps, chain)), None)
+        if chosen is None:
+            break
+        steps.append(chosen)
+        growth.links.append(chosen.link)
+        growth.chains.append(_chain(log, steps))
+    return growth
+
+
+def _offers(step: _Step, links: Iterable[Link]) -> Iterator[_Step]:
+    """The step at the other end of each link, if most runs have it."""
+    for link in links:
+        own = int(link.second == step.name)
+        places = np.minimum(link.rows[:, own].searchsorted(step.rows), len(link.rows) - 1)
+        rows = np.where(link.rows[places, own] == step.rows, link.rows[places, 1 - own], -1)
+        if np.count_nonzero(rows >= 0) >= _MOSTLY * len(rows):
+            yield _Step(link.pair[1 - own], rows, link)
+
+
+def _repeats(log: EventLog, step: _Step, reach: int) -> Iterator[_Step]:
+    """The events of the step's own type just before and just after it, since a type has no link to itself."""
+    rows = log.rows(step.name, step.link.floor)
+    for places in (rows.searchsorted(step.rows) - 1, rows.searchsorted(step.rows) + 1):
+        near = rows[places % len(rows)]
+        fits = (step.rows >= 0) & (np.abs(log.times[near] - log.times[step.rows]) <= reach)
+        if np.count_nonzero(fits) >= _NEARLY_ALWAYS * len(fits):
+            yield step._replace(rows=np.where(fits, near, -1))
+
+
+def _weight(log: EventLog, step: _Step) -> float:
+    """The expected number of runs that have the step."""
+    return float(log.probabilities[step.rows[step.rows >= 0]].sum())
+
+
+def _fits(log: EventLog, step: _Step, steps: list[_Step], chain: Chain) -> bool:
+    """Whether a step can join. A chain has either ties or repeats, so that its steps stay independent."""
+    namesakes = [other for other in steps if other.name == step.name]
+    if namesakes:
+        # A repeat needs events of its own, about as likely as its namesake's. Else it is an echo, or the
+        # next run.
+        taken = np.concatenate([other.rows for other in namesakes])
+        own = step._replace(rows=step.rows[~np.isin(step.rows, taken)])
+        if chain.together or _weight(log, own) < _NEARLY_ALWAYS * _weight(log, namesakes[0]):
+            return False
+    repeats = bool(namesakes) or len(set(chain.episode)) < len(steps)
+    return not repeats or all(_offset(log, other, step) for other in steps)
+
+
+def _gaps(log: EventLog, one: _Step, other: _Step) -> Ints:
+    """The time from one step to the other, in each run that has both, sorted."""
+    both = (one.rows >= 0) & (other.rows >= 0)
+    return np.sort(log.times[other.rows[both]] - log.times[one.rows[both]])
+
+
+def _offset(log: EventLog, one: _Step, other: _Step) -> int:
+    """The median time from one step to the other. Any two steps share a run, since each is in most."""
+    gaps = _gaps(log, one, other)
+    return int(gaps[len(gaps) // 2])
+
+
+def _chain(log: EventLog, steps: list[_Step]) -> Chain:
+    ordered = sorted(steps, key=lambda step: sum(_offset(log, other, step) > 0 for other in steps))
+    groups, reaches = [[ordered[0].name]], []
+    for earlier, later in pairwise(ordered):
+        gaps = _gaps(log, earlier, later)
+        if gaps[len(gaps) // 2] == 0 and later.name not in groups[-1]:
+            groups[-1].append(later.name)
+        else:
+            groups.append([later.name])
+            reaches.append(max(int(_SLACK * gaps[len(gaps) * 9 // 10]), log.resolution))
+    floor = min(step.link.floor for step in steps)
+    return Chain(tuple(tuple(sorted(group)) for group in groups), tuple(reaches), floor)

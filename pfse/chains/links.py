@@ -1,0 +1,229 @@
+"""The significance test of one link, A → B.
+
+The events of A cut time into intervals. If B is independent of A, then where a B falls within its interval is
+a matter of chance, however busy the source is at that moment. So each interval that holds a B is a trial: it
+is a *hit* if a B comes within the link's *reach* after the A, and the chance of that is known.
+
+The test bets on a hit in each trial, at the odds that chance gives. Under independence the bets are fair, so
+they multiply the stake by 1/p with probability at most p. The *evidence* is the logarithm of that factor,
+over the best run of trials, as in a CUSUM. The run's start is when the link began.
+
+For example, A comes each minute and B 1 s after it. With a reach of 1.5 s a hit has a chance of 1/40, and
+five hits multiply the stake by about 40⁵: an evidence of 18, or a p-value of 1e-8. If A and B both chatter
+twice a second, every interval is within reach, hits are certain, and there is no evidence.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pfse.arrays import Bools, Codes, Floats, Ints
+from pfse.chains.log import EventLog
+from pfse.chains.nominees import Nominee, Pair
+from pfse.jit import kernel
+
+#: The test is tried with only the events of at least these probabilities, as faint noise can hide a link.
+_FLOORS = (0.75, 0.45, 0.0)
+
+#: The reaches that are tried, as parts of the nominee's scale.
+_REACHES = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4)
+
+#: The shares of the stake that are bet, for links that hold nearly always, mostly and sometimes.
+_BETS = (0.95, 0.6, 0.25)
+
+#: An interval is cut off after this many reaches, which limits the evidence of a single hit.
+_LONGEST_INTERVAL = 128
+
+#: In a cluster of events, no type is taken to be commoner than this share of the others.
+_COMMONEST = 1 / 3
+
+
+class Link(NamedTuple):
+    """A tested pair, and the hits of its best run.
+
+    `reach` is 0 for a tie. `floor` is the least probability of the events that were counted. `rows` has the
+    positions in the log of each hit's two events, and `chance` is how many hits chance would give in the run.
+    """
+
+    first: str
+    second: str
+    reach: int
+    floor: float
+    evidence: float
+    rows: Ints
+    chance: float
+
+    @property
+    def pair(self) -> Pair:
+        return self.first, self.second
+
+    @property
+    def nominee(self) -> Nominee:
+        """What to hand to `confirm` to test it again on other events."""
+        return Nominee(self.first, self.second, self.reach)
+
+    def level(self, log: EventLog, start: int) -> float:
+        """The expected number of hits from `start` on, beyond chance."""
+        rows = self.rows[log.times[self.rows[:, 0]] >= start]
+        return float(log.probabilities[rows].prod(axis=1).sum()) * (1 - self.chance_share)
+
+    @property
+    def chance_share(self) -> float:
+        return min(self.chance / max(len(self.rows), 1), 1.0)
+
+
+def confirm(log: EventLog, nominee: Nominee, start: int) -> Link:
+    """Test a nominee on the events from `start` on."""
+    leaders, followers = log.rows(nominee.first), log.rows(nominee.second)
+    if start > log.start:
+        leaders = leaders[log.times[leaders] >= start]
+    evidence, reach, floor, rows, chance, tries = _strongest(
+        log.times, log.probabilities, leaders, followers, nominee.scale, log.resolution, log.end
+    )
+    if len(rows):
+        likely = int(np.count_nonzero(log.probabilities[followers] >= floor))
+        apart = _beyond_clusters(log.codes, log.times, len(log.names), tries, rows, reach, likely)
+        evidence = min(evidence, apart)
+    return Link(nominee.first, nominee.second, reach, floor, evidence, rows, chance)
+
+
+def best_run(hits: Bools, chance: float) -> tuple[float, slice]:
+    """The same bets on any series of trials that each have the same `chance`: the evidence, and its run."""
+    out = np.column_stack([hits, hits]).astype(np.int64) - 1
+    evidence, first, stop = _best_run(out, np.full(len(hits), chance), len(hits))
+    return evidence, slice(first, stop)
+
+
+@kernel
+def _trials(
+    times: Ints,
+    leaders: Ints,
+    followers: Ints,
+    reach: int,
+    resolution: int,
+    end: int,
+    out: Ints,
+    odds: Floats,
+) -> int:
+    """Fills a row for each trial and returns their number.
+
+    `out` gets the positions of the leader and of the follower that hit, or -1. `odds` gets a hit's chance.
+    """
+    count = next_one = 0
+    width = reach if reach else resolution
+    for i in range(len(leaders)):
+        time = times[leaders[i]]
+        length = (times[leaders[i + 1]] if i + 1 < len(leaders) else end) - time
+        length = width * _LONGEST_INTERVAL if length // _LONGEST_INTERVAL >= width else max(length, 1)
+        # An interval includes its start for a tie, and its end otherwise.
+        opens = time + (reach > 0)
+        while next_one < len(followers) and times[followers[next_one]] < opens:
+            next_one += 1
+        first, miss = next_one, 1.0
+        while next_one < len(followers) and times[followers[next_one]] - opens < length:
+            miss *= max(1 - width / length, 0.0)
+            next_one += 1
+        if first < next_one:
+            hit = times[followers[first]] - time <= reach
+            out[count, 0], out[count, 1], odds[count] = leaders[i], followers[first] if hit else -1, 1 - miss
+            count += 1
+    return count
+
+
+@kernel
+def _best_run(out: Ints, odds: Floats, count: int) -> tuple[float, int, int]:
+    """The evidence of the best run of trials, its first trial, and the one after its last."""
+    most, first, stop = 0.0, 0, 0
+    for bet in _BETS:
+        evidence, began, lost = 0.0, 0, math.log(1 - bet)
+        for i in range(count):
+            if evidence <= 0:
+                evidence, began = 0.0, i
+            evidence += math.log(1 - bet + bet / odds[i]) if out[i, 1] >= 0 else lost
+            if evidence > most:
+                most, first, stop = evidence, began, i + 1
+    return most, first, stop
+
+
+@kernel
+def _strongest(
+    times: Ints, probabilities: Floats, leaders: Ints, followers: Ints, scale: int, resolution: int, end: int
+) -> tuple[float, int, float, Ints, float, Ints]:
+    """The best floor and reach: evidence, reach, floor, hits, hits by chance, and the run's leaders."""
+    out, odds = np.empty((len(leaders), 2), np.int64), np.empty(len(leaders))
+    most, reach, floor, before = -1.0, scale, 0.0, -1
+    for each_floor in _FLOORS:
+        a, b = _above(leaders, probabilities, each_floor), _above(followers, probabilities, each_floor)
+        if len(a) + len(b) == before:
+            continue
+        before = len(a) + len(b)
+        for part in _REACHES:
+            each_reach = max(int(scale * part) // resolution, 1) * resolution if scale else 0
+            evidence = _best_run(out, odds, _trials(times, a, b, each_reach, resolution, end, out, odds))[0]
+            if evidence > most:
+                most, reach, floor = evidence, each_reach, each_floor
+            if not scale:
+                break
+    a, b = _above(leaders, probabilities, floor), _above(followers, probabilities, floor)
+    _, first, stop = _best_run(out, odds, _trials(times, a, b, reach, resolution, end, out, odds))
+    hits, chance = 0, 0.0
+    for i in range(first, stop):
+        chance += odds[i]
+        if out[i, 1] >= 0:
+            out[hits, 0], out[hits, 1] = out[i, 0], out[i, 1]
+            hits += 1
+    tries = 0
+    for row in a:
+        if hits and out[0, 0] <= row <= out[hits - 1, 0]:
+            a[tries] = row
+            tries += 1
+    return most, reach, floor, out[:hits], chance, a[:tries]
+
+
+@kernel
+def _above(rows: Ints, probabilities: Floats, floor: float) -> Ints:
+    kept, count = np.empty(len(rows), np.int64), 0
+    for row in rows:
+        kept[count] = row
+        count += probabilities[row] >= floor
+    return kept[:count]
+
+
+@kernel
+def _beyond_clusters(
+    codes: Codes, times: Ints, types: int, tries: Ints, hits: Ints, reach: int, followers: int
+) -> float:
+    """The evidence against a second explanation: events come in clusters, and B is just one of the crowd.
+
+    The crowd is the events of other types within reach of the run's leaders, `tries`. Types that come with
+    half of those leaders are left out of it, since they may be further steps of the same chain. By
+    chance, B would be in the crowd as often as its `followers` events' share of the log says.
+    """
+    leader, follower = codes[hits[0, 0]], codes[hits[0, 1]]
+    total, near, met_by = np.zeros(types), np.zeros(types), np.full(types, -1)
+    for code in codes:
+        total[code] += 1
+    for place in range(len(tries)):
+        j = tries[place]
+        time = times[j]
+        until = min(time + reach, times[tries[place + 1]] if place + 1 < len(tries) else time + reach)
+        while j > 0 and times[j - 1] == time:
+            j -= 1
+        while j < len(codes) and times[j] <= until:
+            if met_by[codes[j]] != place and (times[j] > time or reach == 0):
+                near[codes[j]] += 1
+                met_by[codes[j]] = place
+            j += 1
+    crowd = others = 0.0
+    for code in range(types):
+        if code != leader and code != follower and 2 * near[code] < len(tries):
+            crowd, others = crowd + near[code], others + total[code]
+    if crowd == 0:
+        return math.inf
+    chance = 1 - math.exp(-min(followers / others, _COMMONEST) * crowd / len(tries))
+    share = len(hits) / len(tries)
+    if share <= chance:
+        return 0.0
+    missed = (1 - share) * math.log((1 - share) / (1 - chance)) if share < 1 else 0.0
+    return len(tries) * (share * math.log(share / chance) + missed)

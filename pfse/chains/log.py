@@ -1,0 +1,67 @@
+"""One source's events over a stretch of time, prepared for questions about chains."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from pfse.arrays import Ints, plain
+from pfse.events import Events
+
+_SECOND = 10**9
+
+#: What loggers round times to, in nanoseconds, from a day down.
+_CLOCK_UNITS = (
+    *(seconds * _SECOND for seconds in (86_400, 3600, 900, 600, 300, 60)),
+    *(10**power for power in range(9, -1, -1)),
+)
+
+
+class EventLog:
+    """The events in [start, end).
+
+    A long log may have lost the early events of its commonest types. `complete_from` has the time from which
+    each such type is whole.
+    """
+
+    def __init__(
+        self, events: Events, start: int, end: int, complete_from: Mapping[str, int] | None = None
+    ) -> None:
+        self.events, self.names = events, events.names
+        self.codes = plain(events.codes, np.int32)
+        self.times = plain(events.times, np.int64)
+        self.probabilities = plain(events.probabilities, np.float64)
+        self.start, self.end = start, end
+        self.complete_from = complete_from or {}
+        self._rows: dict[str, Ints] = {}
+
+    @cached_property
+    def code(self) -> dict[str, int]:
+        return dict(zip(self.names, range(len(self.names)), strict=True))
+
+    @cached_property
+    def type_count(self) -> int:
+        """How many types have an event."""
+        return int(np.count_nonzero(np.bincount(self.codes)))
+
+    @cached_property
+    def resolution(self) -> int:
+        """The unit that the times seem to be rounded to. Events closer than that can share a timestamp."""
+        common = int(np.gcd.reduce(np.diff(self.times[-256:])))
+        return next(unit for unit in _CLOCK_UNITS if common % unit == 0)
+
+    def rows(self, name: str, floor: float = 0.0) -> Ints:
+        """The positions of a type's events that have at least the probability `floor`."""
+        if name not in self._rows:
+            self._rows[name] = np.flatnonzero(self.codes == self.code.get(name, -1))
+        rows = self._rows[name]
+        return rows[self.probabilities[rows] >= floor] if floor else rows
+
+    def between(self, start: int, end: int) -> "EventLog":
+        rows = slice(*self.times.searchsorted([start, end]))
+        columns = self.codes[rows], self.times[rows], self.probabilities[rows]
+        return EventLog(Events.from_columns(self.names, *columns), start, end)
+
+    def start_of(self, *names: str) -> int:
+        """The time from which the log has every event of these types."""
+        return max(self.start, *(self.complete_from.get(name, self.start) for name in names))

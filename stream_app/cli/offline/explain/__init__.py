@@ -1,0 +1,119 @@
+"""`pfse explain`: one chain's numbers, and why it does or does not alert."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from itertools import takewhile
+from pathlib import Path
+
+import click
+import msgspec
+
+from pfse.chains import Chain, EventLog, measure_chain
+from stream_app.cli.loading import load_sources, named, skip_bad_option
+from stream_app.cli.offline.explain import numbers
+from stream_app.cli.offline.explain.outcome import outcome, trace
+from stream_app.cli.options import with_settings
+from stream_app.cli.output.feedback import announce_compiling, progress
+from stream_app.cli.output.summary import counted
+from stream_app.cli.output.text import listed, printable
+from stream_app.engine.analysers.alerts.thresholds import AlertThresholds
+from stream_app.errors import BadInput
+from stream_app.ingest.decoders import Decoder
+from stream_app.model.records import timestamp
+from stream_app.model.text import chain_text
+from stream_app.settings import AlertSettings, InputSettings, MiningSettings, Settings, WindowSettings
+from stream_app.settings.plans import TaxonomySettings
+
+_MOST_STEPS = 100
+_SIGNS = re.compile(r"(->|→|(?<!\S)\+(?!\S))")
+
+
+@click.command()
+@click.argument("file", metavar="FILE...", type=Path)
+@click.argument("types", nargs=-1, required=True)
+@click.option("--source", metavar="NAME", help="Needed if the file has several.")
+@click.option(
+    "--at", metavar="TIME", help="Give the numbers of the window that ends then, not the whole file's."
+)
+@skip_bad_option
+@with_settings(MiningSettings, WindowSettings, AlertSettings, InputSettings, TaxonomySettings)
+def command(
+    file: Path, types: tuple[str, ...], source: str | None, at: str | None, skip_bad: bool, settings: Settings
+) -> None:
+    """Show the count distribution, occurrences and surprise of the chain TYPES, and whether it alerts.
+
+    Write types that share a timestamp as in alerts: A + C → B.
+    """
+    announce_compiling()
+    end = None if at is None else _moment(at, settings)
+    files = [file, *takewhile(lambda path: path.suffix and path.is_file(), map(Path, types[:-1]))]
+    sources = load_sources(files, settings, skip_bad, () if source is None else (source,)).events
+    if not sources:
+        raise BadInput(f"{named(files)} has no events")
+    if len(sources) > 1:
+        raise BadInput(
+            f"{named(files)} has {len(sources):,} sources. Choose one with --source: {listed(sources)}"
+        )
+    [(source, events)] = sources.items()
+    whole = EventLog(events, int(events.times[0]), int(events.times[-1]) + 1)
+    chain = _chain(types[len(files) - 1 :], source, whole, settings.max_span)
+    log = whole if end is None else whole.between(end - settings.window, end)
+    if not len(log.times):
+        raise BadInput(f"the window that ends at {at} is empty: {source!r} has {_extent(whole)}")
+    click.echo(click.style(printable(f"{source}: {chain_text(chain.episode, chain.together)}"), bold=True))
+    click.echo(f"{'Whole file' if at is None else 'Window'}: {_extent(log)}")
+    query = settings.query(settings.work_budget)
+    _show(numbers.frequency(log, chain, query))
+    _show(numbers.latest_occurrences(log, chain, query))
+    if not chain.together:
+        count = measure_chain(log, chain, log.start, query).expected_count
+        _show(numbers.surprise(log.events, chain.episode, count, query))
+    if len(chain.episode) > 1:
+        _show(numbers.links(log, chain, AlertThresholds.of(settings)))
+    with progress("Replaying", len(events)) as advance:
+        found = trace(source, events, chain, settings, advance)
+    _show(outcome(found, whole, chain, settings))
+
+
+def _extent(log: EventLog) -> str:
+    first, last = timestamp(int(log.times[0])), timestamp(int(log.times[-1]))
+    return f"{counted(len(log.times), 'event')} from {first} to {last}"
+
+
+def _moment(text: str, settings: Settings) -> int:
+    """RFC 3339, or a number as in the file."""
+    plain = Settings.model_validate({"time_unit": settings.time_unit, "timezone": settings.timezone})
+    times = (
+        Decoder(plain)
+        .decode([msgspec.json.encode({"type": "at", "time": text, "probability": 1})])
+        .batch.time
+    )
+    if not len(times):
+        raise BadInput(f"--at {text!r} is not a time such as 2026-03-01T08:00:00Z")
+    return int(times[0])
+
+
+def _chain(words: tuple[str, ...], source: str, log: EventLog, max_span: int | None) -> Chain:
+    """Arrows and plus signs between the types are allowed, so that a chain can be pasted from an alert."""
+    steps: list[tuple[str, ...]] = []
+    tied = False
+    for word in words:
+        for part in [word] if word in log.code else map(str.strip, _SIGNS.split(word)):
+            if part in log.code:
+                steps.append((*steps.pop(), part) if tied and steps else (part,))
+            elif part not in ("", "->", "→", "+"):
+                close = difflib.get_close_matches(part, log.names, n=1)
+                hint = f"; did you mean {close[0]}?" if close else ""
+                raise BadInput(f"source {source!r} has no event of type {part!r}{hint}")
+            tied = part == "+" or (tied and not part)
+    chain = Chain(tuple(steps), (max_span or log.end - log.start,) * (len(steps) - 1))
+    if not 0 < len(chain.episode) <= _MOST_STEPS:
+        raise BadInput(f"an episode has 1 to {_MOST_STEPS} steps")
+    if chain.together and len(set(chain.episode)) < len(chain.episode):
+        raise BadInput("a chain with + cannot have a type twice")
+    return chain
+
+
+def _show(lines: Iterable[str]) -> None:
+    click.echo("\n" + "\n".join(map(printable, lines)))

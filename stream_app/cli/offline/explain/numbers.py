@@ -1,0 +1,95 @@
+"""One chain's numbers over a stretch of events: its count, its occurrences, its links and its surprise."""
+
+import math
+import statistics
+from collections.abc import Iterator
+from itertools import pairwise
+
+from pfse import Events, Query
+from pfse.chains import Chain, EventLog, Nominee, as_episode, confirm, measure_chain, occurrences
+from pfse.episodes.counts import count_distribution
+from pfse.episodes.surprise import LEVEL, explain_surprise
+from stream_app.cli.output.chart import chart
+from stream_app.engine.analysers.alerts.thresholds import LINKED, AlertThresholds
+from stream_app.model.records import timestamp
+from stream_app.model.text import chain_text, duration_text
+from stream_app.settings.values import SECOND
+
+_SHOWN = 5
+
+
+def frequency(log: EventLog, chain: Chain, query: Query) -> Iterator[str]:
+    found = measure_chain(log, chain, log.start, query)
+    count_error = f" ± {found.expected_count_error:.3f}" * (found.expected_count_error > 0)
+    error = f" ± {found.probability_error:.3f}" * (found.probability_error > 0)
+    frequent = "frequent" if found.probability >= query.threshold and found.probability else "not frequent"
+    yield f"Expected count: {found.expected_count:,.6f}{count_error}"
+    yield (
+        f"Pr(count ≥ {query.min_count}) = {found.probability:.6f}{error}: "
+        f"{frequent} at {query.min_probability:g}"
+    )
+    if query.method != "optimized":
+        yield f"Those are by {query.method}, {query.frequency}. The chart is by optimized."
+    chances, sampling_error = count_distribution(*as_episode(log, chain, log.start), query.max_span)
+    yield ""
+    yield from chart(chances, query.min_count)
+    if sampling_error:
+        yield f"The events are too dense for an exact chart. It is of sampled worlds, ± {sampling_error:.3f}."
+
+
+def latest_occurrences(log: EventLog, chain: Chain, query: Query) -> Iterator[str]:
+    found = [
+        each for each in occurrences(log, chain, log.start) if each.duration <= (query.max_span or math.inf)
+    ]
+    if not found:
+        yield "It never occurs within max_span."
+        return
+    mean = statistics.fmean(each.probability for each in found)
+    likely = [each for each in found if 2 * each.probability >= mean]
+    yield "Latest occurrences, with each event's probability and time after the first"
+    for each in likely[-_SHOWN:]:
+        text, before = "", each.times[0]
+        for name, time, probability in each.events(log, chain):
+            after = f", +{(time - each.times[0]) / SECOND:g}s" * (time > each.times[0])
+            text += (
+                "" if not text else " → " if time > before else " + "
+            ) + f"{name} ({probability:.2f}{after})"
+            before = time
+        yield f"  {timestamp(each.times[0]):<24}  {text}"
+    if gaps := [statistics.median_low(gap) for gap in zip(*(each.gaps for each in likely), strict=True)]:
+        yield "Typical gaps: " + ", ".join(f"{gap / SECOND:g}s" for gap in gaps)
+
+
+def links(log: EventLog, chain: Chain, thresholds: AlertThresholds) -> Iterator[str]:
+    """The test that alerts use, for each two neighbouring types at the time scale that suits them best."""
+    yield "Links, as alerts test them"
+    for pair in pairwise(chain.episode):
+        tied = any(set(pair) <= set(step) for step in chain.together)
+        name = chain_text(pair, chain.together)
+        if pair[0] == pair[1]:
+            yield f"  {name}: a repeat is no link"
+            continue
+        scales = [0] if tied else thresholds.scales[1:].tolist()
+        tested = (confirm(log, Nominee(*pair, scale), log.start) for scale in scales)
+        link = max(tested, key=lambda each: each.evidence)
+        if link.evidence < LINKED:
+            yield f"  {name}: no more often than by chance, at any time scale"
+        else:
+            within = "" if tied else f" within {duration_text(link.reach)}"
+            figures = f"against {link.chance:,.1f} by chance, p-value {p_text(math.exp(-link.evidence))}"
+            yield f"  {name}: {len(link.rows):,} times{within}, {figures}"
+
+
+def surprise(events: Events, episode: tuple[str, ...], count: float, query: Query) -> Iterator[str]:
+    """The test of `pfse mine`, which asks whether every step of the episode is needed."""
+    (count, chance, p_value), reason = explain_surprise(events, episode, query.max_span, count)
+    surprising = p_value <= LEVEL
+    yield (
+        f"Surprise: {count:,.1f} against {chance:,.1f} by chance, "
+        f"p-value {p_text(p_value)}: {'surprising' if surprising else 'not surprising'} at {LEVEL:g}"
+    )
+    yield f"  {'The closest explanation, ruled out' if surprising else 'Not ruled out'}: {reason}."
+
+
+def p_text(p_value: float) -> str:
+    return f"{p_value:.2g}" if p_value > 1e-300 else "<1e-300"

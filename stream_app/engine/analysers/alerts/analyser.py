@@ -1,0 +1,309 @@
+"""When alerting looks at a source, and what it saves.
+
+Each window with new events gets a quick sweep at the fast time scales. A *review* comes four times in a
+window's length. It adds the new events to the recent log, and *searches* that log at all scales: for slow
+chains, broken routines and incidents that have stopped. It also learns. A quick sweep that finds something
+starts a search at once, so every alert rests on the same evidence.
+
+Records depend on the windows and the saved state alone.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Literal
+
+from pfse.chains import EventLog, Nominee, nominate
+from stream_app.engine.analysers.alerts.detection.breaks import find_breaks, is_broken
+from stream_app.engine.analysers.alerts.detection.detector import Detector
+from stream_app.engine.analysers.alerts.ignore import is_ignored
+from stream_app.engine.analysers.alerts.lifecycle.incident import Incident
+from stream_app.engine.analysers.alerts.lifecycle.incidents import Incidents
+from stream_app.engine.analysers.alerts.lifecycle.report import report
+from stream_app.engine.analysers.alerts.memory.history import History
+from stream_app.engine.analysers.alerts.memory.recent import RecentEvents
+from stream_app.engine.analysers.alerts.memory.routines import Routines
+from stream_app.engine.analysers.alerts.state import SavedAlerts, Schedule, merge
+from stream_app.engine.analysers.alerts.survey import Survey
+from stream_app.engine.analysers.base import Analyser, Output
+from stream_app.engine.analysers.window import Window
+from stream_app.engine.config import EngineConfig
+from stream_app.engine.result import Highlight, Miss, SourceView
+from stream_app.model.records import AlertRecord, Cause
+
+#: A review searches the log once this share of it is new, or after this many windows. A sparse source with
+#: a long log then costs little for each event.
+_NEW_SHARE, _OVERDUE = 1 / 16, 4
+
+#: The quick sweep looks at this many times `alert_count` of each type's latest events.
+_LATEST = 6
+
+#: A firing incident is counted this many times from one review to the next.
+_WATCHES = 3
+
+#: A source with no more events than this, and no link, has not had its warm-up.
+_FEW_EVENTS = 256
+
+MOST_MISSES = 16
+
+#: A link needs about this many hits to be learned.
+_FEWEST_HITS = 2.5
+
+
+class Alerts(Analyser[SavedAlerts]):
+    """Decides which of a source's chains a person should see."""
+
+    __slots__ = (
+        "_changed",
+        "_config",
+        "_learned",
+        "_life",
+        "_logs",
+        "_thresholds",
+        "history",
+        "incidents",
+        "misses",
+        "routines",
+    )
+
+    name = "alerts"
+    state_type = SavedAlerts
+
+    def __init__(self, config: EngineConfig, saved: Sequence[SavedAlerts]) -> None:
+        self._config = config
+        thresholds = self._thresholds = config.alerts
+        state = merge(saved, thresholds.window)
+        self._life = state.life
+        self._logs = {line: RecentEvents(thresholds.horizon, chunks) for line, chunks in state.logs.items()}
+        self.history = History(thresholds.horizon, state.baselines or ())
+        self.routines = Routines(state.routines or ())
+        self.incidents = Incidents(config.descriptions, state.firing, state.past or ())
+        self.misses: tuple[Miss, ...] = ()
+        # Whether anything has changed since the last save, and whether the larger parts have.
+        self._changed = self._learned = False
+
+    def in_warm_up(self, time: int) -> bool:
+        warm_up, window = self._thresholds.warm_up, self._thresholds.window
+        return warm_up > 0 and any(start - window <= time < start + warm_up for start in self._life.warm_ups)
+
+    def update(self, window: Window, output: Output) -> None:
+        schedule = self._life.timelines.get(window.timeline) or self._begin(window)
+        times = window.events.times
+        if not schedule.pending and len(times) and times[-1] >= schedule.logged:
+            schedule.pending = self._changed = True
+        if window.first_arrival is not None and self._life.young:
+            self._warm_up_when_live(window, window.first_arrival)
+        review = window.end >= self._next_review(window.timeline, schedule)
+        if review and self._log(window, schedule):
+            output.records += self._search(window, schedule, review)
+        elif self.incidents.firing or self._may_have_new_hit(window):
+            survey = self._sweep(window)
+            if survey.nominees and self._detector(survey).has_candidate():
+                output.records += self._search(window, schedule, review=False)
+            elif self.incidents.firing:
+                output.records += self._follow(survey, self.incidents.firing, regrow=False)
+
+    def due(self, timeline: int) -> int | None:
+        schedule = self._life.timelines.get(timeline)
+        if schedule and (schedule.pending or self._firing_on(timeline)):
+            return self._next_review(timeline, schedule)
+        return None
+
+    def rewind(self, timeline: int, end: int) -> None:
+        if schedule := self._life.timelines.get(timeline):
+            schedule.logged, schedule.searched = min(schedule.logged, end), min(schedule.searched, end)
+            for incident in self._firing_on(timeline):
+                incident.low_since = None
+            self._changed = True
+
+    def drop(self, timeline: int) -> None:
+        self._life.timelines.pop(timeline, None)
+        self._logs.pop(timeline, None)
+        self._changed = True
+
+    def retention(self) -> int:
+        """A source that is forgotten would warm up again, so it is kept until its room is needed."""
+        return 2**62
+
+    def save(self, whole: bool) -> SavedAlerts | None:
+        if not (whole or self._changed):
+            return None
+        state = SavedAlerts(self._life, self.incidents.firing)
+        if whole or self._learned:
+            state.past, state.routines = self.incidents.past, self.routines.all
+            state.baselines = list(self.history.baselines.values())
+        for timeline, log in self._logs.items():
+            if whole or log.unsaved is None:
+                state.logs[timeline] = log.chunks
+            elif log.unsaved:
+                state.chunks[timeline] = log.unsaved
+            log.unsaved = []
+        self._changed = self._learned = False
+        return state
+
+    def show(self, view: SourceView) -> None:
+        firing, descriptions = self.incidents.firing, self._config.descriptions
+        view.incidents = tuple(report(view.source, incident, descriptions) for incident in firing)
+        view.warming, view.misses = self.in_warm_up(view.window_end or view.newest or 0), self.misses
+        if firing or self.routines.all:
+            view.top = tuple(self._highlights())
+
+    def _highlights(self) -> Iterator[Highlight]:
+        for each in self.incidents.firing:
+            chain = each.chain
+            yield Highlight(
+                chain.episode, each.count, "incident", chain.together, each.usual, each.id, each.last
+            )
+        for routine in sorted(self.routines.all, key=lambda each: -each.count):
+            chain = routine.chain
+            ignored = is_ignored(chain.episode, self._config.settings.ignore)
+            status: Literal["ignored", "routine"] = "ignored" if ignored else "routine"
+            yield Highlight(chain.episode, routine.count, status, chain.together, routine.usual)
+
+    def _begin(self, window: Window) -> Schedule:
+        life = self._life
+        if not life.warm_ups or life.age < self._thresholds.warm_up:
+            life.warm_ups = [*life.warm_ups[:3], window.born]
+        start = min(max(window.born, window.start), window.end - 1)
+        life.timelines[window.timeline] = Schedule(start, start)
+        self._changed = True
+        return life.timelines[window.timeline]
+
+    def _warm_up_when_live(self, window: Window, first_arrival: int) -> None:
+        """A few old events that arrive just before a new source's live ones must not use up its warm-up."""
+        life = self._life
+        if self.history.baselines or sum(map(len, self._logs.values())) > _FEW_EVENTS:
+            life.young, self._changed = False, True
+        elif abs(window.end - first_arrival) <= self._thresholds.window:
+            if first_arrival - life.warm_ups[-1] > self._thresholds.review_every // _WATCHES:
+                life.warm_ups = [*life.warm_ups, first_arrival]
+            life.young, self._changed = False, True
+
+    def _next_review(self, timeline: int, schedule: Schedule) -> int:
+        """The next in the regular series, or an earlier one at which an incident can resolve."""
+        every = self._thresholds.review_every
+        time = (schedule.logged // every + 1) * every
+        for incident in self.incidents.firing:
+            if incident.low_since is not None and incident.timeline == timeline:
+                time = min(time, incident.low_since + self._config.settings.patience)
+        return time
+
+    def _firing_on(self, timeline: int) -> list[Incident]:
+        return [incident for incident in self.incidents.firing if incident.timeline == timeline]
+
+    def _recent(self, timeline: int) -> RecentEvents:
+        if timeline not in self._logs:
+            self._logs[timeline] = RecentEvents(self._thresholds.horizon)
+        return self._logs[timeline]
+
+    def _log(self, window: Window, schedule: Schedule) -> bool:
+        """Add the events since the last review to the log. Returns whether it is time to search that."""
+        recent, length = self._recent(window.timeline), self._thresholds.window
+        schedule.unsearched += recent.add(window, schedule.logged)
+        self._life.age += min(window.end - schedule.logged, length)
+        schedule.logged, schedule.pending, self._changed = window.end, False, True
+        if self._firing_on(window.timeline):
+            return True
+        overdue = schedule.unsearched > 0 and window.end - schedule.searched >= _OVERDUE * length
+        return len(recent) >= 2 * _FEWEST_HITS and (
+            overdue or schedule.unsearched >= _NEW_SHARE * len(recent)
+        )
+
+    def _may_have_new_hit(self, window: Window) -> bool:
+        """False for most windows of a sparse source, in which a new event has no other just before it."""
+        times = window.events.times
+        if len(times) < max(2 * self._thresholds.query.min_count, 3):
+            return False
+        new_from, reach = window.previous_end, self._thresholds.fast_reach
+        first, before, last = times[-3:].tolist()
+        if new_from is None or first >= new_from:
+            return True
+        return bool(last - before <= reach or (before >= new_from and before - first <= reach))
+
+    def _sweep(self, window: Window) -> Survey:
+        thresholds, times = self._thresholds, window.events.times
+        log = EventLog(window.events, max(window.start, min(window.born, window.end - 1)), window.end)
+        new_from = window.start if window.previous_end is None else window.previous_end
+        nominees: list[Nominee] = []
+        if len(times) and times[-1] >= new_from and not self.in_warm_up(window.end - 1):
+            least = 0.7 * thresholds.query.min_count * thresholds.query.min_probability
+            nominees = nominate(
+                log,
+                thresholds.fast_scales,
+                least,
+                new_from,
+                window.start,
+                _LATEST * thresholds.query.min_count,
+            )
+        return Survey(window, log, nominees, thresholds, self._config.settings.ignore)
+
+    def _detector(self, survey: Survey) -> Detector:
+        is_muted = partial(self._is_muted, survey.window)
+        return Detector(
+            survey, self.history, self.routines, self.incidents, self.in_warm_up, is_muted, self._life.age
+        )
+
+    def _is_muted(self, window: Window, episode: Sequence[str]) -> bool:
+        return self._muted(window, episode) is not None
+
+    def _muted(self, window: Window, episode: Sequence[str]) -> Cause | None:
+        if is_ignored(episode, self._config.settings.ignore):
+            return "ignored"
+        return None
+
+    def _search(self, window: Window, schedule: Schedule, review: bool) -> Iterator[AlertRecord]:
+        thresholds = self._thresholds
+        log = self._recent(window.timeline).log(window)
+        least = min(_FEWEST_HITS, 0.7 * thresholds.query.min_count * thresholds.query.min_probability)
+        nominees = nominate(log, thresholds.scales, least, min(schedule.searched, window.start), window.start)
+        survey = Survey(window, log, nominees, thresholds, self._config.settings.ignore)
+        older, detector = list(self.incidents.firing), self._detector(survey)
+        yield from detector.search(schedule.searched)
+        self._note(detector.misses)
+        yield from self._follow(survey, older, regrow=True)
+        if review:
+            yield from self._review(survey, schedule)
+        self._changed = self._learned = True
+
+    def _follow(self, survey: Survey, incidents: list[Incident], regrow: bool) -> Iterator[AlertRecord]:
+        every = self._thresholds.review_every // _WATCHES or 1
+        for incident in incidents:
+            self._changed = True
+            if cause := self._muted(survey.window, incident.chain.episode):
+                self._learned = True
+                yield self.incidents.resolve(survey, incident, cause, self._life.age)
+            elif incident.timeline == survey.window.timeline:
+                if regrow or incident.watched // every != survey.window.end // every:
+                    incident.watch(survey)
+                in_reach = regrow or incident.stretch_start(survey) >= survey.window.start
+                if in_reach and (record := self.incidents.rename(survey, incident, regrow)):
+                    yield record
+
+    def _review(self, survey: Survey, schedule: Schedule) -> Iterator[AlertRecord]:
+        window, age = survey.window, self._life.age
+        for incident in self._firing_on(window.timeline):
+            if is_broken(survey, incident, self.routines) if incident.routine else incident.goes_on(survey):
+                incident.low_since = None
+                continue
+            if incident.low_since is None:
+                incident.low_since = window.end
+            if window.end - incident.low_since >= self._config.settings.patience:
+                silent = window.silent_since is not None and not len(window.events)
+                yield self.incidents.resolve(survey, incident, "silent" if silent else "stopped", age)
+        if not self.in_warm_up(window.end - 1):
+            yield from find_breaks(survey, self.routines, self.incidents, partial(self._is_muted, window))
+        usual = {n.pair: level for n in survey.nominees if (level := self.history.usual(n.pair, window.end))}
+        self.routines.update(survey, usual, age, self.in_warm_up(max(schedule.searched, window.born)))
+        self.history.forget(age - self._thresholds.memory)
+        self.incidents.forget(age - self._thresholds.memory)
+        schedule.searched, schedule.unsearched = window.end, 0
+
+    def _note(self, misses: list[Miss]) -> None:
+        """Keep the nearest miss of each link, for the few nearest links that have not alerted since."""
+        alerted = {pair for incident in self.incidents.firing for pair in incident.pairs}
+        nearest = {
+            miss.link: miss for miss in sorted([*self.misses, *misses], key=lambda each: each.nearness)
+        }
+        kept = sorted(
+            (nearest[link] for link in nearest if link not in alerted), key=lambda each: each.nearness
+        )
+        self.misses = tuple(kept[::-1][:MOST_MISSES])

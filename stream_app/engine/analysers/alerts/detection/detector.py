@@ -1,0 +1,206 @@
+"""Turns a survey's nominees into incidents, and learns from those that are no news."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from pfse.chains import Chain, Link, Nominee, Pair
+from stream_app.engine.analysers.alerts.detection.news import (
+    Candidate,
+    Judgement,
+    Past,
+    has_enough_hits,
+    is_promising,
+    judge,
+)
+from stream_app.engine.analysers.alerts.lifecycle.incident import Incident
+from stream_app.engine.analysers.alerts.lifecycle.incidents import Incidents
+from stream_app.engine.analysers.alerts.memory.history import History
+from stream_app.engine.analysers.alerts.memory.routines import Routines
+from stream_app.engine.analysers.alerts.survey import Survey
+from stream_app.engine.analysers.alerts.thresholds import LINKED, has_risen
+from stream_app.engine.result import Miss, Test
+from stream_app.model.records import AlertRecord
+
+#: A link that had this many hits in the warm-up belongs to it.
+_WARM_UP_HITS = 3
+
+
+class Detector:
+    """Lives for one survey. `is_muted` tells ignored and accepted chains, and `age` is the source's."""
+
+    def __init__(
+        self,
+        survey: Survey,
+        history: History,
+        routines: Routines,
+        incidents: Incidents,
+        in_warm_up: Callable[[int], bool],
+        is_muted: Callable[[Sequence[str]], bool],
+        age: int,
+    ) -> None:
+        self._survey, self._history, self._routines, self._incidents = survey, history, routines, incidents
+        self._in_warm_up, self._is_muted, self._age = in_warm_up, is_muted, age
+        self._now = survey.window.end
+        self._remembered = incidents.remembered()
+        self._owners = {pair: incident for incident in incidents.firing for pair in incident.pairs}
+        self.misses: list[Miss] = []
+
+    def has_candidate(self) -> bool:
+        """Whether a link of the window is worth a search of the whole log."""
+        survey = self._survey
+        for link, _, _ in filter(None, map(self._candidate, survey.nominees)):
+            if is_promising(survey, link) and survey.is_frequent(_chain_of(link), survey.window.start):
+                return True
+        return False
+
+    def search(self, new_from: int) -> Iterator[AlertRecord]:
+        """Judge the links that have had a hit since `new_from`, the strongest first."""
+        survey = self._survey
+        nominees = [nominee for nominee in survey.nominees if nominee.newest >= new_from]
+        self._learn_warm_up(nominees, new_from)
+        self._follow(nominees)
+        candidates = {each.link.pair: each for each in map(self._candidate, nominees) if each}
+        links = sorted((each.link for each in candidates.values()), key=lambda link: -link.evidence)
+        for incident in self._incidents.firing:
+            if links and not incident.is_usual:
+                links = self._absorb(incident, links)
+        left: list[Link] = []
+        while links:
+            link = links.pop(0)
+            if record := self._raise(candidates[link.pair]):
+                yield record
+                incident = self._incidents.firing[-1]
+                links, left = self._absorb(incident, links), self._absorb(incident, left)
+            else:
+                left.append(link)
+        noted = {link.pair for link in left if link.pair not in self._remembered}
+        for nominee in nominees:
+            owner = self._owners.get(nominee.pair)
+            if (owner is None or owner.is_usual) and (nominee.pair in noted or self._usual(nominee.pair)):
+                self._history.note(nominee, self._now, self._age)
+
+    def _usual(self, pair: Pair) -> float:
+        return self._history.usual(pair, self._now)
+
+    def _learn_warm_up(self, nominees: list[Nominee], new_from: int) -> None:
+        """Take what ran in the warm-up as usual, at the level that it would reach in a whole window."""
+        survey, window = self._survey, self._survey.window
+        if not (self._in_warm_up(window.start) or self._in_warm_up(window.end - 1)):
+            return
+        warming, length = self._in_warm_up(max(new_from, window.born)), survey.thresholds.window
+        for nominee in nominees:
+            if nominee.pair in self._owners or (self._usual(nominee.pair) and not warming):
+                continue
+            link = survey.link(nominee)
+            times = survey.log.times[link.rows[:, 0]]
+            if link.evidence >= LINKED and self._in_warm_up(int(times[:_WARM_UP_HITS][-1])):
+                covered = np.clip(times[-1] - times[0], length / 3, length) if len(times) > 4 else length
+                self._history.learn(nominee, nominee.excess * length / float(covered), self._now, self._age)
+
+    def _follow(self, nominees: list[Nominee]) -> None:
+        """An incident moves to the timeline on which its links go on, and notes how high they get."""
+        levels = {nominee.pair: nominee.excess for nominee in nominees if nominee.pair in self._owners}
+        for incident in self._incidents.firing:
+            if not levels.keys().isdisjoint(link.pair for link in incident.links):
+                incident.move_to(self._survey.window)
+                incident.links = [
+                    link._replace(excess=max(link.excess, levels.get(link.pair, 0.0)))
+                    for link in incident.links
+                ]
+
+    def _candidate(self, nominee: Nominee) -> Candidate | None:
+        """The nominee's link, if it is one and has not been accounted for."""
+        pair, survey = nominee.pair, self._survey
+        owner, earlier, usual = self._owners.get(pair), self._remembered.get(pair), self._usual(pair)
+        if owner is not None and not owner.is_usual:
+            return None
+        returning = owner is None and earlier is not None and earlier.reason == "new"
+        if usual and not returning and not has_risen(nominee.excess, usual):
+            return None
+        if self._is_muted(pair):
+            return None
+        start = earlier.resumes_from(self._now) if earlier is not None and returning else None
+        link = survey.link(nominee, start)
+        if link.evidence < LINKED:
+            return None
+        if usual and not returning and not has_risen(link.level(survey.log, survey.window.start), usual):
+            return None
+        return Candidate(link, start, known=returning or usual > 0)
+
+    def _absorb(self, incident: Incident, links: list[Link]) -> list[Link]:
+        left = self._incidents.absorb(self._survey, incident, links)
+        for pair in incident.pairs:
+            if self._owners.get(pair) is not incident:
+                self._owners[pair] = incident
+                self._history.unlearn(pair)
+        return left
+
+    def _raise(self, candidate: Candidate) -> AlertRecord | None:
+        survey, link = self._survey, candidate.link
+        if self._in_warm_up(self._now - 1):
+            return None
+        if not is_promising(survey, link):
+            self._miss(link, _chain_of(link), "surprising" if has_enough_hits(survey, link) else "frequent")
+            return None
+        past = Past(lambda pair: self._usual(pair) > 0, self._in_warm_up, self._routines.types)
+        judgement = judge(survey, candidate, past)
+        if self._is_muted(judgement.whole.episode):
+            return None
+        if judgement.failed is None:
+            return self._open(candidate, judgement)
+        self._miss(link, judgement.whole, judgement.failed)
+        if judgement.failed == "not timers" or (
+            judgement.failed == "not routine" and self._in_warm_up(survey.onset(link))
+        ):
+            # Neither will ever be news at this rate. Timers can be in step at every tick.
+            ticks = survey.log.rows(link.first, link.floor)
+            level = link.level(survey.log, survey.window.start)
+            if judgement.failed == "not timers":
+                level = float(
+                    survey.log.probabilities[ticks[survey.log.times[ticks] >= survey.window.start]].sum()
+                )
+            self._history.learn(link.nominee, level, self._now, self._age)
+        return None
+
+    def _miss(self, link: Link, chain: Chain, failed: Test) -> None:
+        figures = len(link.rows), link.chance, math.exp(-link.evidence), self._survey.onset(link), self._now
+        self.misses.append(Miss(chain.episode, chain.together, link.pair, failed, *figures))
+
+    def _open(self, candidate: Candidate, judgement: Judgement) -> AlertRecord:
+        survey, window, seed = self._survey, self._survey.window, candidate.link
+        risen = candidate.start is None and self._usual(seed.pair) > 0
+        links = [seed, *(link for link in judgement.links[1:] if risen or not self._usual(link.pair))]
+        times = survey.log.times[seed.rows[:, 0]]
+        times = times[times >= judgement.counted_from]
+        incident = Incident(
+            id=window.id("incident", judgement.chain.episode),
+            reason="rate" if risen else "new",
+            chain=judgement.chain,
+            whole=judgement.whole,
+            links=[link.nominee for link in links],
+            timeline=window.timeline,
+            started=window.end,
+            first=int(times[0]) - sum(judgement.whole.reaches),
+            last=int(times[0]),
+            pace=0 if risen else int(np.median(np.diff(times))) if len(times) > 1 else 0,
+            evidence=judgement.evidence,
+            day=window.end,
+        )
+        if risen:
+            incident.usual_level = self._usual(seed.pair)
+            count = survey.found(incident.chain, window.start).expected_count
+            incident.usual = incident.usual_level * count / seed.level(survey.log, window.start)
+        same = (self._remembered.get(pair) for pair in (seed.pair, *judgement.whole.pairs()))
+        earlier = next((each for each in same if each is not None and each.reason == incident.reason), None)
+        record = self._incidents.open(survey, incident, earlier, judgement.counted_from, seed.chance_share)
+        self._remembered = self._incidents.remembered()
+        if incident.is_usual:
+            for link in incident.links:
+                self._history.learn(link, link.excess, self._now, self._age)
+        return record
+
+
+def _chain_of(link: Link) -> Chain:
+    return Chain.of(link.pair, link.reach) if link.reach else Chain((link.pair,), ())

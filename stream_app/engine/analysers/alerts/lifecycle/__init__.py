@@ -1,0 +1,1 @@
+"""Incidents, from firing to resolving, and their records."""

@@ -1,0 +1,153 @@
+"""The events that have left the window, kept so that a slow chain can add up over about a day.
+
+The log is bounded. When it is full, the commonest types lose their oldest events first: a chain of common
+types shows within one window anyway, and a chatty tag must not crowd out a rare fault.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from pfse import Events
+from pfse.arrays import Bools
+from pfse.chains import EventLog
+from stream_app.engine.analysers.window import Window
+
+MOST_EVENTS = 4096
+
+#: New events are sorted into the log once they are this share of it, so the work follows what is new.
+_NEW_SHARE = 1 / 16
+
+
+class Chunk(msgspec.Struct, array_like=True, gc=False):
+    """The events in [start, end), as the bytes of their columns. `complete_from` is as in `EventLog`."""
+
+    start: int
+    end: int
+    names: list[str]
+    codes: bytes
+    times: bytes
+    probabilities: bytes
+    complete_from: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return len(self.times) // 8
+
+
+class _Part(NamedTuple):
+    events: Events
+    stop: int
+
+    @classmethod
+    def of(cls, chunk: Chunk, before: int) -> Self:
+        times = np.frombuffer(chunk.times, np.int64)
+        codes, probabilities = np.frombuffer(chunk.codes, np.int32), np.frombuffer(chunk.probabilities)
+        return cls(
+            Events.from_columns(chunk.names, codes, times, probabilities), int(times.searchsorted(before))
+        )
+
+
+class RecentEvents:
+    """One timeline's log, in chunks. Adding the same chunks again gives the same log, which restores it."""
+
+    __slots__ = ("_horizon", "chunks", "unsaved")
+
+    def __init__(self, horizon: int, saved: Iterable[Chunk] = ()) -> None:
+        self._horizon = horizon
+        self.chunks: list[Chunk] = []
+        for chunk in saved:
+            self._append(chunk)
+        self.unsaved: list[Chunk] | None = []
+
+    def __len__(self) -> int:
+        return sum(map(len, self.chunks))
+
+    def add(self, window: Window, start: int) -> int:
+        """Keep the window's events from `start` on. Returns how many those are."""
+        first = int(window.events.times.searchsorted(start))
+        if first == len(window.events):
+            return 0
+        chunk = _chunk(window.events, slice(first, None), start, window.end, {})
+        self._append(chunk)
+        # Past the size of the log, it is cheaper to save the log than what was added to it.
+        if self.unsaved is not None and len(chunk) + sum(map(len, self.unsaved)) <= MOST_EVENTS:
+            self.unsaved.append(chunk)
+        else:
+            self.unsaved = None
+        return len(chunk)
+
+    def log(self, window: Window) -> EventLog:
+        """The window's events, after those that came before it."""
+        start = window.end - self._horizon
+        parts = [*self._parts(window.start), _Part(window.events, len(window.events))]
+        events = _join(parts, start)
+        cuts = self.chunks[0].complete_from if self.chunks else {}
+        known = set(events.names)
+        complete_from = {name: min(time, window.start) for name, time in cuts.items() if name in known}
+        start = max(start, self.chunks[0].start) if self.chunks else window.start
+        return EventLog(events, min(start, window.start), window.end, complete_from)
+
+    def _parts(self, before: int) -> list[_Part]:
+        """Where chunks overlap, as they do after a timeline has gone back, the later one counts."""
+        parts = []
+        for chunk in reversed(self.chunks):
+            parts.append(_Part.of(chunk, before))
+            before = min(before, chunk.start)
+        return parts[::-1]
+
+    def _append(self, chunk: Chunk) -> None:
+        self.chunks.append(chunk)
+        first, new = self.chunks[0], sum(map(len, self.chunks[1:]))
+        if len(first) <= MOST_EVENTS and new <= max(_NEW_SHARE * len(first), 16):
+            return
+        start = max(first.start, chunk.end - self._horizon)
+        events = _join(self._parts(chunk.end), start)
+        keep, cuts = _thin(events)
+        cuts = {name: time for name, time in (first.complete_from | cuts).items() if time > start}
+        self.chunks = [_chunk(events, keep, start, chunk.end, cuts)]
+
+
+def _join(parts: list[_Part], start: int) -> Events:
+    """The parts' events from `start` on."""
+    if len(parts) == 1 and not (
+        parts[0].stop < len(parts[0].events) or (parts[0].events.times[:1] < start).any()
+    ):
+        return parts[0].events
+    names = sorted({name for part in parts for name in part.events.names})
+    code = dict(zip(names, range(len(names)), strict=True))
+    codes = [np.array([code[name] for name in e.names], np.int32)[e.codes[:stop]] for e, stop in parts]
+    times = np.concatenate([events.times[:stop] for events, stop in parts])
+    probabilities = np.concatenate([events.probabilities[:stop] for events, stop in parts])
+    rows = slice(int(times.searchsorted(start)), None)
+    return Events.from_columns(names, np.concatenate(codes)[rows], times[rows], probabilities[rows])
+
+
+def _thin(events: Events) -> tuple[slice | Bools, dict[str, int]]:
+    """Which events to keep, and the time of the first that is kept of each type that loses some.
+
+    Each type keeps its latest events, up to the highest number that fits in the log. With room for 10 and
+    types of 2, 6 and 50 events, that number is 4.
+    """
+    if len(events) <= MOST_EVENTS:
+        return slice(None), {}
+    counts = np.bincount(events.codes, minlength=len(events.names))
+    ordered = np.sort(counts)
+    most = int(((MOST_EVENTS - (ordered.cumsum() - ordered)) // np.arange(len(counts), 0, -1)).max())
+    by_type = events.codes.argsort(kind="stable")
+    ends = counts.cumsum()
+    keep = np.empty(len(events), np.bool_)
+    keep[by_type] = np.repeat(ends, counts) - np.arange(len(events)) <= most
+    cut = np.flatnonzero(counts > most)
+    firsts = events.times[by_type[ends[cut] - max(most, 1)]]
+    return keep, {events.names[code]: time for code, time in zip(cut.tolist(), firsts.tolist(), strict=True)}
+
+
+def _chunk(events: Events, rows: slice | Bools, start: int, end: int, cuts: dict[str, int]) -> Chunk:
+    codes = events.codes[rows]
+    used = np.bincount(codes, minlength=len(events.names)).astype(np.bool_)
+    names = [name for name, kept in zip(events.names, used.tolist(), strict=True) if kept]
+    columns = used.cumsum(dtype=np.int32)[codes] - np.int32(1), events.times[rows], events.probabilities[rows]
+    code_bytes, time_bytes, probability_bytes = (column.tobytes() for column in columns)
+    return Chunk(start, end, names, code_bytes, time_bytes, probability_bytes, cuts)
