@@ -1,1 +1,1 @@
-"""Windows, clocks, episodes, incidents and their records. No I/O, no wall clock, no asyncio."""
+"""Timelines, windows, episodes, incidents and their records. No I/O, no wall clock, no asyncio."""

@@ -9,10 +9,13 @@ from hypothesis import strategies as st
 
 import pfse
 from pfse.synthetic import plant
+from stream_app.engine.analysers import registry
+from stream_app.engine.analysers.base import Analyser
 from stream_app.engine.engine import Engine
 from stream_app.model.batch import Batch
 from stream_app.settings import Settings
-from tests.support.engine import ORIGIN, Worker, assert_same_records, of_kind, played, replayed, stamp
+from tests.support.alerts import cycle, noise
+from tests.support.engine import HOUR, ORIGIN, Worker, assert_same_records, of_kind, played, replayed, stamp
 
 
 def fold(readings, key, reach):
@@ -126,6 +129,25 @@ def test_records_depend_on_the_events_alone(events, chosen, live, random):
             worker.restart()
     assert_same_records(worker.finish(), replayed(events, **chosen))
     assert not worker.counts.rejected
+
+
+def test_skipping_windows_changes_no_record(monkeypatch):
+    class Restless(Analyser):
+        name = "restless"
+
+        def due(self, timeline):
+            return 0
+
+        def update(self, window, output):
+            ends.append(window.end)
+
+    ends, events = [], noise(6 * HOUR, rate=0.004, types=5) + cycle("ABC", 2 * HOUR, 3 * HOUR, period=150)
+    skipping = replayed(events)
+    assert of_kind(skipping, "alert.resolved")
+    assert of_kind(skipping, "episode.faded")
+    monkeypatch.setattr(registry, "ANALYSERS", [*registry.ANALYSERS, Restless])
+    assert replayed(events) == skipping
+    assert len(ends) > 2 * len(of_kind(skipping, "window.mined"))
 
 
 def test_plant_records_do_not_depend_on_threads_or_restarts():
