@@ -16,13 +16,14 @@ Nothing is carried from one window to the next, except which episodes have enter
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 
 from pfse.episodes.core import cost
-from pfse.episodes.core.index import code_of, index_events
+from pfse.episodes.core.index import EventIndex, code_of, index_events
 from pfse.episodes.core.workspace import LIMIT, PROBABILITY, SPENT, UNLIMITED, make_meter, workspace
 from pfse.episodes.mining import search
 from pfse.episodes.probability.evaluate import NO_SPANS, UNSURE, EpisodeBatch, evaluate
@@ -104,7 +105,9 @@ def _follow(
     for first, second in links:
         onward[first].add(second)
     chains: list[tuple[Steps, bool]] = []
-    level, length, candidates = links, 2, 0
+    # Repeats of one type are never surprising, so they matter only if they can lead on to another.
+    level = [(first, second) for first, second in links if onward[first] != {first}]
+    length, candidates = 2, 0
     while level and length <= (max_length or length):
         if (found := counter.screen(level)) is None:
             return chains, candidates, length - 1
@@ -122,13 +125,16 @@ class _Counter:
     """Finds out which episodes of one window are frequent, under the budget."""
 
     def __init__(self, events: Events, query: Query) -> None:
-        self._index = index = index_events(events, query.max_span)
+        self._events, self._query = events, query
         enough = min(query.threshold + largest_error(WORLDS), PROBABILITY_ONLY)
         self._criteria = make_criteria(query, len(events), enough)
         self._least = max(query.threshold, math.ulp(0.0))
-        self._space = workspace(len(events), len(index.groups), query.state_budget)
         self._meter = make_meter(query.work_budget)
-        self._sizes = index.groups[1:] - index.groups[:-1]
+
+    @cached_property
+    def _index(self) -> EventIndex:
+        """Not built for a window without links."""
+        return index_events(self._events, self._query.max_span)
 
     def screen(self, level: list[Steps]) -> list[tuple[Steps, bool]] | None:
         """Those that may be frequent, each with whether it surely is. None if the budget runs out.
@@ -139,7 +145,8 @@ class _Counter:
         found = [
             (steps, p != UNSURE) for steps, p in zip(level, probabilities, strict=False) if p >= self._least
         ]
-        events = sum([self._sizes.item(code) for steps, _ in found for code in steps])
+        start = self._index.groups.item
+        events = sum([start(code + 1) - start(code) for steps, _ in found for code in steps])
         return found if self.charge(cost.WINDOW_RESULT * len(found) + cost.TEST_EVENT * events) else None
 
     def decide(self, names: Sequence[Any], episodes: list[Episode]) -> list[bool]:
@@ -160,9 +167,10 @@ class _Counter:
     def _probabilities(self, episodes: list[Steps], allowance: int) -> list[float]:
         steps = np.fromiter(chain.from_iterable(episodes), np.uint32)
         bounds = np.fromiter(accumulate(map(len, episodes), initial=0), np.int64)
-        batch = EpisodeBatch(steps, bounds, NO_SPANS, self._space.ends, allowance)
+        space = workspace(len(self._events), len(self._index.groups), self._criteria.states)
+        batch = EpisodeBatch(steps, bounds, NO_SPANS, space.ends, allowance)
         table = np.empty((len(episodes), 4))
-        done = evaluate(self._index, batch, self._criteria, table, self._space, self._meter)
+        done = evaluate(self._index, batch, self._criteria, table, space, self._meter)
         return list(table[:done, PROBABILITY].tolist())
 
 
