@@ -62,8 +62,6 @@ PRICED_STEPS, PRICED_COUNTS = 12, 256
 
 # The search for surprising episodes: a linked chain, and each event that its test of significance reads.
 CHAIN, TEST_EVENT = 2_000, 50
-#: The most that is spent on the exact probability of a chain before it is known to be surprising.
-SCREEN = 20_000
 
 # The paper's methods: a candidate, and each step of recognising its occurrences.
 PAPER_CANDIDATE, PAPER_STEP = 50, 4

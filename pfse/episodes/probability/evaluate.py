@@ -16,7 +16,6 @@ from pfse.episodes.core.workspace import (
     PROBABILITY,
     PROBABILITY_ERROR,
     SPENT,
-    UNLIMITED,
     Ends,
     Workspace,
 )
@@ -27,8 +26,6 @@ from pfse.jit import as_int64, borrowing_kernel, short_loops
 
 #: In place of the probability of an episode that a bound ruled out.
 PRUNED = -1.0
-#: In place of one that would take more work than the batch allows an episode.
-UNSURE = 2.0
 
 
 class EpisodeBatch(NamedTuple):
@@ -41,8 +38,6 @@ class EpisodeBatch(NamedTuple):
     bounds: Ints
     spans: Ints
     ends: Ends
-    #: The most work for the exact probability of one episode.
-    allowance: int = UNLIMITED
 
 
 NO_SPANS = np.empty((0, 2), np.int64)
@@ -82,16 +77,7 @@ def evaluate(
         elif prune and at_most(ends, first, last, criteria.target, enough, needed, meter) < enough:
             numbers[PROBABILITY] = PRUNED
         else:
-            limit = meter[LIMIT]
-            own_limit = meter[SPENT] + batch.allowance
-            if own_limit < limit:
-                meter[LIMIT] = own_limit
             outcome = tail_probability(index, episode, ends, (first, last), criteria, space.scratch, meter)
-            if own_limit < limit:
-                meter[LIMIT] = limit
-                if meter[SPENT] > own_limit:
-                    numbers[PROBABILITY], meter[SPENT] = UNSURE, own_limit
-                    continue
             numbers[PROBABILITY], numbers[PROBABILITY_ERROR] = outcome.probability, outcome.error
             if outcome.whole:
                 numbers[EXPECTED_COUNT], numbers[EXPECTED_COUNT_ERROR] = outcome.mean, outcome.mean_error

@@ -22,18 +22,24 @@ from typing import Any
 
 import numpy as np
 
+from pfse.arrays import Floats
 from pfse.episodes.core import cost
 from pfse.episodes.core.index import EventIndex, code_of, index_events
-from pfse.episodes.core.workspace import LIMIT, PROBABILITY, SPENT, UNLIMITED, make_meter, workspace
+from pfse.episodes.core.workspace import LIMIT, PROBABILITY, PROBABILITY_ERROR, SPENT, make_meter, workspace
 from pfse.episodes.mining import search
-from pfse.episodes.probability.evaluate import NO_SPANS, UNSURE, EpisodeBatch, evaluate
+from pfse.episodes.probability.evaluate import NO_SPANS, EpisodeBatch, evaluate
 from pfse.episodes.probability.sampling import WORLDS, largest_error
-from pfse.episodes.probability.tail import PROBABILITY_ONLY, make_criteria
+from pfse.episodes.probability.tail import PROBABILITY_ONLY, Criteria, make_criteria
 from pfse.episodes.query import Query
 from pfse.episodes.results import Episode, Slide, in_order
 from pfse.episodes.surprise import LEVEL, surprise
-from pfse.episodes.surprise.scene import LINK, Scene
+from pfse.episodes.surprise.significance import SignificanceTest
 from pfse.events import Events, possible
+
+#: A chain whose exact probability is costly seldom proves surprising. So it first gets a rough estimate, from
+#: this many states and worlds, which is too low by more than the error once in a million million times.
+_ROUGH_STATES, _ROUGH_WORLDS = 12, 64
+_ROUGH_ERROR = math.sqrt(math.log(1e12) / (2 * _ROUGH_WORLDS))
 
 #: An episode as the codes of its types.
 Steps = tuple[int, ...]
@@ -72,8 +78,8 @@ def _by_links(events: Events, query: Query, followed: set[Episode]) -> Slide:
     common = np.count_nonzero(np.bincount(events.codes, events.probabilities) >= query.least_mass)
     if not common or (common < 2 and not followed):
         return Slide([], list(followed), 0, 0, 0, None, 0, 0, settled=True)
-    test, counter, names = Scene(events, query.max_span), _Counter(events, query), events.names
-    links = test.linked_codes(LINK._replace(mass=max(LINK.mass, query.least_mass)))
+    test, counter, names = SignificanceTest(events, query.max_span), _Counter(events, query), events.names
+    links = test.links(query.least_mass)
     chains, candidates, cut = _follow(links, counter, query.max_length)
     work = counter.restart()
 
@@ -128,6 +134,9 @@ class _Counter:
         self._events, self._query = events, query
         enough = min(query.threshold + largest_error(WORLDS), PROBABILITY_ONLY)
         self._criteria = make_criteria(query, len(events), enough)
+        self._rough = self._criteria._replace(
+            states=min(query.state_budget, _ROUGH_STATES), worlds=_ROUGH_WORLDS
+        )
         self._least = max(query.threshold, math.ulp(0.0))
         self._meter = make_meter(query.work_budget)
 
@@ -139,11 +148,14 @@ class _Counter:
     def screen(self, level: list[Steps]) -> list[tuple[Steps, bool]] | None:
         """Those that may be frequent, each with whether it surely is. None if the budget runs out.
 
-        Most hard ones prove unsurprising, so they are not worked out yet. All are charged for that test.
+        Each is charged for its test of significance, whether or not it will need one.
         """
-        probabilities = self._probabilities(level, cost.SCREEN)
+        table = self._evaluate(level, self._rough)
+        numbers = zip(
+            level, table[:, PROBABILITY].tolist(), table[:, PROBABILITY_ERROR].tolist(), strict=False
+        )
         found = [
-            (steps, p != UNSURE) for steps, p in zip(level, probabilities, strict=False) if p >= self._least
+            (steps, not error) for steps, p, error in numbers if p + _ROUGH_ERROR * bool(error) >= self._least
         ]
         start = self._index.groups.item
         events = sum([start(code + 1) - start(code) for steps, _ in found for code in steps])
@@ -152,7 +164,9 @@ class _Counter:
     def decide(self, names: Sequence[Any], episodes: list[Episode]) -> list[bool]:
         """Whether each is frequent. The list stops short if the budget runs out."""
         coded = [tuple([code_of(names, name) for name in episode]) for episode in episodes]
-        return [p >= self._least for p in self._probabilities(coded, UNLIMITED)] if coded else []
+        return (
+            (self._evaluate(coded, self._criteria)[:, PROBABILITY] >= self._least).tolist() if coded else []
+        )
 
     def charge(self, work: int) -> bool:
         """Returns whether the budget holds."""
@@ -164,14 +178,14 @@ class _Counter:
         used, self._meter[SPENT] = min(self._meter.tolist()), 0
         return int(used)
 
-    def _probabilities(self, episodes: list[Steps], allowance: int) -> list[float]:
+    def _evaluate(self, episodes: list[Steps], criteria: Criteria) -> Floats:
         steps = np.fromiter(chain.from_iterable(episodes), np.uint32)
         bounds = np.fromiter(accumulate(map(len, episodes), initial=0), np.int64)
         space = workspace(len(self._events), len(self._index.groups), self._criteria.states)
-        batch = EpisodeBatch(steps, bounds, NO_SPANS, space.ends, allowance)
+        batch = EpisodeBatch(steps, bounds, NO_SPANS, space.ends)
         table = np.empty((len(episodes), 4))
-        done = evaluate(self._index, batch, self._criteria, table, space, self._meter)
-        return list(table[:done, PROBABILITY].tolist())
+        done = evaluate(self._index, batch, criteria, table, space, self._meter)
+        return table[:done]
 
 
 def _by_search(events: Events, query: Query, followed: set[Episode]) -> Slide:

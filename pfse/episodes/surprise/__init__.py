@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from pfse.episodes.counts import expected_counts
 from pfse.episodes.query import Span
 from pfse.episodes.results import Episode
-from pfse.episodes.surprise.scene import LEVEL, Scene, Verdict
+from pfse.episodes.surprise.significance import LEVEL, Explanation, SignificanceTest
 from pfse.events import Events
 
 __all__ = ["LEVEL", "Surprise", "explain_surprise", "surprise"]
@@ -20,8 +20,8 @@ class Surprise(NamedTuple):
     p_value: float
 
     @classmethod
-    def of(cls, count: float, verdict: Verdict) -> Self:
-        return cls(count, count * verdict.share, verdict.p_value if count else 1.0)
+    def of(cls, count: float, closest: Explanation) -> Self:
+        return cls(count, count * closest.share, closest.p_value if count else 1.0)
 
 
 def surprise(
@@ -35,18 +35,16 @@ def surprise(
         return []
     if counts is None:
         counts = expected_counts(events, episodes, max_span).tolist()
-    scene = Scene(events, max_span)
-    links = scene.links()
-    return [Surprise.of(count, scene.judge(e, links)) for e, count in zip(episodes, counts, strict=True)]
+    test = SignificanceTest(events, max_span)
+    return [Surprise.of(count, test.explain(e)) for e, count in zip(episodes, counts, strict=True)]
 
 
 def explain_surprise(events: Events, episode: Episode, max_span: Span, count: float) -> tuple[Surprise, str]:
     """One episode's surprise, and in words the explanation by chance that comes closest."""
-    scene = Scene(events, max_span)
-    verdict = scene.judge(episode, scene.links())
-    apart = [str(episode[step]) for step in verdict.steps]
-    rest = [str(name) for step, name in enumerate(episode) if step not in verdict.steps]
-    match verdict.null:
+    closest = SignificanceTest(events, max_span).explain(episode)
+    apart = [str(episode[step]) for step in closest.steps]
+    rest = [str(name) for step, name in enumerate(episode) if step not in closest.steps]
+    match closest.null:
         case "chatter":
             reason = "a single type, however often it repeats, is chatter"
         case "unlinked":
@@ -55,4 +53,4 @@ def explain_surprise(events: Events, episode: Episode, max_span: Span, count: fl
             reason = f"{apart[0]} just comes when the source is busy"
         case "moved":
             reason = f"{' → '.join(apart)} is independent of {' → '.join(rest)}"
-    return Surprise.of(count, verdict), reason
+    return Surprise.of(count, closest), reason

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Codes, Floats, Ints
-from pfse.jit import kernel
+from pfse.jit import as_index, kernel
 
 #: A null that leaves fewer sigmas than this (a p-value of 0.01) has explained the episode.
 EXPLAINED = 2.326
@@ -87,12 +87,12 @@ def score(steps: list[tuple[Floats, Floats]], shifts: Floats, limits: Floats, sc
         low = high = kept = 0
         for i in range(len(times)):
             time = times[i] + shift
-            while ends[high] < time:
+            while ends[as_index(high)] < time:
                 high += 1
-            while ends[low] < time - limit:
+            while ends[as_index(low)] < time - limit:
                 low += 1
-            new_ends[kept] = time
-            new_sums[kept + 1] = new_sums[kept] + probabilities[i] * min(sums[high] - sums[low], 1.0)
+            weight = probabilities[i] * min(sums[as_index(high)] - sums[as_index(low)], 1.0)
+            new_ends[as_index(kept)], new_sums[as_index(kept + 1)] = time, new_sums[as_index(kept)] + weight
             kept += low < high
         ends, sums, new_ends, new_sums, size = new_ends, new_sums, ends, sums, kept
     total, free_at = 0.0, -np.inf

@@ -1,91 +1,109 @@
-"""An episode's most probable occurrences, and whether two episodes occur together."""
+"""An episode's most probable occurrences, and the gaps that are usual in them."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Bools, Codes, Floats, Ints
+from pfse.arrays import Codes, Floats, Ints
 from pfse.episodes.surprise.links import FINEST
 from pfse.episodes.surprise.nulls import Tracks
-from pfse.jit import inner, kernel
+from pfse.jit import as_index, inner, kernel, tiny
 
 #: An occurrence is sought among this many of each step's latest events, which bounds the work in a flood.
 _CHOICES = 8
 
-#: Two episodes coincide if this share of one's occurrences does, beyond chance at this p-value.
-_MOSTLY = 0.75
-_COINCIDENCE = 1e-3
+
+class _Choices(NamedTuple):
+    """The events that each step of one occurrence may take: `low[step]:high[step]`, as places in the tracks.
+
+    For each, `best` is the highest weight of an occurrence up to it, and `via` is the event before it there.
+    """
+
+    low: Ints
+    high: Ints
+    best: Floats
+    via: Ints
 
 
-class Occurrences(NamedTuple):
-    """A row an occurrence and a column a step: places in the sequence, and times. `weights` are products."""
+@tiny
+def _narrow(tracks: Tracks, episode: Codes, end: int, span: float, choices: _Choices) -> bool:
+    """Find each step's choices for an occurrence that ends at `end`. Returns whether every step has some.
 
-    rows: Ints
-    times: Floats
-    weights: Floats
+    Ends must come in order of time, as `high` only moves on.
+    """
+    times, low, high, last = tracks.times, choices.low, choices.high, len(episode) - 1
+    low[last], high[last] = end, end + 1
+    for step in range(last - 1, -1, -1):
+        first, stop = tracks.starts[episode[step]], tracks.starts[episode[step] + 1]
+        top, latest = high[step], times[as_index(high[step + 1] - 1)]
+        while top < stop and times[as_index(top)] < latest:
+            top += 1
+        bottom = max(first, top - _CHOICES, low[step])
+        while bottom < top and times[as_index(end)] - times[as_index(bottom)] > span:
+            bottom += 1
+        low[step], high[step] = bottom, top
+        if bottom == top:
+            return False
+    return True
 
-    def typical_gaps(self) -> Floats:
-        """Each gap's median, by weight. Needs at least one occurrence."""
-        gaps = np.diff(self.times)
-        order = gaps.argsort(axis=0, kind="stable")
-        middle = (self.weights[order].cumsum(axis=0) >= self.weights.sum() / 2).argmax(axis=0)
-        columns = np.arange(gaps.shape[1])
-        return np.asarray(gaps[order[middle, columns], columns])
+
+@tiny
+def _weigh(tracks: Tracks, limits: Floats, choices: _Choices) -> float:
+    """Fill `best` and `via`, step by step. Returns the weight of the likeliest occurrence, or 0."""
+    times, probabilities, (low, high, best, via) = tracks.times, tracks.probabilities, choices
+    for place in range(low[0], high[0]):
+        best[0, as_index(place - low[0])] = probabilities[as_index(place)]
+    for step in range(1, len(limits)):
+        # Of the step before, `base:stop` are earlier than the event in hand. `leader` is their best.
+        base = stop = leader = low[step - 1]
+        for place in range(low[step], high[step]):
+            time = times[as_index(place)]
+            while stop < high[step - 1] and times[as_index(stop)] < time:
+                if best[step - 1, as_index(stop - base)] >= best[step - 1, as_index(leader - base)]:
+                    leader = stop
+                stop += 1
+            weight, chosen = best[step - 1, as_index(leader - base)] * (stop > base), leader
+            if time - times[as_index(leader)] > limits[step]:
+                weight = 0.0
+                for other in range(leader + 1, stop):
+                    own = best[step - 1, as_index(other - base)]
+                    if time - times[as_index(other)] <= limits[step] and own >= weight:
+                        weight, chosen = own, other
+            column = as_index(place - low[step])
+            best[step, column], via[step, column] = weight * probabilities[as_index(place)], chosen
+    return float(best[len(limits) - 1, 0])
 
 
 @kernel
 def find_occurrences(tracks: Tracks, episode: Codes, limits: Floats, span: float) -> tuple[Ints, Floats]:
     """Occurrences as places in `tracks`, and their weights. Of two that overlap, the likelier is kept.
 
-    `limits[i]` bounds the gap before step i.
+    `limits[i]` bounds the gap before step i. A weight is the product of the events' probabilities.
     """
-    starts, _, times, probabilities = tracks
-    last = len(episode) - 1
-    most = starts[episode[last] + 1] - starts[episode[last]]
-    places, weights, found = np.empty((most, last + 1), np.int64), np.empty(most), 0
-    before, low, high = (
-        np.empty(last + 1, np.int64),
-        np.empty(last + 1, np.int64),
-        np.empty(last + 1, np.int64),
-    )
-    best, via = np.empty((last + 1, _CHOICES)), np.empty((last + 1, _CHOICES), np.int64)
-    path = np.empty(last + 1, np.int64)
-    for step in range(last + 1):
-        before[step] = starts[episode[step]]
-    for end in range(starts[episode[last]], starts[episode[last] + 1]):
-        low[last], high[last], step = end, end + 1, last
-        while step > 0 and low[step] < high[step]:
-            step -= 1
-            first, stop = starts[episode[step]], starts[episode[step] + 1]
-            while before[step] < stop and times[before[step]] < times[high[step + 1] - 1]:
-                before[step] += 1
-            low[step] = high[step] = before[step]
-            while low[step] > max(first, high[step] - _CHOICES) and times[end] - times[low[step] - 1] <= span:
-                low[step] -= 1
-        if low[step] == high[step]:
+    starts, times, length = tracks.starts, tracks.times, len(episode)
+    first_end, last_end = starts[episode[-1]], starts[episode[-1] + 1]
+    places, weights = np.empty((last_end - first_end, length), np.int64), np.empty(last_end - first_end)
+    low, high, path = np.empty(length, np.int64), np.empty(length, np.int64), np.empty(length, np.int64)
+    choices = _Choices(low, high, np.empty((length, _CHOICES)), np.empty((length, _CHOICES), np.int64))
+    for step in range(length):
+        low[step] = high[step] = starts[episode[step]]
+    found = 0
+    for end in range(first_end, last_end):
+        weight = _weigh(tracks, limits, choices) if _narrow(tracks, episode, end, span, choices) else 0.0
+        if weight == 0:
             continue
-        for step in range(last + 1):
-            for i in range(low[step], high[step]):
-                weight = 0.0 if step else 1.0
-                for j in range(low[step - 1], high[step - 1] if step else 0):
-                    earlier = best[step - 1, j - low[step - 1]]
-                    if 0 < times[i] - times[j] <= limits[step] and earlier >= weight:
-                        weight, via[step, i - low[step]] = earlier, j
-                best[step, i - low[step]] = weight * probabilities[i]
-        if best[last, 0] == 0:
-            continue
-        path[last] = end
-        for step in range(last, 0, -1):
-            path[step - 1] = via[step, path[step] - low[step]]
+        path[-1] = end
+        for step in range(length - 1, 0, -1):
+            path[step - 1] = choices.via[step, path[step] - low[step]]
         kept, displaced = found, 0.0
-        while kept > 0 and times[places[kept - 1, last]] >= times[path[0]]:
+        while kept > 0 and times[places[kept - 1, -1]] >= times[path[0]]:
             kept -= 1
             displaced += weights[kept]
-        if best[last, 0] > displaced:
-            for step in range(last + 1):
+        if weight > displaced:
+            for step in range(length):
                 places[kept, step] = path[step]
-            weights[kept], found = best[last, 0], kept + 1
+            weights[kept], found = weight, kept + 1
     return places[:found], weights[:found]
 
 
@@ -127,38 +145,3 @@ def _median(values: Floats, weights: Floats) -> float:
                 above = min(above, values[row])
         low, high = (low, below) if weight >= half * (1 - 1e-12) else (above, high)
     return low
-
-
-def shared(one: Occurrences, other: Occurrences) -> float:
-    """The larger of the two episodes' shares of occurrences that have an event in common with the other's."""
-    if not len(one.weights) or not len(other.weights):
-        return 0.0
-    return max(
-        float(np.average(np.isin(a.rows, b.rows).any(axis=1), weights=a.weights))
-        for a, b in ((one, other), (other, one))
-    )
-
-
-def coincide(one: Occurrences, other: Occurrences, span: float) -> bool:
-    """Whether most of `one` lies within a span with an occurrence of `other`, in one order and not by chance.
-
-    This is how two pieces of a chain that have no step in common are known to belong together.
-    """
-    # Row 0 is as it happened. The others are moved by 2 to 9 spans, earlier and later.
-    moves = span * 1.0902 * np.array([0, *range(2, 10), *range(-9, -1)])[:, None]
-    first, last = one.times[:, 0] + moves, one.times[:, -1] + moves
-    starts, ends = (np.append(other.times[:, step], np.inf) for step in (0, -1))
-    earlier, later = starts.searchsorted(last - span), starts.searchsorted(first)
-    follows = (earlier < later) & (ends[earlier] <= first + span)
-    leads = ends[later] <= first + span
-    return _beyond_chance(follows, one.weights) or _beyond_chance(leads, one.weights)
-
-
-def _beyond_chance(near: Bools, weights: Floats) -> bool:
-    shares = near @ weights / weights.sum()
-    share, chance = min(shares[0], 1 - 1e-9), max(shares[1:].mean(), 0.01)
-    if share < _MOSTLY or share <= chance:
-        return False
-    trials = weights.sum() ** 2 / (weights**2).sum()
-    divergence = share * math.log(share / chance) + (1 - share) * math.log((1 - share) / (1 - chance))
-    return bool(math.erfc(math.sqrt(trials * divergence)) / 2 <= _COINCIDENCE)

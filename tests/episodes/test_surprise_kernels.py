@@ -13,8 +13,8 @@ from scipy import stats
 
 import pfse
 from pfse.episodes.surprise import nulls
-from pfse.episodes.surprise.links import Bar
-from pfse.episodes.surprise.scene import Scene
+from pfse.episodes.surprise.links import Bar, find_links, masses, reaches
+from pfse.episodes.surprise.occurrences import find_occurrences, usual_limits
 from tests.support.alerts import chatter, cycle, events_of, noise
 
 rows = st.lists(
@@ -30,6 +30,12 @@ def listed(events):
         (events.names[code], float(time), float(chance))
         for code, time, chance in zip(events.codes, events.times, events.probabilities, strict=True)
     ]
+
+
+def background(events):
+    times = (events.times - events.times[0]).astype(float)
+    mass = masses(events.codes, events.probabilities, len(events.names))
+    return nulls.Background(events.codes, times, events.probabilities, mass)
 
 
 def naive_links(events, span, bar):
@@ -70,7 +76,9 @@ def test_links(types, mass):
     bar = Bar(mass, 0.3, 0.5)
     expected = naive_links(events, 10, bar)
     assert len(expected) > 50
-    assert Scene(events, 10).links(bar) == pytest.approx(expected)
+    columns, names = background(events), events.names
+    found = find_links(*columns, reaches(columns.mass, columns.times[-1], 10.0), 10.0, bar)
+    assert {(names[a], names[b]): sigmas for a, b, sigmas in found} == pytest.approx(expected)
 
 
 def naive_score(steps, shifts, limits):
@@ -99,27 +107,47 @@ def test_score(rows, episode, shifts, limit):
     assert actual == pytest.approx(naive_score(steps, shifts, limits))
 
 
-@given(rows, episodes, st.sampled_from([2, 5, None]))
-def test_occurrences_are_real_and_found_whenever_there_are_any(rows, episode, span):
-    events = pfse.Events(*zip(*rows, strict=True))
-    plain = listed(events)
-    possible = {
-        path
-        for path in product(*([i for i, row in enumerate(plain) if row[0] == step] for step in episode))
-        if all(plain[a][1] < plain[b][1] for a, b in pairwise(path))
-        and plain[path[-1]][1] - plain[path[0]][1] <= (span or math.inf)
-    }
-    found = Scene(events, span).occurrences(episode)
-    paths = [tuple(path) for path in found.rows.tolist()]
-    assert set(paths) <= possible
-    assert bool(paths) == bool(possible)
-    assert all(plain[one[-1]][1] < plain[other[0]][1] for one, other in pairwise(paths))
-    assert found.weights.tolist() == pytest.approx([math.prod(plain[i][2] for i in path) for path in paths])
+def naive_occurrences(plain, episode, limits, span):
+    """Each end's likeliest path, the latest of equals, in place of those that it overlaps and outweighs."""
+    kept = []
+    for end in (i for i, row in enumerate(plain) if row[0] == episode[-1]):
+        steps = ([i for i, row in enumerate(plain) if row[0] == step] for step in episode[:-1])
+        paths = [
+            (math.prod(plain[i][2] for i in path), path[::-1])
+            for path in product(*steps, [end])
+            if all(
+                0 < plain[b][1] - plain[a][1] <= limit
+                for (a, b), limit in zip(pairwise(path), limits[1:], strict=True)
+            )
+            and plain[end][1] - plain[path[0]][1] <= span
+        ]
+        if paths:
+            weight, path = max(paths)
+            apart = [each for each in kept if plain[each[1][-1]][1] < plain[path[-1]][1]]
+            if weight > sum(each[0] for each in kept[len(apart) :]):
+                kept = [*apart, (weight, path[::-1])]
+    return kept
 
 
-def test_an_occurrence_takes_the_real_reading_not_the_faint_one():
-    events = pfse.Events(list("AABB"), [0, 1, 2, 3], [0.05, 0.95, 0.1, 0.9])
-    assert Scene(events, 10).occurrences(("A", "B")).rows.tolist() == [[1, 3]]
+@pytest.mark.parametrize("span", [4.0, 9.0, math.inf])
+def test_occurrences_and_their_usual_limits(span):
+    random, compared = np.random.default_rng(0), 0
+    for _ in range(150):
+        # No type has more events than an occurrence chooses from, and halves multiply without rounding.
+        events = pfse.Events(list("ABC") * 8, random.integers(0, 25, 24), random.choice([0.125, 0.5, 1], 24))
+        plain, tracks = listed(events), nulls.by_type(background(events))
+        codes, reach = random.integers(0, 3, random.integers(2, 5)).astype(np.int32), random.uniform(1, 6, 3)
+        limits = np.r_[0, reach[codes[:-1]]]
+        expected = naive_occurrences(plain, [events.names[code] for code in codes], limits, span)
+        places, weights = find_occurrences(tracks, codes, limits, span)
+        assert list(zip(weights.tolist(), map(tuple, tracks.rows[places].tolist()), strict=True)) == expected
+        if expected:
+            gaps = np.repeat(np.diff(tracks.times[places]), (weights * 8**4).astype(int), axis=0)
+            medians = np.quantile(gaps, 0.5, axis=0, method="inverted_cdf")
+            usual = np.clip(2 * medians, 0 if span == math.inf else 0.2 * span, span)
+            assert usual_limits(tracks, codes, reach, span)[1:] == pytest.approx(usual)
+            compared += 1
+    assert compared > 50
 
 
 @pytest.mark.parametrize(("seen", "chance"), [(6, 0.25), (12, 1), (30, 10), (300, 220)])

@@ -1,0 +1,129 @@
+"""The test of whether an episode is surprising: more frequent than any explanation by chance allows.
+
+An episode is surprising when each step is linked (links.py) to one of the two before it, and it beats every
+null (nulls.py). Two, because a busy routine on both types of an arrow can hide that arrow's own link.
+Repeats of a single type are chatter, and never surprising.
+"""
+
+import math
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfse.arrays import Codes, Floats, plain
+from pfse.episodes.query import Span, span_in_ticks
+from pfse.episodes.results import Episode
+from pfse.episodes.surprise.links import Bar, find_links, masses, reaches
+from pfse.episodes.surprise.nulls import EXPLAINED, Background, Tracks, best_explanation, by_type
+from pfse.episodes.surprise.occurrences import usual_limits
+from pfse.events import Events, possible
+
+#: An episode with a p-value at or below this is surprising.
+LEVEL = 1e-6
+
+#: A little less than the sigmas of `LEVEL`.
+_LEVEL_SIGMAS = 4.753
+
+#: The level of the test for links. A p-value above it only says that the episode is explained.
+_LOOSE = 0.01
+
+#: No null can be beaten with an excess of fewer than four events.
+_LINK = Bar(mass=4.0, excess=4.0, sigmas=EXPLAINED)
+
+
+class Explanation(NamedTuple):
+    """`share` is the part of the count that chance explains. `null` came closest, by taking `steps` apart."""
+
+    p_value: float
+    share: float
+    null: Literal["chatter", "unlinked", "moved", "activity"]
+    steps: tuple[int, ...] = ()
+
+
+class SignificanceTest:
+    """What the tests of one sequence's episodes share, each part worked out when it is first needed."""
+
+    def __init__(self, events: Events, max_span: Span) -> None:
+        span = span_in_ticks(events, max_span)
+        self._span = math.inf if span is None else float(span)
+        events = possible(events)
+        self._names = events.names
+        codes = plain(events.codes, np.int32)
+        probabilities = plain(events.probabilities, np.float64)
+        times = _elapsed(events.times)
+        mass = masses(codes, probabilities, len(events.names))
+        self._all = Background(codes, times, probabilities, mass)
+        self._reach = reaches(mass, float(times[-1]) if len(times) else 0.0, self._span)
+        self._pairs: dict[Episode, tuple[float, float]] = {}
+
+    @cached_property
+    def _code(self) -> dict[Any, int]:
+        return dict(zip(self._names, range(len(self._names)), strict=True))
+
+    @cached_property
+    def _tracks(self) -> Tracks:
+        return by_type(self._all)
+
+    @cached_property
+    def _links(self) -> set[tuple[Any, Any]]:
+        return {(self._names[first], self._names[second]) for first, second in self.links()}
+
+    def links(self, least_mass: float = 0.0) -> list[tuple[int, ...]]:
+        """The links as pairs of codes, in order. Types with fewer expected events than given are left out."""
+        bar = Bar(max(_LINK.mass, least_mass), _LINK.excess, _LINK.sigmas)
+        return sorted([(a, b) for a, b, _ in find_links(*self._all, self._reach, self._span, bar)])
+
+    def is_surprising(self, steps: tuple[int, ...]) -> bool:
+        """Whether a chain of links, given as codes, has a p-value of at most `LEVEL`. A no comes quickly."""
+        if len(set(steps)) < 2:
+            return False
+        codes = np.array(steps, np.int32)
+        limits = usual_limits(self._tracks, codes, self._reach, self._span)
+        return _p_value(best_explanation(self._all, self._tracks, codes, limits, _LEVEL_SIGMAS)[0]) <= LEVEL
+
+    def explain(self, episode: Episode) -> Explanation:
+        """The explanation by chance that comes closest, for any episode."""
+        if len(set(episode)) < 2:
+            return Explanation(1.0, 1.0, "chatter")
+        unlinked = [
+            (*self._pair(pair), i)
+            for i, pair in enumerate(pairwise(episode))
+            if pair not in self._links and not (i and (episode[i - 1], pair[1]) in self._links)
+        ]
+        if unlinked:
+            # Nearly all episodes end here, and share a few pairs. That makes thousands of them cheap.
+            p_value, share, step = max(unlinked)
+            return Explanation(max(p_value, _LOOSE), share, "unlinked", (step, step + 1))
+        codes = self._codes(episode)
+        return self._explain(codes, usual_limits(self._tracks, codes, self._reach, self._span))
+
+    def _pair(self, pair: Episode) -> tuple[float, float]:
+        """The p-value and share of a pair that is no link."""
+        if pair not in self._pairs:
+            self._pairs[pair] = 1.0, 1.0
+            if all(name in self._code for name in pair):
+                codes = self._codes(pair)
+                limit = self._span if self._span < math.inf else self._reach[codes[0]]
+                self._pairs[pair] = self._explain(codes, np.array([0.0, limit]))[:2]
+        return self._pairs[pair]
+
+    def _explain(self, codes: Codes, limits: Floats) -> Explanation:
+        sigmas, share, apart, spread = best_explanation(self._all, self._tracks, codes, limits, -math.inf)
+        steps = tuple(apart.nonzero()[0].tolist())
+        return Explanation(_p_value(sigmas), share, "activity" if spread else "moved", steps)
+
+    def _codes(self, episode: Episode) -> Codes:
+        return np.array([self._code[name] for name in episode], np.int32)
+
+
+def _p_value(sigmas: float) -> float:
+    return math.erfc(sigmas / math.sqrt(2)) / 2
+
+
+def _elapsed(times: NDArray[Any]) -> Floats:
+    """Time since the first. Whole numbers are subtracted first, and unsigned, so none is lost or wraps."""
+    exact = times if times.dtype.kind == "f" else times.astype(np.int64, copy=False).view(np.uint64)
+    return np.asarray(exact - exact[:1], np.float64)
