@@ -13,7 +13,16 @@ from benchmarks.headlines import COLLECTOR, draw
 SERVICE = ("service.plant", "service.dense", "service.sparse", "service.idle", "service.folding")
 #: The comparisons that have a target, which are the ones that run unless others are named.
 TARGETS = ("mining", *SERVICE, "scaling", "plans")
-OTHERS = ("precursors", "compile", "service.delay", "service.takeover", "service.soak", "alerts", "paper")
+OTHERS = (
+    "formats",
+    "precursors",
+    "compile",
+    "service.delay",
+    "service.takeover",
+    "service.soak",
+    "alerts",
+    "paper",
+)
 PLOT = Path(__file__).parent.parent / "docs/images/performance.png"
 
 

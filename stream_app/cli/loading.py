@@ -15,6 +15,7 @@ from stream_app.engine.events.taxonomy import Taxonomy
 from stream_app.engine.result import EventCounts
 from stream_app.errors import BadInput
 from stream_app.ingest.files import Loaded, join_files, read_events
+from stream_app.ingest.tables.attributes import look_alikes
 from stream_app.ingest.tables.dimension import load_dimension
 from stream_app.model.batch import EARLIEST, LATEST, Batch
 from stream_app.settings import Settings
@@ -34,11 +35,14 @@ def load(files: Sequence[Path], settings: Settings, skip_bad: bool) -> Loaded:
         with progress(f"Reading {path.name}", 1) as advance:
             parts.append(read_events(path, settings, skip_bad, advance))
     loaded = join_files(parts)
-    say_columns(loaded)
+    _say_columns(loaded)
+    for kind, names in (("Sources", loaded.batch.sources), ("Types", loaded.batch.types)):
+        if alike := look_alikes(names):
+            say(f"{kind} that look alike but count as different: {listed(alike, 3)}")
     return loaded
 
 
-def say_columns(loaded: Loaded) -> None:
+def _say_columns(loaded: Loaded) -> None:
     """One line on what was read as what, or one for each way if the files differ."""
     ways: dict[str, list[str]] = {}
     for path, columns in zip(loaded.paths, loaded.columns, strict=True):

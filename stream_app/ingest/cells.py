@@ -4,18 +4,26 @@ A cell is bytes: a table's text in UTF-8, or one JSON value as written. An absen
 is one buffer, so that a kernel can scan it and nothing is allocated for a cell.
 """
 
+import secrets
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Bools, Ints
+from pfse.arrays import Bools, Codes, Ints
+from pfse.jit import kernel
 from stream_app.ingest.fields import Role
+from stream_app.ingest.times.scan import Bytes
 from stream_app.ingest.times.spellings import DateOrder
 from stream_app.ingest.unreadable import Unreadable
 
 #: A column is its cells, each ended by a NUL, which no cell holds.
 CellColumn = bytes
+
+_QUOTE, _N, _COLON = b'"n:'
+#: Differs from run to run, so that no input can be made to collide in the hash table. No result depends on
+#: it.
+_SEED = secrets.randbits(32)
 
 
 class Dialect(NamedTuple):
@@ -45,21 +53,91 @@ def join_cells(cells: Sequence[bytes]) -> CellColumn:
     return b"\0".join(cells) + b"\0" if cells else b""
 
 
-def extents(column: CellColumn) -> tuple[Ints, Ints]:
-    """Where each cell starts, and its length."""
-    ends = np.flatnonzero(np.frombuffer(column, np.uint8) == 0)
-    lengths = np.diff(ends, prepend=-1) - 1
-    return ends - lengths, lengths
-
-
 def blank_cells(column: CellColumn, json: bool) -> Bools:
     """Which cells are empty or, in JSON, null or the empty string."""
-    starts, lengths = extents(column)
-    blank: Bools = lengths == 0
-    if json:
-        first = np.frombuffer(column, np.uint8)[starts]
-        blank |= (first == ord("n")) | ((first == ord('"')) & (lengths == 2))
+    return _blank(np.frombuffer(column, np.uint8), json)
+
+
+def half_times(column: CellColumn) -> Bools:
+    """Which JSON cells are a time of day, or too short for a date with a time or for seconds since 1970."""
+    return _half_times(np.frombuffer(column, np.uint8))
+
+
+def number_cells(column: CellColumn) -> tuple[list[bytes], Codes]:
+    """The distinct cells in the order of their first rows, and each row's position among them."""
+    codes, starts, stops = _number(np.frombuffer(column, np.uint8), _SEED)
+    return [column[start:stop] for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)], codes
+
+
+@kernel
+def _bounds(text: Bytes) -> Ints:
+    """Cell i is `text[bounds[i] : bounds[i + 1] - 1]`."""
+    count = 0
+    for at in range(len(text)):
+        count += text[at] == 0
+    bounds, row = np.zeros(count + 1, np.int64), 0
+    for at in range(len(text)):
+        if text[at] == 0:
+            row += 1
+            bounds[row] = at + 1
+    return bounds
+
+
+@kernel
+def _blank(text: Bytes, json: bool) -> Bools:
+    bounds = _bounds(text)
+    blank = np.empty(len(bounds) - 1, np.bool_)
+    for row in range(len(blank)):
+        first, length = text[bounds[row]], bounds[row + 1] - bounds[row] - 1
+        blank[row] = length == 0 or (json and (first == _N or (first == _QUOTE and length == 2)))
     return blank
+
+
+@kernel
+def _half_times(text: Bytes) -> Bools:
+    bounds = _bounds(text)
+    half = np.zeros(len(bounds) - 1, np.bool_)
+    for row in range(len(half)):
+        start, length = bounds[row], bounds[row + 1] - bounds[row] - 1
+        if length < (13 if text[start] == _QUOTE else 10):
+            half[row] = length > 0
+        else:
+            half[row] = text[start + 2] == _COLON or text[start + 3] == _COLON
+    return half
+
+
+@kernel
+def _number(text: Bytes, seed: int) -> tuple[Codes, Ints, Ints]:
+    """Numbers the cells through a hash table with linear probing, which is at most half full.
+
+    A slot holds the number of a distinct cell, or -1. That cell is `text[starts[number] : stops[number]]`.
+    """
+    bounds = _bounds(text)
+    rows, size = len(bounds) - 1, 2
+    while size < 2 * rows:
+        size *= 2
+    slots, codes = np.full(size, -1, np.int32), np.empty(rows, np.int32)
+    starts, stops, count = np.empty(rows, np.int64), np.empty(rows, np.int64), 0
+    for row in range(rows):
+        start, stop, mixed = bounds[row], bounds[row + 1] - 1, seed
+        for at in range(start, stop):
+            mixed = ((mixed ^ text[at]) * 16_777_619) & 0xFFFF_FFFF
+        slot = (mixed ^ (mixed >> 15)) & (size - 1)
+        while slots[slot] >= 0 and not _same(text, start, starts[slots[slot]]):
+            slot = (slot + 1) & (size - 1)
+        if slots[slot] < 0:
+            slots[slot], starts[count], stops[count] = count, start, stop
+            count += 1
+        codes[row] = slots[slot]
+    return codes, starts[:count], stops[:count]
+
+
+@kernel
+def _same(text: Bytes, one: int, other: int) -> bool:
+    """Whether the cells that start at these places are equal."""
+    while text[one] and text[one] == text[other]:
+        one, other = one + 1, other + 1
+    return bool(text[one] == text[other])
 
 
 def text_column(cells: Sequence[str]) -> CellColumn:

@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar, cast
 import numpy as np
 
 from pfse.arrays import Bools, Codes, Floats, Hashes, Ints
-from stream_app.ingest.cells import Cells
+from stream_app.ingest.cells import Cells, join_cells, number_cells
 from stream_app.ingest.fields import Role, clean_name, is_required
 from stream_app.ingest.numbers import read_probability
 from stream_app.ingest.times.scan import LOCAL, UNREAD, scan_times
@@ -85,12 +85,6 @@ def _with_default_source(batch: Batch) -> tuple[Batch, Bools]:
     return replace(batch, sources=list(names), source=codes[batch.source]), sourceless
 
 
-class _Numbering(dict[bytes, int]):
-    def __missing__(self, cell: bytes) -> int:
-        self[cell] = number = len(self)
-        return number
-
-
 class ColumnReader:
     """Reads one column at a time, and collects in `errors` the first error of each row."""
 
@@ -102,12 +96,11 @@ class ColumnReader:
         self, role: Role, read: Callable[[str], T], rows: Ints | None = None
     ) -> tuple[list[T], Codes]:
         """The distinct values among `rows`, and each row's position in them, or -1. Reads a spelling once."""
-        cells = self._cells.columns[role].split(b"\0")
-        cells.pop()
+        column = self._cells.columns[role]
         if rows is not None:
-            cells = [cells[row] for row in rows.tolist()]
-        spellings = _Numbering()
-        spelling = np.fromiter(map(spellings.__getitem__, cells), np.intp, len(cells))
+            cells = column.split(b"\0")
+            column = join_cells([cells[row] for row in rows.tolist()])
+        spellings, spelling = number_cells(column)
         values: dict[T, int] = {}
         failed: dict[int, Unreadable] = {}
         positions = []

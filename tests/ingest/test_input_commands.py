@@ -117,3 +117,10 @@ def test_a_misspelt_variable_is_named_and_those_of_kubernetes_are_not():
     names = ["PORT", "WEB_PORT", "SERVICE_HOST", "SERVICE_PORT_HTTP", "PORT_6066_TCP", "WEB_PORT_80_TCP_ADDR"]
     result = pfse(*arguments, env={f"PFSE_{name}": address for name in names} | {"PFSE_IMAGE": "x"})
     assert (result.exit_code, result.stderr.count("PFSE_"), "PFSE_IMAGE" in result.stderr) == (0, 1, True)
+
+
+def test_names_that_may_be_one_are_pointed_out(tmp_path):
+    events = write(tmp_path, "a.csv", "type,time,score\njam,1,1\nJam.,2,1\n")
+    assert "Types that look alike but count as different: 'jam' and 'Jam.'" in pfse("mine", events).stderr
+    plans = write(tmp_path, "b.csv", "plan,step,item\n1,1,a\n2,1,a\n#N/A,2,b\n")
+    assert "count as plans too: #N/A" in pfse("plans", plans).stderr

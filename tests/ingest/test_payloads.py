@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_app.errors import BadInput
+from stream_app.ingest.cells import blank_cells, join_cells, number_cells
 from stream_app.ingest.decoders import Decoder, encode
 from stream_app.ingest.unreadable import MAX_PAYLOAD
 from stream_app.model.batch import concatenate
@@ -239,3 +240,18 @@ def test_an_events_fleet_survives_sending_joining_and_forwarding():
     sent = Decoder.plain(options).decode(encode(batch)).batch
     joined = Rows.of(concatenate([decode([event()]).batch, sent]).take([3, 2, 1, 0]).compacted()).batch()
     assert [joined.fleet_of(row) for row in range(4)] == ["7", "default", "north", "default"]
+
+
+@given(
+    st.lists(
+        st.sampled_from([b"", b"null", b'""', b'"n"', b"1", b"12"])
+        | st.text("ab", max_size=6).map(str.encode)
+    )
+)
+def test_the_kernels_over_cells_equal_plain_python(cells):
+    distinct, codes = number_cells(join_cells(cells))
+    assert (distinct, [distinct[code] for code in codes]) == (list(dict.fromkeys(cells)), cells)
+    assert blank_cells(join_cells(cells), json=True).tolist() == [
+        cell in (b"", b"null", b'""') for cell in cells
+    ]
+    assert blank_cells(join_cells(cells), json=False).tolist() == [not cell for cell in cells]

@@ -107,8 +107,11 @@ def _describe_keys(findings: Findings, dimension: Dimension | None) -> Iterator[
 
 
 def _describe_values(planbase: Planbase, dimension: Dimension | None) -> Iterator[str]:
-    if alike := look_alikes(plan for plan in planbase.ids if isinstance(plan, str)):
+    ids = [plan for plan in planbase.ids if isinstance(plan, str)]
+    if alike := look_alikes(ids):
         yield f"Plans have ids that look alike but count as different: {_few(alike)}"
+    if 0 < len(odd := [plan for plan in ids if not math.isfinite(read_number(plan))]) < len(ids) / 2:
+        yield f"Most plans have a number for an id, but these count as plans too: {_few(odd)}"
     described = {"item": planbase.items} if dimension is None else dimension.attributes
     for name, column in (*described.items(), *planbase.attributes.items()):
         if alike := look_alikes(column.values):

@@ -86,6 +86,8 @@ class Decoder:
             )
             for part in _slices(payloads)
         ]
+        if len(parts) == 1:
+            return parts[0]
         batches, records, items, bad = zip(*parts, strict=True)
         rejections = [each for some in bad for each in some]
         return Decoded(concatenate(batches), np.concatenate(records), np.concatenate(items), rejections)
@@ -149,7 +151,9 @@ class Decoder:
 
 def _slices(payloads: list[bytes]) -> list[slice]:
     """Runs of payloads of about `_SLICE_BYTES` each. There is always at least one."""
-    sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
+    sizes = list(map(len, payloads))
+    if sum(sizes) < _SLICE_BYTES:
+        return [slice(0, len(payloads))]
     cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // _SLICE_BYTES)) + 1
     return [slice(*bounds) for bounds in pairwise([0, *cuts.tolist(), len(payloads)])]
 

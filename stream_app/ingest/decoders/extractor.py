@@ -11,9 +11,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 import msgspec
-import numpy as np
 
-from stream_app.ingest.cells import CellColumn, Cells, Dialect, blank_cells, extents, join_cells
+from stream_app.ingest.cells import CellColumn, Cells, Dialect, blank_cells, half_times, join_cells
 from stream_app.ingest.decoders import advice, objects
 from stream_app.ingest.decoders.formats import Format
 from stream_app.ingest.decoders.payloads import JsonEvents, Splitter
@@ -103,11 +102,10 @@ class Extractor:
             if name and "," in name and role != "probability":
                 _join_parts(role, {part: picked[part] for part in parts_of(name)}, found)
             columns[role] = join_cells(cells)
-            blank = blank_cells(columns[role], json=True)
-            if name or not blank.all():
+            blank = [] if name else blank_cells(columns[role], json=True).nonzero()[0].tolist()
+            if len(blank) < len(cells):
                 found.keys[role][name or role] = None
-            if not name and blank.any():
-                self._by_usual_names(role, np.flatnonzero(blank).tolist(), members, found)
+            if blank and self._by_usual_names(role, blank, members, found):
                 columns[role] = join_cells(cells)
             if role == "time" and "," not in (name or "") and self._pair_times(columns[role], found):
                 columns[role] = join_cells(cells)
@@ -127,7 +125,7 @@ class Extractor:
                 picked[path] = [cell or outer[path][record] for cell, record in pairs]
         columns = self._columns(picked, roles, found)
         for role in inherited:
-            rows = np.flatnonzero(blank_cells(columns[role], json=True)).tolist()
+            rows = blank_cells(columns[role], json=True).nonzero()[0].tolist()
             if rows and not self._fields[role]:
                 around = _Found(texts, {}, found.keys, {})
                 self._columns(outer, [role], around)
@@ -140,22 +138,26 @@ class Extractor:
 
     def _by_usual_names(
         self, role: Role, rows: list[int], members: dict[int, dict[str, Any]], found: _Found
-    ) -> None:
-        """Fill the cells of `rows`, whose events lack the plain name.
+    ) -> bool:
+        """Fill the cells of `rows`, whose events lack the plain name, and say whether any had another.
 
-        `members` keeps what has been parsed.
+        `members` keeps the events that have been parsed, for the next role.
         """
-        cells, keys, errors = found.cells[role], found.keys[role], found.errors
+        cells, errors, texts = found.cells[role], found.errors, found.texts
+        chosen: dict[tuple[str, ...], str | Unreadable | None] = {}
         for row in rows:
             if row in errors:
                 continue
-            if (event := members.get(row)) is None:
-                event = members[row] = objects.members(found.texts[row])
-            key = self._usual_key(role, tuple(event))
-            if isinstance(key, Unreadable):
-                errors[row] = key
+            event = members.get(row) or objects.members(texts[row])
+            if (keys := tuple(event)) not in chosen:
+                chosen[keys] = self._usual_key(role, keys)
+            if isinstance(key := chosen[keys], str):
+                cells[row], members[row] = event[key], event
             elif key:
-                cells[row], keys[key] = event[key], None
+                errors[row] = key
+        used = dict.fromkeys(key for key in chosen.values() if isinstance(key, str))
+        found.keys[role] |= used
+        return bool(used)
 
     def _find_usual_key(self, role: Role, keys: tuple[str, ...]) -> str | Unreadable | None:
         others = [key for key in keys if key != role and not is_spoken_for(key, self._fields)]
@@ -167,15 +169,12 @@ class Extractor:
 
     def _pair_times(self, column: CellColumn, found: _Found) -> bool:
         """Complete the times that are only a date or a time of day. Says whether any cell was changed."""
-        starts, lengths = extents(column)
-        text = np.frombuffer(column + b"\0\0\0", np.uint8)
-        short = lengths < np.where(text[starts] == ord('"'), 13, 10)
-        partial = (lengths > 0) & (short | (text[starts + 2] == ord(":")) | (text[starts + 3] == ord(":")))
         cells, changed = found.cells["time"], False
-        for row in np.flatnonzero(partial).tolist():
-            if row not in found.errors and _MENTIONS_DATE(found.texts[row]):
+        for row in half_times(column).nonzero()[0].tolist():
+            text = found.texts[row]
+            if _MENTIONS_DATE(text) and row not in found.errors:
                 try:
-                    cells[row], changed = self._paired(found.texts[row], found) or cells[row], True
+                    cells[row], changed = self._paired(text, found) or cells[row], True
                 except Unreadable as error:
                     found.errors[row] = error.bare()
         return changed

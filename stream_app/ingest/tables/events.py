@@ -70,7 +70,7 @@ def table_cells(content: io.BufferedReader, path: Path, settings: Settings) -> I
             parts = [flat[wanted.index(at) :: len(wanted)] for at in found]
             texts[role] = [joined(role, each) for each in zip(*parts, strict=True)] if parts[1:] else parts[0]
         marks = (
-            marks or decimal_marks_in(texts["time"] + texts["probability"]) or ".,"[table.separator == ";"]
+            marks or decimal_marks_in({*texts["time"], *texts["probability"]}) or ".,"[table.separator == ";"]
         )
         columns = {role: text_column(cells) for role, cells in texts.items()}
         yield Cells(columns, names, TEXT._replace(decimal_marks=marks), errors), np.array(lines, np.int64)

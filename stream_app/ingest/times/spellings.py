@@ -38,6 +38,7 @@ _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ ", _FLAGS)
 _DATE = re.compile(r"(\w+?)(?:st|nd|rd|th)? ([-/.\ ])\ ? (\w+?)(?:st|nd|rd|th)? [-/.,\ ]\ ? (\d+)", _FLAGS)
 #: A time of day alone.
 CLOCK = re.compile(r"\d\d? (:\d\d){1,2} ([.,]\d+)? (\ ?[ap]\.?m\.?)? \ ?(Z|UTC|GMT|[+-]\d\d:?\d\d)?", _FLAGS)
+_SHORT_YEAR = re.compile(r"\d\d? [-/.] \d\d? [-/.] \d\d (\ |$)", _FLAGS)
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {name[:size]: at for at, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, 9)}
 
@@ -146,10 +147,14 @@ def _day(year: str, month: str, day: str) -> date | None:
 
 
 def _unknown(text: str) -> Unreadable:
+    if _SHORT_YEAR.match(text):
+        return Unreadable("bad_time", ask_for_order(text))
     if CLOCK.fullmatch(text):
         return Unreadable(
             "bad_time", f"{shown(text)} has no date; name both fields in time_field, as in Date,Time"
         )
     return Unreadable(
-        "bad_time", f"{shown(text)} is not a number or a time such as 2026-03-01T08:00:00Z; set time_format"
+        "bad_time",
+        f"{shown(text)} is not a number or a time such as 2026-03-01T08:00:00Z; "
+        "set time_format, such as '%y%m%d %H%M%S'",
     )
