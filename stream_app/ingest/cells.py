@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Bools, Codes, Ints
+from pfse.arrays import Bools, Codes, Floats, Ints
 from pfse.jit import kernel
 from stream_app.ingest.fields import Role
 from stream_app.ingest.times.scan import Bytes
@@ -20,7 +20,7 @@ from stream_app.ingest.unreadable import Unreadable
 #: A column is its cells, each ended by a NUL, which no cell holds.
 CellColumn = bytes
 
-_QUOTE, _N, _COLON = b'"n:'
+_QUOTE, _N, _COLON, _POINT, _ZERO = b'"n:.0'
 #: Differs from run to run, so that no input can be made to collide in the hash table. No result depends on
 #: it.
 _SEED = secrets.randbits(32)
@@ -61,6 +61,11 @@ def blank_cells(column: CellColumn, json: bool) -> Bools:
 def half_times(column: CellColumn) -> Bools:
     """Which JSON cells are a time of day, or too short for a date with a time or for seconds since 1970."""
     return _half_times(np.frombuffer(column, np.uint8))
+
+
+def short_decimals(column: CellColumn) -> Floats:
+    """The value of each cell such as 1 or 0.83: one digit, and at most 14 after the point. Else NaN."""
+    return _decimals(np.frombuffer(column, np.uint8))
 
 
 def number_cells(column: CellColumn) -> tuple[list[bytes], Codes]:
@@ -104,6 +109,24 @@ def _half_times(text: Bytes) -> Bools:
         else:
             half[row] = text[start + 2] == _COLON or text[start + 3] == _COLON
     return half
+
+
+@kernel
+def _decimals(text: Bytes) -> Floats:
+    """Up to 15 digits and their power of ten are both exact, so the one division rounds as `float` does."""
+    bounds = _bounds(text)
+    values = np.full(len(bounds) - 1, np.nan)
+    for row in range(len(values)):
+        at, stop = bounds[row], bounds[row + 1] - 1
+        if not 0 < stop - at <= 16 or not _ZERO <= text[at] <= _ZERO + 9:
+            continue
+        digits, scale = float(text[at] - _ZERO), 1.0
+        at += 1 + (at + 1 < stop and text[at + 1] == _POINT)
+        while at < stop and text[bounds[row] + 1] == _POINT and _ZERO <= text[at] <= _ZERO + 9:
+            digits, scale, at = digits * 10 + (text[at] - _ZERO), scale * 10, at + 1
+        if at == stop:
+            values[row] = digits / scale
+    return values
 
 
 @kernel

@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar, cast
 import numpy as np
 
 from pfse.arrays import Bools, Codes, Floats, Hashes, Ints
-from stream_app.ingest.cells import Cells, join_cells, number_cells
+from stream_app.ingest.cells import Cells, join_cells, number_cells, short_decimals
 from stream_app.ingest.fields import Role, clean_name, is_required
 from stream_app.ingest.numbers import read_probability
 from stream_app.ingest.times.scan import LOCAL, UNREAD, scan_times
@@ -142,12 +142,13 @@ class ColumnReader:
             return default
 
         column = self._cells.columns["probability"]
-        if scale == 1 and column.strip(b"\0"):
+        result = short_decimals(column)
+        if scale != 1:
+            result[:] = np.nan
+        elif np.isnan(result).any() and column.strip(b"\0"):
             # Python would read 0_1 as 1.
             cells = column.replace(b"_", b"?").replace(b",", b".").split(b"\0")[:-1]
-            result: Floats = np.array(attempt(float, cells, np.nan)[0]) + 0.0
-        else:
-            result = np.full(column.count(b"\0"), np.nan)
+            result = np.array(attempt(float, cells, np.nan)[0]) + 0.0
         rest = np.flatnonzero(~((result >= 0) & (result <= 1)))
         if len(rest):
             values, codes = self.distinct("probability", read, rest)

@@ -1,11 +1,13 @@
 import json
+import math
+import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_app.errors import BadInput
-from stream_app.ingest.cells import blank_cells, join_cells, number_cells
+from stream_app.ingest.cells import blank_cells, join_cells, number_cells, short_decimals
 from stream_app.ingest.decoders import Decoder, encode
 from stream_app.ingest.unreadable import MAX_PAYLOAD
 from stream_app.model.batch import concatenate
@@ -255,3 +257,10 @@ def test_the_kernels_over_cells_equal_plain_python(cells):
         cell in (b"", b"null", b'""') for cell in cells
     ]
     assert blank_cells(join_cells(cells), json=False).tolist() == [not cell for cell in cells]
+
+
+@given(st.lists(st.from_regex(r"\d(\.\d{0,16})?|[-.\de]{0,4}", fullmatch=True).filter(str.isascii)))
+def test_the_kernel_reads_short_decimals_as_python_does(texts):
+    values = short_decimals(join_cells([text.encode() for text in texts])).tolist()
+    expected = [float(text) if re.fullmatch(r"\d(\.\d{0,14})?", text) else math.nan for text in texts]
+    assert list(map(repr, values)) == list(map(repr, expected))
