@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 import msgspec
 
 from stream_app.model.batch import DEFAULT_FLEET
-from stream_app.model.records import AlertRecord, ForecastRaised, PlanPattern, Record
+from stream_app.model.records import AlertRecord, ForecastClosed, ForecastRaised, PlanPattern, Record
 from stream_app.model.rejections import LimitReason, Rejection
 
 
@@ -87,6 +87,11 @@ class ForecastScore(NamedTuple):
     misses: int = 0
     weight: float = 0.0
     right: float = 0.0
+
+    @classmethod
+    def of(cls, closed: ForecastClosed) -> "ForecastScore":
+        hit, weight = closed.outcome == "hit", closed.precursor_probability
+        return cls(int(hit), int(not hit), weight, weight * closed.target_probability)
 
     @property
     def precision(self) -> float | None:

@@ -1,5 +1,6 @@
 """The `forecasts` setting, and the file of rules that it names."""
 
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
@@ -35,6 +36,8 @@ class SavedRule(msgspec.Struct, frozen=True, kw_only=True):
             raise ValueError("within must be longer than 0")
         if self.max_gap is not None:
             parse_duration(self.max_gap)
+        if self.scored_from is not None:
+            datetime.fromisoformat(self.scored_from)
         if stray := {name for group in self.together for name in group}.difference(self.episode):
             raise ValueError(f"together names {min(stray)!r}, which is not in the episode")
 

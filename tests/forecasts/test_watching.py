@@ -104,6 +104,15 @@ def test_silence_closes_a_forecast_long_after_its_window_and_after_forget_after(
     assert told(worker.wait_until(2 * DAY + HOUR).records) == [("miss", stamp(2 * DAY))]
 
 
+def test_a_chain_is_remembered_across_days_of_silence(watching):
+    worker = Worker(forget_after="1d", **watching(SIMPLE | {"episode": ["A", "B"], "max_gap": "20d"}))
+    for name, day in (("A", 0), ("B", 15), ("F", 16)):
+        worker.feed([("pump", name, day * DAY, 1.0)], at=day * DAY)
+        worker.wait_until((day + 0.9) * DAY)
+        worker.restart()
+    assert told(worker.records) == [("raised", stamp(15 * DAY)), ("hit", stamp(16 * DAY))]
+
+
 def test_events_that_are_sent_hours_late_count_once(watching):
     worker = Worker(**watching(SIMPLE))
     worker.feed([("pump", "A", 0, 1.0)], at=0)

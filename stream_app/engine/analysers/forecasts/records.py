@@ -1,0 +1,50 @@
+"""The two records of a forecast."""
+
+from stream_app.engine.analysers.forecasts.rules import WatchedRule
+from stream_app.engine.analysers.forecasts.state import Forecast
+from stream_app.engine.analysers.window import Window
+from stream_app.model.records import ForecastClosed, ForecastRaised, timestamp
+from stream_app.model.text import Descriptions, chain_text, duration_text, type_text
+from stream_app.settings.values import SECOND
+
+
+def raised_record(
+    window: Window, rule: WatchedRule, time: int, probability: float, described: Descriptions
+) -> ForecastRaised:
+    saved = rule.saved
+    usually = "" if saved.lead_time is None else f", usually after {duration_text(saved.lead_time * SECOND)}"
+    return window.record(
+        ForecastRaised,
+        (rule.key, time),
+        forecast=window.id("forecast", (rule.key, time)),
+        episode=saved.episode,
+        together=saved.together,
+        target=saved.target,
+        raised_at=timestamp(time),
+        due=timestamp(time + rule.within),
+        probability=saved.precision * probability,
+        precursor_probability=probability,
+        summary=f"{window.source}: {chain_text(saved.episode, saved.together, described)} has occurred. "
+        f"{type_text(saved.target, described)} follows within {duration_text(rule.within)} "
+        f"with probability {saved.precision * probability:.0%}{usually}.",
+    )
+
+
+def closed_record(
+    window: Window, forecast: Forecast, hit: bool, credit: float, described: Descriptions
+) -> ForecastClosed:
+    raised = forecast.record
+    after = duration_text(forecast.closes - forecast.time)
+    came = f"came {after} after" if hit else f"did not come within {after} of"
+    shared = ("forecast", "episode", "together", "target", "raised_at", "due", "probability")
+    return window.record(
+        ForecastClosed,
+        raised.forecast,
+        **{name: getattr(raised, name) for name in shared},
+        precursor_probability=raised.precursor_probability,
+        outcome="hit" if hit else "miss",
+        closed_at=timestamp(forecast.closes),
+        target_probability=credit,
+        summary=f"{window.source}: {type_text(raised.target, described)} {came} "
+        f"{chain_text(raised.episode, raised.together, described)}.",
+    )

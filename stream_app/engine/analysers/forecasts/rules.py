@@ -1,0 +1,38 @@
+"""The saved rules in the form in which they are matched."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from pfse.precursors import Precursor
+from stream_app.model.records import make_id
+from stream_app.model.text import chain_text, steps_of
+from stream_app.settings.forecasts import SavedRule
+from stream_app.settings.values import parse_duration
+
+
+class WatchedRule(NamedTuple):
+    """A saved rule in nanoseconds. `key` stays the same when only its figures change."""
+
+    key: str
+    label: tuple[str, str]
+    precursor: Precursor
+    targets: tuple[str, ...]
+    within: int
+    saved: SavedRule
+
+
+@lru_cache(maxsize=8)
+def watch(rules: tuple[SavedRule, ...]) -> tuple[dict[str, WatchedRule], dict[str, int]]:
+    """The rules by their keys, and for each type that they name, how far back a new event can need it."""
+    watched, reach = {}, dict[str, int]()
+    for rule in rules:
+        within, steps = parse_duration(rule.within), steps_of(rule.episode, rule.together)
+        precursor = Precursor(steps, within if rule.max_gap is None else parse_duration(rule.max_gap))
+        targets = rule.target_types or (rule.target,)
+        key = make_id(precursor, targets, within)
+        label = (chain_text(rule.episode, rule.together), rule.target)
+        watched[key] = WatchedRule(key, label, precursor, targets, within, rule)
+        needs = [(step, precursor.max_gap * (len(steps) - 1 - at)) for at, step in enumerate(steps)]
+        for names, length in (*needs, (targets, within)):
+            reach |= {name: max(length, reach.get(name, 0)) for name in names}
+    return watched, reach
