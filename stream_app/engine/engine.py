@@ -104,7 +104,7 @@ class Engine:
                 self._idle.pop(name, None)
 
     def views(self) -> dict[str, SourceView]:
-        return {name: source.view() for name, source in self.sources.items() if not source.retired}
+        return {name: view for name, source in self.sources.items() if (view := source.listed_view())}
 
     @property
     def waiting(self) -> int:
@@ -236,7 +236,7 @@ class Engine:
 
     def _note(self, source: Source) -> None:
         """The source has changed."""
-        self._step.views[source.name] = None if source.retired else source.view()
+        self._step.views[source.name] = source.listed_view()
         self._measure(source)
         if self.config.saved:
             self._unsaved.add(source.name)

@@ -136,6 +136,11 @@ class Source:
         for timeline in self.timelines.open:
             timeline.buffer.cut_from(EARLIEST)
 
+    def listed_view(self) -> SourceView | None:
+        """None once it has retired, unless it has a part in the running precision of a forecast rule."""
+        view = self.view()
+        return None if self.retired and not view.forecast_scores else view
+
     def view(self) -> SourceView:
         current = self.timelines.current
         cursor, newest = current.cursor, current.watermark.newest

@@ -150,7 +150,7 @@ def test_an_open_forecast_closes_after_its_rule_is_taken_out(watching):
 
 
 def test_the_running_precision_is_in_the_metrics_after_a_restart(watching):
-    worker = Worker(**watching(SIMPLE))
+    worker = Worker(forget_after="1d", **watching(SIMPLE))
     worker.feed([(source, "A", 0, 1.0) for source in "wxyz"], at=0)
     worker.feed([("x", "F", DAY, 1.0)], at=DAY)
     worker.feed([("y", "A", 3 * DAY, 1.0)], at=3 * DAY)

@@ -14,7 +14,7 @@ from stream_app.cli.output.files import OUTPUT_FILE, check_output
 from stream_app.cli.output.summary import counted, describe_events
 from stream_app.cli.output.text import print_json_lines, printable
 from stream_app.errors import BadInput
-from stream_app.ingest.tables.dimension import load_dimension
+from stream_app.ingest.tables.dimension import load_descriptions
 from stream_app.model.records import timestamp
 from stream_app.model.text import Descriptions, chain_text, duration_text, type_text
 from stream_app.settings import InputSettings, Settings
@@ -84,8 +84,7 @@ def command(
     announce_compiling()
     check_output(save, files, settings)
     sources = load_sources(files, settings, skip_bad)
-    dimension = load_dimension(settings)
-    descriptions = {} if dimension is None else dimension.descriptions()
+    descriptions = load_descriptions(settings)
     try:
         with progress("Searching", None):
             found = find_precursors(

@@ -13,7 +13,9 @@ from pfse import Found
 from pfse.episodes.pooled import Spread
 from pfse.episodes.surprise import LEVEL, Surprise
 from stream_app.cli.output.text import cell, chain, print_json_lines, printable
+from stream_app.ingest.tables.dimension import load_descriptions
 from stream_app.model.records import figures
+from stream_app.model.text import chain_text
 from stream_app.settings import Settings
 
 
@@ -46,6 +48,7 @@ class Row(NamedTuple):
 
 
 def _table(rows: list[Row], settings: Settings) -> None:
+    descriptions = load_descriptions(settings)
     pooled = f"{'sources':>7}  {'largest':>7}  " * any(row.spread for row in rows)
     heading = f"  {'probability':>13}  {'expected':>9}  {'by chance':>9}  {pooled}{'p-value':>8}    episode"
     for source, group in groupby(rows, key=lambda row: row.source):
@@ -58,7 +61,8 @@ def _table(rows: list[Row], settings: Settings) -> None:
             shares = f"{spread.sources:>7,}  {spread.largest_share:>7.0%}  " if spread else ""
             lines.append(
                 f"  {probability:>13}  {expected:>9}  {surprise.chance_count:>9,.1f}  {shares}"
-                f"{p_value:>8}  {'*' if surprise.p_value <= LEVEL else ' '} {chain(found.episode)}"
+                f"{p_value:>8}  {'*' if surprise.p_value <= LEVEL else ' '} "
+                + printable(chain_text(found.episode, (), descriptions))
             )
         click.echo("\n".join(lines) + "\n")
     if any(row.surprise.p_value <= LEVEL for row in rows):

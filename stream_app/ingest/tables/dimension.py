@@ -42,3 +42,9 @@ def read_dimension(settings: Settings, other_cuts: Collection[str] = ()) -> Dime
         for attribute, scale in cuts:
             dimension = dimension.cut(attribute, *scale)
     return dimension
+
+
+def load_descriptions(settings: Settings) -> dict[str, str]:
+    """What the table's `description` column says of each type, if there is one."""
+    dimension = load_dimension(settings)
+    return {} if dimension is None else dimension.descriptions()
