@@ -169,12 +169,12 @@ class Source:
 
     def _next_window(self, timeline: Timeline) -> tuple[int, bool] | None:
         """The end of the timeline's next window, and whether an event enters it."""
-        cursor, entry = timeline.cursor, timeline.next_entry()
-        soonest = self._config.timing.end_after(cursor.mined_to)
-        if entry != soonest and (due := self.analysers.due(cursor.number)) is not None:
-            end = max(soonest, self._config.timing.end_after(due - 1))
-            if entry is None or end < entry:
-                return end, False
+        entry, timing = timeline.next_entry(), self._config.timing
+        mined_to = timeline.cursor.mined_to
+        if entry is None or entry - timing.every > mined_to:
+            due = self.analysers.due(timeline.cursor.number)
+            if due is not None and (entry is None or due <= entry - timing.every):
+                return timing.end_after(max(mined_to, due - 1)), False
         return None if entry is None else (entry, True)
 
     def _next_due(

@@ -19,6 +19,7 @@ from pfse.episodes.mining import search
 from pfse.episodes.probability.tail import PROBABILITY_ONLY, make_criteria
 from pfse.episodes.query import Query
 from pfse.episodes.results import Episode, Slide, in_order
+from pfse.episodes.sliding.masses import summarise
 from pfse.episodes.sliding.slide import TOTALS, WindowChange, slide
 from pfse.episodes.sliding.surprising import SurprisingMiner
 from pfse.episodes.sliding.tree import CODE, EARLIEST, NONE, PARENT, WAS, Tree, make_tree, spare_tree
@@ -32,10 +33,10 @@ _NO_TREE = make_tree(0, 0)
 class SlidingMiner:
     """Follows one sequence. `frequent` may start with the episodes that were frequent before a restart."""
 
-    __slots__ = ("_loose", "_names", "_newest", "_query", "_shown", "_tree", "frequent")
+    __slots__ = ("_least_mass", "_loose", "_names", "_newest", "_query", "_shown", "_tree", "frequent")
 
     def __init__(self, query: Query, frequent: Iterable[Episode] = ()) -> None:
-        self._query = query
+        self._query, self._least_mass = query, query.least_mass
         self.frequent: set[Episode] = set(frequent)
         self._tree = _NO_TREE
         #: How many of the tree's nodes were the last result, and the time of that window's last event.
@@ -62,13 +63,13 @@ class SlidingMiner:
             settled = not found and result.complete_to_length is None
             figures = result.candidates, result.pruned, result.work, result.complete_to_length
             return self._settle(Slide(found, [], *figures, len(found), result.work, settled))
+        count, types, highest = summarise(events.codes, events.probabilities, len(events.names))
+        if highest < self._least_mass or count < self._query.min_count:
+            # Most windows of a sparse source end here, without the fixed costs of the search.
+            if self._tree is not _NO_TREE or self.frequent:
+                self._drop_tree()
+            return self._settle(Slide([], [], types, types, 0, None, 0, 0, True))
         events = possible(events)
-        masses = np.bincount(events.codes, events.probabilities).tolist()
-        if not masses or max(masses) < self._query.least_mass or len(events) < self._query.min_count:
-            # Most windows of a sparse source end here, without the fixed costs of the kernel.
-            self._drop_tree()
-            types = len(masses) - masses.count(0.0)
-            return self._settle(Slide([], [], types, types, 0, None, 0, 0, settled=True))
         if stable_before is None or events.times.dtype.kind != "i":
             stable_before = EARLIEST
             self._drop_tree()

@@ -71,7 +71,7 @@ class Analyser(Generic[State]):
         return None
 
     def rewind(self, timeline: int, end: int) -> None:
-        """Events have come for windows that silence had closed. The timeline goes back to that end."""
+        """Events have come for windows that silence had closed. The next window will end at `end`."""
 
     def drop(self, timeline: int) -> None:
         """The timeline has been mined to its end and nothing is due on it. Its number is not used again."""

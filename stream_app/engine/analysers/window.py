@@ -51,7 +51,7 @@ class Window:
     def record(self, kind: type[R], subject: object, /, **fields: Any) -> R:
         """A record about this window."""
         return kind(
-            id=self.id(str(kind.__struct_config__.tag), subject),
+            id=make_id(kind.__struct_config__.tag, self.source, self.born, self.revision, self.end, subject),
             source=self.source,
             window_start=timestamp(self.start),
             window_end=timestamp(self.end),

@@ -110,7 +110,8 @@ class Alerts(Analyser[SavedAlerts]):
 
     def rewind(self, timeline: int, end: int) -> None:
         if schedule := self._life.timelines.get(timeline):
-            schedule.logged, schedule.searched = min(schedule.logged, end), min(schedule.searched, end)
+            last = end - self._config.timing.every
+            schedule.logged, schedule.searched = min(schedule.logged, last), min(schedule.searched, last)
             for incident in self._firing_on(timeline):
                 incident.low_since = None
             self._changed = True

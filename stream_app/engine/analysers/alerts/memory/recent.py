@@ -4,8 +4,10 @@ The log is bounded. When it is full, the commonest types lose their oldest event
 types shows within one window anyway, and a chatty tag must not crowd out a rare fault.
 """
 
+from array import array
+from bisect import bisect_left
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from itertools import accumulate
 
 import msgspec
 import numpy as np
@@ -36,17 +38,8 @@ class Chunk(msgspec.Struct, array_like=True, gc=False):
         return len(self.times) // 8
 
 
-class _Part(NamedTuple):
-    events: Events
-    stop: int
-
-    @classmethod
-    def of(cls, chunk: Chunk, before: int) -> Self:
-        times = np.frombuffer(chunk.times, np.int64)
-        codes, probabilities = np.frombuffer(chunk.codes, np.int32), np.frombuffer(chunk.probabilities)
-        return cls(
-            Events.from_columns(chunk.names, codes, times, probabilities), int(times.searchsorted(before))
-        )
+#: A chunk, and how many of its events count.
+_Part = tuple[Chunk, int]
 
 
 class RecentEvents:
@@ -81,10 +74,12 @@ class RecentEvents:
     def log(self, window: Window) -> EventLog:
         """The window's events, after those that came before it."""
         start = window.end - self._horizon
-        parts = [*self._parts(window.start), _Part(window.events, len(window.events))]
-        events = _join(parts, start)
+        events, parts = window.events, self._parts(window.start)
+        if parts or start > window.start:
+            columns = events.codes.tobytes(), events.times.tobytes(), events.probabilities.tobytes()
+            events = _join([*parts, (Chunk(0, 0, list(events.names), *columns), len(events))], start)
         cuts = self.chunks[0].complete_from if self.chunks else {}
-        known = set(events.names)
+        known = set(events.names) if cuts else ()
         complete_from = {name: min(time, window.start) for name, time in cuts.items() if name in known}
         start = max(start, self.chunks[0].start) if self.chunks else window.start
         return EventLog(events, min(start, window.start), window.end, complete_from)
@@ -93,7 +88,7 @@ class RecentEvents:
         """Where chunks overlap, as they do after a timeline has gone back, the later one counts."""
         parts = []
         for chunk in reversed(self.chunks):
-            parts.append(_Part.of(chunk, before))
+            parts.append((chunk, bisect_left(memoryview(chunk.times).cast("q"), before)))
             before = min(before, chunk.start)
         return parts[::-1]
 
@@ -111,17 +106,20 @@ class RecentEvents:
 
 def _join(parts: list[_Part], start: int) -> Events:
     """The parts' events from `start` on."""
-    if len(parts) == 1 and not (
-        parts[0].stop < len(parts[0].events) or (parts[0].events.times[:1] < start).any()
-    ):
-        return parts[0].events
-    names = sorted({name for part in parts for name in part.events.names})
+    # As bytes, because a sparse source has several parts of a few events, which cost NumPy as much as many.
+    spelled = [name for chunk, _ in parts for name in chunk.names]
+    names = sorted(set(spelled))
     code = dict(zip(names, range(len(names)), strict=True))
-    codes = [np.array([code[name] for name in e.names], np.int32)[e.codes[:stop]] for e, stop in parts]
-    times = np.concatenate([events.times[:stop] for events, stop in parts])
-    probabilities = np.concatenate([events.probabilities[:stop] for events, stop in parts])
-    rows = slice(int(times.searchsorted(start)), None)
-    return Events.from_columns(names, np.concatenate(codes)[rows], times[rows], probabilities[rows])
+    times = np.frombuffer(bytearray().join([chunk.times[: 8 * stop] for chunk, stop in parts]), np.int64)
+    probabilities = np.frombuffer(
+        bytearray().join([chunk.probabilities[: 8 * stop] for chunk, stop in parts])
+    )
+    own_codes = np.frombuffer(b"".join([chunk.codes[: 4 * stop] for chunk, stop in parts]), np.int32)
+    offsets = np.array([0, *accumulate(len(chunk.names) for chunk, _ in parts[:-1])])
+    places = own_codes + offsets.repeat([stop for _, stop in parts])
+    codes = np.array(list(map(code.__getitem__, spelled)), np.int32)[places]
+    rows = slice(bisect_left(times.data, start), None)
+    return Events.from_columns(names, codes[rows], times[rows], probabilities[rows])
 
 
 def _thin(events: Events) -> tuple[slice | Bools, dict[str, int]]:
@@ -145,9 +143,11 @@ def _thin(events: Events) -> tuple[slice | Bools, dict[str, int]]:
 
 
 def _chunk(events: Events, rows: slice | Bools, start: int, end: int, cuts: dict[str, int]) -> Chunk:
-    codes = events.codes[rows]
-    used = np.bincount(codes, minlength=len(events.names)).astype(np.bool_)
-    names = [name for name, kept in zip(events.names, used.tolist(), strict=True) if kept]
-    columns = used.cumsum(dtype=np.int32)[codes] - np.int32(1), events.times[rows], events.probabilities[rows]
-    code_bytes, time_bytes, probability_bytes = (column.tobytes() for column in columns)
+    codes = events.codes[rows].tolist()
+    used = {code: place for place, code in enumerate(sorted(set(codes)))}
+    names, code_bytes = (
+        [events.names[code] for code in used],
+        array("i", map(used.__getitem__, codes)).tobytes(),
+    )
+    time_bytes, probability_bytes = events.times[rows].tobytes(), events.probabilities[rows].tobytes()
     return Chunk(start, end, names, code_bytes, time_bytes, probability_bytes, cuts)
