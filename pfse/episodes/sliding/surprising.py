@@ -112,7 +112,7 @@ def _follow(
         onward[first].add(second)
     chains: list[tuple[Steps, bool]] = []
     # Repeats of one type are never surprising, so they matter only if they can lead on to another.
-    level = [(first, second) for first, second in links if onward[first] != {first}]
+    level: list[Steps] = [(first, second) for first, second in links if onward[first] != {first}]
     length, candidates = 2, 0
     while level and length <= (max_length or length):
         if (found := counter.screen(level)) is None:
