@@ -93,6 +93,7 @@ FORECAST_PRECISION = _gauge(
 )
 
 SOURCES = _gauge("sources", "Sources held in memory.")
+EVICTED = _counter("sources_evicted", "Sources dropped, with all that they had learned, at max_sources.")
 BUFFERED = _gauge("buffered_events", "Events held in memory.")
 EPISODES = _gauge("episodes", "Episodes that have emerged and not faded.")
 OVER_BUDGET = _gauge("sources_over_budget", "Sources whose latest window was cut by the budget.")
@@ -114,6 +115,17 @@ CATALOGUE: dict[str, tuple[Metric, ...]] = {
     "Problems": (PROBLEMS, PROBLEM_SOURCES, PROBLEMS_UNLISTED),
     "Incidents": (INCIDENTS, INCIDENT_FIRING, UNLISTED),
     "Forecasts": (FORECASTS_OPEN, FORECAST_HITS, FORECAST_MISSES, FORECAST_PRECISION),
-    "Mining": (SOURCES, BUFFERED, EPISODES, OVER_BUDGET, WINDOWS, WINDOWS_CUT, CANDIDATES, PRUNED, MINING),
+    "Mining": (
+        SOURCES,
+        EVICTED,
+        BUFFERED,
+        EPISODES,
+        OVER_BUDGET,
+        WINDOWS,
+        WINDOWS_CUT,
+        CANDIDATES,
+        PRUNED,
+        MINING,
+    ),
     "Output and state": (RECORDS, COMMITS, ABORTS, COMMIT, RESTORE),
 }

@@ -90,6 +90,7 @@ class Monitor:
     def stepped(self, partition: int, step: StepResult, seconds: float) -> None:
         """A step that took the engine `seconds` has been committed."""
         self._count_events(step.counts)
+        self._exporter.add(metrics.EVICTED, step.evicted)
         self._count_records(step.records, seconds)
         self._exporter.add(metrics.TIMELINES, step.timelines.total())
         if (held := self.partitions.get(partition)) and (newest := held.update(step.views)) is not None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -9,13 +10,10 @@ from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
 from stream_app.kafka.client.chunk import unpack
 from stream_app.kafka.client.interface import Fetch, Interrupted, LogVersion, TopicPartition
+from stream_app.telemetry.monitor import Monitor
 from tests.support.kafka_feed import SMALL, START, assert_publishes, chain, event, message, replay
 
 GIB = 2**30
-
-
-def late(count):
-    return json.dumps([event("pump", "A", START + n / 1000) for n in range(count)]).encode()
 
 
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads Linux's peak of resident memory")
@@ -35,17 +33,45 @@ def test_millions_of_bad_items_take_less_than_a_gibibyte(site):
     assert max(map(len, of_arrays)) <= 2 * len(value)
 
 
-def test_the_late_events_of_a_record_are_one_dead_letter(memory):
-    worker = memory.worker(partitions=1, **SMALL)
-    memory.produce(map(message, chain("pump", START + 5, START + 905)))
-    worker.has_read(180)
-    mixed = [event("pump", "A", START + 905), event("pump", "X", START), event("pump", "Y", START)]
-    memory.produce([{"key": b"pump", "value": value} for value in (late(300), json.dumps(mixed).encode())])
-    assert worker.has_read(483).rejected == {"late": 302}
-    whole, part = memory.records("dead-letter")
-    assert (whole["count"], whole["source"], whole["original"].encode()) == (300, "pump", late(300))
-    assert (part["count"], part["origin"]["item"]) == (2, 1)
-    assert [each["type"] for each in json.loads(part["original"])] == ["X", "Y"]
+def test_the_refused_events_of_a_record_are_one_dead_letter(memory):
+    worker = memory.worker(partitions=1, max_window_types=2, **SMALL)
+    memory.produce(map(message, chain("pump", START, START + 10)))
+    worker.has_read(2)
+    whole = json.dumps([event("pump", f"T{n}", START + 10) for n in range(300)]).encode()
+    mixed = json.dumps([event("pump", type_, START + 11) for type_ in "AXYBB"]).encode()
+    memory.produce([{"key": b"pump", "value": value} for value in (whole, mixed)])
+    assert worker.has_read(307).rejected == {"too_many_types": 302}
+    first, second = memory.records("dead-letter")
+    assert (first["count"], first["source"], first["original"].encode()) == (300, "pump", whole)
+    assert (second["count"], second["origin"]["item"]) == (2, 1)
+    assert [each["type"] for each in json.loads(second["original"])] == ["X", "Y"]
+
+
+def test_lag_counts_a_backlog_that_is_read_but_not_mined(memory, monkeypatch):
+    progress, seen = Monitor.progress, []
+
+    def note(monitor, partition, lag, current):
+        progress(monitor, partition, lag, current)
+        seen.append(lag)
+
+    monkeypatch.setattr(Monitor, "progress", note)
+    memory.create(partitions=1)
+    events = chain("pump", START, START + 60_000, period=30)
+    memory.produce([{"key": b"pump", "value": json.dumps(events).encode()}])
+    worker = memory.worker(**SMALL)
+    worker.until(lambda: seen and seen[-1] == 0, "the backlog to be mined")
+    assert seen[0] > len(events) / 2
+    assert seen == sorted(seen, reverse=True)
+
+
+def test_evictions_are_counted(memory):
+    worker = memory.worker(partitions=1, max_sources=2, window="1s", every="1s", lateness="0s", threads=1)
+    memory.produce(message(event(source, "A", time.time())) for source in "ab")
+    worker.has_read(2)
+    worker.until(lambda: worker.monitor.partitions[0].buffered == 0, "both to fall silent")
+    memory.produce([message(event("c", "A", time.time()))])
+    assert worker.has_read(3).accepted == 3
+    worker.until(lambda: b"pfse_sources_evicted_total 1" in worker.monitor.exposition(), "the count")
 
 
 def test_steps_and_commits_are_bounded_and_change_no_result(memory, monkeypatch):

@@ -6,13 +6,17 @@ import signal
 import socket
 import subprocess
 from collections import defaultdict
+from unittest.mock import Mock
 
 import pytest
 
 from deploy.kafka import java
 from stream_app.cli.service.tail import describe
+from stream_app.kafka import app
+from stream_app.kafka.client.failover import Client
 from stream_app.kafka.repartition.placement import home
 from stream_app.model.records import decode_record
+from stream_app.settings import Settings
 from tests.support.cli import PFSE, json_lines, pfse
 from tests.support.kafka import require_java
 from tests.support.kafka_feed import SMALL, START, assert_publishes, chain, event, message, replay, seconds
@@ -169,3 +173,26 @@ def test_tail_names_a_wrong_kind_and_a_missing_topic(site):
     )
     early = pfse("tail", "alerts", *flags(site.settings))
     assert (early.exit_code, f"there is no topic {site.name}.alerts yet" in early.stderr) == (1, True)
+
+
+def test_signals_stop_the_app_on_a_loop_without_signal_handlers(monkeypatch):
+    """As on Windows."""
+    monkeypatch.delattr("asyncio.unix_events._UnixSelectorEventLoop.add_signal_handler")
+    monkeypatch.setattr(app, "gc", Mock())
+    stopped = []
+
+    async def work(stop):
+        signal.raise_signal(signal.SIGINT)
+        stopped.append(await stop.wait())
+
+    app.run(Settings(web_port=0), [], work)
+    assert stopped == [True]
+
+
+def test_an_advertised_address_that_cannot_be_reached_is_named(site, closed_port, monkeypatch):
+    monkeypatch.setattr(Client, "advertised", [("127.0.0.1", closed_port)])
+    result = pfse("tail", *flags(site.settings))
+    assert (result.exit_code, f"at 127.0.0.1:{closed_port}, which cannot be reached" in result.stderr) == (
+        1,
+        True,
+    )

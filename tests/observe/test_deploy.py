@@ -128,6 +128,7 @@ def test_compose_monitoring_is_wired_up(services):
     (provider,) = load(provisioning / "dashboards/pfse.yml")["providers"]
     home = mounted(grafana, grafana["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"])
     assert home in files()
+    assert grafana["environment"]["GF_PLUGINS_PREINSTALL_AUTO_UPDATE"] == "false"
     assert home.parent == mounted(grafana, provider["options"]["path"])
 
 

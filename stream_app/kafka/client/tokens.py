@@ -20,7 +20,7 @@ from urllib.parse import quote_plus, urlencode
 import msgspec
 from aiokafka.abc import AbstractTokenProvider
 
-from stream_app.errors import BadInput, Failure
+from stream_app.errors import Failure, optional_module
 from stream_app.kafka.client.interface import LoginRefused
 
 #: The share of its lifetime after which a token is replaced.
@@ -111,14 +111,11 @@ def _refusal(error: HTTPError, client_id: str) -> Failure:
 @cache
 def msk_tokens(region: str) -> TokenProvider:
     """Signed with the AWS credentials that boto3 finds, as in the environment or an instance's role."""
-    try:
-        from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
-    except ImportError:
-        raise BadInput("aws_region needs the MSK signer. Install it with: pip install 'pfse[msk]'") from None
+    signer = optional_module("aws_msk_iam_sasl_signer.MSKAuthTokenProvider", "msk", "aws_region")
 
     def issue() -> _Token:
         try:
-            token, expires_ms = MSKAuthTokenProvider.generate_auth_token(region)
+            token, expires_ms = signer.generate_auth_token(region)
         except Exception as error:
             # With no credentials, the signer fails with whatever their absence happens to cause.
             raise Failure(

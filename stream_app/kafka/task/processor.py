@@ -97,8 +97,13 @@ class Processor:
         self._outbox = Outbox(settings.name, topics, partition)
         self._unread = False
         self.behind = False
-        self.lag = 0
+        self._unread_records = 0
         self.step_items = MAX_RECORDS
+
+    @property
+    def lag(self) -> int:
+        """What is left to do. Reading is faster than mining, so most of a backlog waits in the engine."""
+        return self._unread_records + (self.engine.waiting if self.behind else 0)
 
     @property
     def urgent(self) -> bool:
@@ -223,7 +228,8 @@ class Processor:
         progress.advance(max(arrival.time, fetch.wall) if chunk.at_end else arrival.time)
         self.offsets = self.offsets._replace(input=chunk.next_offset)
         self.versions = self.versions | {fetch.place.topic: fetch.version}
-        self.lag, self._unread = max(0, fetch.end - chunk.next_offset), chunk.next_offset < fetch.stable
+        self._unread_records = max(0, fetch.end - chunk.next_offset)
+        self._unread = chunk.next_offset < fetch.stable
         return chunk, events if self._topics.partitions == 1 else self._forward(events, keyed, fetch.wall)
 
     def _forward(self, events: LocatedEvents, keyed: bool, wall: int) -> LocatedEvents:
