@@ -12,6 +12,7 @@ Times are whole nanoseconds.
 """
 
 from pfse.chains.chain import Chain, Occurrence, as_episode, measure_chain, occurrences
+from pfse.chains.clusters import binomial_evidence
 from pfse.chains.growth import Growth, grow
 from pfse.chains.links import Link, best_run, confirm
 from pfse.chains.log import EventLog
@@ -29,6 +30,7 @@ __all__ = [
     "are_timers",
     "as_episode",
     "best_run",
+    "binomial_evidence",
     "confirm",
     "grow",
     "measure_chain",

@@ -11,6 +11,8 @@ over the best run of trials, as in a CUSUM. The run's start is when the link beg
 For example, A comes each minute and B 1 s after it. With a reach of 1.5 s a hit has a chance of 1/40, and
 five hits multiply the stake by about 40⁵: an evidence of 18, or a p-value of 1e-8. If A and B both chatter
 twice a second, every interval is within reach, hits are certain, and there is no evidence.
+
+`clusters.py` then tries a second explanation, and the lower evidence stands.
 """
 
 import math
@@ -18,7 +20,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Bools, Codes, Floats, Ints
+from pfse.arrays import Bools, Floats, Ints
+from pfse.chains.clusters import beyond_clusters
 from pfse.chains.log import EventLog
 from pfse.chains.nominees import Nominee, Pair
 from pfse.jit import kernel
@@ -34,9 +37,6 @@ _BETS = (0.95, 0.6, 0.25)
 
 #: An interval is cut off after this many reaches, which limits the evidence of a single hit.
 _LONGEST_INTERVAL = 128
-
-#: In a cluster of events, no type is taken to be commoner than this share of the others.
-_COMMONEST = 1 / 3
 
 
 class Link(NamedTuple):
@@ -82,9 +82,7 @@ def confirm(log: EventLog, nominee: Nominee, start: int) -> Link:
         log.times, log.probabilities, leaders, followers, nominee.scale, log.resolution, log.end
     )
     if len(rows):
-        likely = int(np.count_nonzero(log.probabilities[followers] >= floor))
-        apart = _beyond_clusters(log.codes, log.times, len(log.names), tries, rows, reach, likely)
-        evidence = min(evidence, apart)
+        evidence = min(evidence, beyond_clusters(log, tries, rows, reach, floor))
     return Link(nominee.first, nominee.second, reach, floor, evidence, rows, chance)
 
 
@@ -188,42 +186,3 @@ def _above(rows: Ints, probabilities: Floats, floor: float) -> Ints:
         kept[count] = row
         count += probabilities[row] >= floor
     return kept[:count]
-
-
-@kernel
-def _beyond_clusters(
-    codes: Codes, times: Ints, types: int, tries: Ints, hits: Ints, reach: int, followers: int
-) -> float:
-    """The evidence against a second explanation: events come in clusters, and B is just one of the crowd.
-
-    The crowd is the events of other types within reach of the run's leaders, `tries`. Types that come with
-    half of those leaders are left out of it, since they may be further steps of the same chain. By
-    chance, B would be in the crowd as often as its `followers` events' share of the log says.
-    """
-    leader, follower = codes[hits[0, 0]], codes[hits[0, 1]]
-    total, near, met_by = np.zeros(types), np.zeros(types), np.full(types, -1)
-    for code in codes:
-        total[code] += 1
-    for place in range(len(tries)):
-        j = tries[place]
-        time = times[j]
-        until = min(time + reach, times[tries[place + 1]] if place + 1 < len(tries) else time + reach)
-        while j > 0 and times[j - 1] == time:
-            j -= 1
-        while j < len(codes) and times[j] <= until:
-            if met_by[codes[j]] != place and (times[j] > time or reach == 0):
-                near[codes[j]] += 1
-                met_by[codes[j]] = place
-            j += 1
-    crowd = others = 0.0
-    for code in range(types):
-        if code != leader and code != follower and 2 * near[code] < len(tries):
-            crowd, others = crowd + near[code], others + total[code]
-    if crowd == 0:
-        return math.inf
-    chance = 1 - math.exp(-min(followers / others, _COMMONEST) * crowd / len(tries))
-    share = len(hits) / len(tries)
-    if share <= chance:
-        return 0.0
-    missed = (1 - share) * math.log((1 - share) / (1 - chance)) if share < 1 else 0.0
-    return len(tries) * (share * math.log(share / chance) + missed)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.chains import Chain, Growth, Link, Pair, are_timers, occurrences
+from pfse.chains import Chain, Growth, Link, Pair, are_timers, binomial_evidence, occurrences
 from stream_app.engine.analysers.alerts.survey import Survey
 from stream_app.engine.analysers.alerts.thresholds import (
     BEYOND_CHANCE,
@@ -155,12 +155,6 @@ def _is_new(survey: Survey, chain: Chain, seed: Link, past: Past) -> bool:
             continue
         share = max(since[earlier], 1.0) / (before[earlier] + max(since[earlier], 1.0))
         by_chance = seed.chance_share * later * before[earlier] / max(since[earlier], 1.0)
-        if _binomial_evidence(later, earlier, share) >= (first_seen if earlier <= by_chance else COMMONER):
+        if binomial_evidence(later, earlier, share) >= (first_seen if earlier <= by_chance else COMMONER):
             return True
     return False
-
-
-def _binomial_evidence(hits: int, misses: int, chance: float) -> float:
-    share = hits / (hits + misses)
-    missed = misses * math.log((1 - share) / (1 - chance)) if misses else 0.0
-    return hits * math.log(share / chance) + missed
