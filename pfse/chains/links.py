@@ -35,6 +35,9 @@ _REACHES = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4)
 #: The shares of the stake that are bet, for links that hold nearly always, mostly and sometimes.
 _BETS = (0.95, 0.6, 0.25)
 
+#: Chance is overstated by this factor, so that a slight flaw in the model does not add up over a day.
+_MARGIN = 1.1
+
 #: An interval is cut off after this many reaches, which limits the evidence of a single hit.
 _LONGEST_INTERVAL = 128
 
@@ -118,13 +121,14 @@ def _trials(
         opens = time + (reach > 0)
         while next_one < len(followers) and times[followers[next_one]] < opens:
             next_one += 1
-        first, miss = next_one, 1.0
+        first = next_one
         while next_one < len(followers) and times[followers[next_one]] - opens < length:
-            miss *= max(1 - width / length, 0.0)
             next_one += 1
         if first < next_one:
             hit = times[followers[first]] - time <= reach
-            out[count, 0], out[count, 1], odds[count] = leaders[i], followers[first] if hit else -1, 1 - miss
+            out[count, 0], out[count, 1] = leaders[i], followers[first] if hit else -1
+            # The sum over the followers holds however evenly they are spaced.
+            odds[count] = min(_MARGIN * (next_one - first) * width / length, 1.0)
             count += 1
     return count
 

@@ -14,14 +14,18 @@ from pfse.episodes.surprise import LEVEL
 from stream_app.settings import Settings
 from stream_app.settings.values import HOUR
 
-#: What a chain needs against chance, after allowing for the number of pairs that its source has.
+#: What a link needs to be a routine, and what a routine's bad runs need to be a break.
 BEYOND_CHANCE = -math.log(LEVEL)
+
+#: What a chain needs to be surprising, on a source of up to `MANY_TYPES` types. More types have more pairs
+#: that can be lucky, so they need more.
+SURPRISING, MANY_TYPES = 18.0, 40
 
 #: What a link needs to be a step of a chain, to be learned, or to keep its incident open.
 LINKED = 7.0
 
 #: What a link needs to be grown into a chain and judged.
-PROMISING = 11.0
+PROMISING = 10.0
 
 #: What a chain needs against its own past: if it was never seen, if it is a new turn in a running routine,
 #: and if it has only become commoner.

@@ -19,16 +19,19 @@ import numpy as np
 from pfse.chains import Chain, Growth, Link, Pair, are_timers, binomial_evidence, occurrences
 from stream_app.engine.analysers.alerts.survey import Survey
 from stream_app.engine.analysers.alerts.thresholds import (
-    BEYOND_CHANCE,
     COMMONER,
     FIRST_SEEN,
-    LINKED,
+    MANY_TYPES,
     NEW_TURN,
     PROMISING,
     RISE,
     SLOW_COUNT,
+    SURPRISING,
 )
 from stream_app.engine.result import Test
+
+#: The evidence that the best of a type's reaches, floors and runs has by luck.
+_LUCK = 5.5
 
 #: A routine is running if this many of its events came before the chain did.
 _RUNNING = 16
@@ -72,7 +75,7 @@ def judge(survey: Survey, candidate: Candidate, past: Past) -> Judgement:
     failed: Test | None = None
     if chain is None:
         failed = "frequent"
-    elif evidence < BEYOND_CHANCE + 2 * math.log(survey.log.type_count):
+    elif evidence < SURPRISING + 2 * math.log(max(survey.log.type_count / MANY_TYPES, 1)):
         failed = "surprising"
     elif are_timers(survey.log, link.pair, None if past.is_usual(link.pair) else survey.onset(link)):
         failed = "not timers"
@@ -117,7 +120,7 @@ def _evidence(survey: Survey, growth: Growth, past: Past) -> float:
     seed, *others = growth.links
     if any(map(past.is_usual, growth.chains[-1].pairs())):
         return seed.evidence
-    spent = math.log(survey.log.type_count) + LINKED
+    spent = math.log(survey.log.type_count) + _LUCK
     types, evidence = set(seed.pair), seed.evidence
     for link in others:
         if not types.issuperset(link.pair):
