@@ -5,9 +5,9 @@ route:
   group_interval: 5m
   repeat_interval: 12h
   routes:
-    # A group of its own for each incident: one notification when it fires and one when it resolves.
-    - matchers: [alertname="PfseIncident"]
-      group_by: [alertname, job, source, incident]
+    # A group of its own for each problem: one notification when it opens and one when it closes.
+    - matchers: [alertname="PfseProblem"]
+      group_by: [alertname, job, fleet, problem]
       group_wait: 5s
       group_interval: 30s
       # Alertmanager forgets a notification after five days, so this is as near to never as it gets.
@@ -15,7 +15,7 @@ route:
 
 inhibit_rules:
   # Say the cause, and not its effects too.
-  - source_matchers: [alertname=~"PfseDown|PfseStalled|PfseNotReady"]
+  - source_matchers: [alertname=~"PfseDown|PfseStalled|PfseNotReady|PfsePartitionBlocked"]
     target_matchers: [alertname=~"PfseInputStopped|PfseLagGrowing"]
     equal: [job]
 

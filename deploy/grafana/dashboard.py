@@ -1,7 +1,7 @@
-"""The Grafana dashboard: health first, then firing incidents, then mining.
+"""The Grafana dashboard: health first, then problems and their incidents, then mining.
 
 Every query returns data from a healthy service, so "No data" always means that no worker is scraped.
-The table of incidents is the exception, and says so when it is empty.
+The two tables are the exception, and say so when they are empty.
 """
 
 from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, table, timeseries
@@ -24,6 +24,11 @@ def _rate(metric: Metric, by: str = "") -> str:
 
 def _total(metric: Metric) -> str:
     return f"sum({metric.name})"
+
+
+def _most(metric: Metric) -> str:
+    """For a figure that every worker reports for the whole deployment."""
+    return f"max({metric.name})"
 
 
 def _quantile(metric: Metric, share: float) -> str:
@@ -70,7 +75,7 @@ def _health() -> list[stat.Panel | timeseries.Panel]:
         _tile("Events read", _rate(m.READ), "orange", (0.001, "green"), unit="cps"),
         _tile("Dropped in the last hour", lost, "green", (1, "orange")),
         _tile("Records behind", lag, "green", (10_000, "orange")),
-        _tile("Incidents firing", _total(m.INCIDENTS), "green", (1, "red")),
+        _tile("Problems open", _most(m.PROBLEMS), "green", (1, "red")),
         _graph(
             "Events",
             "cps",
@@ -96,22 +101,40 @@ def _health() -> list[stat.Panel | timeseries.Panel]:
     ]
 
 
-def _incidents() -> list[table.Panel | timeseries.Panel]:
-    query = f"max by (source, episode, incident) ({m.INCIDENT_FIRING.name})"
-    columns = {
-        "excludeByName": {"Time": True, "Value": True},
-        "indexByName": {"source": 0, "episode": 1, "incident": 2},
-        "renameByName": {"source": "Source", "episode": "Chain", "incident": "Incident"},
+def _table(title: str, metric: Metric, columns: dict[str, str], empty: str) -> table.Panel:
+    """`columns` has the heading of each label to show, and under `Value` that of the number."""
+    labels = ", ".join(name for name in columns if name != "Value")
+    query = prometheus.Dataquery().ref_id("A").expr(f"max by ({labels}) ({metric.name})")
+    layout = {
+        "excludeByName": {"Time": True, "Value": "Value" not in columns},
+        "indexByName": {name: place for place, name in enumerate(columns)},
+        "renameByName": columns,
     }
-    return [
+    return (
         table.Panel()
-        .title("Firing now")
+        .title(title)
         .datasource(_SOURCE)
-        .with_target(prometheus.Dataquery().ref_id("A").expr(query).instant().format(PromQueryFormat.TABLE))
-        .with_transformation(DataTransformerConfig(id_val="organize", options=columns))
-        .no_value("No incident is firing")
+        .with_target(query.instant().format(PromQueryFormat.TABLE))
+        .with_transformation(DataTransformerConfig(id_val="organize", options=layout))
+        .no_value(empty)
         .span(16)
-        .height(7),
+        .height(7)
+    )
+
+
+def _problems() -> list[table.Panel | timeseries.Panel]:
+    problem = {
+        "fleet": "Fleet",
+        "episode": "Chain",
+        "Value": "Sources",
+        "summary": "Summary",
+        "problem": "Id",
+    }
+    incident = {"source": "Source", "episode": "Chain", "incident": "Id"}
+    return [
+        _table("Open problems", m.PROBLEM_SOURCES, problem, "No problem is open"),
+        _graph("Problems", "short", {"open": _most(m.PROBLEMS), "not listed": _most(m.PROBLEMS_UNLISTED)}),
+        _table("Firing incidents", m.INCIDENT_FIRING, incident, "No incident is firing"),
         _graph("Incidents", "short", {"firing": _total(m.INCIDENTS), "not listed": _total(m.UNLISTED)}),
     ]
 
@@ -147,7 +170,7 @@ def dashboard_json() -> str:
         .time("now-1h", "now")
         .with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))
     )
-    for title, panels in (("Health", _health()), ("Incidents", _incidents()), ("Mining", _mining())):
+    for title, panels in (("Health", _health()), ("Problems", _problems()), ("Mining", _mining())):
         board.with_row(dashboard.Row(title))
         for panel in panels:
             board.with_panel(panel)

@@ -3,94 +3,118 @@ rule_files: [rules.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: an incident is one alert while its chain grows, and ends with its series
+  - name: a problem is one alert on two workers while it grows, and ends with its series
     interval: 1m
     input_series:
-      - series: pfse_incident_firing{job="pfse", instance="a", partition="0", source="pump", incident="i", episode="A → B"}
+      - series: pfse_problem_sources{job="pfse", instance="a", fleet="pumps", problem="p", episode="A → B", summary="On one"}
         values: _ 1 1 stale
-      - series: pfse_incident_firing{job="pfse", instance="a", partition="0", source="pump", incident="i", episode="A → B → C"}
-        values: _ _ _ 1 1 stale
-      - series: pfse_incidents_unlisted{job="pfse", instance="a", partition="0"}
+      - series: pfse_problem_sources{job="pfse", instance="b", fleet="pumps", problem="p", episode="A → B", summary="On one"}
+        values: _ 1 stale
+      - series: pfse_problem_sources{job="pfse", instance="a", fleet="pumps", problem="p", episode="A → B → C", summary="On many"}
+        values: _ _ _ 20 50 stale
+      - series: pfse_problems_unlisted{job="pfse", instance="a"}
         values: 0x10
     alert_rule_test:
-      - {eval_time: 0m, alertname: PfseIncident}
-      - eval_time: 2m
-        alertname: PfseIncident
-        exp_alerts: &pump
-          - exp_labels: &pump_labels {job: pfse, partition: "0", source: pump, incident: i, severity: warning}
-            exp_annotations:
-              summary: "pump: A → B recurs far more often than chance"
-              runbook: docs/runbook.md#pfseincident
+      - {eval_time: 0m, alertname: PfseProblem}
+      - eval_time: 1m
+        alertname: PfseProblem
+        exp_alerts: &pumps
+          - exp_labels: &pumps_labels {job: pfse, fleet: pumps, problem: p, severity: warning}
+            exp_annotations: {summary: On one, accept: pfse accept p, runbook: "docs/runbook.md#pfseproblem"}
+      - {eval_time: 2m, alertname: PfseProblem, exp_alerts: *pumps}
       - eval_time: 3m
-        alertname: PfseIncident
+        alertname: PfseProblem
         exp_alerts:
-          - exp_labels: *pump_labels
-            exp_annotations:
-              summary: "pump: A → B → C recurs far more often than chance"
-              runbook: docs/runbook.md#pfseincident
-      - {eval_time: 5m, alertname: PfseIncident}
+          - exp_labels: *pumps_labels
+            exp_annotations: {summary: On many, accept: pfse accept p, runbook: "docs/runbook.md#pfseproblem"}
+      - {eval_time: 5m, alertname: PfseProblem}
 
-  - name: an incident outlasts an hour without its partition, then a backlog on another worker
+  - name: a problem outlasts an hour without any worker
     interval: 1m
     input_series:
-      - series: pfse_incident_firing{job="pfse", instance="a", partition="0", source="pump", incident="i", episode="A → B"}
+      - series: pfse_problem_sources{job="pfse", instance="a", fleet="pumps", problem="p", episode="A → B", summary="On one"}
         values: 1 1 stale
-      - series: pfse_incidents_unlisted{job="pfse", instance="a", partition="0"}
+      - series: pfse_problems_unlisted{job="pfse", instance="a"}
         values: 0 0 stale
-      - series: pfse_incidents_unlisted{job="pfse", instance="b", partition="1"}
-        values: 0x90
-      - series: pfse_incidents_unlisted{job="pfse", instance="b", partition="0"}
-        values: _x60 1x9 0x9 stale
-      - series: pfse_incident_firing{job="pfse", instance="b", partition="0", source="pump", incident="i", episode="A → B"}
+      - series: pfse_problems_unlisted{job="pfse", instance="b"}
+        values: _x70 0x9 stale
+      - series: pfse_problem_sources{job="pfse", instance="b", fleet="pumps", problem="p", episode="A → B", summary="On one"}
         values: _x70 1x4 stale
     alert_rule_test:
-      - {eval_time: 2m, alertname: PfseIncident, exp_alerts: *pump}
-      - {eval_time: 59m, alertname: PfseIncident, exp_alerts: *pump}
-      - {eval_time: 69m, alertname: PfseIncident, exp_alerts: *pump}
-      - {eval_time: 74m, alertname: PfseIncident, exp_alerts: *pump}
-      - {eval_time: 75m, alertname: PfseIncident}
-      # Losing the partition again does not bring it back.
-      - {eval_time: 81m, alertname: PfseIncident}
+      - {eval_time: 2m, alertname: PfseProblem, exp_alerts: *pumps}
+      - {eval_time: 69m, alertname: PfseProblem, exp_alerts: *pumps}
+      - {eval_time: 74m, alertname: PfseProblem, exp_alerts: *pumps}
+      - {eval_time: 75m, alertname: PfseProblem}
+      # Losing the worker again does not bring it back.
+      - {eval_time: 81m, alertname: PfseProblem}
 
-  - name: an incident of a service that never returns is dropped after a day
+  - name: a problem of a service that never returns is dropped after a day
     interval: 1m
     input_series:
-      - series: pfse_incident_firing{job="pfse", instance="a", partition="0", source="pump", incident="i", episode="A → B"}
+      - series: pfse_problem_sources{job="pfse", instance="a", fleet="pumps", problem="p", episode="A → B", summary="On one"}
         values: 1 stale
     alert_rule_test:
-      - {eval_time: 23h, alertname: PfseIncident, exp_alerts: *pump}
-      - {eval_time: 24h5m, alertname: PfseIncident}
+      - {eval_time: 23h, alertname: PfseProblem, exp_alerts: *pumps}
+      - {eval_time: 24h5m, alertname: PfseProblem}
 
   - name: names are text, never a template or a query
     interval: 1m
     input_series:
-      - series: 'pfse_incident_firing{job="pfse", partition="0", source="\"} or up {{ $value }}", incident="i", episode="<b>{{ . }}</b> → %s"}'
+      - series: 'pfse_problem_sources{job="pfse", fleet="\"} or up {{ $value }}", problem="p", summary="<b>{{ . }}</b> → %s"}'
         values: "1"
     alert_rule_test:
       - eval_time: 0m
-        alertname: PfseIncident
+        alertname: PfseProblem
         exp_alerts:
-          - exp_labels: {job: pfse, partition: "0", source: '"} or up {{ $value }}', incident: i, severity: warning}
+          - exp_labels: {job: pfse, fleet: '"} or up {{ $value }}', problem: p, severity: warning}
             exp_annotations:
-              summary: '"} or up {{ $value }}: <b>{{ . }}</b> → %s recurs far more often than chance'
-              runbook: docs/runbook.md#pfseincident
+              summary: "<b>{{ . }}</b> → %s"
+              accept: pfse accept p
+              runbook: docs/runbook.md#pfseproblem
 
-  - name: incidents past the cap alert, those in a backlog do not
+  - name: problems past the cap alert, and are not counted twice
     interval: 1m
     input_series:
-      - series: pfse_incidents_unlisted{job="pfse", instance="a", partition="0"}
-        values: 7x20
-      - series: pfse_partition_current{job="pfse", instance="a", partition="0"}
-        values: 0x9 1x10
+      - series: pfse_problems_unlisted{job="pfse", instance="a"}
+        values: 0x9 7x10
+      - series: pfse_problems_unlisted{job="pfse", instance="b"}
+        values: 0x9 7x10
     alert_rule_test:
-      - {eval_time: 9m, alertname: PfseIncidentsUnlisted}
+      - {eval_time: 11m, alertname: PfseProblemsUnlisted}
       - eval_time: 12m
-        alertname: PfseIncidentsUnlisted
+        alertname: PfseProblemsUnlisted
         exp_alerts:
           - exp_labels: {job: pfse, severity: critical}
             exp_annotations:
-              summary: 7 more incidents are firing than the workers list
-              runbook: docs/runbook.md#pfseincidentsunlisted
+              summary: 7 more problems are open than the workers list
+              runbook: docs/runbook.md#pfseproblemsunlisted
+
+  - name: a blocked partition alerts, and so does a log that was cut back
+    interval: 1m
+    input_series:
+      - series: pfse_partition_blocked{job="pfse", instance="a", partition="2"}
+        values: 0 1 0 1 1
+      - series: pfse_process_start_time_seconds{job="pfse", instance="a"}
+        values: 0x40
+      - series: pfse_log_resets_total{job="pfse", instance="a", reason="truncated"}
+        values: 0x19 1x20
+    alert_rule_test:
+      - {eval_time: 3m, alertname: PfsePartitionBlocked}
+      - eval_time: 4m
+        alertname: PfsePartitionBlocked
+        exp_alerts:
+          - exp_labels: {job: pfse, partition: "2", severity: critical}
+            exp_annotations:
+              summary: Partition 2 is waiting for Kafka, so its sources go unwatched
+              runbook: docs/runbook.md#pfsepartitionblocked
+      - {eval_time: 19m, alertname: PfseLogReset}
+      - eval_time: 20m
+        alertname: PfseLogReset
+        exp_alerts:
+          - exp_labels: {job: pfse, reason: truncated, severity: critical}
+            exp_annotations:
+              summary: A topic was truncated while it was being read, so events may be lost
+              runbook: docs/runbook.md#pfselogreset
 
   - name: the service is down when no worker answers, or none is discovered
     interval: 1m

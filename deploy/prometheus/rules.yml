@@ -1,42 +1,41 @@
 # Alerts on pfse workers that are scraped as job="pfse". docs/runbook.md has an entry for each.
 groups:
-  - name: pfse-incidents
+  - name: pfse-problems
     rules:
-      # One alert for each incident, from its first scrape to its resolution.
-      # - The chain can grow and the worker can change, so neither is a label of the alert.
-      # - A series that is gone means "resolved" only if a worker holds the partition and has listed all its
-      #   incidents. Until then, as during a restart or a rebalance, the alert keeps itself firing, for up
-      #   to a day.
-      - alert: PfseIncident
+      # One alert for each problem, from its first scrape until it closes.
+      # - Its chain can grow and every worker reports it, so neither is a label of the alert.
+      # - A series that is gone means "closed" only if some worker is up to date and has listed all problems.
+      #   Until then, as during a restart, the alert keeps itself firing, for up to a day.
+      - alert: PfseProblem
         expr: |
-          group by (job, partition, source, incident) (
-              pfse_incident_firing
+          group by (job, fleet, problem) (
+              pfse_problem_sources
             or
               (
-                  ALERTS{alertname="PfseIncident"}
-                unless on (job, partition)
-                  pfse_incidents_unlisted == 0
+                  ALERTS{alertname="PfseProblem"}
+                unless on (job)
+                  pfse_problems_unlisted == 0
               )
-              and on (job, incident) last_over_time(pfse_incident_firing[1d])
+              and on (job, problem) last_over_time(pfse_problem_sources[1d])
           )
         labels:
           severity: warning
         annotations:
           summary: >-
-            {{ $series := printf "pfse_incident_firing{incident=%q}" $labels.incident -}}
-            {{ $found := or (query $series) (query (printf "last_over_time(%s[1d])" $series)) -}}
-            {{ $labels.source }}: {{ with $found }}{{ . | first | label "episode" }}{{ end }}
-            recurs far more often than chance
-          runbook: docs/runbook.md#pfseincident
+            {{ $series := printf "pfse_problem_sources{problem=%q}" $labels.problem -}}
+            {{ $found := or (query $series) (query (printf "topk(1, last_over_time(%s[1d]))" $series)) -}}
+            {{ with $found }}{{ . | first | label "summary" }}{{ end }}
+          accept: pfse accept {{ $labels.problem }}
+          runbook: docs/runbook.md#pfseproblem
 
-      - alert: PfseIncidentsUnlisted
-        expr: sum by (job) (pfse_incidents_unlisted and pfse_partition_current == 1) > 0
+      - alert: PfseProblemsUnlisted
+        expr: max by (job) (pfse_problems_unlisted) > 0
         for: 2m
         labels:
           severity: critical
         annotations:
-          summary: "{{ $value }} more incidents are firing than the workers list"
-          runbook: docs/runbook.md#pfseincidentsunlisted
+          summary: "{{ $value }} more problems are open than the workers list"
+          runbook: docs/runbook.md#pfseproblemsunlisted
 
   - name: pfse-service
     rules:
@@ -69,6 +68,15 @@ groups:
           summary: "{{ $labels.instance }} has not been ready for 10 minutes"
           runbook: docs/runbook.md#pfsenotready
 
+      - alert: PfsePartitionBlocked
+        expr: max by (job, partition) (pfse_partition_blocked) == 1
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: Partition {{ $labels.partition }} is waiting for Kafka, so its sources go unwatched
+          runbook: docs/runbook.md#pfsepartitionblocked
+
       - alert: PfseCommitsFailing
         expr: sum by (job) (increase(pfse_aborts_total[5m])) > 0
         for: 10m
@@ -98,7 +106,7 @@ groups:
           summary: No events are being read
           runbook: docs/runbook.md#pfseinputstopped
 
-      # Here and in the next rule, the first term covers what a worker counted before its first scrape,
+      # Here and in the next two rules, the first term covers what a worker counted before its first scrape,
       # which increase() cannot see.
       - alert: PfseEventsRejected
         expr: |
@@ -126,6 +134,19 @@ groups:
         annotations:
           summary: Kafka deleted input before it was read
           runbook: docs/runbook.md#pfseinputexpired
+
+      - alert: PfseLogReset
+        expr: |
+          sum by (job, reason) (
+              pfse_log_resets_total and on (job, instance) time() - pfse_process_start_time_seconds < 900
+            or
+              increase(pfse_log_resets_total[15m])
+          ) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: A topic was {{ $labels.reason }} while it was being read, so events may be lost
+          runbook: docs/runbook.md#pfselogreset
 
       - alert: PfseBudgetHit
         expr: sum by (job) (pfse_sources_over_budget) > 0

@@ -96,6 +96,18 @@ class Engine:
             self._take_turns(bounded=False)
         return step
 
+    def revisit(self, names: Iterable[str]) -> StepResult:
+        """Let these sources act at once on `config.accepted`, and tell the fleet stage of their incidents."""
+        step = self._step = StepResult()
+        for name in names:
+            if source := self.sources.get(name):
+                output = source.revisit()
+                step.records += output.records
+                step.summaries += output.summaries
+                self._note(source)
+                self.wake([name])
+        return step
+
     def wake(self, names: Iterable[str]) -> None:
         """Give these sources a turn in the next step, which asks their analysers again what is due."""
         for name in names:

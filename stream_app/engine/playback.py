@@ -33,6 +33,11 @@ def catch_up(engine: Engine, step: StepResult, now: int) -> StepResult:
     """`step` together with all that it left for later, with the records in order of window end."""
     while step.behind:
         step.extend(engine.step(Batch.empty(), np.empty(0, np.int64), now))
+    step.records = in_window_order(step.records)
+    return step
+
+
+def in_window_order(records: list[Record]) -> list[Record]:
     reached: dict[str | None, str] = {}
 
     def place(record: Record) -> str:
@@ -41,5 +46,4 @@ def catch_up(engine: Engine, step: StepResult, now: int) -> StepResult:
         end = reached[key] = max(reached.get(key, ""), getattr(record, "window_end", "")[:19])
         return end
 
-    step.records.sort(key=place)
-    return step
+    return sorted(records, key=place)

@@ -4,11 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
-import msgspec
-
 from stream_app.model.batch import DEFAULT_FLEET
 from stream_app.model.records import AlertRecord, ForecastClosed, ForecastRaised, PlanPattern, Record
 from stream_app.model.rejections import LimitReason, Rejection
+from stream_app.model.summaries import Summary
 
 
 @dataclass(slots=True)
@@ -136,7 +135,7 @@ class StepResult:
     """
 
     records: list[Record] = field(default_factory=list)
-    summaries: list[msgspec.Struct] = field(default_factory=list)
+    summaries: list[Summary] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
     counts: EventCounts = field(default_factory=EventCounts)
     views: dict[str, SourceView | None] = field(default_factory=dict)

@@ -120,6 +120,17 @@ class Source:
             self._drop_finished(now)
         return outputs
 
+    def revisit(self) -> Output:
+        """Show the analysers the newest window again. No timeline moves."""
+        mined = (each for each in self.timelines if each.cursor.mined_to != EARLIEST)
+        timeline = max(mined, key=lambda each: each is self.timelines.current, default=None)
+        if timeline is None:
+            return Output()
+        cursor, changed_from = timeline.cursor, timeline.cursor.changed_from
+        window = timeline.advance(self.name, cursor.mined_to)
+        window.fleet, cursor.changed_from = self.fleet, changed_from
+        return self.analysers.revisit(window)
+
     def flush(self, until: int) -> None:
         """The input has ended. Each timeline is due to its last event, and the fullest one to `until`."""
         timing = self._config.timing

@@ -4,14 +4,14 @@ The `problem.*` records are for people and so are rare. A status changes with ev
 value matters. The service keeps them in a compacted topic that every worker follows.
 """
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated
 
 
-class Level(NamedTuple):
+class Level(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """A problem's expected count in the window that ends at `time`, added up over its sources."""
 
     time: int

@@ -20,6 +20,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.playback import catch_up, play
 from stream_app.engine.result import StepResult
 from stream_app.errors import BadInput
+from stream_app.fleet.stage import FleetStage
 from stream_app.ingest.decoders import Decoded, Decoder, encode
 from stream_app.ingest.tables.dimension import load_dimension
 from stream_app.model.rejections import Rejection
@@ -48,7 +49,7 @@ def command(files: tuple[Path, ...], skip_bad: bool, settings: Settings) -> None
     with ThreadPoolExecutor(settings.thread_count) as pool:
         engine = Engine(settings, load_dimension(settings), pool if settings.thread_count > 1 else None)
         steps = _from_stdin(engine) if piped else _from_files(files, skip_bad, engine, backtest)
-        for step in steps:
+        for step in map(FleetStage(engine.config).follow, steps):
             backtest.add(step)
             print_json_lines(step.records)
     for line in backtest.describe():

@@ -16,6 +16,7 @@ from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import SourceView
 from stream_app.model.records import Record
+from stream_app.model.summaries import Summary
 
 State = TypeVar("State", bound=msgspec.Struct)
 
@@ -30,7 +31,7 @@ class Output:
     """
 
     records: list[Record] = field(default_factory=list)
-    summaries: list[msgspec.Struct] = field(default_factory=list)
+    summaries: list[Summary] = field(default_factory=list)
     frequent: Set[tuple[str, ...]] = frozenset()
     complete_to_length: int | None = None
     found: int = 0
@@ -59,8 +60,14 @@ class Analyser(Generic[State]):
     def enabled(cls, config: EngineConfig) -> bool:
         return True
 
+    def connect(self, others: Sequence["Analyser[Any]"]) -> None:
+        """It is told all the analysers of its source, once, in case it builds on one that comes before it."""
+
     def update(self, window: Window, output: Output) -> None:
         raise NotImplementedError
+
+    def revisit(self, window: Window, output: Output) -> None:
+        """It is shown the last window again, because the accepted chains have changed or it was restored."""
 
     def due(self, timeline: int) -> int | None:
         """The event time at which something can next change on that timeline without a new event, if ever.

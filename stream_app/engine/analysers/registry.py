@@ -10,6 +10,7 @@ from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.episodes import Episodes
 from stream_app.engine.analysers.forecasts import Forecasts
 from stream_app.engine.analysers.plans.analyser import Plans
+from stream_app.engine.analysers.summaries.analyser import Summaries
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import SourceView
@@ -19,6 +20,7 @@ from stream_app.model.records import CUT_ADVICE, PlanRecord, WindowMined, Window
 ANALYSERS: list[type[Analyser[Any]]] = [
     Episodes,
     Alerts,
+    Summaries,
     Forecasts,
     Plans,
 ]
@@ -45,6 +47,8 @@ class Analysers:
             for kind in ANALYSERS
             if kind.enabled(config)
         ]
+        for analyser in self.members:
+            analyser.connect(self.members)
 
     def update(self, window: Window, entered: bool) -> Output:
         """Show the window to all if an event has `entered` it, and else to those that are due."""
@@ -70,6 +74,12 @@ class Analysers:
             for record in output.records:
                 if isinstance(record, WindowRecord) and not isinstance(record, PlanRecord):
                     record.method, record.frequency = query.method, query.frequency
+        return output
+
+    def revisit(self, window: Window) -> Output:
+        output = Output()
+        for analyser in self.members:
+            analyser.revisit(window, output)
         return output
 
     def due(self, timeline: int) -> int | None:

@@ -4,15 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
-import msgspec
-
 from stream_app.errors import Failure
 from stream_app.kafka.client.admin import count_partitions
 from stream_app.kafka.client.cluster import Cluster
 from stream_app.kafka.client.connection import client_options, open_client, session
 from stream_app.kafka.client.interface import Message, TopicPartition
 from stream_app.kafka.client.writer import deliver, open_producer
-from stream_app.kafka.fleet.follower import Follower
+from stream_app.kafka.fleet.follower import Follower, stored
 from stream_app.kafka.topics import TopicNames
 from stream_app.model.acceptances import Acceptance
 from stream_app.model.problems import ProblemStatus
@@ -34,9 +32,7 @@ class AcceptanceStore:
 
     async def write(self, changes: Mapping[str, Acceptance | None]) -> None:
         """None withdraws the acceptance with that key."""
-        messages = [
-            Message(k.encode(), each and msgspec.json.encode(each), []) for k, each in changes.items()
-        ]
+        messages = [Message(key.encode(), stored(each), []) for key, each in changes.items()]
         async with open_producer(client_options(self._settings)) as producer:
             await deliver(producer, {TopicPartition(self._names.accepted, 0): messages})
 

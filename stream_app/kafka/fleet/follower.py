@@ -18,6 +18,11 @@ V = TypeVar("V")
 _WAIT_SECONDS = 0.5
 
 
+def stored(value: msgspec.Struct | None) -> bytes | None:
+    """A value as such a topic holds it. None is a tombstone."""
+    return None if value is None else msgspec.json.encode(value)
+
+
 class Follower(Generic[V]):
     """Reads partition 0 of `topic`, whose values are JSON.
 

@@ -1,4 +1,4 @@
-"""What partitions tell each other through the forward topic: events as columns, and progress marks."""
+"""What partitions tell each other through the forward topic: events, progress marks and summaries."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from stream_app.errors import BadInput
 from stream_app.model.batch import Batch
 from stream_app.model.rows import Rows
 
-_MAX_BATCH_BYTES = 512 * 1024
+MAX_BATCH_BYTES = 512 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,17 @@ class RepartitionBatch(msgspec.Struct, tag="parcel-1", array_like=True):
         return LocatedEvents(self.upstream, self.rows.batch(), arrival, offset, item)
 
 
-_decoder = msgspec.msgpack.Decoder(ProgressMark | RepartitionBatch)
+class SummaryBatch(msgspec.Struct, tag="summaries-1", array_like=True):
+    """Summaries for the fleets of the receiver. `current` says that the sender is not in a backlog."""
+
+    upstream: int
+    current: bool
+    summaries: list[msgspec.Raw]
+
+
+Forwarded = ProgressMark | RepartitionBatch | SummaryBatch
+
+_decoder = msgspec.msgpack.Decoder(Forwarded)
 
 
 def pack(events: LocatedEvents, until: int, clock: int) -> Iterator[bytes]:
@@ -67,17 +77,17 @@ def pack(events: LocatedEvents, until: int, clock: int) -> Iterator[bytes]:
     packed = msgspec.msgpack.encode(
         RepartitionBatch(events.upstream, until, clock, Rows.of(events.batch.compacted()), places)
     )
-    if len(packed) <= _MAX_BATCH_BYTES:
+    if len(packed) <= MAX_BATCH_BYTES:
         yield packed
         return
-    size = -(-len(events) // (len(packed) // _MAX_BATCH_BYTES + 1))
+    size = -(-len(events) // (len(packed) // MAX_BATCH_BYTES + 1))
     for start in range(0, len(events), size):
         yield from pack(events.take(slice(start, start + size)), until, clock)
 
 
-def read_message(value: bytes | None) -> ProgressMark | RepartitionBatch:
+def read_message(value: bytes | None) -> Forwarded:
     try:
-        opened: ProgressMark | RepartitionBatch = _decoder.decode(value or b"")
+        opened: Forwarded = _decoder.decode(value or b"")
     except msgspec.DecodeError as error:
         raise BadInput(
             f"the forward topic holds a record that this release cannot read ({error}). Run the release that "

@@ -13,7 +13,7 @@ from stream_app.kafka.repartition.messages import LocatedEvents
 from stream_app.kafka.repartition.placement import home
 from stream_app.kafka.task import dead_letters
 from stream_app.kafka.topics import Topics
-from stream_app.model.records import AlertRecord, Record
+from stream_app.model.records import AlertRecord, ProblemRecord, Record
 from stream_app.model.rejections import Rejection
 
 _encode = msgspec.json.Encoder().encode
@@ -42,7 +42,9 @@ class Outbox:
 
     def add_step(self, step: StepResult, seconds: float) -> None:
         self._publish(step.records)
-        self.alerts = self.alerts or any(isinstance(record, AlertRecord) for record in step.records)
+        self.alerts = self.alerts or any(
+            isinstance(each, AlertRecord | ProblemRecord) for each in step.records
+        )
         self.step.extend(replace(step, records=[]))
         self.seconds += seconds
 

@@ -6,7 +6,7 @@ transaction with the state that follows them. So a restart repeats only work tha
 
 import time
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -18,7 +18,14 @@ from stream_app.engine.state.changelog import Changelog
 from stream_app.errors import BadInput
 from stream_app.kafka.client.chunk import MAX_RECORDS, Chunk, unpack
 from stream_app.kafka.client.interface import Fetch, LogVersion, TopicPartition
-from stream_app.kafka.repartition.messages import LocatedEvents, ProgressMark, pack, read_message
+from stream_app.kafka.fleet.exchange import Exchange, Peers
+from stream_app.kafka.repartition.messages import (
+    LocatedEvents,
+    ProgressMark,
+    SummaryBatch,
+    pack,
+    read_message,
+)
 from stream_app.kafka.repartition.placement import homes
 from stream_app.kafka.repartition.progress import MARKS_FOR, Progress
 from stream_app.kafka.task.arrival import ArrivalClock, Outages
@@ -26,6 +33,7 @@ from stream_app.kafka.task.decoding import Decoders
 from stream_app.kafka.task.outbox import Outbox
 from stream_app.kafka.task.registry_wait import RegistryWait
 from stream_app.kafka.topics import Topics
+from stream_app.model.acceptances import Acceptance
 from stream_app.model.batch import concatenate
 from stream_app.settings import Settings
 from stream_app.settings.values import MINUTE
@@ -37,6 +45,7 @@ COMMIT_BYTES = 8 * 2**20
 COMMIT_ITEMS = 500_000
 
 _BYTES_AN_ITEM = 256
+_FLEET_STAGE = "fleet"
 
 
 def step_items(partitions: int) -> int:
@@ -63,6 +72,7 @@ class Position(msgspec.Struct):
     versions: dict[str, LogVersion] = {}
     #: The arrival time at which the last outage ended.
     resumed: int = 0
+    peers: Peers = msgspec.field(default_factory=Peers)
 
 
 class Processor:
@@ -92,6 +102,8 @@ class Processor:
         )
         # A new partition commits where it starts, so that input which expires from there on is missed.
         self._committed = None if self._changelog.position is None else (self.offsets, self.versions)
+        saved = self._changelog.stages.get(_FLEET_STAGE, ())
+        self.fleet = Exchange(engine.config, saved, position.peers, topics, partition)
         self._decoders = decoders
         self.registry_wait = RegistryWait(partition)
         self._outbox = Outbox(settings.name, topics, partition)
@@ -118,7 +130,7 @@ class Processor:
     def dirty(self) -> bool:
         """Whether a commit would store anything new."""
         moved = (self.offsets, self.versions) != self._committed
-        return moved or bool(self._outbox.messages or self._outbox.step.views)
+        return moved or self.fleet.dirty or bool(self._outbox.messages or self._outbox.step.views)
 
     @property
     def paused(self) -> bool:
@@ -154,10 +166,19 @@ class Processor:
         self._outages.advance(arrival, now)
         batch = concatenate([part.batch for part in parts])
         step = self.engine.step(batch, arrival, now, settled, self._outages.resumed)
+        self.fleet.step(step, now)
         self._outbox.add_step(step, time.perf_counter() - started)
         self._dead_letter(step, parts, chunks)
         self.behind = step.behind
         return step
+
+    def accept(self, acceptances: Sequence[Acceptance], troubled: Sequence[str]) -> None:
+        """Put these acceptances in force, just before a step. `troubled` are the sources with an incident."""
+        self.engine.config.accepted.replace(acceptances)
+        self.fleet.stage.apply_accepted()
+        step = self.engine.revisit(troubled)
+        self.fleet.route(step)
+        self._outbox.add_step(step, 0.0)
 
     def seal(self) -> tuple[Outbox, dict[TopicPartition, int]]:
         """The content of the next transaction. If that fails, this processor must be dropped."""
@@ -167,6 +188,7 @@ class Processor:
             for home in range(self._topics.partitions):
                 if home != self._partition:
                     outbox.write(names.forward, home, None, value)
+        self.fleet.seal(outbox)
         arrival = self._arrival
         position = Position(
             names.input,
@@ -176,8 +198,10 @@ class Processor:
             arrival.last,
             self.versions,
             self._outages.resumed,
+            self.fleet.peers,
         )
-        for key, stored in self._changelog.commit(msgspec.msgpack.encode(position)):
+        stages = {_FLEET_STAGE: self.fleet.stage.save}
+        for key, stored in self._changelog.commit(msgspec.msgpack.encode(position), stages):
             outbox.write(names.state, self._partition, key, stored)
         self._outbox = Outbox(self._settings.name, self._topics, self._partition)
         self._committed = self.offsets, self.versions
@@ -203,6 +227,9 @@ class Processor:
         progress, parts = self._progress, []
         self._outbox.add_gaps(chunk)
         for message in map(read_message, chunk.values):
+            if isinstance(message, SummaryBatch):
+                self.fleet.receive(message)
+                continue
             progress.request(message.until)
             if isinstance(message, ProgressMark):
                 progress.receive(message.upstream, message.time)
@@ -210,6 +237,7 @@ class Processor:
                 progress.newest = max(progress.newest, message.clock)
                 parts.append(message.events())
         self.offsets = self.offsets._replace(forward=chunk.next_offset)
+        self.fleet.caught_up = chunk.next_offset >= chunk.fetch.stable
         self.versions = self.versions | {chunk.fetch.place.topic: chunk.fetch.version}
         return parts
 

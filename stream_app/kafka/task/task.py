@@ -37,7 +37,7 @@ from stream_app.kafka.task.processor import Offsets, Processor, step_items
 from stream_app.kafka.topics import Topics
 from stream_app.model.acceptances import Acceptance
 from stream_app.model.problems import ProblemStatus
-from stream_app.model.records import AlertFiring, AlertResolved, EventRejected
+from stream_app.model.records import AlertFiring, AlertResolved, EventRejected, ProblemClosed, ProblemOpened
 from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
 from stream_app.telemetry.monitor import Monitor
@@ -134,6 +134,9 @@ class PartitionTask:
         del stored
         own.version = processor.versions.get(names.input, LogVersion())
         forward.version = processor.versions.get(names.forward, LogVersion())
+        await context.accepted.ready.wait()
+        await context.statuses.ready.wait()
+        processor.fleet.reconcile(context.statuses.values)
         views, seconds = await self._in_thread(engine.views), time.monotonic() - started
         context.decoders.census.recall(engine.sources)
         context.monitor.assigned(number, views, seconds)
@@ -151,7 +154,7 @@ class PartitionTask:
     async def _serve(
         self, processor: Processor, inputs: Prefetcher, writer: Writer, backlog: BacklogDetector
     ) -> None:
-        context, committed_at = self._context, 0.0
+        context, committed_at, acceptances = self._context, 0.0, None
         try:
             inputs.request(processor.offsets, paused=False)
             while not self._finishing.done():
@@ -162,15 +165,20 @@ class PartitionTask:
                     # The step may be long, and until its end none of this is done.
                     context.monitor.lagging(self._number, own.end - own.offset)
                 processor.engine.capacity, processor.step_items = context.capacity, context.step_items
+                if acceptances != context.monitor.acceptances:
+                    acceptances = context.monitor.acceptances
+                    troubled = list(context.monitor.partitions[self._number].troubled)
+                    await self._in_thread(processor.accept, acceptances, troubled)
                 step = await self._in_thread(processor.step, own, forwarded)
                 self._without_registry = processor.registry_wait.waiting
                 inputs.request(processor.offsets, processor.paused)
+                wall = time.time_ns()
+                current = backlog.is_current(step, processor.unfinished(wall), wall)
+                processor.fleet.set_current(current)
                 if processor.urgent or (processor.dirty and time.monotonic() - committed_at >= COMMIT_EVERY):
                     await self._commit(processor, writer)
                     committed_at = time.monotonic()
                     inputs.release(processor.offsets.forward)
-                wall = time.time_ns()
-                current = backlog.is_current(step, processor.unfinished(wall), wall)
                 context.monitor.progress(self._number, processor.lag, current)
             if processor.dirty:
                 await self._commit(processor, writer)
@@ -236,5 +244,5 @@ def _log_news(outbox: Outbox) -> None:
             *(len(timelines), next(iter(timelines))),
         )
     for record in outbox.step.records:
-        if isinstance(record, AlertFiring | AlertResolved):
+        if isinstance(record, AlertFiring | AlertResolved | ProblemOpened | ProblemClosed):
             log.info("%s: %s", record.kind, record.summary)

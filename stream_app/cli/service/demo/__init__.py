@@ -70,6 +70,8 @@ class _Demo:
             began = time.monotonic()
             step = await asyncio.to_thread(scene.advance, self._now)
             self.monitor.stepped(partition, step, time.monotonic() - began)
+            problems = {**self.monitor.problems, **scene.fleet.take_statuses()}
+            self.monitor.heard_problems({key: status for key, status in problems.items() if status})
             self.monitor.beat()
             # A reader that stops reading must not freeze the page.
             await asyncio.to_thread(self._show, scene, step)

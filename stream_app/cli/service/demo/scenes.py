@@ -9,6 +9,7 @@ from pfse.synthetic.feed import Fault, Feed
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import catch_up
 from stream_app.engine.result import StepResult
+from stream_app.fleet.stage import FleetStage
 from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
 
@@ -21,6 +22,7 @@ class Scene:
 
     def __init__(self, engine: Engine, hours: Iterator[Feed], cycle: Episode = ()) -> None:
         self.engine = engine
+        self.fleet = FleetStage(engine.config)
         self.cycle = cycle
         self.begun: list[Fault] = []
         self._hours = hours
@@ -38,7 +40,9 @@ class Scene:
         self._faults = [fault for fault in self._faults if fault.start >= now]
         due = int(self._events.time.searchsorted(now))
         batch, self._events = self._events.take(slice(due)), self._events.take(slice(due, None))
-        return catch_up(self.engine, self.engine.step(batch, batch.time, now), now)
+        step = self.fleet.follow(catch_up(self.engine, self.engine.step(batch, batch.time, now), now))
+        self.fleet.start_paging(lambda source: True)
+        return step
 
 
 def scenes(seed: int, start: int) -> list[Scene]:

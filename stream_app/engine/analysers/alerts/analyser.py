@@ -102,6 +102,10 @@ class Alerts(Analyser[SavedAlerts]):
             elif self.incidents.firing:
                 output.records += self._follow(survey, self.incidents.firing, regrow=False)
 
+    def revisit(self, window: Window, output: Output) -> None:
+        if muted := [each for each in self.incidents.firing if self._muted(window, each.chain.episode)]:
+            output.records += self._follow(self._sweep(window), muted, regrow=False)
+
     def due(self, timeline: int) -> int | None:
         schedule = self._life.timelines.get(timeline)
         if schedule and (schedule.pending or self._firing_on(timeline)):
@@ -249,7 +253,7 @@ class Alerts(Analyser[SavedAlerts]):
     def _muted(self, window: Window, episode: Sequence[str]) -> Cause | None:
         if is_ignored(episode, self._config.settings.ignore):
             return "ignored"
-        return None
+        return "accepted" if self._config.accepted.covers(window.fleet, window.source, episode) else None
 
     def _search(self, window: Window, schedule: Schedule, review: bool) -> Iterator[AlertRecord]:
         thresholds = self._thresholds

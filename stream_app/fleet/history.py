@@ -1,0 +1,207 @@
+"""On how many sources each link of a fleet is seen, and whether that is news.
+
+Sightings are tallied by event time in *slots* of half a window, so the order in which sources report does not
+matter. A link's *level* is the tally of three slots in a row. It is news when it passes three tests:
+
+| Test | It needs |
+| --- | --- |
+| spread | `alert_count` different sources |
+| beyond chance | Far more sightings than independent types would give |
+| beyond its past | Several times its highest level so far, with enough of a past to tell |
+
+Chance comes from how often each type repeats within a period. If types A and B come at rates a and b on a
+source, then a·b·reach/period sightings are expected there. Over the fleet, the sum of a·b is at most the root
+of the sum of a² times that of b² (Cauchy and Schwarz), and the repeats estimate those. So a fleet that turns
+busy raises its own bar, and no table of every source's rates is needed.
+
+The past never stops learning, but it learns late, so that a fault cannot creep in. What was news counts as
+past only once it has come on three days.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from stream_app.fleet.table import Table
+from stream_app.model.acceptances import Link
+from stream_app.model.summaries import Cadence, LinkSummary, Sighting
+from stream_app.settings import Settings
+from stream_app.settings.values import DAY
+
+#: How many slots make a level, and how many of its newest slots a link keeps.
+SLOTS, _KEPT_SLOTS = 3, 400
+MOST_LINKS, _MOST_WITNESSES = 20_000, 64
+
+#: Evidence is minus the logarithm of a p-value. That against chance allows for a thousand links.
+_BEYOND_CHANCE, _BEYOND_PAST = 21.0, 10.0
+
+#: A level must be this many times chance, and this many times the highest of the past.
+_ABOVE_CHANCE, _RISE = 2.0, 2.5
+
+_HABITUAL_DAYS = 3
+
+
+class Witness(NamedTuple):
+    """A source's latest sighting of a link."""
+
+    sighting: Sighting
+    warming: bool
+
+
+class Tally(msgspec.Struct, array_like=True, gc=False):
+    """A link's sightings by slot, its latest `witnesses` by source, and the slots in which it was `news`.
+
+    The tally of a type with itself holds that type's repeats.
+    """
+
+    slots: dict[int, float] = {}
+    witnesses: dict[str, Witness] = {}
+    news: list[int] = []
+
+    def level(self, slot: int) -> float:
+        get = self.slots.get
+        return get(slot, 0.0) + get(slot - 1, 0.0) + get(slot - 2, 0.0)
+
+
+class News(NamedTuple):
+    """`usual` is the level that the past or chance would give."""
+
+    link: Link
+    usual: float
+    p_value: float
+
+
+class FleetHistory:
+    """`table` is keyed by the fleet and the link's two types."""
+
+    def __init__(self, table: Table[tuple[str, str, str], Tally], settings: Settings) -> None:
+        self._table, self._needed = table, max(settings.alert_count, 3)
+        cadence = Cadence.of(settings)
+        self.slot_length = max(settings.window // 2 // cadence.period, 1) * cadence.period
+        self._closeness = cadence.reach / cadence.period
+        self._warm_up = settings.window if settings.warm_up is None else settings.warm_up
+        self._day = max(DAY // self.slot_length, 2 * SLOTS)
+        self._memory = max(5 * settings.forget_after // self.slot_length, 2 * self._day)
+
+    def add(self, summary: LinkSummary) -> list[Sighting]:
+        """Tally a source's period. Returns the sightings of links that are spread and well above chance."""
+        fleet, slot = summary.fleet, summary.start // self.slot_length
+        for name, repeats in summary.repeats.items():
+            self._count(self._tally((fleet, name, name)), slot, repeats)
+        notable = []
+        for sighting in summary.sightings:
+            link = sighting.first, sighting.second
+            tally = self._tally((fleet, *link))
+            earlier = tally.witnesses.pop(summary.source, None)
+            if earlier is None or not self._is_recent(earlier, slot):
+                self._count(tally, slot, sighting.first_probability * sighting.second_probability)
+            level = tally.level(slot)
+            if level >= _ABOVE_CHANCE * self._chance(fleet, link, slot):
+                tally.witnesses[summary.source] = Witness(sighting, summary.warming)
+                if len(tally.witnesses) > _MOST_WITNESSES:
+                    del tally.witnesses[next(iter(tally.witnesses))]
+                if level >= self._needed:
+                    notable.append(sighting)
+        if len(self._table.rows) > MOST_LINKS:
+            self._make_room()
+        return notable
+
+    def judge(self, fleet: str, link: Link, time: int, born: int) -> News | None:
+        """Whether the link is news at `time`, in a fleet whose first event was at `born`."""
+        tally, slot = self._table.rows.get((fleet, *link)), time // self.slot_length
+        if tally is None or time < born + self._warm_up:
+            return None
+        level, chance = tally.level(slot), self._chance(fleet, link, slot)
+        evidence = level * math.log(level / chance) - level + chance
+        if evidence < _BEYOND_CHANCE:
+            return None
+        peak, total, length = self._past(tally, slot, born // self.slot_length)
+        if level < _RISE * peak or (self._warm_up and _excess(level, total, length) < _BEYOND_PAST):
+            return None
+        # Sources that have just joined bring their share of a known link, and cycles of their own.
+        witnesses = self.witnesses(fleet, link, time).values()
+        fair = sum(not w.sighting.habitual and not (w.warming and peak >= 1) for w in witnesses)
+        if fair < self._needed or 2 * fair < len(witnesses):
+            return None
+        return News(link, max(total * SLOTS / max(length, 1), chance), math.exp(-evidence))
+
+    def is_high(self, fleet: str, link: Link, time: int, usual: float) -> bool:
+        """Whether a link that was news goes on. If so, those slots are kept out of its past."""
+        tally, slot = self._table.rows.get((fleet, *link)), time // self.slot_length
+        least = max(self._needed / 2, _ABOVE_CHANCE * max(usual, self._chance(fleet, link, slot)))
+        if tally is None or tally.level(slot) < least:
+            return False
+        if slot not in tally.news[-SLOTS:]:
+            tally.news = sorted({*tally.news, *range(slot - SLOTS + 1, slot + 1)})[-_KEPT_SLOTS:]
+            self._table.put((fleet, *link), tally)
+        return True
+
+    def witnesses(self, fleet: str, link: Link, time: int) -> dict[str, Witness]:
+        """The latest sources to show the link, among those that make up its level at `time`."""
+        slot, tally = time // self.slot_length, self._table.rows[fleet, *link]
+        return {source: each for source, each in tally.witnesses.items() if self._is_recent(each, slot)}
+
+    def neighbours(self, fleet: str, link: Link) -> Iterator[dict[str, Witness]]:
+        """The witnesses of each other link that has a type in common with this one."""
+        for (other_fleet, first, second), tally in self._table.rows.items():
+            if (first in link) != (second in link) and other_fleet == fleet:
+                yield tally.witnesses
+
+    def _is_recent(self, witness: Witness, slot: int) -> bool:
+        return 0 <= slot - witness.sighting.time // self.slot_length < SLOTS
+
+    def _chance(self, fleet: str, link: Link, slot: int) -> float:
+        """Two repeats are added to each type's, as seeing none does not make chance nothing."""
+        product = 1.0
+        for name in link:
+            repeats = self._table.rows.get((fleet, name, name))
+            product *= 2 + (repeats.level(slot) if repeats else 0.0)
+        return max(math.sqrt(product) * self._closeness, 0.01)
+
+    def _past(self, tally: Tally, slot: int, first: int) -> tuple[float, float, int]:
+        """The highest level and the total of the slots that count as past, and how many those are."""
+        first = max(first, slot - self._memory)
+        last = slot - SLOTS - min((slot - first) // 4, self._day)
+        news = {each for each in tally.news if first <= each <= last}
+        days: list[int] = []
+        for each in sorted(news):
+            if not days or each >= days[-1] + self._day:
+                days.append(each)
+        if len(days) >= _HABITUAL_DAYS:
+            news = set()
+        past = Tally({s: count for s, count in tally.slots.items() if first <= s <= last and s not in news})
+        length = max(last - first + 1 - len(news), 0)
+        peak = max(map(past.level, past.slots), default=0.0) * max(SLOTS / max(length, 1), 1.0)
+        return peak, sum(past.slots.values()), length
+
+    def _tally(self, key: tuple[str, str, str]) -> Tally:
+        tally = self._table.rows.get(key) or Tally()
+        self._table.put(key, tally)
+        return tally
+
+    def _count(self, tally: Tally, slot: int, amount: float) -> None:
+        if slot not in tally.slots:
+            if len(tally.slots) >= _KEPT_SLOTS:
+                del tally.slots[min(tally.slots)]
+            if tally.witnesses:
+                # Those of later slots stay: this source may be reporting a backlog.
+                oldest = (slot - SLOTS + 1) * self.slot_length
+                tally.witnesses = {s: w for s, w in tally.witnesses.items() if w.sighting.time >= oldest}
+        tally.slots[slot] = tally.slots.get(slot, 0.0) + amount
+
+    def _make_room(self) -> None:
+        """Forget the quarter of the links that have been seen least, whose past says least."""
+        rows = self._table.rows
+        for key in sorted(rows, key=lambda key: max(rows[key].slots.values(), default=0.0))[: len(rows) // 4]:
+            self._table.remove(key)
+
+
+def _excess(level: float, total: float, length: int) -> float:
+    """The evidence against one rate for both the `level` and a past of `length` slots with that `total`."""
+    share, expected = level / (level + total), SLOTS / (SLOTS + length)
+    if share <= expected:
+        return 0.0
+    missed = total * math.log((1 - share) / (1 - expected)) if total else 0.0
+    return level * math.log(share / expected) + missed

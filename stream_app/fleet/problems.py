@@ -1,0 +1,134 @@
+"""All the problems that a stage remembers, and the search for the one that a chain belongs to."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from stream_app.fleet.forms import Form
+from stream_app.fleet.problem import Example, Member, Problem, ProblemState, Watch
+from stream_app.fleet.table import Table
+from stream_app.model.acceptances import Link
+from stream_app.model.problems import Level
+from stream_app.model.records import make_id
+
+#: How many closed problems are remembered.
+MOST_CLOSED = 200
+
+
+class Problems:
+    """`changed` has the ids of those whose status has yet to be taken. Call `store` after changing one."""
+
+    def __init__(self, states: Table[str, ProblemState], members: Table[tuple[str, str], Member]) -> None:
+        self._states, self._members = states, members
+        self.by_id = {key: Problem(state, members) for key, state in states.rows.items()}
+        self.changed: set[str] = set()
+        self._by_type: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        self._by_incident: dict[str, Problem] = {}
+        self._by_odd_source: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        self._watches: dict[tuple[str, Link], tuple[Problem, Watch]] = {}
+        for (key, source), member in members.rows.items():
+            self.by_id[key].adopt(source, member)
+            self._by_incident |= dict.fromkeys(member.incidents, self.by_id[key])
+            if member.odd:
+                self.add_odd_source(self.by_id[key], source)
+        for problem in self.by_id.values():
+            self._index(problem)
+            self.watch(problem, problem.state.watches)
+
+    def of_incident(self, incident: str) -> Problem | None:
+        return self._by_incident.get(incident)
+
+    def add_incident(self, problem: Problem, incident: str) -> None:
+        self._by_incident[incident] = problem
+
+    def of_odd_source(self, fleet: str, source: str) -> list[Problem]:
+        """The problems that a source is part of by a routine."""
+        problems = (self.by_id[key] for key in sorted(self._by_odd_source.get((fleet, source), ())))
+        return [problem for problem in problems if problem.members[source].odd]
+
+    def add_odd_source(self, problem: Problem, source: str) -> None:
+        self._by_odd_source[problem.state.fleet, source].add(problem.state.id)
+
+    def watching(self, fleet: str, link: Link) -> tuple[Problem, Watch] | None:
+        return self._watches.get((fleet, link))
+
+    def watchers(self, fleet: str) -> list[Problem]:
+        keys = {problem.state.id for (name, _), (problem, _) in self._watches.items() if name == fleet}
+        return [self.by_id[key] for key in sorted(keys)]
+
+    def watch(self, problem: Problem, watches: list[Watch]) -> None:
+        """Replace the links whose sightings go to `problem`."""
+        state = problem.state
+        for watch in state.watches:
+            self._watches.pop((state.fleet, watch.link), None)
+        state.watches = watches
+        self._watches |= {(state.fleet, watch.link): (problem, watch) for watch in watches}
+
+    def with_type(self, fleet: str, names: Iterable[str]) -> list[Problem]:
+        """The problems that have one of these types, open or closed, the oldest first."""
+        keys = {key for name in names for key in self._by_type.get((fleet, name), ())}
+        found = map(self.by_id.__getitem__, keys)
+        return sorted(found, key=lambda problem: (problem.state.started, problem.state.id))
+
+    def matching(self, fleet: str, *forms: Form) -> list[Problem]:
+        """Those of them that have a form of this chain."""
+        related = self.with_type(fleet, (name for form in forms for name in form.episode))
+        return [problem for problem in related if any(map(problem.matches, forms))]
+
+    def create(self, fleet: str, reason: str, time: int, example: Example) -> Problem:
+        """A problem with no members yet. It is published when the stage next looks at it."""
+        finding = example.finding
+        name = Form(finding.episode, finding.together)
+        earlier = self.matching(fleet, name)
+        previous = earlier[-1].state.id if earlier else None
+        state = ProblemState(
+            id=make_id("problem", fleet, time, example.source, name.episode, previous),
+            fleet=fleet,
+            started=time,
+            time=time,
+            reason=reason,
+            name=name,
+            example=example,
+            first=finding.first,
+            last=finding.last,
+            peak=Level(time, 0.0),
+            previous=previous,
+        )
+        problem = self.by_id[state.id] = Problem(state, self._members)
+        return problem
+
+    def store(self, problem: Problem) -> None:
+        self._states.put(problem.state.id, problem.state)
+        self.changed.add(problem.state.id)
+        self._index(problem)
+
+    def forget_oldest(self, most_members: int) -> None:
+        """Keep no more closed problems than `MOST_CLOSED`, with no more members than that in all."""
+        states = (state for state in reversed(self._states.rows.values()) if state.due is None)
+        closed = [self.by_id[state.id] for state in states if self.by_id[state.id].phase == "closed"]
+        for kept, problem in enumerate(closed):
+            most_members -= len(problem.members)
+            if kept >= MOST_CLOSED or (kept and most_members < 0):
+                self._forget(problem)
+
+    def _index(self, problem: Problem) -> None:
+        for form in problem.state.forms:
+            for name in form.episode:
+                self._by_type[problem.state.fleet, name].add(problem.state.id)
+
+    def _forget(self, problem: Problem) -> None:
+        key, fleet = problem.state.id, problem.state.fleet
+        del self.by_id[key]
+        self._states.remove(key)
+        self.changed.add(key)
+        for source, member in problem.members.items():
+            self._members.remove((key, source))
+            for incident in member.incidents:
+                self._by_incident.pop(incident, None)
+            if odd := self._by_odd_source.get((fleet, source)):
+                odd.discard(key)
+                if not odd:
+                    del self._by_odd_source[fleet, source]
+        for name in {name for form in problem.state.forms for name in form.episode}:
+            self._by_type[fleet, name].remove(key)
+            if not self._by_type[fleet, name]:
+                del self._by_type[fleet, name]

@@ -1,0 +1,128 @@
+"""What is said about a problem: its records, which are for people, and its status."""
+
+import heapq
+from math import fsum
+
+from stream_app.engine.config import EngineConfig
+from stream_app.fleet.problem import POOLED, UNLIKE_SIBLINGS, Problem
+from stream_app.model.problems import ProblemStatus, SourceStatus
+from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated, make_id, timestamp
+from stream_app.model.text import chain_text, duration_text, type_text
+
+_SOURCES_IN_A_RECORD, _SOURCES_IN_A_STATUS, _SOURCES_IN_A_SENTENCE = 20, 100, 3
+
+_ENDINGS = {
+    "stopped": "has stopped",
+    "silent": "is no longer reported, as all has gone silent",
+    "ignored": "is now ignored",
+    "accepted": "has been accepted as normal",
+}
+
+
+def publish(
+    problem: Problem, config: EngineConfig, closing: bool = False
+) -> ProblemOpened | ProblemUpdated | ProblemClosed:
+    """The problem's next record: it is `closing`, or has opened, or else has changed."""
+    state, members, example = problem.state, problem.members, problem.state.example.finding
+    sources = heapq.nsmallest(_SOURCES_IN_A_RECORD, members, key=lambda name: (members[name].joined, name))
+    kind = ProblemOpened if state.record is None else ProblemUpdated
+    end = state.started if state.record is None else state.time
+    record = kind(
+        id=make_id("problem", state.id, state.revision),
+        window_start=timestamp(end - config.settings.window),
+        window_end=timestamp(end),
+        problem=state.id,
+        fleet=state.fleet,
+        started=timestamp(state.started),
+        reason=state.reason,
+        episode=state.name.episode,
+        together=state.name.together,
+        sources=sources,
+        source_count=len(members),
+        expected_count=_count(problem),
+        usual_count=_usual(problem),
+        p_value=state.p_value if example.p_value is None else example.p_value,
+        first_occurrence=timestamp(state.first),
+        last_occurrence=timestamp(state.last),
+        example_source=state.example.source,
+        occurrences=example.occurrences,
+        typical_gaps=example.typical_gaps,
+        previous=state.previous,
+        summary=_summary(problem, sources, config, closing),
+    )
+    if closing:
+        fields = {name: getattr(record, name) for name in record.__struct_fields__}
+        state.record = ProblemClosed(**fields, cause=state.cause, peak_count=round(state.peak.count, 9))
+    else:
+        state.record = record
+    state.revision += 1
+    return state.record
+
+
+def status_of(problem: Problem) -> ProblemStatus | None:
+    state, members = problem.state, problem.members
+    if state.record is None:
+        return None
+    shown = heapq.nsmallest(
+        _SOURCES_IN_A_STATUS, members.items(), key=lambda pair: (not pair[1].parts, pair[1].joined, pair[0])
+    )
+    return ProblemStatus(
+        record=state.record,
+        state=problem.phase,
+        paging=state.paging and not problem.closed,
+        as_of=state.time,
+        count=_count(problem),
+        usual=_usual(problem),
+        peak=state.peak,
+        levels=list(state.levels),
+        first_occurrence=state.first,
+        last_occurrence=state.last,
+        source_count=len(members),
+        active_count=len(problem.active),
+        sources=[
+            SourceStatus(name, m.incidents[-1] if m.incidents else None, bool(m.parts), m.count, m.last)
+            for name, m in shown
+        ],
+        forms=[form.episode for form in state.forms],
+        recurrences=state.recurrences,
+    )
+
+
+def _count(problem: Problem) -> float:
+    return fsum(member.count for member in problem.active.values())
+
+
+def _usual(problem: Problem) -> float:
+    pooled = max((watch.usual for watch in problem.state.watches), default=0.0)
+    return max(fsum(member.usual for member in problem.members.values()), pooled)
+
+
+def _summary(problem: Problem, sources: list[str], config: EngineConfig, closing: bool) -> str:
+    state, total, window = problem.state, len(problem.members), duration_text(config.settings.window)
+    chain = chain_text(*state.name, config.descriptions)
+    where = type_text(sources[0])
+    if total > 1:
+        more = total - _SOURCES_IN_A_SENTENCE
+        names = ", ".join(map(type_text, sources[:_SOURCES_IN_A_SENTENCE])) + f" and {more:,} more" * (
+            more > 0
+        )
+        where = f"{total:,} sources ({names})"
+    if closing:
+        ending = _ENDINGS.get(state.cause, _ENDINGS["stopped"])
+        return (
+            f"On {where}, {chain} {ending}. At its peak it occurred {_times(state.peak.count)} in {window}."
+        )
+    counted = f"On {where}, {chain} occurred {_times(_count(problem))} in the last {window}"
+    if state.reason == POOLED:
+        text = f"{counted}, against about {_usual(problem):.2g} usually. No source has enough of it to alert."
+    elif state.reason == UNLIKE_SIBLINGS:
+        text = f"{counted}. It has been there from the start, and sources that are otherwise alike lack it."
+    elif not state.example.text or (total > 1 and state.reason in ("new", "rate")):
+        text = f"{counted}, against about {_usual(problem):.2g} usually."
+    else:
+        text = f"{where} have the same fault. " * (total > 1) + state.example.text
+    return text + " The fleet has had this chain before." * (state.previous is not None)
+
+
+def _times(count: float) -> str:
+    return "about once" if round(count) == 1 else f"about {count:,.0f} times"

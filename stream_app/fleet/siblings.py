@@ -1,0 +1,137 @@
+"""What the sources of a fleet have learned as routine, compared with each other.
+
+A chain that siblings have as a routine is normal, though it is new on one source. And a routine is suspect if
+few sources have it, while the sources that are otherwise alike have no routines of their own. Of 20 machines
+that run one cycle, the one that also repeats A → B was probably faulty from its first event. If each of the
+20 has such a chain of its own, they are just different machines.
+"""
+
+from collections import Counter, defaultdict
+from itertools import islice
+
+import msgspec
+
+from stream_app.fleet.forms import Form
+from stream_app.fleet.table import Table
+from stream_app.model.acceptances import Chain, Link
+from stream_app.model.summaries import Finding, RoutineSummary
+
+#: It takes this many alike siblings to call a routine odd. No more than `_SAMPLE` are looked at.
+_ALIKE, _SAMPLE = 3, 32
+
+
+class Profile(msgspec.Struct, array_like=True, gc=False):
+    """A source's routines, as they were when they last changed. `odd` ones have been part of a problem.
+
+    It is `settled` from its second summary on. By then its siblings have sent their first.
+    """
+
+    summary: RoutineSummary
+    settled: bool = False
+    odd: list[Chain] = []
+
+    def forms(self) -> list[Form]:
+        first = (Form(each.episode, each.together) for each in self.summary.from_warm_up)
+        return [*first, *map(Form, self.summary.later)]
+
+    def traits(self) -> set[Link]:
+        """The links of its routines, and its background as a link from nothing."""
+        links = {link for form in self.forms() for link in form.links()}
+        return links | {("", self.summary.background)} if self.summary.background else links
+
+
+class Siblings:
+    """`table` is keyed by fleet and source. Past `capacity`, the profile that changed longest ago goes."""
+
+    def __init__(self, table: Table[tuple[str, str], Profile], capacity: int) -> None:
+        self._table, self._capacity = table, capacity
+        self._holders: defaultdict[tuple[str, Link], dict[str, Profile]] = defaultdict(dict)
+        self._sizes: Counter[str] = Counter()
+        for profile in table.rows.values():
+            self._index(profile)
+
+    def note(self, summary: RoutineSummary) -> list[tuple[str, Finding]]:
+        """Take in a source's routines. Returns those that now look odd, each with its source."""
+        key, profile = (summary.fleet, summary.source), Profile(summary)
+        if old := self._table.rows.get(key):
+            profile.settled = True
+            profile.odd = [form.episode for form in profile.forms() if form.episode in old.odd]
+        if not (old and old.settled and old.forms() == profile.forms()):
+            if old:
+                self._drop(key)
+            if not profile.traits():
+                return []
+            while len(self._table.rows) >= self._capacity:
+                self._drop(next(iter(self._table.rows)))
+            self._table.put(key, profile)
+            self._index(profile)
+        # A small group is looked at again as a whole: this source may be the sibling that others lacked.
+        group = self._group(profile) if old and not old.settled else {}
+        suspects = list(group.values()) if 0 < len(group) <= _SAMPLE else [profile]
+        return [(p.summary.source, odd) for p in suspects if p.settled for odd in self._odd_routines(p)]
+
+    def mark_odd(self, fleet: str, source: str, episode: Chain, odd: bool = True) -> None:
+        """A routine that is marked is not reported again, and excuses no other source."""
+        if profile := self._table.rows.get((fleet, source)):
+            profile.odd = [other for other in profile.odd if other != episode] + [episode] * odd
+            self._table.put((fleet, source), profile)
+
+    def is_routine(self, fleet: str, source: str | None, form: Form) -> bool:
+        """Whether two siblings have all of the chain in a routine, or one does that is half of them."""
+        links, others = form.links(), self._sizes[fleet] - ((fleet, source) in self._table.rows)
+        holders = min((self._holders.get((fleet, link), {}) for link in links), key=len)
+        siblings = (
+            name
+            for name, profile in holders.items()
+            if name != source
+            and any(links <= f.links() and f.episode not in profile.odd for f in profile.forms())
+        )
+        count = len(list(islice(siblings, 2)))
+        return count == 2 or (count == 1 and others <= 2)
+
+    def _odd_routines(self, profile: Profile) -> list[Finding]:
+        group = self._group(profile)
+        few = max(1, len(group) // 5)
+        if len(group) <= _ALIKE or not (own := self._own(profile, few)):
+            return []
+        others = (peer for name, peer in group.items() if name != profile.summary.source)
+        traits, sample, alike = profile.traits(), list(islice(others, _SAMPLE)), 0
+        for peer in sample:
+            links = {link for form in peer.forms() for link in form.links()}
+            alike += not self._own(peer, few) and 3 * len(links & traits) >= 2 * len(links)
+        if alike < _ALIKE or 3 * alike < 2 * len(sample):
+            return []
+        return [f for f in profile.summary.from_warm_up if f.episode in own and f.episode not in profile.odd]
+
+    def _group(self, profile: Profile) -> dict[str, Profile]:
+        """The sources that have its most widely held link or, if those are too few, its background."""
+        fleet, background = profile.summary.fleet, profile.summary.background
+        links = sorted(link for form in profile.forms() for link in form.links())
+        group = max((self._holders.get((fleet, link), {}) for link in links), key=len, default={})
+        return group if len(group) > _ALIKE else self._holders.get((fleet, ("", background or "")), {})
+
+    def _own(self, profile: Profile, few: int) -> set[Chain]:
+        """Its routines of which at least half the links are held by few sources."""
+        fleet, own = profile.summary.fleet, set()
+        for form in profile.forms():
+            rare = [len(self._holders.get((fleet, link), ())) <= few for link in form.links()]
+            if 2 * sum(rare) >= len(rare):
+                own.add(form.episode)
+        return own
+
+    def _index(self, profile: Profile) -> None:
+        fleet, source = profile.summary.fleet, profile.summary.source
+        self._sizes[fleet] += 1
+        for trait in profile.traits():
+            self._holders[fleet, trait][source] = profile
+
+    def _drop(self, key: tuple[str, str]) -> None:
+        (fleet, source), profile = key, self._table.rows[key]
+        self._table.remove(key)
+        self._sizes[fleet] -= 1
+        if not self._sizes[fleet]:
+            del self._sizes[fleet]
+        for trait in profile.traits():
+            del self._holders[fleet, trait][source]
+            if not self._holders[fleet, trait]:
+                del self._holders[fleet, trait]

@@ -1,0 +1,180 @@
+"""From incidents and routines to problems. Every test also checks that a restore changes nothing."""
+
+import pytest
+
+from stream_app.fleet import problems
+from stream_app.fleet.forms import Form
+from tests.support.fleet import Driver, at, incident, routines
+
+DAY = 24 * 60
+PUMPS = [f"pump-{number:02d}" for number in range(50)]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        *(("ABC", form, True) for form in ("AB", "AC", "AABC", "ABCDE", "BCD", "ABXC")),
+        *(("ABC", form, False) for form in ("CBA", "BA", "AX", "XABY", "C")),
+        ("A", "A", True),
+    ],
+)
+def test_forms_of_one_fault_match(one, other, same):
+    assert (
+        Form(tuple(one)).matches(Form(tuple(other))) == Form(tuple(other)).matches(Form(tuple(one))) == same
+    )
+
+
+def test_types_that_come_together_match_either_order():
+    assert Form(("A", "B"), (("A", "B"),)).matches(Form(("B", "A")))
+
+
+def test_a_spreading_fault_opens_once_is_updated_sparingly_and_closes_with_its_last_source():
+    fleet = Driver()
+    kinds = fleet.feed(
+        *(incident(name, "ABC" if n else "BC", 100 + n) for n, name in enumerate(PUMPS)), until=180
+    )
+    assert kinds == ["opened", *["updated"] * 6]
+    assert [record["source_count"] for record in fleet.records] == [1, 2, 4, 8, 16, 32, 50]
+    last = fleet.records[-1]
+    assert (last["episode"], last["sources"], last["expected_count"]) == (list("ABC"), PUMPS[:20], 500)
+    assert last["summary"].startswith("On 50 sources (pump-00, pump-01, pump-02 and 47 more), A → B → C occ")
+    ends = [incident(name, "ABC", 200 + n, 100 + n, "stopped") for n, name in enumerate(PUMPS)]
+    assert fleet.feed(*ends[:-1]) == []
+    assert (fleet.status.state, fleet.status.active_count, fleet.status.count) == ("open", 1, 10)
+    assert fleet.feed(ends[-1]) == ["closed"]
+    assert (fleet.records[-1]["cause"], fleet.records[-1]["peak_count"]) == ("stopped", 500)
+    assert len({record["problem"] for record in fleet.records}) == 1
+    assert len({record["id"] for record in fleet.records}) == 8
+    assert (fleet.status.first_occurrence, fleet.status.last_occurrence) == (at(95), at(248))
+
+
+def test_sources_that_first_see_different_pieces_open_one_problem():
+    fleet = Driver()
+    assert fleet.feed(incident("a", "AB", 100), incident("b", "BC", 101)) == ["opened"]
+    fleet.feed(incident("b", "ABC", 103, 101), incident("c", "CD", 104, whole="ABCD"))
+    assert (fleet.status.source_count, fleet.status.record.episode) == (3, tuple("ABC"))
+    assert fleet.feed(incident("d", "XB", 104), incident("d", "XB", 105, 104)) == []
+    assert fleet.feed(incident("d", "XB", 110, 104)) == ["opened"]
+
+
+def test_one_source_that_pads_the_chain_does_not_rename_it():
+    fleet = Driver()
+    fleet.feed(*(incident(name, "ABC", 100) for name in PUMPS[:10]))
+    assert fleet.feed(incident(PUMPS[0], "ABXC", 110, 100)) == []
+
+
+def test_other_chains_and_other_fleets_are_other_problems():
+    summaries = incident("a", "ABC", 100), incident("b", "CBA", 100), incident("c", "ABC", 100, fleet="fans")
+    assert Driver().feed(*summaries) == ["opened"] * 3
+
+
+def test_a_recurrence_publishes_nothing_but_shows_in_the_status():
+    fleet = Driver()
+    fleet.feed(incident("a", "AB", 100), incident("a", "AB", 200, 100, "stopped"))
+    assert fleet.feed(incident("a", "AB", 400, 100, recurred=True)) == []
+    assert (fleet.status.state, fleet.status.recurrences, fleet.status.paging) == ("recurring", 1, False)
+    assert fleet.feed(incident("a", "AB", 500, 100, "stopped", recurred=True)) == []
+    assert fleet.status.state == "closed"
+    assert fleet.feed(incident("b", "XY", 600, 50, recurred=True)) == []
+
+
+def test_a_recurrence_keeps_an_open_problem_open():
+    fleet = Driver()
+    fleet.feed(incident("a", "AB", 100), incident("b", "AB", 100), incident("a", "AB", 200, 100, "stopped"))
+    back, over = incident("a", "AB", 300, 100, recurred=True), incident("b", "AB", 310, 100, "stopped")
+    assert fleet.feed(back, over) == []
+
+
+def test_the_same_fault_on_another_machine_tomorrow_is_a_new_problem_that_names_the_last():
+    fleet = Driver()
+    fleet.feed(incident("a", "AB", 100), incident("a", "AB", 200, 100, "stopped"))
+    assert fleet.feed(incident("b", "AB", DAY)) == ["opened"]
+    assert fleet.records[-1]["previous"] == fleet.records[0]["problem"] != fleet.records[-1]["problem"]
+
+
+def test_a_slow_partition_does_not_open_the_same_problem_again():
+    def history(source):
+        return incident(source, "AB", 100), incident(source, "AB", 200, 100, "stopped")
+
+    waiting, hasty = Driver(), Driver()
+    assert waiting.feed(*history("a"), *history("b"), linger=10**9) == ["opened", "updated"]
+    assert waiting.feed(until=201, linger=10**9) == ["closed"]
+    assert hasty.feed(*history("a"), *history("b"), incident("c", "AB", 100)) == ["opened", "closed"]
+    assert hasty.feed(incident("c", "AB", 300, 100)) == ["opened"], "one that goes on must page"
+
+
+def test_a_chain_that_is_routine_on_siblings_opens_nothing_unless_it_breaks():
+    fleet = Driver()
+    fleet.feed(*(routines(name, 75, "ABCD") for name in PUMPS[:5]), routines("odd", 75, "XY"))
+    assert fleet.feed(incident("late", "BC", 100), incident("late", "ABCD", 110, 100)) == []
+    assert fleet.feed(incident("late", "ABCDE", 120, 100)) == ["opened"]
+    assert fleet.feed(incident("other", "XY", 130)) == ["opened"], "one sibling in six excuses nothing"
+    fleet = Driver()
+    fleet.feed(*(routines(name, 75, "ABCD") for name in PUMPS[:5]))
+    assert fleet.feed(incident(PUMPS[0], "ABCD", 100, reason="slower")) == ["opened"]
+
+
+def warm(fleet, by_source, **more):
+    return fleet.feed(
+        *(routines(name, m, *chains, **more) for m in (75, 90) for name, chains in by_source.items())
+    )
+
+
+def test_a_routine_that_alike_siblings_lack_opens_once_and_closes_when_it_stops():
+    fleet = Driver()
+    assert warm(fleet, {"bad": ("ABCD", "XY")} | dict.fromkeys(PUMPS[:9], ("ABCD",))) == ["opened"]
+    (opened,) = fleet.records
+    assert (opened["reason"], opened["episode"], opened["sources"]) == (
+        "unlike_siblings",
+        ["X", "Y"],
+        ["bad"],
+    )
+    assert fleet.feed(routines("bad", 105, "ABCD", "XY")) == []
+    assert fleet.feed(routines("bad", 120, "ABCD", "XY", count=0.0)) == ["closed"]
+    assert fleet.feed(routines("bad", DAY, "ABCD", "XY")) == []
+    assert fleet.status.state == "recurring"
+
+
+def test_it_is_found_when_its_siblings_report_much_later_or_have_only_a_background():
+    fleet = Driver()
+    assert warm(fleet, {"bad": ("ABCD", "XY")}) == []
+    assert warm(fleet, dict.fromkeys(PUMPS[:9], ("ABCD",))) == ["opened"]
+    assert warm(Driver(), {"bad": ("XY",)} | dict.fromkeys(PUMPS[:9], ()), background="hum") == ["opened"]
+
+
+@pytest.mark.parametrize(
+    "by_source",
+    [
+        {name: (f"{n}x", f"{n}y") for n, name in enumerate(PUMPS[:10])},
+        {name: ("ABCD", f"{n}x") for n, name in enumerate(PUMPS[:10])},
+        dict.fromkeys(PUMPS[:10], ("ABCD",)) | dict.fromkeys(PUMPS[10:20], ("ABCD", "XY")),
+        dict.fromkeys(PUMPS[:10], ("ABCD",)) | {"fan": ("XY",)},
+        {"a": ("ABCD",), "b": ("ABCD", "XY")},
+    ],
+    ids=["all different", "each with an extra", "two models", "another kind", "too few"],
+)
+def test_unlike_machines_open_nothing(by_source):
+    assert warm(Driver(), by_source, background="hum") == []
+
+
+def test_an_accepted_routine_closes_and_opens_again_when_that_is_undone():
+    fleet = Driver()
+    warm(fleet, {"bad": ("ABCD", "XY")} | dict.fromkeys(PUMPS[:9], ("ABCD",)))
+    assert fleet.accept("XY", source="another") == []
+    assert fleet.accept("XY") == ["closed"]
+    assert fleet.records[-1]["cause"] == "accepted"
+    assert fleet.feed(routines("bad", 105, "ABCD", "XY")) == []
+    fleet.accept()
+    assert fleet.feed(routines("bad", 120, "ABCD", "XY")) == ["opened"]
+
+
+def test_closed_problems_and_profiles_are_bounded(monkeypatch):
+    monkeypatch.setattr(problems, "MOST_CLOSED", 3)
+    fleet, sizes = Driver(max_sources=5), []
+    for n in range(30):
+        name, chain, minute = f"s{n:02d}", (f"a{n:02d}", f"b{n:02d}"), 100 + 10 * n
+        fleet.feed(incident(name, chain, minute), incident(name, chain, minute + 1, minute, "stopped"))
+        fleet.feed(routines(name, minute + 2, chain))
+        sizes.append(len(fleet._steady.save(whole=True)))
+    assert len(fleet.statuses) == 3
+    assert sizes[-1] <= 1.02 * sizes[10]

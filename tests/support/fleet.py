@@ -1,0 +1,99 @@
+"""Drives the fleet stage with made-up summaries. Times are minutes, and a chain is a string of letters."""
+
+from stream_app.engine.engine import Engine
+from stream_app.engine.playback import play
+from stream_app.fleet.stage import FleetStage
+from stream_app.model.acceptances import Acceptance
+from stream_app.model.summaries import Finding, IncidentSummary, LinkSummary, RoutineSummary, Sighting
+from stream_app.settings import Settings
+from tests.support.engine import as_json, ns
+
+
+def at(minutes):
+    return ns(60 * minutes)
+
+
+def finding(chain, minute, count=10.0, together=()):
+    return Finding(tuple(chain), together, count, 0.5, at(minute - 5), at(minute - 1), [], [])
+
+
+def incident(source, chain, minute, started=None, cause=None, recurred=False, reason="new", **more):
+    """Its id is made of the source and the minute at which it `started`."""
+    started, fleet = minute if started is None else started, more.pop("fleet", "default")
+    whole = tuple(more.pop("whole", chain))
+    return IncidentSummary(
+        *(fleet, source, at(minute), f"{source}@{started}", at(started), reason, recurred),
+        *(finding(chain, minute, **more), whole, f"On {source}, something.", cause),
+    )
+
+
+def routines(source, minute, *chains, count=40.0, background=None):
+    found = [finding(chain, minute, count) for chain in chains]
+    return RoutineSummary("default", source, at(minute), found, [], background)
+
+
+def sighted(source, chain, minute, born=0, repeats=None):
+    """One occurrence of `chain`, a second a step, in the period that ends at `minute`."""
+    start = at(minute - 5)
+    links = [
+        Sighting(first, second, start + i * 10**9, (j - i) * 10**9, 1.0, 1.0, 1.0, False)
+        for i, first in enumerate(chain)
+        for j, second in enumerate(chain)
+        if i < j
+    ]
+    return LinkSummary(
+        "default", source, at(minute), start, at(born), minute - born <= 60, links, repeats or {}
+    )
+
+
+class Driver:
+    """A stage that is restored from what it saved after every step, beside one that never is."""
+
+    def __init__(self, **settings):
+        self.config = Engine(Settings(**settings)).config
+        self.config.saved = True
+        self.stage, self._steady = FleetStage(self.config), FleetStage(self.config)
+        self.records, self.statuses, self.saved, self.now = [], {}, [], 0
+
+    def feed(self, *summaries, until=None, linger=0):
+        """One step for each distinct time, in the order given. Returns the kinds that were published."""
+        before, group = len(self.records), []
+        for summary, following in zip(summaries, (*summaries[1:], None), strict=False):
+            group.append(summary)
+            if following is None or following.time != summary.time:
+                self._step(group, summary.time, linger)
+                group = []
+        if until is not None:
+            self._step([], at(until), linger)
+        return [record["kind"].removeprefix("problem.") for record in self.records[before:]]
+
+    def accept(self, *chains, **limits):
+        self.config.accepted.replace(Acceptance(episode=tuple(chain), **limits) for chain in chains)
+        for stage in (self.stage, self._steady):
+            stage.apply_accepted()
+        return self.feed(until=(self.now - at(0)) / 60e9)
+
+    @property
+    def status(self):
+        (status,) = self.statuses.values()
+        return status
+
+    def _step(self, summaries, now, linger):
+        self.now = max(self.now, now)
+        records = as_json(self.stage.step(summaries, self.now, linger))
+        assert records == as_json(self._steady.step(summaries, self.now, linger))
+        self.records += records
+        self.statuses = {key: s for key, s in (self.statuses | self.stage.take_statuses()).items() if s}
+        whole = len(self.saved) == 5
+        self.saved = list(filter(None, [*([] if whole else self.saved), self.stage.save(whole)]))
+        self.stage = FleetStage(self.config, self.saved)
+
+
+def both_stages(batch, **settings):
+    """The alerts and problems of a replay."""
+    engine = Engine(Settings(**settings))
+    stage = FleetStage(engine.config)
+    steps = map(stage.follow, play(engine, batch))
+    return as_json(
+        [record for step in steps for record in step.records if record.topic in ("alerts", "problems")]
+    )
