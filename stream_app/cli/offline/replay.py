@@ -3,19 +3,26 @@
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import click
 import numpy as np
 
+from stream_app.cli.backtest.profile import FeedProfile
+from stream_app.cli.backtest.summary import summary
+from stream_app.cli.backtest.tally import Backtest, nanoseconds
 from stream_app.cli.loading import files_argument, load, report_unknown_types, skip_bad_option
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import announce_compiling, progress, say
-from stream_app.cli.output.summary import Backtest
-from stream_app.cli.output.text import print_json_lines
+from stream_app.cli.output.files import OUTPUT_FILE, check_output
+from stream_app.cli.output.kinds import kinds_named
+from stream_app.cli.output.text import listed, print_json_lines
 from stream_app.cli.pipe import arriving_lines
+from stream_app.engine.analysers.alerts.ignore import unmatched
+from stream_app.engine.config import EngineConfig
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import catch_up, play
 from stream_app.engine.result import StepResult
@@ -23,6 +30,8 @@ from stream_app.errors import BadInput
 from stream_app.fleet.stage import FleetStage
 from stream_app.ingest.decoders import Decoded, Decoder, encode
 from stream_app.ingest.tables.dimension import load_dimension
+from stream_app.model.batch import EARLIEST, Batch
+from stream_app.model.records import KINDS, ForecastClosed, Record
 from stream_app.model.rejections import Rejection
 from stream_app.settings import (
     AlertSettings,
@@ -37,34 +46,71 @@ from stream_app.settings import (
 
 @click.command()
 @files_argument
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="KIND",
+    help="Print only these records: a topic such as problems, or a kind such as alert.firing. Repeatable.",
+)
+@click.option("--report", type=OUTPUT_FILE, help="Also write the backtest here, as one HTML page.")
 @skip_bad_option
 @with_settings(MiningSettings, WindowSettings, AlertSettings, ForecastSettings, InputSettings, PlanSettings)
-def command(files: tuple[Path, ...], skip_bad: bool, settings: Settings) -> None:
+def command(
+    files: tuple[Path, ...], only: tuple[str, ...], report: Path | None, skip_bad: bool, settings: Settings
+) -> None:
     """Run the service's engine over FILE in time order, and print its records as JSON Lines.
 
     With - as FILE, read JSON Lines from standard input in arrival order, as the service would.
     """
     announce_compiling()
-    backtest, piped = Backtest(settings.every), files == (Path("-"),)
+    check_output(report, files, settings)
+    wanted = {kind for each in only for kind in kinds_named(each)} or set(KINDS)
+    backtest, piped = Backtest(settings), files == (Path("-"),)
+    profile = FeedProfile()
+    # A pipe may never end, and a profile grows with it.
+    seen = profile.add if report or (settings.ignore and not piped) else lambda _: None
     with ThreadPoolExecutor(settings.thread_count) as pool:
         engine = Engine(settings, load_dimension(settings), pool if settings.thread_count > 1 else None)
-        steps = _from_stdin(engine) if piped else _from_files(files, skip_bad, engine, backtest)
+        steps = _from_stdin(engine, seen) if piped else _from_files(files, skip_bad, engine, backtest, seen)
         for step in map(FleetStage(engine.config).follow, steps):
             backtest.add(step)
-            print_json_lines(step.records)
-    for line in backtest.describe():
+            _print([record for record in step.records if record.kind in wanted], carry_on=bool(report))
+    for line in (*summary(backtest, engine.config.descriptions), *_idle_ignores(engine.config, profile)):
         say(line)
     if piped and backtest.counts.rejected["malformed"] and not backtest.counts.accepted:
         say("Standard input must be JSON Lines. Give a CSV or gzipped file by its name.")
+    if report:
+        # Imported here, so that a replay without a report need not load Jinja.
+        from stream_app.cli.backtest.report import render
+
+        name = "standard input" if piped else listed([file.name for file in files], 3)
+        report.write_text(render(name, backtest, profile, engine.config.descriptions), encoding="utf-8")
+        say(f"Report: {report}")
+
+
+def _print(records: list[Record], carry_on: bool) -> None:
+    """With `carry_on`, a reader that has had enough, as `head` does, does not cost the user the report."""
+    with suppress(BrokenPipeError) if carry_on else nullcontext():
+        print_json_lines(records)
+
+
+def _idle_ignores(config: EngineConfig, profile: FeedProfile) -> Iterator[str]:
+    names, level = list(profile.types), config.settings.level
+    if names and config.dimension is not None and level:
+        names += config.dimension.look_up(level, names).values
+    for entry in unmatched(config.settings.ignore, names) if names else ():
+        yield f"The ignore entry {entry!r} matched no type."
 
 
 def _from_files(
-    files: tuple[Path, ...], skip_bad: bool, engine: Engine, backtest: Backtest
+    files: tuple[Path, ...], skip_bad: bool, engine: Engine, backtest: Backtest, seen: Callable[[Batch], None]
 ) -> Iterator[StepResult]:
     loaded = load(files, engine.config.settings, skip_bad)
     batch = loaded.batch
+    seen(batch)
     report_unknown_types(batch, engine.config.dimension)
     backtest.counts.rejected += loaded.rejected
+    last = int(batch.time.max(initial=EARLIEST))
     done = 0
     # A bar would tear the records apart if both went to the terminal.
     with progress("Replaying", len(batch), shown=not sys.stdout.isatty()) as advance:
@@ -73,12 +119,18 @@ def _from_files(
             for each, original in zip(step.rejections, encode(batch.take(rows)), strict=True):
                 origin = loaded.origin(each.position)
                 step.records.append(each._replace(original=original).dead_letter(**origin))
+            step.records = [record for record in step.records if not _is_unfounded(record, last)]
             done += step.counts.read
             advance(done)
             yield step
 
 
-def _from_stdin(engine: Engine) -> Iterator[StepResult]:
+def _is_unfounded(record: Record, last: int) -> bool:
+    """The last window ends after the file does. A forecast that was due in between may have been a hit."""
+    return isinstance(record, ForecastClosed) and record.outcome == "miss" and nanoseconds(record.due) > last
+
+
+def _from_stdin(engine: Engine, seen: Callable[[Batch], None]) -> Iterator[StepResult]:
     settings = engine.config.settings
     if settings.source_from_key or settings.time_from_record:
         raise BadInput(
@@ -93,6 +145,7 @@ def _from_stdin(engine: Engine) -> Iterator[StepResult]:
         if warning := decoder.census.warning():
             say(warning)
         batch = decoded.batch
+        seen(batch)
         step = catch_up(engine, engine.step(batch, np.full(len(batch), now), now), now)
         rejections = [each for each in decoded.bad if lines[each.position].strip()]
         for each in rejections:

@@ -10,12 +10,12 @@ from datetime import UTC, datetime
 import click
 
 from stream_app.cli.options import with_settings
+from stream_app.cli.output.kinds import kinds_named
 from stream_app.cli.output.text import printable
-from stream_app.errors import BadInput
 from stream_app.kafka import logs
 from stream_app.kafka.client.tailing import tail
 from stream_app.kafka.topics import TopicNames
-from stream_app.model.records import KINDS, TOPICS, Record, decode_record
+from stream_app.model.records import KINDS, Record, decode_record
 from stream_app.settings import KafkaSettings, Settings
 from stream_app.settings.values import SECOND, parse_duration
 
@@ -49,7 +49,7 @@ def command(kind: str | None, follow: bool, since: int | None, settings: Setting
     """
     logs.configure(printable)
     outputs, out = TopicNames.of(settings).outputs, sys.stdout.buffer
-    topics = list(outputs.values()) if kind is None else [outputs[_topic_of(kind)]]
+    topics = list(outputs.values()) if kind is None else [outputs[KINDS[kinds_named(kind)[0]].topic]]
     readable = sys.stdout.isatty()
 
     def show(values: list[bytes]) -> None:
@@ -67,14 +67,6 @@ def describe(record: Record) -> str:
     """A record as one line for people."""
     end, source = getattr(record, "window_end", "-"), record.key or "-"
     return printable(f"{end:<20}  {record.kind:<15}  {source}  {record.describe()}")
-
-
-def _topic_of(kind: str) -> str:
-    if kind in TOPICS.values():
-        return kind
-    if kind in TOPICS or kind in KINDS:
-        return TOPICS[kind.partition(".")[0]]
-    raise BadInput(f"unknown kind {kind!r}; give one of {', '.join([*TOPICS.values(), *KINDS])}")
 
 
 def _parse(value: bytes) -> Record | None:

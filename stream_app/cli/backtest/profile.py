@@ -1,0 +1,98 @@
+"""The events of a replay, described for someone who must judge whether the feed can be trusted."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from pfse.arrays import Ints
+from stream_app.cli.backtest.tally import Backtest
+from stream_app.cli.output.summary import counted
+from stream_app.cli.output.text import listed
+from stream_app.model.batch import Batch
+from stream_app.model.records import timestamp
+from stream_app.model.text import duration_text
+from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
+
+
+class FeedProfile:
+    """Counts readings as they were read, so before repeats are merged."""
+
+    def __init__(self) -> None:
+        self.sources: Counter[str] = Counter()
+        self.types: Counter[str] = Counter()
+        self.uncertain = 0
+        self._probability_sum = 0.0
+        self._times: list[Ints] = [np.empty(0, np.int64)]
+
+    def add(self, batch: Batch) -> None:
+        for counter, names, codes in (
+            (self.sources, batch.sources, batch.source),
+            (self.types, batch.types, batch.type),
+        ):
+            used, counts = np.unique(codes, return_counts=True)
+            counter.update({names[code]: int(count) for code, count in zip(used, counts, strict=True)})
+        self.uncertain += int((batch.probability < 1).sum())
+        self._probability_sum += float(batch.probability.sum())
+        self._times.append(batch.time)
+
+    @property
+    def times(self) -> Ints:
+        """All the times, in order."""
+        if len(self._times) > 1:
+            self._times = [np.sort(np.concatenate(self._times))]
+        return self._times[0]
+
+    def extent(self) -> tuple[int, int]:
+        """The first and last time, without a few stray dates, which would squeeze the rest into one line."""
+        times = self.times
+        if not len(times):
+            return 0, 0
+        low, high = int(times[len(times) // 100]), int(times[-1 - len(times) // 100])
+        inside = times[(times >= 2 * low - high) & (times <= 2 * high - low)]
+        return int(inside[0]), int(inside[-1])
+
+    def findings(self, backtest: Backtest) -> Iterator[tuple[str, str, bool]]:
+        """Each is a subject, a sentence, and whether it deserves attention."""
+        counts, times = backtest.counts, self.times
+        yield (
+            "Events",
+            f"{counts.accepted:,} accepted, and {counted(counts.merged, 'repeat')} merged",
+            not counts.accepted,
+        )
+        for reason, count in counts.rejected.most_common():
+            example = backtest.rejected_examples.get(reason)
+            yield "Rejected", f"{count:,} as {example.describe() if example else reason}", True
+        if not counts.accepted:
+            return
+        (busiest, most), (start, end) = self.sources.most_common(1)[0], self.extent()
+        if len(self.sources) > 1:
+            median = round(np.median(list(self.sources.values())))
+            share = f"the busiest, {busiest}, has {most / len(times):.0%} of all"
+            yield "Sources", f"The median source has {counted(median, 'event')}, and {share}", False
+        mean = self._probability_sum / len(times)
+        doubt = f"{self.uncertain / len(times):.0%} of the events are uncertain, and the mean is {mean:.2f}"
+        yield "Probabilities", doubt if self.uncertain else "Every event is certain", False
+        unit = next(
+            u for u in (DAY, HOUR, MINUTE, SECOND, 10**6, 10**3, 1) if not ((times - times[0]) % u).any()
+        )
+        tied = counts.tied / counts.accepted
+        ties = f"{tied:.1%} of the events have the same time as another of their source, so no order"
+        yield "Timestamps", f"In steps of {duration_text(unit)}" + f". {ties}" * (tied > 0), tied > 0.2
+        inside = times[(times >= start) & (times <= end)]
+        if len(inside) > 1:
+            at = int(np.diff(inside).argmax())
+            gap = int(inside[at + 1] - inside[at])
+            pause = f"{duration_text(gap)} with no event on any source, from {timestamp(int(inside[at]))}"
+            yield "Longest pause", pause, gap > max((end - start) / 20, 50 * (end - start) / len(inside))
+        if stray := len(times) - len(inside):
+            dates = f"between {timestamp(int(times[0]))} and {timestamp(int(times[-1]))}"
+            yield "Stray dates", f"{counted(stray, 'event')} far from the others, {dates}", True
+        if backtest.timelines:
+            yield "Clocks", f"A wrong clock, two clocks or a backlog: {listed(backtest.timelines)}", True
+        if backtest.cut_windows:
+            yield (
+                "Budget",
+                f"window_budget cut short the search of {counted(backtest.cut_windows, 'window')}",
+                True,
+            )
