@@ -124,6 +124,8 @@ class SourceView:
     forecast_scores: dict[tuple[str, str], ForecastScore] = field(default_factory=dict)
     fleet: str = DEFAULT_FLEET
     timelines: int = 1
+    #: The episodes that `episodes` counts, in no order.
+    frequent: tuple[tuple[str, ...], ...] = field(default=(), compare=False)
 
 
 @dataclass(slots=True)

@@ -16,6 +16,7 @@ from stream_app.kafka.client.cluster import Cluster
 from stream_app.kafka.client.connection import session
 from stream_app.kafka.client.interface import Broker, LoginRefused
 from stream_app.kafka.fleet.follower import Follower
+from stream_app.kafka.following import follow_deployment
 from stream_app.kafka.task.processor import step_items
 from stream_app.kafka.task.task import PartitionTask, WorkerContext
 from stream_app.kafka.topics import Topics, check_partitions, prepare
@@ -43,7 +44,12 @@ async def serve(
     async with session(settings):
         topics = await prepare(settings)
         log.info("Reading %s from %s as group %s.", topics.names.input, settings.broker, settings.name)
-        await work(Cluster(settings, topics.names.written), topics, settings, dimension, monitor, stop)
+        following = asyncio.create_task(follow_deployment(settings, monitor))
+        try:
+            await work(Cluster(settings, topics.names.written), topics, settings, dimension, monitor, stop)
+        finally:
+            following.cancel()
+            await asyncio.wait([following], timeout=1)
     log.info("Stopped.")
 
 
@@ -119,7 +125,8 @@ class Worker:
             self._partitions[number] = PartitionTask(context, number)
         partitions, now = self._partitions.values(), time.monotonic()
         blocked = {number for number, partition in self._partitions.items() if partition.blocked}
-        context.monitor.blocked = blocked
+        context.monitor.blocked, context.monitor.reachable = blocked, self._reachable
+        context.monitor.partition_count = topics.partitions
         restored = context.member.is_set() and all(p.serving for p in partitions)
         context.monitor.ready = self._reachable and restored and not blocked
         if all(p.busy_since is None or now - p.busy_since < _QUIET for p in partitions):

@@ -127,7 +127,7 @@ class AppriseService:
             # No escape stops a mention such as @channel, but a space of no width does.
             summary = summary.replace("@", "@\u200b")
         if self._reads_markdown:
-            summary = convert_between("text", "markdown", summary)
+            summary = convert_between("text", "markdown", summary)  # type: ignore[no-untyped-call]
         sent = await asyncio.to_thread(
             self._apprise.notify,
             body=f"{summary}\n{link(notice, self._settings)}\nid {notice.id}",

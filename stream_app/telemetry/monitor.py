@@ -5,7 +5,7 @@ nobody. It then stays listed until it resolves: neither a later backlog nor newe
 """
 
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import get_args
 
@@ -13,11 +13,13 @@ from stream_app.engine.result import EventCounts, ForecastScore, SourceView, Ste
 from stream_app.model import rejections
 from stream_app.model.acceptances import Acceptance
 from stream_app.model.problems import ProblemStatus
-from stream_app.model.records import KINDS, AlertResolved, Record, WindowMined
+from stream_app.model.records import KINDS, EventRejected, Record, WindowMined
 from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
 from stream_app.telemetry import catalogue as metrics
+from stream_app.telemetry.deployment import Deployment
 from stream_app.telemetry.exporter import Exporter, Readings
+from stream_app.telemetry.intake import Intake
 from stream_app.telemetry.partition import PartitionStatus
 from stream_app.telemetry.problems import problem_readings
 from stream_app.telemetry.rates import Rates
@@ -27,9 +29,6 @@ REASONS: tuple[str, ...] = (*get_args(rejections.ReadReason), *get_args(rejectio
 
 #: Rejections that lose nothing that was wanted.
 HARMLESS = tuple(sorted(rejections.HARMLESS))
-
-#: How many resolved incidents are remembered for the page.
-RECENT = 12
 
 #: The longest `episode` label, in characters.
 _LONGEST_CHAIN = 500
@@ -42,6 +41,9 @@ class Monitor:
         self.settings = settings
         self.clock = clock
         self.ready = False
+        self.reachable = True
+        #: How many partitions the input has, here and on other workers. 0 without Kafka.
+        self.partition_count = 0
         self.blocked: set[int] = set()
         self.partitions: dict[int, PartitionStatus] = {}
         #: The problems of the whole deployment, and the monotonic time at which they were last up to date.
@@ -50,9 +52,10 @@ class Monitor:
         self.acceptances: tuple[Acceptance, ...] = ()
         self.counts = EventCounts()
         self.lost = 0
-        self.resolved: deque[AlertResolved] = deque(maxlen=RECENT)
-        self._last_beat = time.monotonic()
-        self.rates = Rates(self._last_beat)
+        self.deployment = Deployment()
+        self.last_beat = time.monotonic()
+        self.rates = Rates(self.last_beat)
+        self.intake = Intake(self.last_beat)
         self._exporter = Exporter()
         for reason in REASONS:
             self._exporter.add(metrics.REJECTED, 0, reason)
@@ -63,11 +66,11 @@ class Monitor:
 
     @property
     def stalled(self) -> bool:
-        return time.monotonic() - self._last_beat > self.settings.stall_after / SECOND
+        return time.monotonic() - self.last_beat > self.settings.stall_after / SECOND
 
     def beat(self) -> None:
         """The processing loop is alive."""
-        self._last_beat = time.monotonic()
+        self.last_beat = time.monotonic()
 
     def assigned(self, partition: int, views: Mapping[str, SourceView], restore_seconds: float) -> None:
         self.partitions[partition] = PartitionStatus()
@@ -93,8 +96,9 @@ class Monitor:
         self._exporter.add(metrics.EVICTED, step.evicted)
         self._count_records(step.records, seconds)
         self._exporter.add(metrics.TIMELINES, step.timelines.total())
-        if (held := self.partitions.get(partition)) and (newest := held.update(step.views)) is not None:
-            held.delay = (self.clock() - newest) / SECOND
+        held, now = self.partitions.get(partition), self.clock()
+        if held and (newest := held.update(step.views, now)) is not None:
+            held.delay = (now - newest) / SECOND
 
     def heard_problems(self, problems: Mapping[str, ProblemStatus]) -> None:
         self.problems, self.problems_heard = problems, time.monotonic()
@@ -108,6 +112,7 @@ class Monitor:
 
     def forwarded(self, events: int) -> None:
         self._exporter.add(metrics.FORWARDED, events)
+        self.intake.add(time.monotonic(), events, 0)
 
     def expired(self, records: int) -> None:
         self.lost += records
@@ -133,6 +138,7 @@ class Monitor:
         self.counts.add(counts)
         dropped = sum(count for reason, count in counts.rejected.items() if reason not in HARMLESS)
         self.rates.add(time.monotonic(), counts.read, dropped)
+        self.intake.add(time.monotonic(), counts.accepted + counts.merged, dropped)
         self._exporter.add(metrics.READ, counts.read)
         self._exporter.add(metrics.ACCEPTED, counts.accepted)
         self._exporter.add(metrics.MERGED, counts.merged)
@@ -143,8 +149,8 @@ class Monitor:
         kinds = Counter(record.kind for record in records)
         for kind, count in kinds.items():
             self._exporter.add(metrics.RECORDS, count, kind)
-        if kinds["alert.resolved"]:
-            self.resolved.extend(record for record in records if isinstance(record, AlertResolved))
+        if kinds["event.rejected"]:
+            self.intake.add_drops(self.clock(), (r for r in records if isinstance(r, EventRejected)))
         if kinds["window.mined"]:
             windows = [record for record in records if isinstance(record, WindowMined)]
             self._exporter.observe(metrics.MINING, seconds)

@@ -17,6 +17,8 @@ class PartitionStatus:
     #: The sources with an open forecast, and each rule's score over all sources.
     forecasting: dict[str, SourceView] = field(default_factory=dict)
     forecast_scores: dict[tuple[str, str], ForecastScore] = field(default_factory=dict)
+    #: When each source last had a new event, on the monitor's clock. A restored one is missing until then.
+    heard: dict[str, int] = field(default_factory=dict)
     buffered: int = 0
     episodes: int = 0
     over_budget: int = 0
@@ -25,7 +27,7 @@ class PartitionStatus:
     current: bool = False
     delay: float | None = None
 
-    def update(self, views: Mapping[str, SourceView | None]) -> int | None:
+    def update(self, views: Mapping[str, SourceView | None], now: int = 0) -> int | None:
         """Take in changed views. Returns the newest event time among the sources whose newest changed."""
         times = []
         for source, view in views.items():
@@ -33,13 +35,17 @@ class PartitionStatus:
             if old is not None:
                 self._count(old, -1)
                 self.troubled.pop(source, None)
-            if view is not None:
+            if view is None:
+                self.heard.pop(source, None)
+            else:
                 self._count(view, 1)
                 self.views[source] = view
                 if view.incidents:
                     self.troubled[source] = view
                 if view.newest is not None and (old is None or old.newest != view.newest):
                     times.append(view.newest)
+                    if now:
+                        self.heard[source] = now
         return max(times, default=None)
 
     def firing(self) -> Iterator[AlertRecord]:

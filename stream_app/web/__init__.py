@@ -5,16 +5,20 @@ from importlib.resources import files
 import msgspec
 from aiohttp import web
 
+from stream_app.model.text import Descriptions
 from stream_app.telemetry.exporter import CONTENT_TYPE
 from stream_app.telemetry.monitor import Monitor
-from stream_app.web.snapshot import snapshot
+from stream_app.web.views import Views
 
-_FILES = {
-    "/": ("index.html", "text/html"),
-    "/icon.svg": ("icon.svg", "image/svg+xml"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/draw.js": ("draw.js", "text/javascript"),
+_STATIC = files(__name__) / "static"
+_TYPES = {"html": "text/html", "svg": "image/svg+xml", "css": "text/css", "js": "text/javascript"}
+
+_VIEWS = {
+    "/state.json": Views.overview,
+    "/problem.json": Views.problem,
+    "/incident.json": Views.incident,
+    "/source.json": Views.source,
+    "/drops.json": Views.drops,
 }
 
 # Names come from whoever writes to the topic. The page only ever sets them as text, and Trusted Types
@@ -29,10 +33,12 @@ _HEADERS = {
 }
 
 
-def routes(monitor: Monitor) -> list[web.RouteDef]:
-    async def state(request: web.Request) -> web.Response:
-        body = msgspec.json.encode(snapshot(monitor, request.query.get("source", "")))
-        return web.Response(body=body, content_type="application/json", headers=_HEADERS)
+def routes(monitor: Monitor, descriptions: Descriptions | None = None) -> list[web.RouteDef]:
+    async def view(request: web.Request) -> web.Response:
+        answer = _VIEWS[request.path](Views(monitor, descriptions or {}, request.query))
+        return web.Response(
+            body=msgspec.json.encode(answer), content_type="application/json", headers=_HEADERS
+        )
 
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=monitor.exposition(), headers={**_HEADERS, "Content-Type": CONTENT_TYPE})
@@ -48,16 +54,17 @@ def routes(monitor: Monitor) -> list[web.RouteDef]:
         return web.Response(text="Ready.\n")
 
     return [
-        *(_static(path, name, content_type) for path, (name, content_type) in _FILES.items()),
-        web.get("/state.json", state),
+        _static("/", "index.html"),
+        *(_static(f"/{file.name}", file.name) for file in _STATIC.iterdir()),
+        *(web.get(path, view) for path in _VIEWS),
         web.get("/metrics", metrics),
         web.get("/-/healthy", healthy),
         web.get("/-/ready", ready),
     ]
 
 
-def _static(path: str, name: str, content_type: str) -> web.RouteDef:
-    body = (files(__name__) / "static" / name).read_bytes()
+def _static(path: str, name: str) -> web.RouteDef:
+    body, content_type = (_STATIC / name).read_bytes(), _TYPES.get(name.rpartition(".")[2])
 
     async def serve(_: web.Request) -> web.Response:
         return web.Response(body=body, content_type=content_type, charset="utf-8", headers=_HEADERS)

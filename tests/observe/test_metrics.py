@@ -12,7 +12,7 @@ from stream_app.model.batch import Batch, concatenate
 from stream_app.telemetry.catalogue import CATALOGUE
 from stream_app.telemetry.monitor import REASONS
 from stream_app.telemetry.rates import POINTS, Rates
-from stream_app.web.snapshot import MOST_SOURCES, snapshot
+from stream_app.web.views import Views
 from tests.support.faults import OVER, PAIR, QUIET, START, WHOLE, events
 from tests.support.monitoring import get, program
 from tests.support.worker import Worker
@@ -60,7 +60,7 @@ def test_every_event_is_counted_once_and_reasons_start_at_zero():
     assert value(worker, "pfse_events_accepted_total") == len(fresh)
     assert value(worker, "pfse_events_merged_total") == 3
     assert value(worker, "pfse_events_rejected_total") == 5
-    assert snapshot(worker.monitor, "")["dropped"] == {"too_many_sources": 5}
+    assert Views(worker.monitor, {}, {}).overview()["dropped"] == {"too_many_sources": 5}
 
 
 def test_filtered_events_are_not_shown_as_dropped():
@@ -68,7 +68,7 @@ def test_filtered_events_are_not_shown_as_dropped():
     step.counts.rejected["filtered"] = 7
     worker.monitor.stepped(0, step, 0)
     assert value(worker, "pfse_events_rejected_total") == 7
-    assert snapshot(worker.monitor, "")["dropped"] == {}
+    assert Views(worker.monitor, {}, {}).overview()["dropped"] == {}
 
 
 def test_gauges_follow_the_engine_and_leave_with_their_partition():
@@ -134,7 +134,7 @@ def test_50000_sources_leave_the_metrics_and_the_page_small():
         state = get(port, "/state.json")
         found = json.loads(get(port, "/state.json", source="SENSOR-49999"))
     assert len(state) < 10_000
-    assert (json.loads(state)["source_count"], len(json.loads(state)["sources"])) == (count, MOST_SOURCES)
+    assert (json.loads(state)["source_count"], len(json.loads(state)["sources"])) == (count, 20)
     assert [source["name"] for source in found["sources"]] == ["sensor-49999"]
 
 

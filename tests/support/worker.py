@@ -1,4 +1,4 @@
-"""A real engine and monitor with no broker, and their routes on loopback."""
+"""A real engine, fleet stage and monitor with no broker, and their routes on loopback."""
 
 import asyncio
 import threading
@@ -8,6 +8,7 @@ from aiohttp import web
 
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import catch_up
+from stream_app.fleet.stage import FleetStage
 from stream_app.settings import Settings
 from stream_app.telemetry.monitor import Monitor
 from stream_app.web import routes
@@ -18,21 +19,34 @@ class Worker:
     def __init__(self, **settings):
         self.settings = Settings(**faults.SETTINGS | settings)
         self.engine = Engine(self.settings)
+        self.fleet = FleetStage(self.engine.config)
         self.now = faults.START
         self.monitor = Monitor(self.settings, lambda: self.now)
         self.monitor.assigned(0, {}, 0.0)
         self.monitor.progress(0, 0, True)
-        self.monitor.ready = True
+        self.monitor.ready = self.monitor.deployment.known = True
         self._loop = None
 
     def feed(self, *batches):
         for batch in batches:
             self.now = int(batch.time.max())
             step = catch_up(self.engine, self.engine.step(batch, batch.time, self.now), self.now)
-            if self._loop:
-                self._loop.call_soon_threadsafe(self.monitor.stepped, 0, step, 0.01)
-            else:
-                self.monitor.stepped(0, step, 0.01)
+            self.report(self.fleet.follow(step))
+
+    def report(self, step):
+        self.fleet.start_paging(lambda source: True)
+        statuses = self.fleet.take_statuses()
+
+        def tell():
+            monitor = self.monitor
+            monitor.stepped(0, step, 0.01)
+            monitor.deployment.add(step.records)
+            monitor.heard_problems({key: each for key, each in (monitor.problems | statuses).items() if each})
+
+        if self._loop:
+            self._loop.call_soon_threadsafe(tell)
+        else:
+            tell()
 
     @contextmanager
     def serving(self):

@@ -51,5 +51,6 @@ def command(settings: Settings) -> None:
     announce_compiling()
     if settings.forecasts and not settings.forecast_rules:
         say(f"{settings.forecasts} has no rules, so nothing will be forecast.")
-    monitor = Monitor(settings)
-    app.run(settings, routes(monitor), partial(worker.serve, settings, load_dimension(settings), monitor))
+    monitor, dimension = Monitor(settings), load_dimension(settings)
+    page = routes(monitor, dimension.descriptions() if dimension else {})
+    app.run(settings, page, partial(worker.serve, settings, dimension, monitor))

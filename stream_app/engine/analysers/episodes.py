@@ -162,7 +162,9 @@ class Episodes(Analyser[SavedEpisodes]):
 
     def show(self, view: SourceView) -> None:
         for tracker in self._trackers.values():
-            view.episodes = max(view.episodes, len(tracker.miner.frequent) + len(tracker.fading))
+            if len(tracker.miner.frequent) + len(tracker.fading) > view.episodes:
+                view.frequent = (*tracker.miner.frequent, *tracker.fading)
+                view.episodes = len(view.frequent)
             view.over_budget |= tracker.cut
 
     def _on_no_other(self, tracker: _Tracker, episodes: list[Episode]) -> list[Episode]:

@@ -5,11 +5,18 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from stream_app.errors import Failure
 from stream_app.kafka.client.admin import count_partitions
-from stream_app.kafka.client.connection import client_options, new_consumer, open_client, probe, session
+from stream_app.kafka.client.connection import (
+    client_options,
+    describe,
+    new_consumer,
+    open_client,
+    probe,
+    session,
+)
 from stream_app.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -52,11 +59,11 @@ async def find_partitions(settings: KafkaSettings, topics: Sequence[str]) -> lis
 async def tail(
     settings: KafkaSettings,
     topics: Sequence[str],
-    follow: bool,
+    wait: bool,
     show: Callable[[list[bytes]], None],
     since: int | None = None,
 ) -> None:
-    """Pass values to `show`, in order within each partition. Without `follow`, return at the end.
+    """Pass values to `show`, in order within each partition. Without `wait`, return at the end.
 
     `since` leaves out what was published before that time, in nanoseconds since the epoch.
     """
@@ -66,11 +73,31 @@ async def tail(
             consumer.assign(places)
             if since is not None:
                 await _seek(consumer, places, since)
-            if follow:
+            if wait:
                 watch = BrokerWatch(settings)
                 while True:
                     await watch.heard(await _poll(consumer, show))
+            if not await _read_to_end(consumer, settings, places, show):
+                log.warning("A transaction is still open, so the newest records may be missing.")
+
+
+async def follow(
+    settings: KafkaSettings,
+    topics: Sequence[str],
+    show: Callable[[list[bytes]], None],
+    caught_up: Callable[[], None],
+) -> None:
+    """Pass all values to `show` until cancelled, and call `caught_up` when it first reaches the end."""
+    try:
+        places = await find_partitions(settings, topics)
+        async with _consumer(settings) as consumer:
+            consumer.assign(places)
             await _read_to_end(consumer, settings, places, show)
+            caught_up()
+            while True:
+                await _poll(consumer, show)
+    except errors.KafkaError as error:
+        raise Failure(describe(error)) from None
 
 
 def _consumer(settings: KafkaSettings) -> AIOKafkaConsumer:
@@ -99,7 +126,8 @@ async def _read_to_end(
     settings: KafkaSettings,
     places: list[TopicPartition],
     show: Callable[[list[bytes]], None],
-) -> None:
+) -> bool:
+    """False if an open transaction hid the last records."""
     ends: dict[TopicPartition, int] = {}
     heard = time.monotonic()
     while True:
@@ -111,12 +139,11 @@ async def _read_to_end(
         if len(ends) == len(places):
             short = {place: at for place in places if (at := await consumer.position(place)) < ends[place]}
             if not short:
-                return
+                return True
             if waited > _OPEN_SECONDS and all(
                 at >= consumer.last_stable_offset(p) for p, at in short.items()
             ):
-                log.warning("A transaction is still open, so the newest records may be missing.")
-                return
+                return False
         if waited > _QUIET_SECONDS:
             await probe(settings)
             heard = time.monotonic()

@@ -1,8 +1,12 @@
 // Elements and drawings. A string becomes a text node, so a name can never be markup.
 
-function fill(node, attributes, children) {
+export function set(node, attributes) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.flat(2).filter(Boolean));
+  return node;
+}
+
+function fill(node, attributes, children) {
+  set(node, attributes).append(...children.flat(Infinity).filter(Boolean));
   return node;
 }
 
@@ -15,8 +19,20 @@ const svg = (tag, attributes, ...children) =>
 // A name in right-to-left script must not turn the arrows around it.
 export const name = (text) => html("bdi", "", text);
 
-export const chain = (episode) =>
-  html("span", "chain", episode.map((type, step) => [step > 0 && html("span", "arrow", " → "), name(type)]));
+// Each step is a list of the types that share its time: A + C → B.
+export const chain = ({ steps }) =>
+  html("span", "chain", steps.map((types, step) =>
+    types.map((type, n) => [step + n > 0 && html("span", "arrow", n ? " + " : " → "), name(type)])));
+
+// A lane cuts off the end of a long name. So a long start that it shares with another is left out instead.
+function laneLabel(type, types) {
+  const letters = [...type];
+  const shared = (other) => (other === type ? 0 : [...other, ""].findIndex((letter, n) => letter !== letters[n]));
+  const start = Math.max(...types.map(shared));
+  if (letters.length <= 24 || start <= 16) return type;
+  const word = letters.slice(start - 12, start).findLastIndex((letter) => /[^\p{L}\p{N}]/u.test(letter));
+  return `…${letters.slice(start - 12 + Math.max(word, 0)).join("")}`;
+}
 
 const LANE = 24;
 const RADIUS = 8;
@@ -25,7 +41,8 @@ const RADIUS = 8;
 export function timeLines({ episode, occurrences }, clock) {
   const offsets = occurrences.map((events) => events.map((e) => Date.parse(e.time) - Date.parse(events[0].time)));
   const longest = Math.max(1, ...offsets.flat());
-  const lanes = episode.map((type, step) => html("li", "", html("b", "", `${step + 1}`), name(type)));
+  const lanes = episode.map((type, step) =>
+    set(html("li", "", html("b", "", `${step + 1}`), name(laneLabel(type, episode))), { title: type }));
   const panels = occurrences.map((events, n) =>
     html("figure", "", occurrence(events, offsets[n].map((offset) => offset / longest)),
       html("figcaption", "", html("span", "", clock(events[0].time)), html("span", "", span(offsets[n].at(-1))))));
@@ -33,6 +50,7 @@ export function timeLines({ episode, occurrences }, clock) {
 }
 
 function span(milliseconds) {
+  if (milliseconds >= 120000) return `+${(milliseconds / 60000).toFixed(1)} min`;
   return milliseconds < 1000 ? `+${milliseconds} ms` : `+${(milliseconds / 1000).toFixed(1)} s`;
 }
 
@@ -60,6 +78,24 @@ export function sparkline(values, most) {
   const line = values.map((value, n) => `${x(n)},${29 - (26 * value) / top}`).join(" ");
   return svg("svg", { class: "spark", viewBox: "0 0 100 30", preserveAspectRatio: "none", "aria-hidden": true },
     values.length > 1 && [svg("polygon", { points: `${x(0)},30 ${line} 100,30` }), svg("polyline", { points: line })]);
+}
+
+// A count over time against its usual level, which is dashed. `levels` are pairs of a time and a count.
+export function trend(levels, usual, timeLabel, countLabel) {
+  if (!levels.length) return null;
+  const [first, last] = [levels[0][0], levels.at(-1)[0]];
+  const top = Math.max(usual, ...levels.map(([, count]) => count)) || 1;
+  const y = (count) => 39 - (37 * count) / top;
+  const line = last > first
+    ? levels.map(([time, count]) => `${(100 * (time - first)) / (last - first)},${y(count)}`).join(" ")
+    : `0,${y(levels[0][1])} 100,${y(levels[0][1])}`;
+  const label = `From ${countLabel(levels[0][1])} to ${countLabel(levels.at(-1)[1])}, against ${countLabel(usual)} usually`;
+  return html("div", "trend",
+    html("div", "scale", html("span", "", countLabel(top)), html("span", "", "0")),
+    svg("svg", { class: "spark", viewBox: "0 0 100 40", preserveAspectRatio: "none", role: "img", "aria-label": label },
+      svg("polygon", { points: `0,40 ${line} 100,40` }), svg("polyline", { points: line }),
+      svg("line", { class: "usual", x1: 0, x2: 100, y1: y(usual), y2: y(usual) })),
+    html("div", "times", html("span", "", timeLabel(first)), html("span", "", "╌ usual"), html("span", "", timeLabel(last))));
 }
 
 export function bar(share) {

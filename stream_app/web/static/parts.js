@@ -1,0 +1,170 @@
+// The pieces that views are made of. `state` is the worker's answer, with `time` (its clock now, in
+// milliseconds) and `trusted` (whether what it says of the deployment is up to date).
+
+import { changed, to } from "./address.js";
+import { bar, chain, html, name, set, timeLines, trend } from "./draw.js";
+import { amount, clock, count, moment, percent, plural, relative, spaced } from "./words.js";
+
+export const tag = (text, tone = "") => html("span", `tag ${tone}`, text);
+export const link = (address, ...children) => set(html("a", "", children), { href: address });
+export const quiet = (...children) => html("span", "quiet", children);
+export const empty = (tone, ...children) => html("p", `card empty ${tone}`, children);
+export const sourceLink = (source) => link(to({ source }), name(source));
+export const reasons = (dropped) => Object.entries(dropped).map(([reason, n]) => `${count(n)} ${spaced(reason)}`).join(", ");
+const keyed = (key, node) => set(node, { "data-key": key });
+const joined = (nodes, between) => nodes.filter(Boolean).flatMap((node, n) => (n ? [between, node] : [node]));
+const when = (time, state) => [moment(time, state.time), ", ", relative(time, state.time)];
+
+// One page of the list `id` of the answer. Without `none`, an empty list shows nothing at all.
+export function list(state, id, { title, note, draw, none, cards, tools }) {
+  const { number, size, total } = state.pages[id];
+  if (!total && !none) return null;
+  const last = Math.ceil(total / size);
+  const turn = (text, page) => keyed(text, set(link(changed({ [`${id}_page`]: page > 1 && page }), text), {
+    "aria-disabled": page === number, "aria-label": `${text} page of ${title.toLowerCase()}` }));
+  const pager = last > 1 && html("nav", "pager pages",
+    quiet(`${count((number - 1) * size + 1)}–${count(Math.min(number * size, total))} of ${count(total)}`),
+    last > 3 && turn("First", 1), turn("Previous", Math.max(1, number - 1)), turn("Next", Math.min(last, number + 1)),
+    last > 3 && turn("Last", last));
+  const items = state[id].map((item) => draw(item, state));
+  return set(html("section", "",
+    html("div", "heading", html("h2", "", title, total > 0 && note && quiet(note)), tools, pager),
+    total ? html("div", cards ? "" : "card rows", items) : none), { id });
+}
+
+export const figure = (label, value, note) =>
+  html("div", "", html("dt", "quiet", label), html("dd", "", html("b", "", value), note && [" ", quiet(note)]));
+
+export const evidence = (record) => [
+  html("p", "sentence", record.summary),
+  record.occurrences.length > 0 && timeLines({ ...record, episode: record.steps.flat() }, clock),
+];
+
+const REASONS = {
+  rate: "more often than usual",
+  missing_step: "a routine has lost a step",
+  slower: "a routine has slowed",
+  pooled: "seen only across sources",
+  unlike_siblings: "its siblings lack it",
+};
+
+const ending = (cause) => (cause === "silent" ? "went silent" : cause);
+
+function problemTags(problem) {
+  const { state, backlog, reason, cause, fleet } = problem;
+  return [
+    state === "open" ? tag("open", "bad") : state === "recurring" ? tag("back again", "warn") : tag(ending(cause)),
+    backlog && tag("found in a backlog", "warn"),
+    REASONS[reason] && tag(REASONS[reason]),
+    fleet !== "default" && tag(["fleet ", name(fleet)]),
+  ];
+}
+
+function where({ sources, source_count, active_count, state, problem }) {
+  const more = source_count - sources.length;
+  const spread = state !== "closed" && active_count < source_count && ` (${count(active_count)} of ${count(source_count)} now)`;
+  return [joined(sources.map((source) => keyed(source, sourceLink(source))), ", "),
+    more > 0 && [" and ", link(to({ problem }), `${count(more)} more`)], spread];
+}
+
+export function problemCard(problem, state, open = state.pages.problems?.total === 1) {
+  const { expected_count, usual_count, peak, first_occurrence, last_occurrence } = problem;
+  const over = problem.state === "closed";
+  const details = html("details", "", html("summary", "quiet", "Evidence from ", name(problem.example_source),
+    `, as of ${moment(problem.window_end, state.time)}`), evidence(problem));
+  details.open = open;
+  const label = (time) => moment(new Date(time).toISOString(), state.time);
+  return keyed(problem.problem, html("article", `card problem ${problem.state}`,
+    html("div", "title", html("h3", "headline", link(to({ problem: problem.problem }), chain(problem))), problemTags(problem)),
+    html("div", "course",
+      html("div", "",
+        html("p", "where", "On ", where(problem)),
+        html("dl", "figures",
+          !over && figure(`In the last ${state.window}`, amount(expected_count), problem.direction),
+          figure("Usual", amount(usual_count)),
+          figure("Last occurred", moment(last_occurrence, state.time), relative(last_occurrence, state.time)),
+          figure("Peak", amount(peak.count), `at ${moment(peak.time, state.time)}`),
+          figure("Began", moment(first_occurrence, state.time)))),
+      trend(problem.levels, usual_count, label, amount)),
+    details,
+    problem.cause !== "accepted" && html("p", "accept", quiet("If this is normal:"), html("code", "", problem.accept),
+      html("button", "copy", "Copy"))));
+}
+
+export function closedRow(problem, state) {
+  const { peak, first_occurrence, last_occurrence } = problem;
+  return keyed(problem.problem, html("article", "",
+    html("div", "title", html("b", "", link(to({ problem: problem.problem }), chain(problem))), problemTags(problem)),
+    html("p", "quiet", "On ", where(problem), ` · ${moment(first_occurrence, state.time)} to `,
+      moment(last_occurrence, state.time), ` · peak ${amount(peak.count)} in ${state.window}`)));
+}
+
+export function incidentFigures(record, state) {
+  if (record.cause) return [`${moment(record.started, state.time)} to ${moment(record.window_end, state.time)} · `, ending(record.cause)];
+  const since = `since ${moment(record.started, state.time)} · `;
+  if (!record.now) return [since, `${amount(record.expected_count)} times as of `, when(record.window_end, state)];
+  return [since, `${amount(record.now.count)} in the last ${state.window} · last `, relative(record.now.last_occurrence, state.time)];
+}
+
+export const incidentRow = (record, state) =>
+  keyed(record.incident, html("details", record.cause ? "" : "incident",
+    html("summary", "", html("b", "", sourceLink(record.source)), " ",
+      link(to({ incident: record.incident }), chain(record)), " ", quiet(incidentFigures(record, state))),
+    evidence(record)));
+
+export const partRow = ({ source, incident, active, count: times, last_occurrence }, state) =>
+  keyed(source, html("div", "title", html("b", "", sourceLink(source)), active ? tag("going on", "bad") : tag("clear"),
+    quiet(active && `${amount(times)} in the last ${state.window} · `, "last at ", when(last_occurrence, state)),
+    incident && link(to({ incident }), "Incident")));
+
+export const sourceTags = (source) => [
+  source.troubled && tag(source.firing ? "firing" : "in a problem", "bad"),
+  source.silent && tag("silent", "warn"),
+  source.warming && tag("warming up"),
+  source.over_budget && tag("over budget", "warn"),
+];
+
+export const highlight = (top) =>
+  html("li", "highlight", tag(top.status, top.status === "incident" ? "bad" : ""),
+    html("span", "figure", "expected_count" in top && amount(top.expected_count)), chain(top));
+
+export const elsewhere = ({ partition }, state) =>
+  `In partition ${partition}, which ${state.status === "starting" || !state.trusted ? "this worker does not hold now" : "another worker holds"}.`;
+
+export const sourceRow = (source, state) =>
+  keyed(source.name, html("article", "source",
+    html("div", "",
+      html("div", "title", html("h3", "", sourceLink(source.name)), sourceTags(source)),
+      html("p", "quiet", source.held
+        ? [`${plural(source.buffered, "event")} · ${plural(source.episodes, "episode")}`,
+          source.newest && [" · newest ", relative(source.newest, state.time)]]
+        : elsewhere(source, state))),
+    html("ul", "", source.top.map(highlight))));
+
+export const forecastRow = (record, state) =>
+  keyed(record.forecast, html("article", "",
+    html("div", "title", html("b", "", sourceLink(record.source)), html("b", "", name(record.target)),
+      record.outcome ? tag(record.outcome, record.outcome === "hit" ? "good" : "") : tag(`${percent(record.probability)} likely`, "warn"),
+      quiet(record.outcome ? ["closed at ", when(record.closed_at, state)] : ["by ", when(record.due, state)])),
+    html("p", "quiet", "After ", chain(record), ` at ${moment(record.raised_at, state.time)}`)));
+
+export const scoreRow = ({ chain: text, target, hits, misses, precision }) =>
+  html("div", "pattern", html("b", "", name(target)), html("span", "", "after ", text), bar(precision ?? 0),
+    html("span", "figure", `${count(hits)} of ${count(hits + misses)} came true`));
+
+export const patternRow = ({ source, attribute, pattern, support }) =>
+  html("div", "pattern", html("span", "", html("b", "", sourceLink(source)), quiet(" by ", name(attribute))),
+    html("code", "", pattern), bar(support), html("span", "figure", `${(100 * support).toFixed(1)}% of plans`));
+
+export const acceptedRow = (each, state) =>
+  keyed(each.id, html("div", "title", chain(each), quiet(joined([
+    each.source && ["on ", name(each.source)], each.fleet && ["in fleet ", name(each.fleet)],
+    each.until && `until ${moment(each.until, state.time)}`], " · "))));
+
+export function dropRow({ time, source, reason, detail, events, origin, original }, state) {
+  const place = ["partition", "offset"].filter((each) => each in origin).map((each) => `${each} ${origin[each]}`).join(", ");
+  return keyed(JSON.stringify([reason, origin]), html("article", "drop",
+    html("div", "title", tag(spaced(reason), "warn"), source && html("b", "", sourceLink(source)),
+      quiet(when(time, state), place && ` · ${place}`, events > 1 && ` · ${plural(events, "event")}`)),
+    html("p", "", name(detail)), original && html("pre", "", original)));
+}
