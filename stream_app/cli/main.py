@@ -18,6 +18,7 @@ COMMANDS = {
     "tail": ("service", "Print the records that the service has committed."),
     "accept": ("service", "Tell the running service that a chain is normal."),
     "notify": ("service", "Send problems to a webhook, a chat or mail."),
+    "suggest": ("offline", "Propose a config for a file's events."),
     "replay": ("offline", "Run the service's engine over a file."),
     "mine": ("offline", "List each source's frequent episodes over a whole file."),
     "explain": ("offline", "Show why one episode does or does not alert."),

@@ -52,9 +52,10 @@ def fields_of(settings: Settings) -> Fields:
         "fleet": settings.fleet_field,
         "filter": settings.filter_field,
     }
-    if settings.source_field == NO_FIELD:
-        del fields["source"]
-    return {role: name for role, name in fields.items() if name or role in USUAL_NAMES}
+    unwanted = {role for role in ("source", "probability") if fields[role] == NO_FIELD}
+    return {
+        role: name for role, name in fields.items() if (name or role in USUAL_NAMES) and role not in unwanted
+    }
 
 
 def is_required(role: Role, settings: Settings) -> bool:

@@ -87,7 +87,7 @@ def _texts(value: object) -> tuple[object, ...]:
 #: The name of a column or a dotted path into JSON, or several with commas between them.
 FieldName = Annotated[str, StringConstraints(min_length=1, max_length=256)]
 
-#: As `source_field`, this says that all events are of one source, whatever fields they have.
+#: As `source_field` or `probability_field`, this says that no field is one, whatever it is called.
 NO_FIELD = "none"
 
 
@@ -115,7 +115,7 @@ class InputSettings(Group):
     probability_field: FieldName | None = Field(
         None,
         description="The field that says how likely it is that the event was real. "
-        "Unset, a field called probability, confidence or score is used.",
+        "Unset, a field called probability, confidence or score is used. With the word none, no field is.",
     )
     id_field: FieldName | None = Field(
         None,
@@ -190,7 +190,9 @@ class InputSettings(Group):
     )
 
     @model_validator(mode="after")
-    def _filter_is_whole(self) -> Self:
+    def _settings_fit_together(self) -> Self:
         if bool(self.filter_field) != bool(self.filter_values):
             raise ValueError("filter_field and filter_values go together: set both or neither")
+        if self.probability_field == NO_FIELD and self.default_probability is None:
+            raise ValueError(f"probability_field is {NO_FIELD}, so default_probability must be set")
         return self

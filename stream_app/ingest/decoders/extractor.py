@@ -68,7 +68,7 @@ class Extractor:
             columns = self._with_envelopes(events, picked, roles, found)
         else:
             columns = self._columns(picked, roles, found)
-        columns.setdefault("source", bytes(len(events.texts)))
+        columns = {"source": bytes(len(events.texts)), "probability": bytes(len(events.texts)), **columns}
         for role, cells in given.items():
             columns[role] = join_cells([cells[record] for record in events.record.tolist()])
         names = {role: " or ".join(list(keys)[:3]) for role, keys in found.keys.items() if keys}

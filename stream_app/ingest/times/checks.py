@@ -15,7 +15,7 @@ from stream_app.settings.values import DAY, SECOND
 #: September 2001. Numbers that mean an earlier time are more likely counted from the start of a recording.
 _MODERN = 10**18
 
-_UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 
 
 def check_units(path: Path, times: Ints, kinds: Ints, lines: Ints) -> None:
@@ -80,7 +80,7 @@ def check_wrap(path: Path, times: Ints, source: Codes, lines: Ints, pattern: str
 def describe(kinds: Ints, settings: Settings, order: DateOrder | None) -> str:
     """How times were read, such as `milliseconds` or `dates, day first, in UTC`."""
     present = set(np.unique(kinds).tolist())
-    ways = [_UNIT_NAMES[name] for name, size in UNITS.items() if size in present]
+    ways = [UNIT_NAMES[name] for name, size in UNITS.items() if size in present]
     if min(present, default=0) < 0:
         written = [settings.time_format or "dates"]
         written += [f"{order} first"] * (order is not None)

@@ -1,0 +1,56 @@
+"""`pfse suggest`: a config for a file's feed."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from stream_app.cli.loading import files_argument, load, named
+from stream_app.cli.options import with_settings
+from stream_app.cli.output.summary import counted
+from stream_app.errors import BadInput
+from stream_app.model.rejections import HARMLESS
+from stream_app.settings import InputSettings, Settings
+from stream_app.settings.values import format_duration
+from stream_app.suggest.columns import propose_columns
+from stream_app.suggest.pace import propose_pace
+from stream_app.suggest.proposal import Proposal
+from stream_app.suggest.sample import take_sample
+
+_DURATIONS = ("debounce", "max_span", "window", "every", "warm_up")
+
+
+@click.command()
+@files_argument
+@with_settings(InputSettings, also=(*_DURATIONS, "publish"), defaults={"every": "1ns"})
+def command(files: tuple[Path, ...], settings: Settings) -> None:
+    """Print a config for the events in FILE, with the reason for each setting. It works in replay and serve.
+
+    A setting that you give is kept, and the others are fitted to it.
+    """
+    if files[0] == Path("-") or (files[0].exists() and not files[0].is_file()):
+        raise BadInput(f"suggest reads {files[0]} twice, so it must be a file; save the events to one first")
+    proposal = Proposal()
+    for name in (*InputSettings.model_fields, *_DURATIONS, "publish"):
+        value = getattr(settings, name)
+        if name in settings.model_fields_set and (name, value) != ("every", 1):
+            text = "none" if value is None else format_duration(value) if name in _DURATIONS else value
+            proposal.set(name, text, "As you set it.")
+    propose_columns(take_sample(files[0], settings), settings, proposal)
+    loaded = load(files, Settings.model_validate(proposal.values | {"every": "1ns"}), skip_bad=True)
+    if bad := {reason: count for reason, count in loaded.rejected.items() if reason not in HARMLESS}:
+        causes = ", ".join(f"{count:,} {reason}" for reason, count in bad.items())
+        proposal.doubts.append(
+            f"How to read some rows ({causes}). replay names the first, and --skip-bad leaves them out."
+        )
+    if not len(loaded.batch):
+        raise BadInput(f"{named(files)} has no events, so there is nothing to go by")
+    propose_pace(loaded.batch, proposal)
+    batch = loaded.batch.compacted()
+    title = (
+        f"From pfse suggest, for {counted(len(batch), 'event')} of {counted(len(batch.types), 'type')} "
+        f"and {counted(len(batch.sources), 'source')}. Try it with: pfse replay FILE --config THIS_FILE"
+    )
+    # TOML is UTF-8, whatever the terminal's encoding.
+    sys.stdout.buffer.write("".join(f"{line}\n" for line in proposal.toml(title)).encode())
+    sys.stdout.buffer.flush()

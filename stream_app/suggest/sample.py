@@ -1,0 +1,122 @@
+"""Some of a file's rows with all their fields, before it is known what any field means."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from stream_app.errors import BadInput
+from stream_app.ingest.decoders.formats import formats_of
+from stream_app.ingest.fields import is_usual
+from stream_app.ingest.files.json import json_payloads
+from stream_app.ingest.opening import format_of, open_bytes
+from stream_app.ingest.tables import TableRequest, parse_table
+from stream_app.ingest.tables.events import recogniser
+from stream_app.ingest.unreadable import Unreadable
+from stream_app.settings import Settings
+
+T = TypeVar("T")
+
+#: Rows are kept in runs, since neighbours show what belongs together, and the runs span the whole file.
+_RUN, _MOST_RUNS = 500, 80
+_MOST_FIELDS, _DEEPEST = 100, 5
+
+
+class FileSample(NamedTuple):
+    """Each field's text in each row, empty where it has none.
+
+    If the events are in an array, `array` is its path, and `outer` has the fields of the payload around it.
+    """
+
+    columns: dict[str, list[str]]
+    array: str | None = None
+    outer: frozenset[str] = frozenset()
+
+
+def take_sample(path: Path, settings: Settings) -> FileSample:
+    """Raises `BadInput` if the file cannot be opened or has no rows."""
+    with open_bytes(path) as content:
+        if format_of(path, content) == "json":
+            pieces = json_payloads(content, path, whole=settings.jq is not None)
+            sample = _of_payloads(_spread(text for piece in pieces for text in piece.texts), settings)
+        else:
+            known = recogniser(settings)
+            request = TableRequest(
+                # One usual name may be a word in a title, or a value. Without two, the rows' shape decides.
+                path,
+                settings.encoding,
+                settings.sheet,
+                True,
+                lambda row: known(row) * (known(row) > 1),
+                lambda *_: None,
+            )
+            table = parse_table(content, request)
+            rows = _spread(cells[:_MOST_FIELDS] for _, cells in table.rows)
+            columns = zip(table.header, zip(*rows, strict=True), strict=False)
+            sample = FileSample({name: list(cells) for name, cells in columns if name})
+    filled = {name: cells for name, cells in sample.columns.items() if any(cells)}
+    if not filled:
+        raise BadInput(f"{path} has no rows with fields, so there is nothing to go by")
+    return sample._replace(columns=filled)
+
+
+def _spread(rows: Iterator[T]) -> list[T]:
+    """Every so many runs of `rows`. Whenever there are too many, every second one goes."""
+    runs: list[list[T]] = []
+    step = 1
+    for number, run in enumerate(iter(lambda: list(islice(rows, _RUN)), [])):
+        if number % step == 0:
+            runs.append(run)
+        if len(runs) > _MOST_RUNS:
+            runs, step = runs[::2], 2 * step
+    return [row for run in runs for row in run]
+
+
+def _of_payloads(texts: list[bytes], settings: Settings) -> FileSample:
+    formats, payloads = formats_of(settings, None), []
+    for text in texts:
+        # Numbers stay as they were written. Loading the file later reports what is left out here.
+        with suppress(ValueError, RecursionError, Unreadable):
+            for each in formats:
+                text = each.to_json(text)
+            value = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
+            payloads += [dict(_fields("", each)) for each in (value if isinstance(value, list) else [value])]
+    array = settings.events_field or _array_of_events(payloads)
+    events, inner = [], set()
+    for payload in payloads:
+        items = payload.get(array or "")
+        for item in items if isinstance(items, list) else [{}]:
+            own = dict(_fields("", item))
+            inner.update(own)
+            events.append(payload | own)
+    events = _spread(iter(events))
+    names = Counter(name for event in events for name, value in event.items() if isinstance(value, str))
+    columns = {
+        name: [value.strip() if isinstance(value := event.get(name), str) else "" for event in events]
+        for name, _ in names.most_common(_MOST_FIELDS)
+    }
+    return FileSample(columns, array, frozenset(columns.keys() - inner if array else ()))
+
+
+def _array_of_events(payloads: list[dict[str, object]]) -> str | None:
+    """The path at which most payloads have an array of objects, unless they are plainly events themselves."""
+    values = [(path, value) for payload in payloads for path, value in payload.items()]
+    arrays = Counter(path for path, value in values if isinstance(value, list) and value)
+    names = {path for path, _ in values}
+    if all(any(is_usual(role, name) for name in names) for role in ("type", "time", "probability")):
+        return None
+    return next((path for path, count in arrays.most_common(1) if 4 * count > len(payloads)), None)
+
+
+def _fields(path: str, value: object, depth: int = _DEEPEST) -> Iterator[tuple[str, object]]:
+    """The dotted path of each text, number and array of objects in `value`."""
+    if isinstance(value, dict) and depth:
+        for key, inner in value.items():
+            yield from _fields(f"{path}.{key}" if path else key, inner, depth - 1)
+    elif path and (
+        isinstance(value, str) or (isinstance(value, list) and all(isinstance(v, dict) for v in value))
+    ):
+        yield path, value
