@@ -8,7 +8,6 @@ import asyncio
 import gc
 import logging
 import os
-import signal
 from collections.abc import Awaitable, Callable, Iterable
 
 import faust
@@ -16,6 +15,7 @@ from aiohttp import web
 from mode import Service
 
 from stream_app.errors import Failure
+from stream_app.kafka.signals import stop_on_signal
 from stream_app.settings import Settings
 
 Work = Callable[[asyncio.Event], Awaitable[None]]
@@ -23,8 +23,6 @@ Work = Callable[[asyncio.Event], Awaitable[None]]
 log = logging.getLogger(__name__)
 # Services report each start and stop, which is Faust's news and not the product's.
 _faust_log = logging.getLogger("faust")
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class _App(faust.App):  # type: ignore[misc]
@@ -94,26 +92,15 @@ def run(settings: Settings, routes: Iterable[web.RouteDef], work: Work) -> None:
 
 
 async def _run(settings: Settings, routes: Iterable[web.RouteDef], work: Work) -> None:
-    loop = asyncio.get_running_loop()
-    stop = asyncio.Event()
-
-    def on_signal(*_: object) -> None:
-        loop.call_soon_threadsafe(stop.set)
-        for number in _SIGNALS:
-            signal.signal(number, signal.SIG_DFL)
-
-    # Not the loop's own signal handlers, which Windows lacks.
-    handlers = {number: signal.signal(number, on_signal) for number in _SIGNALS}
     # With no environment of its own, Faust would obey variables such as BROKER_URL and APP_DEBUG.
-    app = _App(settings.name, env={}, loop=loop)
+    app = _App(settings.name, env={}, loop=asyncio.get_running_loop())
     app.web_server(_WebServer(settings, routes))
-    job = _Job(work, stop)
-    app.service(job)
-    try:
-        await app.start()
-        await stop.wait()
-    finally:
-        await app.stop()
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+    with stop_on_signal() as stop:
+        job = _Job(work, stop)
+        app.service(job)
+        try:
+            await app.start()
+            await stop.wait()
+        finally:
+            await app.stop()
     job.outcome.result()

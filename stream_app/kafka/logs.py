@@ -13,7 +13,7 @@ _LONGEST_LINE = 1000
 
 
 @dataclass(slots=True)
-class _Period:
+class _Burst:
     start: float
     lines: int = 0
 
@@ -24,11 +24,11 @@ class RateLimit(logging.Filter):
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         super().__init__()
         self._clock = clock
-        self._periods: dict[tuple[str, int], _Period] = {}
+        self._periods: dict[tuple[str, int], _Burst] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
         now = self._clock()
-        period = self._periods.setdefault((record.pathname, record.lineno), _Period(now))
+        period = self._periods.setdefault((record.pathname, record.lineno), _Burst(now))
         if now - period.start >= PERIOD:
             if period.lines > BURST:
                 record.msg = f"{record.msg} ({period.lines - BURST:,} lines like this were left out)"

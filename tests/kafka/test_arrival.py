@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_app.kafka.repartition.messages import LocatedEvents, pack, read_message
-from stream_app.kafka.repartition.progress import MAX_LEAD, Progress
+from stream_app.kafka.repartition.progress import MAX_LEAD, UpstreamMarks
 from stream_app.kafka.task.arrival import ArrivalClock, Outages
 from stream_app.model.batch import Batch
 
@@ -54,7 +54,7 @@ def test_it_grows_only_while_the_end_is_in_sight():
 
 
 def test_a_home_waits_for_the_slowest_partition_until_all_have_passed_the_request():
-    progress = Progress(0, [0, 0, 0])
+    progress = UpstreamMarks(0, [0, 0, 0])
     progress.advance(50 * SECOND)
     assert (progress.slowest(), progress.take_mark()) == (None, None)
     progress.request(100 * SECOND)
@@ -72,7 +72,7 @@ def test_a_home_waits_for_the_slowest_partition_until_all_have_passed_the_reques
 @given(st.lists(st.integers(0, 3 * MAX_LEAD), min_size=2, max_size=5), st.booleans())
 def test_partitions_far_ahead_pause_and_the_slowest_never_does(marks, saturated):
     for own, mark in enumerate(marks):
-        paused = Progress(own, marks, mark + SECOND // 4, until=10 * MAX_LEAD).should_pause(saturated)
+        paused = UpstreamMarks(own, marks, mark + SECOND // 4, until=10 * MAX_LEAD).should_pause(saturated)
         assert paused == (mark - min(marks) > (0 if saturated else MAX_LEAD))
 
 

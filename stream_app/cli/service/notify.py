@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import logging
-import signal
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -18,6 +17,7 @@ from stream_app.kafka.client.connection import session
 from stream_app.kafka.client.subscription import subscribe
 from stream_app.kafka.client.tailing import find_partitions
 from stream_app.kafka.fleet.follower import Follower
+from stream_app.kafka.signals import stop_on_signal
 from stream_app.kafka.topics import TopicNames
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import KINDS
@@ -69,14 +69,12 @@ def _group(url: str, settings: Settings) -> str:
 async def _run(settings: Settings, group: str, send: Receiver, kinds: list[str]) -> None:
     outputs = TopicNames.of(settings).outputs
     topics = sorted({outputs[KINDS[kind].topic] for kind in kinds})
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with session(settings):
-        if await _await_topics(settings, topics, stop):
-            async with subscribe(settings, group, topics) as subscription, _paging(settings) as paging:
-                log.info("Sending %s, as group %s.", " and ".join(topics), group)
-                await Notifier(subscription, send, kinds, paging).run(stop)
+    with stop_on_signal() as stop:
+        async with session(settings):
+            if await _await_topics(settings, topics, stop):
+                async with subscribe(settings, group, topics) as subscription, _paging(settings) as paging:
+                    log.info("Sending %s, as group %s.", " and ".join(topics), group)
+                    await Notifier(subscription, send, kinds, paging).run(stop)
     log.info("Stopped.")
 
 

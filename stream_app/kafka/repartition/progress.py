@@ -20,7 +20,7 @@ MARKS_FOR = 10 * MINUTE
 MAX_LEAD = MINUTE
 
 
-class Progress(msgspec.Struct):
+class UpstreamMarks(msgspec.Struct):
     """One partition's view. `marks[own]` is the last mark that it sent, and `mark` is where it has got to.
 
     `newest` is the latest arrival time of a partition that forwarded events here.

@@ -27,7 +27,7 @@ from stream_app.kafka.repartition.messages import (
     read_message,
 )
 from stream_app.kafka.repartition.placement import homes
-from stream_app.kafka.repartition.progress import MARKS_FOR, Progress
+from stream_app.kafka.repartition.progress import MARKS_FOR, UpstreamMarks
 from stream_app.kafka.task.arrival import ArrivalClock, Outages
 from stream_app.kafka.task.decoding import Decoders
 from stream_app.kafka.task.outbox import Outbox
@@ -65,7 +65,7 @@ class Position(msgspec.Struct):
 
     topic: str
     offsets: Offsets
-    progress: Progress = msgspec.field(name="lanes")
+    progress: UpstreamMarks = msgspec.field(name="lanes")
     arrival: int = 0
     last_timestamp: int = 0
     #: For each topic, the version of the log that its offset belongs to.
@@ -92,7 +92,7 @@ class Processor:
         self._settings, self._topics, self._partition = settings, topics, partition
         self._changelog = Changelog.restore(engine, stored)
         position = self._stored_position() or Position(
-            topics.names.input, first, Progress(partition, [0] * topics.partitions)
+            topics.names.input, first, UpstreamMarks(partition, [0] * topics.partitions)
         )
         self.offsets, self._progress = position.offsets, position.progress
         self.versions = position.versions
