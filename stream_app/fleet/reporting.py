@@ -7,7 +7,7 @@ from stream_app.engine.config import EngineConfig
 from stream_app.fleet.problem import POOLED, UNLIKE_SIBLINGS, Problem
 from stream_app.model.problems import ProblemStatus, SourceStatus
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated, make_id, timestamp
-from stream_app.model.text import chain_text, duration_text, type_text
+from stream_app.model.text import chain_text, duration_text, name_text
 
 _SOURCES_IN_A_RECORD, _SOURCES_IN_A_STATUS, _SOURCES_IN_A_SENTENCE = 20, 100, 3
 
@@ -100,10 +100,10 @@ def _usual(problem: Problem) -> float:
 def _summary(problem: Problem, sources: list[str], config: EngineConfig, closing: bool) -> str:
     state, total, window = problem.state, len(problem.members), duration_text(config.settings.window)
     chain = chain_text(*state.name, config.descriptions)
-    where = type_text(sources[0])
+    where = name_text(sources[0])
     if total > 1:
         more = total - _SOURCES_IN_A_SENTENCE
-        names = ", ".join(map(type_text, sources[:_SOURCES_IN_A_SENTENCE])) + f" and {more:,} more" * (
+        names = ", ".join(map(name_text, sources[:_SOURCES_IN_A_SENTENCE])) + f" and {more:,} more" * (
             more > 0
         )
         where = f"{total:,} sources ({names})"

@@ -9,12 +9,16 @@ from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
 Descriptions = Mapping[str, str]
 
 
+def name_text(name: str) -> str:
+    """A name inside a sentence. A right-to-left one is isolated, or it would reverse a chain beside it."""
+    if not name.isascii() and any(unicodedata.bidirectional(c) in ("R", "AL") for c in name):
+        return f"\u2068{name}\u2069"
+    return name
+
+
 def type_text(name: str, descriptions: Descriptions | None = None) -> str:
-    """`11 (Link down)`. A right-to-left name is isolated, or it would turn the arrows beside it around."""
-    text = f"{name} ({descriptions[name]})" if descriptions and name in descriptions else name
-    if not text.isascii() and any(unicodedata.bidirectional(c) in ("R", "AL") for c in text):
-        return f"\u2068{text}\u2069"
-    return text
+    """A type with its description, if it has one: `11 (Link down)`."""
+    return name_text(f"{name} ({descriptions[name]})" if descriptions and name in descriptions else name)
 
 
 def steps_of(episode: Iterable[str], together: Iterable[Sequence[str]] = ()) -> tuple[tuple[str, ...], ...]:

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import msgspec
 
 
-class _Fields(msgspec.Struct):
+class _NoticeFields(msgspec.Struct):
     """Only these are read, so a notifier keeps working beside a newer service."""
 
     kind: str
@@ -31,7 +31,7 @@ class Notice(NamedTuple):
     @classmethod
     def read(cls, offset: int, record: bytes) -> "Notice":
         """Raises `ValueError` for what is not a record."""
-        fields = msgspec.json.decode(record, type=_Fields)
+        fields = msgspec.json.decode(record, type=_NoticeFields)
         if not (fields.id.isascii() and fields.id.isprintable()):
             raise ValueError("the id cannot be a header")
         view = urlencode({"problem": fields.problem} if fields.problem else {"source": fields.source})

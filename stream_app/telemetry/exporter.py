@@ -15,7 +15,7 @@ from stream_app.telemetry.catalogue import CATALOGUE, Metric
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 #: The series of each gauge: label values, in the catalogue's order, and the value.
-Readings = Mapping[Metric, Iterable[tuple[Sequence[object], float]]]
+GaugeValues = Mapping[Metric, Iterable[tuple[Sequence[object], float]]]
 
 
 class Exporter:
@@ -42,12 +42,12 @@ class Exporter:
     def observe(self, metric: Metric, seconds: float) -> None:
         self._histograms[metric.name].observe(seconds)
 
-    def render(self, readings: Readings) -> bytes:
+    def render(self, readings: GaugeValues) -> bytes:
         return prometheus.generate_latest(_Gauges(readings)) + prometheus.generate_latest(self._registry)
 
 
 class _Gauges(Collector):
-    def __init__(self, readings: Readings) -> None:
+    def __init__(self, readings: GaugeValues) -> None:
         self._readings = readings
 
     def collect(self) -> Iterable[GaugeMetricFamily]:

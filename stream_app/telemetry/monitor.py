@@ -18,7 +18,7 @@ from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
 from stream_app.telemetry import catalogue as metrics
 from stream_app.telemetry.deployment import Deployment
-from stream_app.telemetry.exporter import Exporter, Readings
+from stream_app.telemetry.exporter import Exporter, GaugeValues
 from stream_app.telemetry.intake import Intake
 from stream_app.telemetry.partition import PartitionStatus
 from stream_app.telemetry.problems import problem_readings
@@ -170,7 +170,7 @@ class Monitor:
                 held.listed.update(waiting)
                 room -= len(waiting)
 
-    def _readings(self) -> Readings:
+    def _readings(self) -> GaugeValues:
         held, scores = self.partitions, self.forecast_scores().items()
         forecasting = [view for p in held.values() for view in p.forecasting.values()]
         return {

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.text import chain_text
 from stream_app.telemetry import catalogue as metrics
-from stream_app.telemetry.exporter import Readings
+from stream_app.telemetry.exporter import GaugeValues
 
 #: A worker that has been cut off from the statuses for this many seconds says nothing about problems.
 _STALE = 60
@@ -16,7 +16,7 @@ _STALE = 60
 _LONGEST = 500
 
 
-def problem_readings(problems: Mapping[str, ProblemStatus], heard: float | None, most: int) -> Readings:
+def problem_readings(problems: Mapping[str, ProblemStatus], heard: float | None, most: int) -> GaugeValues:
     """`heard` is the monotonic time at which `problems` were last known to be up to date.
 
     The `most` that opened first are listed, so newer ones do not push them out.

@@ -80,7 +80,7 @@ def test_a_card_follows_its_fault_from_rise_to_end(page, show):
     end = events(OVER, IMAGE, chain)
     worker.feed(end.take(end.time < START + 92 * MINUTE))
     expect(card).to_contain_text("falling")
-    expect(card.locator("dl")).to_contain_text("Last occurred01:19 12\u00a0min ago")
+    expect(card.locator("dl")).to_contain_text("Last occurred01:19 11\u00a0min ago")
 
     worker.feed(end.take(end.time >= START + 92 * MINUTE))
     expect(page.locator("#closed")).to_contain_text(re.compile(r"00:30 to 01:19 · peak \d\d in 20m"))

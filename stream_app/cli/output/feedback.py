@@ -37,7 +37,7 @@ def announce_compiling() -> None:
     """Say so, once, if a kernel has to be compiled because it is not in the cache."""
     from numba.core import event
 
-    class Notice(event.Listener):  # type: ignore[misc]
+    class Announcer(event.Listener):  # type: ignore[misc]
         said = False
 
         def on_start(self, _: object) -> None:
@@ -48,4 +48,4 @@ def announce_compiling() -> None:
         def on_end(self, _: object) -> None:
             pass
 
-    event.register("numba:compile", Notice())
+    event.register("numba:compile", Announcer())

@@ -51,7 +51,7 @@ class _Demo:
         say("Learning what is routine from the feed's first hour.")
         while self._now < self._start + _WARM_UP and not stop.is_set():
             await self._advance(_LONGEST_STEP)
-        self.monitor.ready = True
+        self.monitor.ready = self.monitor.deployment.known = True
         if not stop.is_set():
             say(f"Playing at {speed:g} times real time. Times are the feed's, in UTC. Ctrl-C stops.")
         began = last = time.monotonic()
@@ -70,6 +70,7 @@ class _Demo:
             began = time.monotonic()
             step = await asyncio.to_thread(scene.advance, self._now)
             self.monitor.stepped(partition, step, time.monotonic() - began)
+            self.monitor.deployment.add(step.records)
             problems = {**self.monitor.problems, **scene.fleet.take_statuses()}
             self.monitor.heard_problems({key: status for key, status in problems.items() if status})
             self.monitor.beat()

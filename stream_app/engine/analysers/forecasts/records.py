@@ -4,7 +4,7 @@ from stream_app.engine.analysers.forecasts.rules import WatchedRule
 from stream_app.engine.analysers.forecasts.state import Forecast
 from stream_app.engine.analysers.window import Window
 from stream_app.model.records import ForecastClosed, ForecastRaised, timestamp
-from stream_app.model.text import Descriptions, chain_text, duration_text, type_text
+from stream_app.model.text import Descriptions, chain_text, duration_text, name_text, type_text
 from stream_app.settings.values import SECOND
 
 
@@ -24,7 +24,8 @@ def raised_record(
         due=timestamp(time + rule.within),
         probability=saved.precision * probability,
         precursor_probability=probability,
-        summary=f"{window.source}: {chain_text(saved.episode, saved.together, described)} has occurred. "
+        summary=f"{name_text(window.source)}: "
+        f"{chain_text(saved.episode, saved.together, described)} has occurred. "
         f"{type_text(saved.target, described)} follows within {duration_text(rule.within)} "
         f"with probability {saved.precision * probability:.0%}{usually}.",
     )
@@ -45,6 +46,6 @@ def closed_record(
         outcome="hit" if hit else "miss",
         closed_at=timestamp(forecast.closes),
         target_probability=credit,
-        summary=f"{window.source}: {type_text(raised.target, described)} {came} "
+        summary=f"{name_text(window.source)}: {type_text(raised.target, described)} {came} "
         f"{chain_text(raised.episode, raised.together, described)}.",
     )

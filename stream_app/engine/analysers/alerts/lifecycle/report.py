@@ -6,7 +6,7 @@ from typing import Any, cast
 from stream_app.engine.analysers.alerts.lifecycle.incident import Figures, Incident, Kind
 from stream_app.engine.analysers.alerts.survey import Survey
 from stream_app.model.records import KINDS, AlertRecord, AlertResolved, Cause, OccurrenceEvent, timestamp
-from stream_app.model.text import Descriptions, chain_text, duration_text, type_text
+from stream_app.model.text import Descriptions, chain_text, duration_text, name_text, type_text
 from stream_app.settings.values import SECOND
 
 
@@ -34,7 +34,7 @@ def take_figures(
 def report(source: str, incident: Incident, descriptions: Descriptions) -> AlertRecord:
     """The newest record of a firing incident."""
     figures = _figures(incident)
-    summary = f"On {source}, {_news(incident, figures, descriptions)}."
+    summary = f"On {name_text(source)}, {_news(incident, figures, descriptions)}."
     return cast(AlertRecord, KINDS[figures.kind](**_fields(source, incident, figures, summary)))
 
 
@@ -44,10 +44,10 @@ def report_end(
     figures, since = _figures(incident), None if silent_since is None else timestamp(silent_since)
     name = chain_text(incident.chain.episode, incident.chain.together, descriptions)
     if cause == "silent":
-        summary = f"{source} has been silent since {since}, so nothing more is known of {name}."
+        summary = f"{name_text(source)} has been silent since {since}, so nothing more is known of {name}."
     else:
         ending = _STOPPED[incident.reason] if cause == "stopped" else f"is now {cause}"
-        summary = f"On {source}, {name} {ending}: it occurred {_times(figures)}."
+        summary = f"On {name_text(source)}, {name} {ending}: it occurred {_times(figures)}."
     return AlertResolved(**_fields(source, incident, figures, summary), cause=cause, silent_since=since)
 
 
