@@ -17,12 +17,12 @@ from pfse.plans.shapes import Shapes
 from pfse.plans.star import Star
 from pfse.plans.thresholds import Thresholds
 
-Plans = Planbase | Iterable[Sequence[Any]] | Mapping[Any, Sequence[Any]]
+PlanSet = Planbase | Iterable[Sequence[Any]] | Mapping[Any, Sequence[Any]]
 Parts = tuple[str, ...]
 
 
 def mine(
-    plans: Plans,
+    plans: PlanSet,
     dimension: Dimension | None = None,
     *,
     attributes: str | Iterable[str] = (),
@@ -65,13 +65,13 @@ def mine(
         if not any(_fits(pattern, star, parts) for parts in chosen):
             names = " or ".join("&".join(parts) for parts in chosen)
             raise PlanError(f"the pattern {spell(pattern)} has values that {names} does not have")
-    search = _Search(asked, max_values, thresholds, (*BUILT_IN, *operators))
+    search = _PlanSearch(asked, max_values, thresholds, (*BUILT_IN, *operators))
     found = tuple(search.find(star, chosen, given, frozenset(), depth))
     return Findings(found, len(star), tuple(map("&".join, chosen)), star.distinct, _unknown(star, dimension))
 
 
 def generalise(
-    plans: Plans, dimension: Dimension | None, attribute: str, *, merge: bool = False
+    plans: PlanSet, dimension: Dimension | None, attribute: str, *, merge: bool = False
 ) -> list[str]:
     """Each plan's sequence of an attribute, such as `S-L-L-S`, or with `merge` `S-L+-S`."""
     star = _join(plans, dimension)
@@ -79,7 +79,7 @@ def generalise(
 
 
 @dataclass(frozen=True, slots=True)
-class _Search:
+class _PlanSearch:
     """What stays the same at every depth."""
 
     asked: list[Parts]
@@ -127,7 +127,7 @@ class _Search:
         return self.find(partition, fresh, [], used, depth)
 
 
-def _join(plans: Plans, dimension: Dimension | None) -> Star:
+def _join(plans: PlanSet, dimension: Dimension | None) -> Star:
     return Star.join(plans if isinstance(plans, Planbase) else Planbase(plans), dimension)
 
 

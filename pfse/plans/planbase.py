@@ -15,7 +15,7 @@ import numpy as np
 from pfse.arrays import Ints
 from pfse.plans.columns import EMPTY, Column, PlanError, cut_column, encode
 
-Table = Mapping[str, Iterable[Any]]
+ColumnTable = Mapping[str, Iterable[Any]]
 
 #: The most steps of a plan that an example shows.
 SHOWN_STEPS = 20
@@ -74,7 +74,9 @@ class Planbase:
         return planbase
 
     @classmethod
-    def from_steps(cls, table: Table, plan: str = "plan", step: str = "step", item: str = "item") -> Self:
+    def from_steps(
+        cls, table: ColumnTable, plan: str = "plan", step: str = "step", item: str = "item"
+    ) -> Self:
         """Plans from a dict of columns or a data frame, a step a row. Other columns describe the step."""
         ids, starts, rows, columns = _arrange(table, plan, step, [item])
         items = columns.pop(item).take(rows)
@@ -82,7 +84,7 @@ class Planbase:
 
     @classmethod
     def from_legs(
-        cls, table: Table, plan: str = "plan", step: str = "step", from_: str = "from", to: str = "to"
+        cls, table: ColumnTable, plan: str = "plan", step: str = "step", from_: str = "from", to: str = "to"
     ) -> Self:
         """Plans from a table like the paper's Table 1, a leg a row. Other columns describe the leg."""
         ids, starts, rows, columns = _arrange(table, plan, step, [from_, to])
@@ -132,7 +134,7 @@ class Planbase:
 
 
 def _arrange(
-    table: Table, plan: str, step: str, required: list[str]
+    table: ColumnTable, plan: str, step: str, required: list[str]
 ) -> tuple[list[str], Ints, Ints, dict[str, Column]]:
     """The plans' ids, where each starts, the rows in order, and the columns other than `plan` and `step`."""
     columns = {str(name): Column.of(table[name]) for name in table}

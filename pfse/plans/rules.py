@@ -30,7 +30,7 @@ DECIDED = 0.95
 _QUANTILES = (np.arange(64) + 0.5) / 64
 
 
-class _Segment(NamedTuple):
+class _PatternSegment(NamedTuple):
     """Its name, the codes of its two symbols, its moves, their distinct pairs and how often each occurs."""
 
     name: str
@@ -68,7 +68,7 @@ class Characteriser:
             rules = (self._rule(claim, segment) for claim in claims)
             yield from (rule for rule in rules if rule.plans >= self._thresholds.min_plans)
 
-    def _segments(self, shapes: Shapes, match: Match) -> Iterator[_Segment]:
+    def _segments(self, shapes: Shapes, match: Match) -> Iterator[_PatternSegment]:
         moves = self._moves
         blocks = list(moves.of(match.plans))
         weights = np.zeros(len(moves.x), np.int64)
@@ -80,7 +80,9 @@ class Characteriser:
             fitting = (x == symbols[0]) & (y == symbols[1]) & (weights > 0)
             inside = [block.take(fitting[block.pairs]) for block in blocks]
             if sum(block.count_plans() for block in inside) >= self._thresholds.support(len(self.star)):
-                yield _Segment(spell(segment), symbols, inside, np.flatnonzero(fitting), weights[fitting])
+                yield _PatternSegment(
+                    spell(segment), symbols, inside, np.flatnonzero(fitting), weights[fitting]
+                )
 
     def _is_notable(self, claim: Claim) -> bool:
         limits = self._thresholds
@@ -94,7 +96,7 @@ class Characteriser:
         obvious = claim.all_moves == claim.moves and claim.operator is NOT_EQUALS
         return not obvious and claim.margin >= limits.min_margin - TOLERANCE
 
-    def _is_decided(self, claim: Claim, shapes: Shapes, segment: _Segment) -> bool:
+    def _is_decided(self, claim: Claim, shapes: Shapes, segment: _PatternSegment) -> bool:
         own = self.star.own
         # Only a column of the same table can be what the symbols were made from.
         unrelated = all((part in own) != (claim.attribute in own) for part in shapes.parts)
@@ -122,7 +124,7 @@ class Characteriser:
             return related and one.margin >= other.margin and bool((one.truth & other.truth).any())
         return False
 
-    def _rule(self, claim: Claim, segment: _Segment) -> Rule:
+    def _rule(self, claim: Claim, segment: _PatternSegment) -> Rule:
         names = ("leg", "next leg") if claim.attribute in self.star.of_legs else ("x", "y")
         sides = [f"{claim.attribute}({name})" for name in names]
         if claim.operator is None:

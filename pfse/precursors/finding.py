@@ -16,7 +16,7 @@ from pfse.precursors.history import History
 from pfse.precursors.matching import completions
 from pfse.precursors.rules import ForecastRule, Length, Precursor, ScoredRule
 from pfse.precursors.scoring import score
-from pfse.precursors.search import ENOUGH, Search
+from pfse.precursors.search import ENOUGH, PrecursorSearch
 
 MOST_TARGETS = 100
 LONGEST = 5
@@ -100,7 +100,7 @@ def find_precursors(
         events = history.any_of(types)
         earlier = Period(history, events, horizon, rhythm, history.start, history.split - horizon)
         later = Period(history, events, horizon, rhythm, history.split, history.end - horizon + 1)
-        search = Search(history, earlier, types, [gap for gap in gaps if gap])
+        search = PrecursorSearch(history, earlier, types, [gap for gap in gaps if gap])
         chosen = (
             search.choose(max_length) if len(types) == 1 else _for_any(search, max_length, choices, types)
         )
@@ -147,7 +147,9 @@ def _targets(target: str | Sequence[str], history: History) -> list[tuple[str, t
     return each + [(", ".join(map(str, patterns)), tuple(sorted(names)))] * (len(names) > 1)
 
 
-def _for_any(search: Search, max_length: int, own: list[_Choice], types: Sequence[str]) -> list[Precursor]:
+def _for_any(
+    search: PrecursorSearch, max_length: int, own: list[_Choice], types: Sequence[str]
+) -> list[Precursor]:
     """The precursors of "any of the targets" that say more than the targets' `own` rules do."""
     best: dict[Precursor, float] = {}
     for choice in own:

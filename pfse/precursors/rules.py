@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 Length = Any
 
 #: Each step is one type, or several that share a timestamp.
-Steps = tuple[tuple[str, ...], ...]
+TypeGroups = tuple[tuple[str, ...], ...]
 
 
 class Precursor(NamedTuple):
     """Steps in order, each at most `max_gap` after the one before. `(("A", "B"), ("C",))` is A + B → C."""
 
-    steps: Steps
+    steps: TypeGroups
     max_gap: Length = 0
 
     @property
@@ -23,7 +23,7 @@ class Precursor(NamedTuple):
         return tuple(name for step in self.steps for name in step)
 
     @property
-    def together(self) -> Steps:
+    def together(self) -> TypeGroups:
         """The steps that have several types."""
         return tuple(step for step in self.steps if len(step) > 1)
 

@@ -17,7 +17,7 @@ from pfse.arrays import Floats
 from pfse.precursors.chance import Period, Trials
 from pfse.precursors.history import History
 from pfse.precursors.matching import Track, best_before, completions, outcomes
-from pfse.precursors.rules import Precursor, Steps
+from pfse.precursors.rules import Precursor, TypeGroups
 
 _SCREENED = 40
 _PAIRED = 8
@@ -31,7 +31,7 @@ ENOUGH = 4.6
 _LEAST_RIGHT = 2.5
 
 
-class Search:
+class PrecursorSearch:
     """`gaps` are the values of `max_gap` to try, the preferred one first."""
 
     def __init__(self, history: History, period: Period, targets: Sequence[str], gaps: Sequence[int]) -> None:
@@ -65,7 +65,7 @@ class Search:
     def _tried(self, precursor: Precursor) -> Track:
         return self._period.tried(completions(precursor, self._history.track))
 
-    def _screen(self) -> tuple[list[Steps], list[Steps]]:
+    def _screen(self) -> tuple[list[TypeGroups], list[TypeGroups]]:
         """The types, and the pairs of near events, after which the target comes most clearly above luck."""
         history, period, names = self._history, self._period, self._history.names
         events, near = history.events, history.near_pairs
@@ -89,10 +89,10 @@ class Search:
             ((names[a], names[b]),) if tied else ((names[a],), (names[b],)) for a, b, tied in pairs
         ]
 
-    def _ranked(self, candidates: Iterable[Steps]) -> list[Precursor]:
+    def _ranked(self, candidates: Iterable[TypeGroups]) -> list[Precursor]:
         return sorted(map(self._with_best_gap, set(candidates)), key=self._order)
 
-    def _with_best_gap(self, steps: Steps) -> Precursor:
+    def _with_best_gap(self, steps: TypeGroups) -> Precursor:
         if len(steps) == 1:
             return Precursor(steps)
         usual, *others = (Precursor(steps, gap) for gap in self._gaps)
@@ -130,7 +130,7 @@ class Search:
         return self._period.trials(alone).evidence() < ENOUGH
 
 
-def _grown(steps: Steps, types: Sequence[str]) -> Iterator[Steps]:
+def _grown(steps: TypeGroups, types: Sequence[str]) -> Iterator[TypeGroups]:
     """`steps` with one more type. Beside a group no type comes twice: a flat episode would be ambiguous."""
     for name, at in product(types, range(len(steps) + 1)):
         longer = [(*steps[:at], (name,), *steps[at:])]

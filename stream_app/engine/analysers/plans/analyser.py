@@ -20,7 +20,7 @@ from pfse.plans import Planbase, Rule, covers, mine
 from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.plans.cutting import whole_plans
 from stream_app.engine.analysers.plans.records import (
-    Figures,
+    PlanFigures,
     mining_arguments,
     pattern_fields,
     rule_fields,
@@ -49,7 +49,7 @@ class Published(msgspec.Struct, frozen=True):
     `missing_since` is the window end since which it has not been found.
     """
 
-    figures: Figures
+    figures: PlanFigures
     id: str
     window: tuple[str, str]
     changed: bool
@@ -143,7 +143,7 @@ class Plans(Analyser[SavedPlans]):
         ]
         view.patterns = tuple(sorted(patterns, key=lambda pattern: -pattern.support))
 
-    def _find(self, window: Window, published: dict[Subject, Published]) -> dict[Subject, Figures]:
+    def _find(self, window: Window, published: dict[Subject, Published]) -> dict[Subject, PlanFigures]:
         """The fields of all that should stand published after this window."""
         settings = self._settings
         fewer = math.ceil(settings.min_plans / 2)
@@ -161,7 +161,7 @@ class Plans(Analyser[SavedPlans]):
 
     def _mine(
         self, planbase: Planbase, arguments: dict[str, Any], beat_chance: bool
-    ) -> dict[Subject, Figures]:
+    ) -> dict[Subject, PlanFigures]:
         found = []
         for finding in mine(planbase, self._dimension, **arguments):
             found.append(pattern_fields(finding))
@@ -171,7 +171,7 @@ class Plans(Analyser[SavedPlans]):
         return {subject(fields): fields for fields in found}
 
 
-def _record(window: Window, key: Subject, status: str, figures: Figures) -> PlanRecord:
+def _record(window: Window, key: Subject, status: str, figures: PlanFigures) -> PlanRecord:
     kind: type[PlanRecord] = PlanRule if "rule" in figures else PlanPattern
     return window.record(kind, key, status=status, **figures)
 
@@ -198,7 +198,7 @@ def _beats_chance(rule: Rule) -> bool:
     return not others or _differ(rule.confidence, rule.moves, (rule.all_held - rule.held) / others, others)
 
 
-def _has_moved(old: Figures, new: Figures) -> bool:
+def _has_moved(old: PlanFigures, new: PlanFigures) -> bool:
     (was, of), (now, among) = (
         (r["confidence"], r["moves"]) if "rule" in r else (r["support"], r["plans"] / r["support"])
         for r in (old, new)

@@ -7,7 +7,7 @@ from pfse.plans import Example, Finding, Rule
 from stream_app.settings.plans import PatternSettings
 
 #: The fields that describe a pattern or a rule.
-Figures = dict[str, Any]
+PlanFigures = dict[str, Any]
 
 
 def mining_arguments(settings: PatternSettings) -> dict[str, Any]:
@@ -16,7 +16,7 @@ def mining_arguments(settings: PatternSettings) -> dict[str, Any]:
     return {"attributes": settings.attribute} | {name: getattr(settings, name) for name in shared}
 
 
-def pattern_fields(finding: Finding) -> Figures:
+def pattern_fields(finding: Finding) -> PlanFigures:
     return {
         "attribute": finding.attribute,
         "pattern": finding.pattern,
@@ -27,7 +27,7 @@ def pattern_fields(finding: Finding) -> Figures:
     }
 
 
-def rule_fields(finding: Finding, rule: Rule) -> Figures:
+def rule_fields(finding: Finding, rule: Rule) -> PlanFigures:
     return {
         "attribute": rule.attribute,
         "pattern": finding.pattern,
@@ -45,14 +45,14 @@ def rule_fields(finding: Finding, rule: Rule) -> Figures:
     }
 
 
-def subject(fields: Figures) -> tuple[str, ...]:
+def subject(fields: PlanFigures) -> tuple[str, ...]:
     """What a record is about, whatever its figures."""
     if "rule" in fields:
         return fields["pattern_attribute"], fields["pattern"], fields["segment"], fields["rule"]
     return fields["attribute"], fields["pattern"]
 
 
-def _examples(examples: Iterable[Example]) -> list[Figures]:
+def _examples(examples: Iterable[Example]) -> list[PlanFigures]:
     return [
         {"plan": plan, "steps": steps, "items": list(items), **({"move": list(move)} if move else {})}
         for plan, steps, items, move in examples
