@@ -118,7 +118,7 @@ def state_size(sources=100_000, hours=4):
 
 def recorded(folder, name):
     settings = Settings(**ALARMS)
-    batch = load([folder / f"{name}_alarms.csv"], settings, False).batch
+    batch = load([folder / f"{name}_alarms.csv"], settings).batch
     incidents, problems = replay(batch, settings)
     days, reasons = np.ptp(batch.time) / DAY, Counter(problem[0].reason for problem in problems)
     assert all(isinstance(problem[0], ProblemOpened) for problem in problems)
@@ -128,7 +128,7 @@ def recorded(folder, name):
     )
     with (folder / f"{name}_true_edges.csv").open() as file:
         true = {(row["cause"], row["effect"]) for row in csv.DictReader(file)}
-    sources = load_sources([folder / f"{name}_alarms.csv"], settings, False).events
+    sources = load_sources([folder / f"{name}_alarms.csv"], settings).events
     for seconds in (10, 60):
         pool = Pool(sources, seconds * SECOND)
         pairs = [found.episode for found in pool.search(Query(max_length=2)) if len(set(found.episode)) == 2]

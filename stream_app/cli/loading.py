@@ -21,19 +21,16 @@ from stream_app.model.batch import EARLIEST, LATEST, Batch
 from stream_app.settings import Settings
 
 files_argument = click.argument("files", metavar="FILE...", type=Path, nargs=-1, required=True)
-skip_bad_option = click.option(
-    "--skip-bad", is_flag=True, help="Count bad rows and go on, instead of stopping."
-)
 
 
-def load(files: Sequence[Path], settings: Settings, skip_bad: bool) -> Loaded:
+def load(files: Sequence[Path], settings: Settings) -> Loaded:
     """The events of all `files`, as they were written: unsorted, and with their repeats."""
     if Path("-") in files:
         raise BadInput("only `pfse replay -` reads standard input, and no file with it; give /dev/stdin")
     parts = []
     for path in files:
         with progress(f"Reading {path.name}", 1) as advance:
-            parts.append(read_events(path, settings, skip_bad, advance))
+            parts.append(read_events(path, settings, advance))
     loaded = join_files(parts)
     _say_columns(loaded)
     for kind, names in (("Sources", loaded.batch.sources), ("Types", loaded.batch.types)):
@@ -70,15 +67,13 @@ class Sources(NamedTuple):
     fleets: dict[str, str]
 
 
-def load_sources(
-    files: Sequence[Path], settings: Settings, skip_bad: bool, only: tuple[str, ...] = ()
-) -> Sources:
+def load_sources(files: Sequence[Path], settings: Settings, only: tuple[str, ...] = ()) -> Sources:
     """Each source's events as the engine would mine them: repeats folded, at the chosen level.
 
     With `only`, just those sources, which must all be in the file.
     """
     dimension = load_dimension(settings)
-    loaded = load(files, settings, skip_bad)
+    loaded = load(files, settings)
     report_unknown_types(loaded.batch, dimension)
     rows_of = dict(sorted(loaded.batch.by_source(), key=lambda pair: pair[0]))
     if unknown := [name for name in only if name not in rows_of]:

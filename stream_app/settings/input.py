@@ -183,6 +183,11 @@ class InputSettings(Group):
     sheet: str | None = Field(
         None, description="The sheet to read in an Excel workbook. Needed only if several could be meant."
     )
+    skip_bad: bool = Field(
+        False,
+        description="Count a file's bad rows and go on, instead of stopping at the first. "
+        "A stream always goes on.",
+    )
     debounce: Duration = spelled(
         "0s",
         "For detectors that report the same thing again and again: reports of a type within this time of "

@@ -83,6 +83,11 @@ def test_any_row_of_a_file_settles_day_and_month(load, form, last, first):
     assert ("day first" if last.startswith("13") else "month first") in loaded.columns[0]
 
 
+def test_a_number_with_an_exponent_is_no_date(load):
+    table = "Date,Time,type,score\n2026-03-01,08:00:00,A,8.5E-01\n"
+    assert rows(load(table).batch) == [("default", "A", EIGHT, 0.85)]
+
+
 def test_dates_in_digits_alone_are_not_taken_for_seconds(load):
     with pytest.raises(BadInput, match="set time_format to '%Y%m%d%H%M'"):
         load("type,score,time\nA,1,202603010800\n")

@@ -100,6 +100,14 @@ def test_settings_decide():
     assert "does not fit time_format" in read('"soon"', time_format="%Y")
 
 
+def test_a_time_format_allows_for_the_zeros_that_programs_leave_out():
+    pattern = "%d/%m/%Y %H:%M:%S.%f"
+    assert read('"01/03/2026 08:00:00.25"', time_format=pattern) == EIGHT + 250_000_000
+    assert read('"01/03/2026 08:00:00"', time_format=pattern) == EIGHT
+    assert read('"01/03/2026"', time_format=pattern) == EIGHT - 8 * 3600 * 10**9
+    assert "does not fit" in read('"01/03/2026 08"', time_format=pattern)
+
+
 @pytest.mark.parametrize("host", ["UTC", "Pacific/Auckland", "America/Los_Angeles"])
 def test_the_hosts_zone_is_never_used(host, monkeypatch):
     with monkeypatch.context() as patch:

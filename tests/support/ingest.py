@@ -20,10 +20,10 @@ def rows(batch):
 def loader(folder):
     """A function that writes some content to a file in `folder`, and reads it with some settings."""
 
-    def load(content, name="events", skip_bad=False, **options):
+    def load(content, name="events", **options):
         path = folder / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_events(path, Settings(**options), skip_bad)
+        return read_events(path, Settings(**options))
 
     return load
 

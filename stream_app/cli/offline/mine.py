@@ -13,7 +13,7 @@ from pfse.episodes.mining import search
 from pfse.episodes.pooled import Pool
 from pfse.episodes.query import Progress
 from pfse.episodes.surprise import LEVEL, surprise
-from stream_app.cli.loading import files_argument, load_sources, named, skip_bad_option
+from stream_app.cli.loading import files_argument, load_sources, named
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import announce_compiling, progress, say
 from stream_app.cli.output.listing import WRITERS, Row
@@ -82,7 +82,6 @@ def _maximal(rows: list[Row]) -> list[Row]:
 @click.option(
     "--min-length", type=click.IntRange(1), default=1, metavar="N", help="The fewest steps to show."
 )
-@skip_bad_option
 # Here `window` is only how far an id reaches, so `every` must not stand in its way.
 @with_settings(MiningSettings, InputSettings, TaxonomySettings, also=("window",), defaults={"every": "1ns"})
 def command(
@@ -90,7 +89,6 @@ def command(
     layout: str,
     pool: bool,
     source: tuple[str, ...],
-    skip_bad: bool,
     settings: Settings,
     **selection: object,
 ) -> None:
@@ -99,7 +97,7 @@ def command(
     chosen = Selection(**selection)  # type: ignore[arg-type]
     if pool and settings.method != "optimized":
         raise BadInput(f"--pool needs the optimized method: {settings.method} mines one source at a time")
-    sources, counts, fleets = load_sources(files, settings, skip_bad, source)
+    sources, counts, fleets = load_sources(files, settings, source)
     types = {name for events in sources.values() for name in events.names}
     if unknown := [name for name in (*chosen.with_type, *chosen.without_type) if name not in types]:
         raise BadInput(f"{named(files)} has no event of type {unknown[0]!r}")

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from pfse.precursors import LONGEST, PrecursorError, Precursors, ScoredRule, find_precursors
-from stream_app.cli.loading import files_argument, load_sources, skip_bad_option
+from stream_app.cli.loading import files_argument, load_sources
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import announce_compiling, progress, say
 from stream_app.cli.output.files import OUTPUT_FILE, check_output
@@ -62,7 +62,6 @@ def _duration(_context: click.Context, _option: click.Parameter, text: str | Non
     "--top", type=click.IntRange(1, MOST_RULES), default=MOST_RULES, metavar="N", help="Only the best N."
 )
 @click.option("--save", type=OUTPUT_FILE, help="Write the rules here, for the setting forecasts.")
-@skip_bad_option
 # Here `window` is only how far an id reaches, so `every` must not stand in its way.
 @with_settings(InputSettings, TaxonomySettings, also=("window",), defaults={"every": "1ns"})
 def command(
@@ -74,7 +73,6 @@ def command(
     layout: str,
     top: int,
     save: Path | None,
-    skip_bad: bool,
     settings: Settings,
 ) -> None:
     """List the types, chains and groups of simultaneous types that come before --target, best first.
@@ -83,7 +81,7 @@ def command(
     """
     announce_compiling()
     check_output(save, files, settings)
-    sources = load_sources(files, settings, skip_bad)
+    sources = load_sources(files, settings)
     descriptions = load_descriptions(settings)
     try:
         with progress("Searching", None):

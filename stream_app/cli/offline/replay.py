@@ -14,7 +14,7 @@ import numpy as np
 from stream_app.cli.backtest.profile import FeedProfile
 from stream_app.cli.backtest.summary import summary
 from stream_app.cli.backtest.tally import Backtest, nanoseconds
-from stream_app.cli.loading import files_argument, load, report_unknown_types, skip_bad_option
+from stream_app.cli.loading import files_argument, load, report_unknown_types
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import announce_compiling, progress, say
 from stream_app.cli.output.files import OUTPUT_FILE, check_output
@@ -53,11 +53,8 @@ from stream_app.settings import (
     help="Print only these records: a topic such as problems, or a kind such as alert.firing. Repeatable.",
 )
 @click.option("--report", type=OUTPUT_FILE, help="Also write the backtest here, as one HTML page.")
-@skip_bad_option
 @with_settings(MiningSettings, WindowSettings, AlertSettings, ForecastSettings, InputSettings, PlanSettings)
-def command(
-    files: tuple[Path, ...], only: tuple[str, ...], report: Path | None, skip_bad: bool, settings: Settings
-) -> None:
+def command(files: tuple[Path, ...], only: tuple[str, ...], report: Path | None, settings: Settings) -> None:
     """Run the service's engine over FILE in time order, and print its records as JSON Lines.
 
     With - as FILE, read JSON Lines from standard input in arrival order, as the service would.
@@ -71,7 +68,7 @@ def command(
     seen = profile.add if report or (settings.ignore and not piped) else lambda _: None
     with ThreadPoolExecutor(settings.thread_count) as pool:
         engine = Engine(settings, load_dimension(settings), pool if settings.thread_count > 1 else None)
-        steps = _from_stdin(engine, seen) if piped else _from_files(files, skip_bad, engine, backtest, seen)
+        steps = _from_stdin(engine, seen) if piped else _from_files(files, engine, backtest, seen)
         for step in map(FleetStage(engine.config).follow, steps):
             backtest.add(step)
             _print([record for record in step.records if record.kind in wanted], carry_on=bool(report))
@@ -103,9 +100,9 @@ def _idle_ignores(config: EngineConfig, profile: FeedProfile) -> Iterator[str]:
 
 
 def _from_files(
-    files: tuple[Path, ...], skip_bad: bool, engine: Engine, backtest: Backtest, seen: Callable[[Batch], None]
+    files: tuple[Path, ...], engine: Engine, backtest: Backtest, seen: Callable[[Batch], None]
 ) -> Iterator[StepResult]:
-    loaded = load(files, engine.config.settings, skip_bad)
+    loaded = load(files, engine.config.settings)
     batch = loaded.batch
     seen(batch)
     report_unknown_types(batch, engine.config.dimension)

@@ -37,7 +37,7 @@ def command(files: tuple[Path, ...], settings: Settings) -> None:
             text = "none" if value is None else format_duration(value) if name in _DURATIONS else value
             proposal.set(name, text, "As you set it.")
     propose_columns(take_sample(files[0], settings), settings, proposal)
-    loaded = load(files, Settings.model_validate(proposal.values | {"every": "1ns"}), skip_bad=True)
+    loaded = load(files, Settings.model_validate(proposal.values | {"every": "1ns", "skip_bad": True}))
     if bad := {reason: count for reason, count in loaded.rejected.items() if reason not in HARMLESS}:
         causes = ", ".join(f"{count:,} {reason}" for reason, count in bad.items())
         proposal.doubts.append(

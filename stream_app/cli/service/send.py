@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from stream_app.cli.loading import files_argument, load, skip_bad_option
+from stream_app.cli.loading import files_argument, load
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import progress, say
 from stream_app.cli.output.summary import counted
@@ -19,16 +19,15 @@ from stream_app.settings import InputSettings, KafkaSettings, PlanSettings, Sett
 
 @click.command()
 @files_argument
-@skip_bad_option
 @with_settings(KafkaSettings, InputSettings, PlanSettings)
-def command(files: tuple[Path, ...], skip_bad: bool, settings: Settings) -> None:
+def command(files: tuple[Path, ...], settings: Settings) -> None:
     """Produce the events of FILE to the input topic, in time order and keyed by source.
 
     The whole file is checked before anything is sent. The service reads these records whatever its own
     field mapping.
     """
     logs.configure(printable)
-    loaded = load(files, settings, skip_bad)
+    loaded = load(files, settings)
     batch, rejected = loaded.batch, loaded.rejected
     with progress("Sending", len(batch)) as advance:
         asyncio.run(send(settings, batch.take(np.argsort(batch.time, kind="stable")), advance))

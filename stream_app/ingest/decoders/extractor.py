@@ -37,7 +37,7 @@ class Extracted(NamedTuple):
     events: JsonEvents
 
 
-class _Found(NamedTuple):
+class _FieldSearch(NamedTuple):
     """The work on some objects: each role's cells, the keys that they were found under, and the errors."""
 
     texts: Sequence[bytes]
@@ -63,7 +63,7 @@ class Extractor:
         events, given = self._splitter.split(payloads), given or {}
         roles = [role for role in self._fields if role not in given]
         picked = self._picker.pick(events.parsed)
-        found = _Found(events.texts, {}, {role: {} for role in roles}, events.errors)
+        found = _FieldSearch(events.texts, {}, {role: {} for role in roles}, events.errors)
         if events.envelopes:
             columns = self._with_envelopes(events, picked, roles, found)
         else:
@@ -92,7 +92,7 @@ class Extractor:
         return details
 
     def _columns(
-        self, picked: dict[str, list[bytes]], roles: Sequence[Role], found: _Found
+        self, picked: dict[str, list[bytes]], roles: Sequence[Role], found: _FieldSearch
     ) -> dict[Role, CellColumn]:
         columns: dict[Role, CellColumn] = {}
         members: dict[int, dict[str, Any]] = {}
@@ -112,7 +112,7 @@ class Extractor:
         return columns
 
     def _with_envelopes(
-        self, events: JsonEvents, picked: dict[str, list[bytes]], roles: Sequence[Role], found: _Found
+        self, events: JsonEvents, picked: dict[str, list[bytes]], roles: Sequence[Role], found: _FieldSearch
     ) -> dict[Role, CellColumn]:
         """As `_columns`, but what an event lacks is looked for in its envelope too."""
         inherited = [role for role in roles if role in _INHERITED]
@@ -127,7 +127,7 @@ class Extractor:
         for role in inherited:
             rows = blank_cells(columns[role], json=True).nonzero()[0].tolist()
             if rows and not self._fields[role]:
-                around = _Found(texts, {}, found.keys, {})
+                around = _FieldSearch(texts, {}, found.keys, {})
                 self._columns(outer, [role], around)
                 for row in rows:
                     found.cells[role][row] = around.cells[role][records[row]]
@@ -137,7 +137,7 @@ class Extractor:
         return columns
 
     def _by_usual_names(
-        self, role: Role, rows: list[int], members: dict[int, dict[str, Any]], found: _Found
+        self, role: Role, rows: list[int], members: dict[int, dict[str, Any]], found: _FieldSearch
     ) -> bool:
         """Fill the cells of `rows`, whose events lack the plain name, and say whether any had another.
 
@@ -167,7 +167,7 @@ class Extractor:
             return error.bare()
         return None if at is None else others[at]
 
-    def _pair_times(self, column: CellColumn, found: _Found) -> bool:
+    def _pair_times(self, column: CellColumn, found: _FieldSearch) -> bool:
         """Complete the times that are only a date or a time of day. Says whether any cell was changed."""
         cells, changed = found.cells["time"], False
         for row in half_times(column).nonzero()[0].tolist():
@@ -179,7 +179,7 @@ class Extractor:
                     found.errors[row] = error.bare()
         return changed
 
-    def _paired(self, event: bytes, found: _Found) -> bytes | None:
+    def _paired(self, event: bytes, found: _FieldSearch) -> bytes | None:
         values = {}
         for key, cell in objects.members(event).items():
             with suppress(Unreadable):
@@ -194,7 +194,7 @@ class Extractor:
         return msgspec.json.encode(joined("time", [values[names[at]] for at in both]))
 
 
-def _join_parts(role: Role, parts: dict[str, list[bytes]], found: _Found) -> None:
+def _join_parts(role: Role, parts: dict[str, list[bytes]], found: _FieldSearch) -> None:
     """Fill a role's cells from several fields, unless an event has a key with the commas in it."""
     cells, done = found.cells[role], dict[tuple[bytes, ...], bytes | Unreadable]()
     for row, each in enumerate(zip(*(map(bytes, part) for part in parts.values()), strict=True)):

@@ -38,7 +38,8 @@ from stream_app.settings import Settings
 class Loaded:
     """Events in the order of their files, and how many were left out for each reason.
 
-    Row i is from line `line[i]` of `paths[file[i]]`. `columns` says for each file what it was read as.
+    Row i is from line `line[i]` of `paths[file[i]]`. `columns` says for each file what it was read as, and
+    `first_fault` what was wrong with the first bad row that was skipped.
     """
 
     batch: Batch
@@ -47,6 +48,7 @@ class Loaded:
     file: Ints
     paths: Sequence[Path]
     columns: Sequence[str]
+    first_fault: str | None
 
     def origin(self, row: int) -> dict[str, object]:
         """Where an event came from, for its dead letter."""
@@ -62,16 +64,15 @@ def join_files(parts: Sequence[Loaded]) -> Loaded:
         np.repeat(np.arange(len(parts)), [len(part.batch) for part in parts]),
         [path for part in parts for path in part.paths],
         [columns for part in parts for columns in part.columns],
+        next((part.first_fault for part in parts if part.first_fault), None),
     )
 
 
-def read_events(
-    path: Path, settings: Settings, skip_bad: bool = False, progress: Callable[[float], None] | None = None
-) -> Loaded:
+def read_events(path: Path, settings: Settings, progress: Callable[[float], None] | None = None) -> Loaded:
     """Raises `BadInput` with the file, the line and the field. `progress` is told the share that is read."""
     with open_bytes(path, progress) as content:
         is_json = format_of(path, content) == "json"
-        reading = _Reading(path, settings, skip_bad)
+        reading = _Reading(path, settings)
         for piece in (_json_pieces if is_json else _table_pieces)(content, path, settings):
             reading.add(piece)
     return reading.finish(is_json)
@@ -105,8 +106,8 @@ def _json_pieces(content: io.BufferedReader, path: Path, settings: Settings) -> 
 class _Reading:
     """What has been read of one file. Pieces wait while it is open whether their dates have the day first."""
 
-    def __init__(self, path: Path, settings: Settings, skip_bad: bool) -> None:
-        self._path, self._settings, self._skip_bad = path, settings, skip_bad
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self._path, self._settings = path, settings
         self._census, self._order = FieldCensus(settings), OrderOfDates(path)
         self._waiting: list[_Piece] = []
         self._names: dict[Role, str] = {}
@@ -141,7 +142,9 @@ class _Reading:
             raise BadInput(f"{self._path} has no row that can be read. The first, in {self._first_fault}")
         self._check_times(batch, lines, kinds, is_json)
         file = np.zeros(len(lines), np.int64)
-        return Loaded(batch, self._rejected, lines, file, [self._path], [self._describe(kinds)])
+        return Loaded(
+            batch, self._rejected, lines, file, [self._path], [self._describe(kinds)], self._first_fault
+        )
 
     def _convert_waiting(self, order: DateOrder | None) -> None:
         for cells, lines, explain in self._waiting:
@@ -155,7 +158,7 @@ class _Reading:
         self._waiting.clear()
 
     def _stop_or_note(self, line: int, detail: str) -> None:
-        if not self._skip_bad:
+        if not self._settings.skip_bad:
             raise BadInput(f"{self._path}, line {line}: {detail} (--skip-bad leaves out such rows)")
         self._first_fault = self._first_fault or f"line {line}: {detail}"
 

@@ -6,6 +6,7 @@ dropped. Nothing here depends on the host's zone or locale.
 
 import re
 from datetime import date, datetime, timedelta
+from functools import lru_cache
 from typing import Literal
 
 from stream_app.ingest.numbers import EXACT, LONGEST, read_count
@@ -68,12 +69,22 @@ def read_time(
 
 
 def _formatted(text: str, pattern: str) -> tuple[int, int]:
-    try:
-        moment = datetime.strptime(text, pattern)  # noqa: DTZ007
-    except ValueError:
-        raise Unreadable("bad_time", f"{shown(text)} does not fit time_format {pattern!r}") from None
-    since = moment.replace(tzinfo=None) - EPOCH - (moment.utcoffset() or timedelta())
-    return since // timedelta(microseconds=1) * 1000, ZONED if moment.tzinfo else LOCAL
+    for form in _forms(pattern):
+        try:
+            moment = datetime.strptime(text, form)  # noqa: DTZ007
+        except ValueError:
+            continue
+        since = moment.replace(tzinfo=None) - EPOCH - (moment.utcoffset() or timedelta())
+        return since // timedelta(microseconds=1) * 1000, ZONED if moment.tzinfo else LOCAL
+    raise Unreadable("bad_time", f"{shown(text)} does not fit time_format {pattern!r}")
+
+
+@lru_cache(16)
+def _forms(pattern: str) -> tuple[str, ...]:
+    """Programs leave out a fraction that is zero, and databases the time of day at midnight."""
+    whole_seconds = re.sub(r"[.,]%f", "", pattern)
+    midnight = re.sub(r"(?<=[-/.]%[dYy]) %[HI]:%M(:%S)?( ?%p)?$", "", whole_seconds)
+    return tuple(dict.fromkeys([pattern, whole_seconds, midnight]))
 
 
 def _stamp(text: str, order: DateOrder | None) -> tuple[int, int]:
@@ -136,7 +147,8 @@ def formats_like(text: str) -> tuple[str, str]:
 def is_date(text: str) -> bool:
     """Whether `text` looks like a date with no time of day."""
     day = _MIDNIGHT.sub("", f"{text} 0:")[:-3]
-    return len(day) <= LONGEST and bool(_DATE.fullmatch(_WEEKDAY.sub("", day)))
+    match = _DATE.fullmatch(_WEEKDAY.sub("", day).lower()) if len(day) <= LONGEST else None
+    return match is not None and all(part.isdigit() or part in _MONTH for part in match.group(1, 3))
 
 
 def _day(year: str, month: str, day: str) -> date | None:

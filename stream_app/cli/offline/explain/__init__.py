@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from pfse.chains import Chain, EventLog, measure_chain
-from stream_app.cli.loading import load_sources, named, skip_bad_option
+from stream_app.cli.loading import load_sources, named
 from stream_app.cli.offline.explain import numbers
 from stream_app.cli.offline.explain.outcome import outcome, trace
 from stream_app.cli.options import with_settings
@@ -36,10 +36,9 @@ _SIGNS = re.compile(r"(->|→|(?<!\S)\+(?!\S))")
 @click.option(
     "--at", metavar="TIME", help="Give the numbers of the window that ends then, not the whole file's."
 )
-@skip_bad_option
 @with_settings(MiningSettings, WindowSettings, AlertSettings, InputSettings, TaxonomySettings)
 def command(
-    file: Path, types: tuple[str, ...], source: str | None, at: str | None, skip_bad: bool, settings: Settings
+    file: Path, types: tuple[str, ...], source: str | None, at: str | None, settings: Settings
 ) -> None:
     """Show the count distribution, occurrences and surprise of the chain TYPES, and whether it alerts.
 
@@ -48,7 +47,7 @@ def command(
     announce_compiling()
     end = None if at is None else _moment(at, settings)
     files = [file, *takewhile(lambda path: path.suffix and path.is_file(), map(Path, types[:-1]))]
-    sources = load_sources(files, settings, skip_bad, () if source is None else (source,)).events
+    sources = load_sources(files, settings, () if source is None else (source,)).events
     if not sources:
         raise BadInput(f"{named(files)} has no events")
     if len(sources) > 1:
