@@ -190,3 +190,18 @@ def test_every_event_is_mined_whatever_the_clocks_do(mined, seed):
         if record["kind"].startswith("episode"):
             life[episode := tuple(record["episode"])] += 1 if record["kind"] == "episode.emerged" else -1
             assert life[episode] in (0, 1)
+
+
+def test_the_manuals_example():
+    ten = 10 * HOUR
+    worker = Worker()
+    rows = [(0, 0), (10, 0), (20, 10 * YEAR), (30, 600), (40, 40), (50, -1800), (60, -3 * HOUR)]
+    started = [
+        worker.feed([("pump", "A", ten + dated, 1.0)], at=ten + at).timelines.total() for at, dated in rows
+    ]
+    assert started == [0, 0, 1, 0, 0, 0, 1]
+    assert (worker.counts.accepted, worker.counts.merged) == (6, 1)
+    worker.live([("pump", "B", ten + second, 1.0) for second in range(70, 2000, 60)])
+    sizes = {r["window_end"][11:16]: r["events"] for r in of_kind(worker.records, "window.mined")}
+    # One B enters each window.
+    assert (sizes["10:11"] - sizes["10:10"], sizes["10:31"] - sizes["10:30"]) == (2, 0)

@@ -259,3 +259,13 @@ def test_a_longer_lateness_mines_no_window_whose_events_are_gone():
     step = worker.feed([("pump", "C", HOUR - 500, 1.0), *chain(HOUR, HOUR + 700)])
     assert ends(step.records)[0] == stamp(HOUR)
     assert {record["events"] for record in of_kind(step.records, "window.mined")} == {61}
+
+
+def test_a_fading_episode_is_counted_until_it_has_faded():
+    worker = Worker(window="10m", keep_for="30m")
+    worker.feed(chain(0, 600), at=600)
+    worker.wait_until(1800)
+    assert worker.engine.views()["pump"].episodes == 3
+    worker.wait_until(HOUR)
+    assert len(of_kind(worker.records, "episode.faded")) == 3
+    assert worker.engine.views()["pump"].episodes == 0

@@ -255,14 +255,10 @@ class Site(AbstractContextManager):
 
 
 def by_source(records):
-    """What must not depend on how events were processed: each source's records in each topic, in order.
-
-    Work counters are left out, since they depend on what could be reused.
-    """
+    """What must not depend on how events were processed: each source's records in each topic, in order."""
     grouped = defaultdict(list)
     for record in records:
-        kept = {key: value for key, value in record.items() if key not in ("candidates", "pruned")}
-        grouped[record.get("source"), record["kind"].partition(".")[0]].append(kept)
+        grouped[record.get("source"), record["kind"].partition(".")[0]].append(record)
     return dict(grouped)
 
 
