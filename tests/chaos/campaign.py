@@ -1,7 +1,9 @@
 """One run: feed, strike, wait for real progress, strike again, and at the end compare with `pfse replay`."""
 
+import json
 import random
 import time
+from contextlib import suppress
 from signal import SIGTERM
 
 from stream_app.ingest.decoders import encode
@@ -10,9 +12,11 @@ from stream_app.settings.values import MINUTE
 from tests.chaos.faults import FAULTS, Stage
 from tests.chaos.feeder import BAD, SOURCES, Feeder
 from tests.chaos.fleet import Fleet
+from tests.chaos.problems import check_accepted, check_problems, check_statuses
 from tests.chaos.verdict import Verdict
+from tests.chaos.waves import Waves
 from tests.support.cli import json_lines, pfse
-from tests.support.kafka_site import Site, flags
+from tests.support.kafka_site import Site, flags, wait_for
 
 PARTITIONS = 4
 
@@ -44,7 +48,8 @@ def run(kafka, folder, seed, faults, keyed, transactions=True):
     site = Site(kafka.address, folder)
     site.create("events", PARTITIONS, {"message.timestamp.type": "LogAppendTime"})
     site.create("state", PARTITIONS, _COMPACT_SOON)
-    feeder = Feeder(site, PARTITIONS, seed, keyed)
+    waves = Waves(site, seed)
+    feeder = Feeder(site, PARTITIONS, seed, keyed, waves)
     with Fleet(site, ENGINE | SERVICE, PARTITIONS, transactions) as fleet:
         stage = Stage(kafka, site, fleet, random.Random(seed), verdict.outages)
         fleet.add()
@@ -52,7 +57,9 @@ def run(kafka, folder, seed, faults, keyed, transactions=True):
         feeder.start()
         try:
             fleet.make_progress()
+            fleet.until(waves.harmless_problem, "the first problem")
             for number, name in enumerate(faults, 1):
+                waves.accept()
                 started = time.monotonic()
                 FAULTS[name](stage)
                 fleet.make_progress()
@@ -65,9 +72,12 @@ def run(kafka, folder, seed, faults, keyed, transactions=True):
         newest = min(int(events.time[rows[-1]]) for _, rows in events.by_source())
         last_end = timestamp((newest // MINUTE - LATENESS - 2) * MINUTE)
         fleet.until(lambda: _is_drained(site, fleet, last_end), "the last windows")
+        replayed = _replay(site, events)
+        if transactions:
+            _judge_problems(verdict, site, replayed, last_end, waves.accepted)
         for member in list(fleet.members):
             fleet.end(member, SIGTERM)
-    return _judge(verdict, site, events, last_end)
+    return _judge(verdict, site, replayed, last_end, waves.accepted)
 
 
 def _is_drained(site, fleet, last_end):
@@ -79,16 +89,41 @@ def _is_drained(site, fleet, last_end):
     return len({r["source"] for r in site.records("metrics") if r["window_end"] > last_end}) == SOURCES
 
 
-def _judge(verdict, site, events, last_end):
+def _replay(site, events):
     file = site.folder / f"{site.name}.jsonl"
     file.write_bytes(b"\n".join(encode(events)))
     replayed = pfse("replay", file, *flags(ENGINE))
     assert replayed.exit_code == 0, replayed.stderr
+    return json_lines(replayed.stdout)
+
+
+def _judge_problems(verdict, site, replayed, last_end, accepted):
+    """While the workers still run, since a problem that is clear waits a moment before it closes."""
+
+    def is_right():
+        published = site.records("alerts", "problems")
+        newest = {record.key.decode(): record.value for record in site.raw("status")}
+        verdict.wrong = [
+            *check_problems(replayed, published, last_end, accepted),
+            *check_statuses(published, {key: json.loads(value) for key, value in newest.items() if value}),
+            *check_accepted(published, accepted),
+        ]
+        return not verdict.wrong
+
+    with suppress(AssertionError):
+        wait_for(is_right, "the problems to be right", patience=30)
+    verdict.compared.update(record["kind"] for record in site.records("problems"))
+    verdict.compared["accepted"] += len(accepted)
+
+
+def _judge(verdict, site, replayed, last_end, accepted):
+    def comparable(record):
+        """A replay does not know what was accepted, and has problems of its own."""
+        muted = "incident" in record and record["episode"] in accepted.values()
+        return record["window_end"] <= last_end and not muted and "problem" not in record
+
     published = site.records("episodes", "alerts", "metrics", "plans")
-    verdict.compare(
-        [record for record in json_lines(replayed.stdout) if record["window_end"] <= last_end],
-        [record for record in published if record["window_end"] <= last_end],
-    )
+    verdict.compare(list(filter(comparable, replayed)), list(filter(comparable, published)))
     bad = {(record.partition, record.offset) for record in site.raw("events") if record.value == BAD}
     verdict.compare_dead_letters(bad, site.records("dead-letter"))
     return verdict

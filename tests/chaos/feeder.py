@@ -1,4 +1,4 @@
-"""Writes a seeded plant feed in transactions, a minute at a time, for as long as the faults go on.
+"""Writes a seeded plant feed and the waves in transactions, a minute at a time, while the faults go on.
 
 Some transactions hold false events and are aborted. Some hold a bad record, which must be dead-lettered once.
 """
@@ -19,8 +19,10 @@ from stream_app.kafka.client.writer import deliver, open_producer
 from stream_app.kafka.repartition.placement import home
 from stream_app.model.batch import Batch, concatenate
 from stream_app.settings.values import MINUTE
+from tests.chaos.waves import FANS
 
-SOURCES = 8
+_PLANT_SOURCES = 8
+SOURCES = _PLANT_SOURCES + len(FANS)
 BAD = b"{not json"
 
 #: The feed's first fault starts just after this many minutes, which are written as fast as they can be.
@@ -29,11 +31,11 @@ _SECONDS_A_MINUTE = 1
 
 
 class Feeder(threading.Thread):
-    def __init__(self, site, partitions, seed, keyed):
+    def __init__(self, site, partitions, seed, keyed, waves):
         super().__init__(daemon=True)
         self.aborted = 0
         self._site, self._partitions, self._seed, self._keyed = site, partitions, seed, keyed
-        self._random = random.Random(seed)
+        self._random, self._waves = random.Random(seed), waves
         self._sent = []
         self._enough = threading.Event()
         self._done = False
@@ -52,10 +54,11 @@ class Feeder(threading.Thread):
         asyncio.run(self._feed())
 
     def _minutes(self):
-        for hour in map(Batch.of, plant.endless(self._seed, SOURCES)):
+        fans = self._waves.minutes()
+        for hour in map(Batch.of, plant.endless(self._seed, _PLANT_SOURCES)):
             minute = hour.time // MINUTE
             for value in np.unique(minute):
-                yield hour.take(minute == value)
+                yield concatenate([hour.take(minute == value), next(fans)])
 
     async def _feed(self):
         asyncio.get_running_loop().set_exception_handler(lambda *_: None)

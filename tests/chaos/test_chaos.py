@@ -4,6 +4,7 @@ import pytest
 
 from tests.chaos.campaign import run, schedule
 from tests.chaos.faults import FAULTS
+from tests.chaos.problems import check_accepted, check_problems
 from tests.chaos.verdict import Verdict
 
 pytestmark = pytest.mark.timeout(600)
@@ -15,6 +16,7 @@ def test_faults_change_nothing(cluster, keyed):
     verdict = run(cluster, cluster.folder, 7, schedule(7, len(FAULTS))[keyed::2], keyed)
     assert verdict.clean, verdict
     assert {"window.mined", "episode.emerged", "episode.faded", "event.rejected"} <= set(+verdict.compared)
+    assert {"alert.firing", "problem.opened", "problem.closed", "accepted"} <= set(+verdict.compared)
 
 
 def test_the_harness_fails_without_transactions(cluster):
@@ -36,3 +38,40 @@ def test_the_verdict_names_each_difference(published, finding):
     verdict.compare(records("abc"), records(published))
     found = {name: getattr(verdict, name) for name in ("lost", "repeated", "reordered", "foreign")}
     assert found == dict.fromkeys(found, 0) | {finding: 1}
+
+
+def life(key, *kinds, chain="AB", **fields):
+    time = "2026-03-01T02:00:00Z"
+    common = {"episode": list(chain), "started": time, "window_end": time, "sources": ["s"], "source": "s"}
+    field = "problem" if kinds[0].startswith("problem") else "incident"
+    records = [common | {"kind": kind, "id": f"{key}{n}", field: key} for n, kind in enumerate(kinds)]
+    return [*records[:-1], records[-1] | fields]
+
+
+OPENED, CLOSED = "problem.opened", "problem.closed"
+STOPPED = life("p", OPENED, CLOSED, cause="stopped")
+
+
+@pytest.mark.parametrize(
+    ("published", "finding"),
+    [
+        ([], "0 problems were published"),
+        (STOPPED + life("q", OPENED), "2 problems were published"),
+        (STOPPED + STOPPED[-1:], "was published 2 times"),
+        (STOPPED[:1], "should have ended"),
+        (STOPPED + life("q", OPENED, chain="XY"), "the replay has no problem like"),
+    ],
+)
+def test_the_check_of_problems_names_each_difference(published, finding):
+    assert not list(check_problems(STOPPED, life("other", OPENED, CLOSED, cause="stopped"), "2027", {}))
+    assert finding in next(check_problems(STOPPED, published, "2027", {}))
+
+
+def test_the_check_of_accepts_finds_one_that_was_missed_or_forgotten():
+    accepted = {"p": ["A", "B"]}
+    right = life("p", OPENED, CLOSED, cause="accepted")
+    right += life("i", "alert.firing", "alert.resolved", cause="accepted")
+    assert not list(check_accepted(right, accepted))
+    assert "its last record" in next(check_accepted(STOPPED, accepted))
+    assert "went firing on s" in next(check_accepted(right[:-1], accepted))
+    assert "fired again" in next(check_accepted(right + life("j", "alert.firing"), accepted))

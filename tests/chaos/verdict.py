@@ -10,7 +10,10 @@ from tests.support.kafka_site import alike, by_source
 
 @dataclass
 class Verdict:
-    """`foreign` records are ones that the replay does not have, or has with other content."""
+    """`foreign` records are ones that the replay does not have, or has with other content.
+
+    `wrong` has a sentence for each thing that is wrong with problems or accepted chains.
+    """
 
     title: str
     compared: Counter = field(default_factory=Counter)
@@ -18,11 +21,13 @@ class Verdict:
     repeated: int = 0
     reordered: int = 0
     foreign: int = 0
+    wrong: list = field(default_factory=list)
     outages: dict = field(default_factory=lambda: defaultdict(list))
 
     @property
     def clean(self):
-        return bool(self.compared) and not (self.lost or self.repeated or self.reordered or self.foreign)
+        findings = self.lost, self.repeated, self.reordered, self.foreign, self.wrong
+        return bool(self.compared) and not any(findings)
 
     def __str__(self):
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(self.compared.items()))
@@ -34,7 +39,7 @@ class Verdict:
         return (
             f"{self.title}: {self.lost} lost, {self.repeated} repeated, {self.reordered} reordered and "
             f"{self.foreign} foreign among {self.compared.total():,} records ({kinds}){outages}"
-        )
+        ) + "".join(f"\n  Wrong: {sentence}" for sentence in self.wrong)
 
     def compare(self, expected, published):
         """Each source's records, in order."""
