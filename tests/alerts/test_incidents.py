@@ -177,6 +177,8 @@ def test_a_routine_unseen_for_long_is_forgotten():
         ("X, A", ["BC"]),
         ("A -> B", ["ABC", "XY"]),
         ("Y -> X", ["ABC", "XY"]),
+        ("? -> ?", ["ABC"]),
+        ("*", []),
     ],
 )
 def test_ignore(ignore, left):
@@ -243,3 +245,25 @@ def test_a_chain_that_hovers_at_the_threshold_fires_once():
     fired, crossings = hovering(7)
     assert fired == 1
     assert crossings >= 6
+
+
+def test_alert_count_decides_when_it_fires_and_min_count_has_no_say():
+    fault = [("pump", step, minute * M + i, 1) for minute in range(30, 60) for i, step in enumerate("AB")]
+    usual = alerts(BACKGROUND + fault)
+    assert alerts(BACKGROUND + fault, min_count=1000) == usual
+    later = alerts(BACKGROUND + fault, alert_count=10)
+    assert (usual[0]["expected_count"], later[0]["expected_count"]) == (6, 10)
+
+
+def test_steps_that_share_a_timestamp_are_shown_together():
+    starts = [round(at) for _, _, at, _ in cycle("A", 40 * M, 60 * M)]
+    fault = [("pump", step, at + lag, 0.9) for at in starts for step, lag in (("C", 0), ("A", 0), ("B", 2))]
+    last = alerts([(s, t, round(at), p) for s, t, at, p in BACKGROUND] + fault)[-2]
+    assert (last["episode"], last["together"], last["typical_gaps"]) == (list("ACB"), [list("AC")], [0, 2])
+    assert "A + C → B" in last["summary"]
+
+
+def test_timers_that_drift_past_each_other_are_no_chain():
+    ticks = [("pump", "X", 30.0 * i, 1) for i in range(900)]
+    ticks += [("pump", "Y", round(14 + 29.97 * i, 3), 1) for i in range(900)]
+    assert alerts(ticks) == []

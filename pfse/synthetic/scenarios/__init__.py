@@ -12,6 +12,13 @@ from pfse.synthetic.scenarios.faults import FAULTS
 from pfse.synthetic.scenarios.fleets import FLEETS
 from pfse.synthetic.scenarios.normal import NORMAL
 
-SCENARIOS: dict[str, Callable[[int], Feed]] = {
-    scenario.__name__.replace("_", "-"): scenario for scenario in (*NORMAL, *FAULTS, *FLEETS)
-}
+Scenario = Callable[[int], Feed]
+
+
+def _by_name(*scenarios: Scenario) -> dict[str, Scenario]:
+    return {scenario.__name__.replace("_", "-"): scenario for scenario in scenarios}
+
+
+#: Those of one machine, which are judged by their alerts. A fleet is judged by its problems.
+MACHINE_SCENARIOS = _by_name(*NORMAL, *FAULTS)
+SCENARIOS = MACHINE_SCENARIOS | _by_name(*FLEETS)

@@ -1,0 +1,129 @@
+"""What alerting remembers over days: history, habits, broken routines and slow chains. Default windows."""
+
+import msgspec
+import numpy as np
+import pytest
+
+from pfse.chains import Nominee
+from stream_app.engine.analysers.alerts.memory.history import MOST_LINKS, History
+from stream_app.engine.analysers.alerts.memory.recent import MOST_EVENTS
+from tests.support.alerts import MINUTE as M
+from tests.support.alerts import alerts, cycle, noise, story
+from tests.support.engine import DAY, HOUR, Worker, of_kind, stamp
+
+HOURLY = {"window": "1h", "every": "5m"}
+
+
+def heartbeat(days):
+    return [("pump", "alive", at, 1) for at in range(0, int(days * DAY), 1700)]
+
+
+def spells(*starts):
+    """Twenty minutes of A → B from each of these hours."""
+    return [event for hour in starts for event in cycle("AB", hour * HOUR, hour * HOUR + 20 * M, 60)]
+
+
+def openings(events, **settings):
+    kinds = [each.split()[0] for each in story(alerts(events, **(HOURLY | settings)))]
+    assert kinds[1::2] == ["resolved"] * (len(kinds) // 2)
+    return kinds[::2]
+
+
+@pytest.mark.parametrize(
+    ("hours", "expected"),
+    [
+        ((3, 27), ["firing", "recurred"]),
+        ((3, 75), ["firing", "firing"]),
+        ((3, 6, 9, 12, 90), ["firing", "recurred", "recurred", "recurred", "firing"]),
+        ((3, 27, 51, 150), ["firing", "recurred", "recurred", "recurred"]),
+    ],
+)
+def test_a_return_is_news_after_three_days_unless_it_has_come_on_three(hours, expected):
+    assert openings(heartbeat(7) + spells(*hours)) == expected
+
+
+def test_a_routine_outlasts_a_holiday_and_no_warm_up_follows_it():
+    back = 15 * DAY
+    events = cycle("RS", 0, 2 * HOUR) + cycle("RS", back, back + 2 * HOUR) + cycle("AB", back, back + 20 * M)
+    assert story(alerts(events, **HOURLY)) == ["firing AB", "resolved AB"]
+
+
+def test_a_fault_that_goes_on_for_days_stays_firing():
+    assert story(alerts(heartbeat(4) + cycle("AB", 3 * HOUR, 4 * DAY, 240), **HOURLY)) == ["firing AB"]
+
+
+def test_the_usual_level_follows_a_day_late_and_by_small_steps():
+    history, pair = History(DAY), ("A", "B")
+    for now, level in [(0, 2), (HOUR, 3), (2 * HOUR, 2)]:
+        history.note(Nominee(*pair, 1, level), now, now)
+    assert (history.usual(pair, DAY - 1), history.usual(pair, DAY)) == (0, 3)
+    history.note(Nominee(*pair, 1, 6), DAY, DAY)
+    assert (history.usual(pair, DAY + HOUR), history.usual(pair, 2 * DAY)) == (3, 4.75)
+
+
+def test_a_full_history_keeps_its_busiest_links():
+    history = History(DAY)
+    for level in range(1, MOST_LINKS + 11):
+        history.learn(Nominee("A", str(level), 1), level, 0, 0)
+    history.forget(0)
+    assert sorted(each.usual for each in history.baselines.values()) == list(range(11, MOST_LINKS + 11))
+
+
+def test_the_log_stays_bounded_and_keeps_its_rare_types():
+    worker = Worker(min_count=10**6, **HOURLY)
+    events = sorted(noise(6 * HOUR, rate=1) + heartbeat(0.25), key=lambda event: event[2])
+    worker.feed(events, at=6 * HOUR)
+    [analyser] = (a for a in worker.engine.sources["pump"].analysers.members if a.name == "alerts")
+    [chunks] = analyser.save(whole=True).logs.values()
+    assert MOST_EVENTS / 2 < sum(map(len, chunks)) < 1.25 * MOST_EVENTS
+    first = chunks[0]
+    assert "n0" in first.complete_from
+    assert np.count_nonzero(np.frombuffer(first.codes, np.int32) == first.names.index("alive")) >= 12
+
+
+SLOW_CHAIN = noise(16 * HOUR, 0.01) + [
+    ("pump", step, round(at + 100 * place), 1)
+    for at in 2 * HOUR + np.random.default_rng(0).uniform(900, 1500, 30).cumsum()
+    for place, step in enumerate("AB")
+]
+
+
+def test_a_slow_chain_says_what_time_and_span_its_numbers_cover():
+    firing = alerts(SLOW_CHAIN, **HOURLY)[0]
+    assert (firing["episode"], firing["typical_gaps"]) == (["A", "B"], [100])
+    assert 100 <= firing["max_span"] <= 200
+    covered = [e for e in SLOW_CHAIN if firing["window_start"] <= stamp(e[2]) < firing["window_end"]]
+    assert firing["expected_count"] == sum(event[1] == "B" for event in covered) >= 10
+
+
+def test_restarts_change_no_record_of_a_slow_chain():
+    events, worker = sorted(SLOW_CHAIN, key=lambda event: event[2]), Worker(**HOURLY)
+    for start in range(0, len(events), 11):
+        worker.feed(events[start : start + 11], at=events[start][2])
+        worker.restart()
+    actual = [record for record in worker.finish() if "incident" in record]
+    assert story(actual) == ["firing AB", "resolved AB"]
+    assert msgspec.json.encode(actual) == msgspec.json.encode(alerts(events, **HOURLY))
+
+
+HEALTHY = noise(7 * HOUR, 0.02) + cycle("PQRS", 0, 2 * HOUR, 60) + cycle("PQRS", 4 * HOUR, 7 * HOUR, 60)
+
+
+def test_a_routine_that_loses_a_step_alerts_once_and_resolves_when_it_is_back():
+    firing, resolved = alerts(HEALTHY + cycle("PQS", 2 * HOUR, 4 * HOUR, 60), **HOURLY)
+    assert (firing["reason"], firing["episode"]) == ("missing_step", list("PQS"))
+    assert firing["routine"] == list("PQRS")
+    assert firing["summary"] == "On pump, the routine P → Q → R → S has lost its step R."
+    assert (resolved["cause"], resolved["window_end"] > stamp(4 * HOUR)) == ("stopped", True)
+
+
+def test_a_routine_that_slows_down_alerts_once():
+    starts = [at for _, step, at, _ in cycle("P", 2 * HOUR, 4 * HOUR, 60)]
+    slow = [("pump", step, at + 2.5 * place, 0.95) for at in starts for place, step in enumerate("PQRS")]
+    firing, _ = alerts(HEALTHY + slow, **HOURLY)
+    assert (firing["reason"], firing["typical_gaps"]) == ("slower", pytest.approx([2.5] * 3, abs=0.01))
+    assert firing["usual_gaps"] == pytest.approx([1] * 3, abs=0.25)
+
+
+def test_a_routine_that_pauses_is_not_broken():
+    assert not of_kind(alerts(HEALTHY, **HOURLY), "alert.firing")

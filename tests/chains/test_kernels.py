@@ -1,0 +1,124 @@
+"""The kernels of `pfse.chains`, each against a naive twin. A row is (type, time, probability)."""
+
+import math
+from itertools import combinations_with_replacement, pairwise, permutations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binom
+
+from pfse import Query
+from pfse.chains import Chain, EventLog, Nominee, binomial_evidence, confirm, measure_chain, nominate
+from pfse.chains.clusters import _near
+from pfse.chains.links import _BETS, _FLOORS, _LONGEST_INTERVAL, _MARGIN, _REACHES, _strongest
+from tests.support import worlds
+from tests.support.worlds import events_of, examples, merged, small_rows
+
+END = 400
+rows_of_two = st.lists(
+    st.tuples(st.sampled_from("AB"), st.integers(0, END - 1), st.sampled_from([0.2, 0.5, 0.8, 1.0])),
+    min_size=4,
+    max_size=24,
+)
+
+
+def log_of(rows, end=END):
+    return EventLog(events_of(rows), 0, end)
+
+
+def naive_trials(a, b, reach):
+    """Whether each interval between two A's that holds a B is a hit, and the chance of that."""
+    for time, following in pairwise([*a, END]):
+        length = min(following - time, _LONGEST_INTERVAL * max(reach, 1))
+        inside = [t for t in b if (time < t <= time + length if reach else time <= t < time + length)]
+        if inside:
+            yield inside[0] - time <= reach, min(_MARGIN * len(inside) * max(reach, 1) / length, 1)
+
+
+def naive_evidence(rows, scale):
+    """The most that any bet wins on any run of trials."""
+    most = 0
+    for floor in _FLOORS:
+        a, b = ([t for kind, t, p in merged(rows) if kind == name and p >= floor] for name in "AB")
+        for reach in {max(int(scale * part), 1) if scale else 0 for part in _REACHES}:
+            trials = list(naive_trials(a, b, reach))
+            for first, last in combinations_with_replacement(range(len(trials)), 2):
+                for bet in _BETS:
+                    run = trials[first : last + 1]
+                    most = max(most, sum(math.log(1 - bet + bet * hit / chance) for hit, chance in run))
+    return most
+
+
+@examples(150)
+@given(rows_of_two, st.sampled_from([0, 1, 4, 30]))
+def test_the_evidence_of_a_link(rows, scale):
+    log = log_of(rows)
+    found = _strongest(log.times, log.probabilities, log.rows("A"), log.rows("B"), scale, 1, END)
+    assert found[0] == pytest.approx(naive_evidence(rows, scale), abs=1e-9)
+
+
+@examples(100)
+@given(small_rows(most=20, last=30), st.sampled_from([0, 1, 5]))
+def test_the_crowd_is_the_events_within_reach_of_a_leader(rows, reach):
+    log = log_of([*rows, ("A", 3, 1)])
+    leaders = log.times[log.rows("A")]
+    near, _ = _near(log.codes, log.times, len(log.names), log.rows("A"), reach)
+    for name, count in zip(log.names, near, strict=True):
+        gaps = log.times[log.rows(name)][:, None] - leaders
+        assert count == ((gaps > 0) & (gaps <= reach) if reach else gaps == 0).any(axis=1).sum()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_nominees_excess_is_its_hits_less_those_of_chance(seed):
+    random, end = np.random.default_rng(seed), 100_000
+    starts = random.choice(end - 50, 30, replace=False)
+    rows = [("A", t, 0.9) for t in starts] + [("B", t + random.integers(1, 30), 0.8) for t in starts]
+    rows += [(random.choice(list("ABN")), random.integers(end), random.uniform(0.5, 1)) for _ in range(90)]
+    rows = merged(rows)
+    [nominee] = nominate(log_of(rows, end), np.array([0, 10, 40, 160]), 3, 0, 0)
+    assert (nominee.pair, nominee.scale) == (("A", "B"), 40)
+    a, b = ([(t, p) for kind, t, p in rows if kind == name] for name in "AB")
+    hits = covered = 0
+    for (time, chance), (following, _) in pairwise([*a, (end, 0)]):
+        reach = min(following - time, 40)
+        hits += chance * max((p for t, p in b if time < t <= time + reach), default=0)
+        covered += chance * reach
+    assert nominee.excess == pytest.approx(hits - covered * sum(p for _, p in b) / end)
+
+
+@examples(100)
+@given(small_rows(most=14, last=5), st.integers(1, 2))
+def test_a_step_of_tied_types_has_the_probability_of_all_worlds(rows, count):
+    rows = merged([*rows, ("A", 0, 0.5), ("C", 0, 0.5), ("B", 1, 0.5)])
+    found = measure_chain(log_of(rows), Chain((("A", "C"), ("B",)), (2,)), 0, Query(count, max_span=2))
+    probability = mean = 0
+    rows = [row for row in rows if row[2]]
+    for world in range(2 ** len(rows)):
+        real = {row[:2] for place, row in enumerate(rows) if world >> place & 1}
+        spans = [
+            (time, later)
+            for kind, time in real
+            for later in (time + 1, time + 2)
+            if kind == "A" and {("C", time), ("B", later)} <= real
+        ]
+        weight = math.prod(row[2] if row[:2] in real else 1 - row[2] for row in rows)
+        probability += weight * (worlds.most_apart(spans) >= count)
+        mean += weight * worlds.most_apart(spans)
+    assert (found.probability, found.expected_count) == pytest.approx((probability, mean), abs=1e-9)
+
+
+@pytest.mark.parametrize(("hits", "misses", "chance"), [(5, 0, 0.1), (12, 30, 0.05), (3, 40, 0.2)])
+def test_binomial_evidence_never_overstates(hits, misses, chance):
+    exact = -binom.logsf(hits - 1, hits + misses, chance)
+    assert exact - 3 <= binomial_evidence(hits, misses, chance) <= exact + 1e-9
+
+
+def test_independent_types_have_little_evidence_however_their_rate_swings():
+    random, names = np.random.default_rng(0), [f"t{i}" for i in range(12)]
+    seconds = np.concatenate([random.uniform(0, 3600, 900), random.uniform(1000, 1060, 900)])
+    rows = [(random.choice(names), int(time * 1000), 1.0) for time in seconds]
+    log = log_of(rows, 3_600_000)
+    evidence = [confirm(log, Nominee(*pair, 2500), 0).evidence for pair in permutations(names, 2)]
+    assert 2 < max(evidence) < 10
