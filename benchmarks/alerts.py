@@ -26,7 +26,7 @@ from pfse.episodes.mining import measure
 from pfse.episodes.surprise import surprise
 from pfse.synthetic import plant
 from pfse.synthetic.feed import START
-from pfse.synthetic.scenarios import SCENARIOS
+from pfse.synthetic.scenarios import MACHINE_GROUPS, name_of
 from stream_app.engine.analysers.alerts.analyser import Alerts
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play
@@ -62,9 +62,9 @@ def moment(record):
 
 
 def belongs(records, fault):
-    """Whether an incident fired during the fault, or within two hours of it, under two of its types."""
+    """Whether an incident fired during the fault, or within two hours of it, and names two of its types."""
     first = records[0]
-    types = set(first["episode"])
+    types = {name for record in records for name in record["episode"]}
     during = first["source"] == fault.source and fault.start < moment(first) <= fault.end + 2 * HOUR
     return during and len(types.intersection(fault.episode)) >= min(2, len(types))
 
@@ -117,19 +117,16 @@ class Score:
 
 
 def scenarios(seeds):
-    right = runs = 0
-    for name, make in SCENARIOS.items():
-        score = Score()
-        for seed in seeds:
-            # A fleet is scored by its problems, in the benchmark `fleet`.
-            if (feed := make(seed)).problems is not None:
-                break
-            score.add(seed, feed)
-        else:
-            print(f"{name:<22}{score.right:>3} of {score.runs} right   {score.delay()}", flush=True)
-            print("".join(f"    {wrong}\n" for wrong in score.wrongs[:5]), end="")
+    for label, group in MACHINE_GROUPS.items():
+        right = runs = 0
+        for make in group:
+            score = Score()
+            for seed in seeds:
+                score.add(seed, make(seed))
+            print(f"  {name_of(make):<22}{score.right:>3} of {score.runs} right   {score.delay()}")
+            print("".join(f"      {wrong}\n" for wrong in score.wrongs[:5]), end="", flush=True)
             right, runs = right + score.right, runs + score.runs
-    print(f"Scenarios: {right} of {runs} runs right")
+        print(f"{label}: {right} of {runs} runs right")
 
 
 def plant_feeds(seeds):

@@ -8,7 +8,7 @@ For example, B → C hits at 10/11, 70/71 and 130/131 s. A → B hits at 9/10, 6
 three B's, so A joins. X → B hits at 40/41 and 100/101 s, on other B's, so X does not.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ class Growth(NamedTuple):
     links: list[Link]
 
 
-class _Step(NamedTuple):
+class _GrownStep(NamedTuple):
     """A type, and its event in each run as a position in the log, or -1. `link` brought it."""
 
     name: str
@@ -45,22 +45,31 @@ class _Step(NamedTuple):
     link: Link
 
 
-def grow(log: EventLog, seed: Link, links_of: Callable[[str], Iterable[Link]], most: int) -> Growth:
-    """Extend `seed` to at most `most` types. `links_of` gives the links that a type has, to or from it."""
-    steps = [_Step(seed.first, seed.rows[:, 0], seed), _Step(seed.second, seed.rows[:, 1], seed)]
+def grow(
+    log: EventLog,
+    seed: Link,
+    links_of: Callable[[str], Iterable[Link]],
+    most: int,
+    common: Container[str] = (),
+) -> Growth:
+    """Extend `seed` to at most `most` types. `links_of` gives the links that a type has, to or from it.
+
+    The `common` types join last, so that they do not crowd out those that tell more.
+    """
+    steps = [_GrownStep(seed.first, seed.rows[:, 0], seed), _GrownStep(seed.second, seed.rows[:, 1], seed)]
     growth = Growth([_chain(log, steps)], [seed])
-    offers: list[tuple[float, _Step]] = []
+    offers: list[tuple[float, _GrownStep]] = []
     asked = 0
     while len(steps) < most:
+        chain = growth.chains[-1]
         for step in steps[asked:]:
             strong = (link for link in links_of(step.name) if link.evidence >= _COMPARABLE * seed.evidence)
-            near = _repeats(
-                log, step, sum(growth.chains[-1].reaches) + max(growth.chains[-1].reaches, default=0)
-            )
+            near = _repeats(log, step, steps, max(chain.reaches, default=0))
             offers += ((_weight(log, offer), offer) for offer in (*_offers(step, strong), *near))
-        asked, chain = len(steps), growth.chains[-1]
+        asked = len(steps)
         # New types go first, then the step that most runs have, then the nearest.
-        offers.sort(key=lambda each: (each[1].name in chain.episode, -round(each[0]), each[1].link.reach))
+        offers.sort(key=lambda each: (-round(each[0]), each[1].link.reach))
+        offers.sort(key=lambda each: (each[1].name in chain.episode, each[1].name in common))
         chosen = next((offer for _, offer in offers if _fits(log, offer, steps, chain)), None)
         if chosen is None:
             break
@@ -70,32 +79,37 @@ def grow(log: EventLog, seed: Link, links_of: Callable[[str], Iterable[Link]], m
     return growth
 
 
-def _offers(step: _Step, links: Iterable[Link]) -> Iterator[_Step]:
+def _offers(step: _GrownStep, links: Iterable[Link]) -> Iterator[_GrownStep]:
     """The step at the other end of each link, if most runs have it."""
     for link in links:
         own = int(link.second == step.name)
         places = np.minimum(link.rows[:, own].searchsorted(step.rows), len(link.rows) - 1)
         rows = np.where(link.rows[places, own] == step.rows, link.rows[places, 1 - own], -1)
         if np.count_nonzero(rows >= 0) >= _MOSTLY * len(rows):
-            yield _Step(link.pair[1 - own], rows, link)
+            yield _GrownStep(link.pair[1 - own], rows, link)
 
 
-def _repeats(log: EventLog, step: _Step, reach: int) -> Iterator[_Step]:
-    """The events of the step's own type just before and just after it, since a type has no link to itself."""
+def _repeats(log: EventLog, step: _GrownStep, steps: list[_GrownStep], reach: int) -> Iterator[_GrownStep]:
+    """The events of the step's own type just before and just after it, since a type has no link to itself.
+
+    They must be within `reach` of another of the `steps`.
+    """
     rows = log.rows(step.name, step.link.floor)
+    runs = np.array([each.rows for each in steps])
     for places in (rows.searchsorted(step.rows) - 1, rows.searchsorted(step.rows) + 1):
         near = rows[places % len(rows)]
-        fits = (step.rows >= 0) & (np.abs(log.times[near] - log.times[step.rows]) <= reach)
+        close = (runs >= 0) & (np.abs(log.times[near] - log.times[runs]) <= reach)
+        fits = (step.rows >= 0) & close.any(axis=0)
         if np.count_nonzero(fits) >= _NEARLY_ALWAYS * len(fits):
             yield step._replace(rows=np.where(fits, near, -1))
 
 
-def _weight(log: EventLog, step: _Step) -> float:
+def _weight(log: EventLog, step: _GrownStep) -> float:
     """The expected number of runs that have the step."""
     return float(log.probabilities[step.rows[step.rows >= 0]].sum())
 
 
-def _fits(log: EventLog, step: _Step, steps: list[_Step], chain: Chain) -> bool:
+def _fits(log: EventLog, step: _GrownStep, steps: list[_GrownStep], chain: Chain) -> bool:
     """Whether a step can join. A chain has either ties or repeats, so that its steps stay independent."""
     namesakes = [other for other in steps if other.name == step.name]
     if namesakes:
@@ -109,19 +123,19 @@ def _fits(log: EventLog, step: _Step, steps: list[_Step], chain: Chain) -> bool:
     return not repeats or all(_offset(log, other, step) for other in steps)
 
 
-def _gaps(log: EventLog, one: _Step, other: _Step) -> Ints:
+def _gaps(log: EventLog, one: _GrownStep, other: _GrownStep) -> Ints:
     """The time from one step to the other, in each run that has both, sorted."""
     both = (one.rows >= 0) & (other.rows >= 0)
     return np.sort(log.times[other.rows[both]] - log.times[one.rows[both]])
 
 
-def _offset(log: EventLog, one: _Step, other: _Step) -> int:
+def _offset(log: EventLog, one: _GrownStep, other: _GrownStep) -> int:
     """The median time from one step to the other. Any two steps share a run, since each is in most."""
     gaps = _gaps(log, one, other)
     return int(gaps[len(gaps) // 2])
 
 
-def _chain(log: EventLog, steps: list[_Step]) -> Chain:
+def _chain(log: EventLog, steps: list[_GrownStep]) -> Chain:
     ordered = sorted(steps, key=lambda step: sum(_offset(log, other, step) > 0 for other in steps))
     groups, reaches = [[ordered[0].name]], []
     for earlier, later in pairwise(ordered):

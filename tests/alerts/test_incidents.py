@@ -78,7 +78,7 @@ def test_an_incident_resolves_keep_for_after_its_count_falls_below_half():
     # Reviews come every five minutes, and that at minute 80 is the first to find fewer than 2.5.
     for keep_for, minute in ((0, 80), ("7m", 87), (None, 90)):
         records = alerts(BACKGROUND + fault, keep_for=keep_for)
-        assert [r["window_end"] for r in records] == [stamp(36 * M), stamp(minute * M)]
+        assert [r["window_end"] for r in records] == [stamp(35 * M), stamp(minute * M)]
 
 
 def test_a_fault_that_returns_is_the_same_incident():
@@ -177,7 +177,7 @@ def test_a_routine_unseen_for_long_is_forgotten():
         ("X, A", ["BC"]),
         ("A -> B", ["ABC", "XY"]),
         ("Y -> X", ["ABC", "XY"]),
-        ("? -> ?", ["ABC"]),
+        ("X -> ?", ["ABC"]),
         ("*", []),
     ],
 )
@@ -252,7 +252,7 @@ def test_alert_count_decides_when_it_fires_and_min_count_has_no_say():
     usual = alerts(BACKGROUND + fault)
     assert alerts(BACKGROUND + fault, min_count=1000) == usual
     later = alerts(BACKGROUND + fault, alert_count=10)
-    assert (usual[0]["expected_count"], later[0]["expected_count"]) == (6, 10)
+    assert (usual[0]["expected_count"], later[0]["expected_count"]) == (5, 10)
 
 
 def test_steps_that_share_a_timestamp_are_shown_together():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pfse.chains import Nominee
-from stream_app.engine.analysers.alerts.memory.history import MOST_LINKS, History
+from stream_app.engine.analysers.alerts.memory.history import MOST_LINKS, LinkHistory
 from stream_app.engine.analysers.alerts.memory.recent import MOST_EVENTS
 from tests.support.alerts import MINUTE as M
 from tests.support.alerts import alerts, cycle, noise, story
@@ -53,7 +53,7 @@ def test_a_fault_that_goes_on_for_days_stays_firing():
 
 
 def test_the_usual_level_follows_a_day_late_and_by_small_steps():
-    history, pair = History(DAY), ("A", "B")
+    history, pair = LinkHistory(DAY), ("A", "B")
     for now, level in [(0, 2), (HOUR, 3), (2 * HOUR, 2)]:
         history.note(Nominee(*pair, 1, level), now, now)
     assert (history.usual(pair, DAY - 1), history.usual(pair, DAY)) == (0, 3)
@@ -62,7 +62,7 @@ def test_the_usual_level_follows_a_day_late_and_by_small_steps():
 
 
 def test_a_full_history_keeps_its_busiest_links():
-    history = History(DAY)
+    history = LinkHistory(DAY)
     for level in range(1, MOST_LINKS + 11):
         history.learn(Nominee("A", str(level), 1), level, 0, 0)
     history.forget(0)
@@ -81,7 +81,7 @@ def test_the_log_stays_bounded_and_keeps_its_rare_types():
     assert np.count_nonzero(np.frombuffer(first.codes, np.int32) == first.names.index("alive")) >= 12
 
 
-SLOW_CHAIN = noise(16 * HOUR, 0.01) + [
+SLOW_CHAIN = noise(18 * HOUR, 0.01) + [
     ("pump", step, round(at + 100 * place), 1)
     for at in 2 * HOUR + np.random.default_rng(0).uniform(900, 1500, 30).cumsum()
     for place, step in enumerate("AB")

@@ -3,11 +3,11 @@
 import pytest
 
 from benchmarks.alerts import Score
-from pfse.synthetic.scenarios import MACHINE_SCENARIOS
+from pfse.synthetic.scenarios import MACHINE_GROUPS, name_of
 
 
-@pytest.mark.parametrize("name", MACHINE_SCENARIOS)
-def test_each_fault_fires_once_and_normal_life_no_more_than_is_fair(name):
+@pytest.mark.parametrize("make", [each for group in MACHINE_GROUPS.values() for each in group], ids=name_of)
+def test_each_fault_fires_once_and_normal_life_no_more_than_is_fair(make):
     score = Score()
-    score.add(0, MACHINE_SCENARIOS[name](0))
+    score.add(0, make(0))
     assert score.wrongs == []

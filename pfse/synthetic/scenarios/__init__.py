@@ -11,14 +11,22 @@ from pfse.synthetic.feed import Feed
 from pfse.synthetic.scenarios.faults import FAULTS
 from pfse.synthetic.scenarios.fleets import FLEETS
 from pfse.synthetic.scenarios.normal import NORMAL
+from pfse.synthetic.scenarios.site_faults import SITE_FAULTS
+from pfse.synthetic.scenarios.site_life import SITE_LIFE
 
 Scenario = Callable[[int], Feed]
 
+#: Those of one source, which are judged by their alerts. A fleet is judged by its problems.
+MACHINE_GROUPS: dict[str, tuple[Scenario, ...]] = {
+    "Normal life of a machine": NORMAL,
+    "Faults of a machine": FAULTS,
+    "Normal life at other sites": SITE_LIFE,
+    "Faults at other sites": SITE_FAULTS,
+}
 
-def _by_name(*scenarios: Scenario) -> dict[str, Scenario]:
-    return {scenario.__name__.replace("_", "-"): scenario for scenario in scenarios}
+
+def name_of(scenario: Scenario) -> str:
+    return scenario.__name__.replace("_", "-")
 
 
-#: Those of one machine, which are judged by their alerts. A fleet is judged by its problems.
-MACHINE_SCENARIOS = _by_name(*NORMAL, *FAULTS)
-SCENARIOS = MACHINE_SCENARIOS | _by_name(*FLEETS)
+SCENARIOS = {name_of(each): each for group in (*MACHINE_GROUPS.values(), FLEETS) for each in group}

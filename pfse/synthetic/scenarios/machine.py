@@ -15,13 +15,14 @@ CYCLE = ("load", "clamp", "cut", "unload")
 
 #: Seconds between the steps of a chain, and the probability of each step.
 GAPS = (0.6, 1.8)
-SURE = (0.85, 1.0)
+SURE, CERTAIN = (0.85, 1.0), (1.0, 1.0)
 
 Steps = Sequence[str]
 Bounds = tuple[float, float]
 
-_ZIPF = 1 / np.arange(1, len(NOISE_TYPES) + 1)
-_ZIPF /= _ZIPF.sum()
+
+def alarm_types(count: int) -> list[str]:
+    return [f"alarm_{rank:03d}" for rank in range(count)]
 
 
 class Machine:
@@ -45,8 +46,17 @@ class Machine:
         self.noise_at(self.poisson(start, stop, 1 / rate))
 
     def noise_at(self, seconds: Floats) -> None:
-        """Events of Zipf-distributed types, with any probability."""
-        self.add(self.random.choice(NOISE_TYPES, len(seconds), p=_ZIPF).tolist(), seconds, (0.01, 1))
+        self.scatter(NOISE_TYPES, seconds, (0.01, 1))
+
+    def scatter(self, types: Sequence[str], seconds: Floats, probability: Bounds = CERTAIN) -> None:
+        """Unrelated events. The types follow Zipf's law, so the first is the commonest."""
+        weights = 1 / np.arange(1, len(types) + 1)
+        self.add(
+            self.random.choice(types, len(seconds), p=weights / weights.sum()).tolist(), seconds, probability
+        )
+
+    def pick(self, types: Sequence[str], count: int) -> list[str]:
+        return [types[rank] for rank in self.random.choice(len(types), count, replace=False)]
 
     def chain(self, steps: Steps, starts: Floats, gaps: Bounds = GAPS, probability: Bounds = SURE) -> None:
         """An occurrence of `steps` from each of `starts`."""
@@ -66,7 +76,7 @@ class Machine:
 
     def fault_steps(self, count: int = 3) -> list[str]:
         """Types that the noise has too."""
-        return [NOISE_TYPES[rank] for rank in self.random.choice(len(NOISE_TYPES), count, replace=False)]
+        return self.pick(NOISE_TYPES, count)
 
     def paced(self, start: float, stop: float, period: float) -> Floats:
         """Moments about `period` apart, give or take a third."""

@@ -11,10 +11,11 @@ import msgspec
 import numpy as np
 
 from pfse.chains import Chain, Nominee
-from stream_app.engine.analysers.alerts.lifecycle.incident import Figures, Incident
+from stream_app.engine.analysers.alerts.life import Life, Schedule
+from stream_app.engine.analysers.alerts.lifecycle.incident import AlertFigures, Incident
 from stream_app.engine.analysers.alerts.memory.history import Baseline
 from stream_app.engine.analysers.alerts.memory.routines import MOST_ROUTINES, Routine
-from stream_app.engine.analysers.alerts.state import Life, SavedAlerts, Schedule
+from stream_app.engine.analysers.alerts.state import SavedAlerts
 from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
 
@@ -90,7 +91,7 @@ def _incident(old: IncidentV1, end: int, reach: int, settings: Settings) -> Inci
     chain = Chain.of(old.name, reach // (len(old.name) - 1))
     pairs = dict.fromkeys(pair for form in (old.name, *old.forms) for pair in _pairs(form))
     sightings, gaps = _evidence(seen)
-    figures = Figures(
+    figures = AlertFigures(
         kind=record["kind"],
         id=record["id"],
         start=_time(record["window_start"]),

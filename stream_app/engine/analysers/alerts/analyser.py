@@ -10,40 +10,32 @@ Records depend on the windows and the saved state alone.
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Literal
 
 from pfse.chains import EventLog, Nominee, nominate
 from stream_app.engine.analysers.alerts.detection.breaks import find_breaks, is_broken
 from stream_app.engine.analysers.alerts.detection.detector import Detector
 from stream_app.engine.analysers.alerts.ignore import is_ignored
+from stream_app.engine.analysers.alerts.life import Schedule
 from stream_app.engine.analysers.alerts.lifecycle.incident import Incident
 from stream_app.engine.analysers.alerts.lifecycle.incidents import Incidents
 from stream_app.engine.analysers.alerts.lifecycle.report import report
-from stream_app.engine.analysers.alerts.memory.history import History
+from stream_app.engine.analysers.alerts.memory.history import LinkHistory
 from stream_app.engine.analysers.alerts.memory.recent import RecentEvents
 from stream_app.engine.analysers.alerts.memory.routines import Routines
-from stream_app.engine.analysers.alerts.state import SavedAlerts, Schedule, merge
+from stream_app.engine.analysers.alerts.state import SavedAlerts, merge
 from stream_app.engine.analysers.alerts.survey import Survey
+from stream_app.engine.analysers.alerts.view import highlights, nearest_misses
 from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
-from stream_app.engine.result import Highlight, Miss, SourceView
+from stream_app.engine.result import Miss, SourceView
 from stream_app.model.records import AlertRecord, Cause
-
-#: A review searches the log once this share of it is new, or after this many windows. A sparse source with
-#: a long log then costs little for each event.
-_NEW_SHARE, _OVERDUE = 1 / 16, 4
 
 #: The quick sweep looks at this many times `alert_count` of each type's latest events.
 _LATEST = 6
 
-#: A firing incident is counted this many times from one review to the next.
-_WATCHES = 3
-
 #: A source with no more events than this, and no link, has not had its warm-up.
 _FEW_EVENTS = 256
-
-MOST_MISSES = 16
 
 #: A link needs about this many hits to be learned.
 _FEWEST_HITS = 2.5
@@ -74,7 +66,7 @@ class Alerts(Analyser[SavedAlerts]):
         state = merge(saved, thresholds.window)
         self._life = state.life
         self._logs = {line: RecentEvents(thresholds.horizon, chunks) for line, chunks in state.logs.items()}
-        self.history = History(thresholds.horizon, state.baselines or ())
+        self.history = LinkHistory(thresholds.horizon, state.baselines or ())
         self.routines = Routines(state.routines or ())
         self.incidents = Incidents(config.descriptions, state.firing, state.past or ())
         self.misses: tuple[Miss, ...] = ()
@@ -82,16 +74,10 @@ class Alerts(Analyser[SavedAlerts]):
         self._changed = self._learned = False
 
     def in_warm_up(self, time: int) -> bool:
-        warm_up, window = self._thresholds.warm_up, self._thresholds.window
-        return warm_up > 0 and any(start - window <= time < start + warm_up for start in self._life.warm_ups)
+        return self._life.in_warm_up(time, self._thresholds)
 
     def update(self, window: Window, output: Output) -> None:
-        schedule = self._life.timelines.get(window.timeline) or self._begin(window)
-        times = window.events.times
-        if not schedule.pending and len(times) and times[-1] >= schedule.logged:
-            schedule.pending = self._changed = True
-        if window.first_arrival is not None and self._life.young:
-            self._warm_up_when_live(window, window.first_arrival)
+        schedule = self._schedule(window)
         review = window.end >= self._next_review(window.timeline, schedule)
         if review and self._log(window, schedule):
             output.records += self._search(window, schedule, review)
@@ -150,38 +136,23 @@ class Alerts(Analyser[SavedAlerts]):
         view.incidents = tuple(report(view.source, incident, descriptions) for incident in firing)
         view.warming, view.misses = self.in_warm_up(view.window_end or view.newest or 0), self.misses
         if firing or self.routines.all:
-            view.top = tuple(self._highlights())
+            view.top = tuple(highlights(firing, self.routines.all, self._config.settings.ignore))
 
-    def _highlights(self) -> Iterator[Highlight]:
-        for each in self.incidents.firing:
-            chain = each.chain
-            yield Highlight(
-                chain.episode, each.count, "incident", chain.together, each.usual, each.id, each.last
-            )
-        for routine in sorted(self.routines.all, key=lambda each: -each.count):
-            chain = routine.chain
-            ignored = is_ignored(chain.episode, self._config.settings.ignore)
-            status: Literal["ignored", "routine"] = "ignored" if ignored else "routine"
-            yield Highlight(chain.episode, routine.count, status, chain.together, routine.usual)
-
-    def _begin(self, window: Window) -> Schedule:
-        life = self._life
-        if not life.warm_ups or life.age < self._thresholds.warm_up:
-            life.warm_ups = [*life.warm_ups[:3], window.born]
-        start = min(max(window.born, window.start), window.end - 1)
-        life.timelines[window.timeline] = Schedule(start, start)
-        self._changed = True
-        return life.timelines[window.timeline]
-
-    def _warm_up_when_live(self, window: Window, first_arrival: int) -> None:
-        """A few old events that arrive just before a new source's live ones must not use up its warm-up."""
-        life = self._life
-        if self.history.baselines or sum(map(len, self._logs.values())) > _FEW_EVENTS:
-            life.young, self._changed = False, True
-        elif abs(window.end - first_arrival) <= self._thresholds.window:
-            if first_arrival - life.warm_ups[-1] > self._thresholds.review_every // _WATCHES:
-                life.warm_ups = [*life.warm_ups, first_arrival]
-            life.young, self._changed = False, True
+    def _schedule(self, window: Window) -> Schedule:
+        """The schedule of the window's timeline, after taking note of new events and of going live."""
+        life, times = self._life, window.events.times
+        schedule = life.timelines.get(window.timeline)
+        if schedule is None:
+            schedule, self._changed = life.begin(window, self._thresholds), True
+        if not schedule.pending and len(times) and times[-1] >= schedule.logged:
+            schedule.pending = self._changed = True
+        if life.young and window.first_arrival is not None:
+            if self.history.baselines or sum(map(len, self._logs.values())) > _FEW_EVENTS:
+                life.young, self._changed = False, True
+            elif abs(window.end - window.first_arrival) <= self._thresholds.window:
+                life.go_live(window.first_arrival, self._thresholds)
+                self._changed = True
+        return schedule
 
     def _next_review(self, timeline: int, schedule: Schedule) -> int:
         """The next in the regular series, or an earlier one at which an incident can resolve."""
@@ -208,10 +179,7 @@ class Alerts(Analyser[SavedAlerts]):
         schedule.logged, schedule.pending, self._changed = window.end, False, True
         if self._firing_on(window.timeline):
             return True
-        overdue = schedule.unsearched > 0 and window.end - schedule.searched >= _OVERDUE * length
-        return len(recent) >= 2 * _FEWEST_HITS and (
-            overdue or schedule.unsearched >= _NEW_SHARE * len(recent)
-        )
+        return len(recent) >= 2 * _FEWEST_HITS and schedule.is_search_due(len(recent), length)
 
     def _may_have_new_hit(self, window: Window) -> bool:
         """False for most windows of a sparse source, in which a new event has no other just before it."""
@@ -225,27 +193,26 @@ class Alerts(Analyser[SavedAlerts]):
         return bool(last - before <= reach or (before >= new_from and before - first <= reach))
 
     def _sweep(self, window: Window) -> Survey:
+        """The quick look: the window alone, at the fast scales."""
         thresholds, times = self._thresholds, window.events.times
         log = EventLog(window.events, max(window.start, min(window.born, window.end - 1)), window.end)
         new_from = window.start if window.previous_end is None else window.previous_end
         nominees: list[Nominee] = []
         if len(times) and times[-1] >= new_from and not self.in_warm_up(window.end - 1):
-            least = 0.7 * thresholds.query.min_count * thresholds.query.min_probability
+            latest = _LATEST * thresholds.query.min_count
             nominees = nominate(
-                log,
-                thresholds.fast_scales,
-                least,
-                new_from,
-                window.start,
-                _LATEST * thresholds.query.min_count,
+                log, thresholds.fast_scales, thresholds.least_hits, new_from, window.start, latest
             )
-        return Survey(window, log, nominees, thresholds, self._config.settings.ignore)
+        return self._survey(window, log, nominees)
+
+    def _survey(self, window: Window, log: EventLog, nominees: list[Nominee]) -> Survey:
+        return Survey(
+            window, log, nominees, self._thresholds, self._config.settings.ignore, self.routines.types
+        )
 
     def _detector(self, survey: Survey) -> Detector:
         is_muted = partial(self._is_muted, survey.window)
-        return Detector(
-            survey, self.history, self.routines, self.incidents, self.in_warm_up, is_muted, self._life.age
-        )
+        return Detector(survey, self.history, self.incidents, self.in_warm_up, is_muted, self._life.age)
 
     def _is_muted(self, window: Window, episode: Sequence[str]) -> bool:
         return self._muted(window, episode) is not None
@@ -256,21 +223,23 @@ class Alerts(Analyser[SavedAlerts]):
         return "accepted" if self._config.accepted.covers(window.fleet, window.source, episode) else None
 
     def _search(self, window: Window, schedule: Schedule, review: bool) -> Iterator[AlertRecord]:
+        """The thorough look: the recent log, at all scales."""
         thresholds = self._thresholds
         log = self._recent(window.timeline).log(window)
-        least = min(_FEWEST_HITS, 0.7 * thresholds.query.min_count * thresholds.query.min_probability)
+        least = min(_FEWEST_HITS, thresholds.least_hits)
         nominees = nominate(log, thresholds.scales, least, min(schedule.searched, window.start), window.start)
-        survey = Survey(window, log, nominees, thresholds, self._config.settings.ignore)
+        survey = self._survey(window, log, nominees)
         older, detector = list(self.incidents.firing), self._detector(survey)
         yield from detector.search(schedule.searched)
-        self._note(detector.misses)
+        self.misses = nearest_misses([*self.misses, *detector.misses], self.incidents.firing)
         yield from self._follow(survey, older, regrow=True)
         if review:
             yield from self._review(survey, schedule)
         self._changed = self._learned = True
 
     def _follow(self, survey: Survey, incidents: list[Incident], regrow: bool) -> Iterator[AlertRecord]:
-        every = self._thresholds.review_every // _WATCHES or 1
+        """Count firing incidents, rename them, and resolve the muted. `regrow` looks for further steps."""
+        every = self._thresholds.watch_every
         for incident in incidents:
             self._changed = True
             if cause := self._muted(survey.window, incident.chain.episode):
@@ -284,6 +253,7 @@ class Alerts(Analyser[SavedAlerts]):
                     yield record
 
     def _review(self, survey: Survey, schedule: Schedule) -> Iterator[AlertRecord]:
+        """Resolve what has stopped, open incidents for broken routines, and learn and forget."""
         window, age = survey.window, self._life.age
         for incident in self._firing_on(window.timeline):
             if is_broken(survey, incident, self.routines) if incident.routine else incident.goes_on(survey):
@@ -301,14 +271,3 @@ class Alerts(Analyser[SavedAlerts]):
         self.history.forget(age - self._thresholds.memory)
         self.incidents.forget(age - self._thresholds.memory)
         schedule.searched, schedule.unsearched = window.end, 0
-
-    def _note(self, misses: list[Miss]) -> None:
-        """Keep the nearest miss of each link, for the few nearest links that have not alerted since."""
-        alerted = {pair for incident in self.incidents.firing for pair in incident.pairs}
-        nearest = {
-            miss.link: miss for miss in sorted([*self.misses, *misses], key=lambda each: each.nearness)
-        }
-        kept = sorted(
-            (nearest[link] for link in nearest if link not in alerted), key=lambda each: each.nearness
-        )
-        self.misses = tuple(kept[::-1][:MOST_MISSES])

@@ -4,38 +4,11 @@ from collections.abc import Sequence
 
 import msgspec
 
+from stream_app.engine.analysers.alerts.life import Life
 from stream_app.engine.analysers.alerts.lifecycle.incident import Incident
 from stream_app.engine.analysers.alerts.memory.history import Baseline
-from stream_app.engine.analysers.alerts.memory.recent import Chunk
+from stream_app.engine.analysers.alerts.memory.recent import LogChunk
 from stream_app.engine.analysers.alerts.memory.routines import Routine
-
-
-class Schedule(msgspec.Struct, array_like=True, gc=False):
-    """Where one timeline stands.
-
-    Its events before `logged` are in the recent log, and `pending` says that later ones are waiting. The last
-    review that searched the log was at `searched`, and `unsearched` events have been logged since.
-    """
-
-    logged: int
-    searched: int
-    unsearched: int = 0
-    pending: bool = False
-
-
-class Life(msgspec.Struct, omit_defaults=True):
-    """`age` is how long the source has been heard from, which a silence hardly adds to.
-
-    `warm_ups` has the start of its warm-up, and a second one if its first events were wrongly dated. While
-    it is `young`, that can still turn out. Counts
-    are for a window of the length `window`.
-    """
-
-    window: int
-    age: int = 0
-    young: bool = True
-    warm_ups: list[int] = []
-    timelines: dict[int, Schedule] = {}
 
 
 class SavedAlerts(msgspec.Struct, omit_defaults=True):
@@ -46,8 +19,8 @@ class SavedAlerts(msgspec.Struct, omit_defaults=True):
     past: list[Incident] | None = None
     baselines: list[Baseline] | None = None
     routines: list[Routine] | None = None
-    logs: dict[int, list[Chunk]] = {}
-    chunks: dict[int, list[Chunk]] = {}
+    logs: dict[int, list[LogChunk]] = {}
+    chunks: dict[int, list[LogChunk]] = {}
 
 
 def merge(saved: Sequence[SavedAlerts], window: int) -> SavedAlerts:

@@ -1,40 +1,28 @@
 """One look at a source's events. Each link, chain and count is worked out when first asked for, and once."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from pfse import Found, Query
-from pfse.chains import (
-    Chain,
-    EventLog,
-    Growth,
-    Link,
-    Nominee,
-    confirm,
-    grow,
-    measure_chain,
-)
+from pfse.chains import Chain, EventLog, Growth, Link, Nominee, confirm, grow, measure_chain
 from stream_app.engine.analysers.alerts.ignore import has_ignored_type
 from stream_app.engine.analysers.alerts.thresholds import LINKED, AlertThresholds
 from stream_app.engine.analysers.window import Window
 
 
+@dataclass
 class Survey:
     """`log` ends with the window, and may begin well before it. `nominees` are those of the log."""
 
-    def __init__(
-        self,
-        window: Window,
-        log: EventLog,
-        nominees: list[Nominee],
-        thresholds: AlertThresholds,
-        ignore: tuple[str, ...],
-    ) -> None:
-        self.window, self.log, self.nominees, self.thresholds = window, log, nominees, thresholds
-        self._ignore = ignore
-        self._links: dict[tuple[str, str, int, int], Link] = {}
-        self._found: dict[tuple[Chain, int, int], Found] = {}
+    window: Window
+    log: EventLog
+    nominees: list[Nominee]
+    thresholds: AlertThresholds
+    ignore: tuple[str, ...]
+    routine_types: Set[str]
+    _links: dict[tuple[str, str, int, int], Link] = field(default_factory=dict, init=False)
+    _found: dict[tuple[Chain, int, int], Found] = field(default_factory=dict, init=False)
 
     def link(self, nominee: Nominee, start: int | None = None) -> Link:
         """The nominee, tested on the whole log or from `start` on."""
@@ -49,13 +37,13 @@ class Survey:
         return int(self.log.times[link.rows[0, 0]])
 
     def grow(self, seed: Link, start: int | None = None) -> Growth:
-        """The chain around a link. Ignored types stay out of it."""
+        """The chain around a link. Ignored types stay out of it, and those of routines join last."""
 
         def links_of(name: str) -> Iterator[Link]:
             links = (self.link(nominee, start) for nominee in self._by_type.get(name, ()))
             return (link for link in links if link.evidence >= LINKED)
 
-        return grow(self.log, seed, links_of, self.thresholds.most_steps)
+        return grow(self.log, seed, links_of, self.thresholds.most_steps, self.routine_types)
 
     def span(self, chain: Chain) -> int | None:
         """The `max_span` that the chain is counted with: the setting, unless it usually takes longer."""
@@ -81,7 +69,7 @@ class Survey:
     def _by_type(self) -> dict[str, list[Nominee]]:
         by_type: dict[str, list[Nominee]] = {}
         for nominee in self.nominees:
-            if not has_ignored_type(nominee.pair, self._ignore):
+            if not has_ignored_type(nominee.pair, self.ignore):
                 for name in nominee.pair:
                     by_type.setdefault(name, []).append(nominee)
         return by_type

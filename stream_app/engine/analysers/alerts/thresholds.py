@@ -14,11 +14,11 @@ from pfse.episodes.surprise import LEVEL
 from stream_app.settings import Settings
 from stream_app.settings.values import HOUR
 
-#: What a link needs to be a routine, and what a routine's bad runs need to be a break.
+#: What a link needs to be a routine.
 BEYOND_CHANCE = -math.log(LEVEL)
 
-#: What a chain needs to be surprising, on a source of up to `MANY_TYPES` types. More types have more pairs
-#: that can be lucky, so they need more.
+#: What a chain needs to be surprising, and a routine's bad runs to be a break. A source with more than
+#: `MANY_TYPES` types has more pairs that can be lucky, so its chains need more.
 SURPRISING, MANY_TYPES = 18.0, 40
 
 #: What a link needs to be a step of a chain, to be learned, or to keep its incident open.
@@ -59,14 +59,17 @@ class AlertThresholds:
     """What follows from the settings. Times are in nanoseconds.
 
     Each window is swept at the `fast_scales`, up to `fast_reach`. A review comes every `review_every`, and
-    sweeps the `horizon` at all `scales`.
-    `query` asks for Pr(count ≥ alert_count).
+    sweeps the `horizon` at all `scales`. A firing incident is counted every `watch_every`. `query` asks for
+    Pr(count ≥ alert_count), and a link with fewer expected hits than `least_hits` cannot meet it. `memory`
+    is `remember_for`.
     """
 
     query: Query
+    least_hits: float
     window: int
     warm_up: int
     review_every: int
+    watch_every: int
     horizon: int
     memory: int
     fast_reach: int
@@ -78,17 +81,20 @@ class AlertThresholds:
     def of(cls, settings: Settings) -> Self:
         window = settings.window
         usual = min(settings.max_span or max(window // 360, 1), window)
+        review_every = max(window // 4 // settings.every, 1) * settings.every
         return cls(
-            replace(settings.query(settings.window_budget), min_count=settings.alert_count),
-            window,
-            window if settings.warm_up is None else settings.warm_up,
-            max(window // 4 // settings.every, 1) * settings.every,
-            min(24 * window, 2**62),
-            5 * settings.forget_after if settings.remember_for is None else settings.remember_for,
-            usual,
-            time_scales(usual, usual),
-            time_scales(usual, max(window // 8, usual)),
-            settings.max_length or MOST_STEPS,
+            query=replace(settings.query(settings.window_budget), min_count=settings.alert_count),
+            least_hits=0.7 * settings.alert_count * settings.min_probability,
+            window=window,
+            warm_up=window if settings.warm_up is None else settings.warm_up,
+            review_every=review_every,
+            watch_every=max(review_every // 3, 1),
+            horizon=min(24 * window, 2**62),
+            memory=5 * settings.forget_after if settings.remember_for is None else settings.remember_for,
+            fast_reach=usual,
+            fast_scales=time_scales(usual, usual),
+            scales=time_scales(usual, max(window // 8, usual)),
+            most_steps=settings.max_length or MOST_STEPS,
         )
 
 

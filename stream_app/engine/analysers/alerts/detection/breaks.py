@@ -1,7 +1,7 @@
 """The two ways in which a routine can break: it loses a step, or it slows down.
 
 Each run of the routine is a trial, and a bad run is a hit, for the same bets as test a link. If a healthy run
-is slow one time in ten, then seven slow runs in a row are evidence enough. A cycle that stops altogether has
+is slow one time in ten, then eight slow runs in a row are evidence enough. A cycle that stops altogether has
 no runs, so the end of a shift raises nothing.
 """
 
@@ -14,10 +14,19 @@ from pfse.arrays import Bools
 from pfse.chains import Chain, Nominee, Occurrence, Pair, are_timers, best_run, occurrences
 from stream_app.engine.analysers.alerts.lifecycle.incident import Incident
 from stream_app.engine.analysers.alerts.lifecycle.incidents import Incidents
-from stream_app.engine.analysers.alerts.memory.routines import Routine, Routines, incomplete, patient
+from stream_app.engine.analysers.alerts.memory.routines import (
+    ENOUGH_RUNS,
+    Routine,
+    Routines,
+    incomplete,
+    patient,
+)
 from stream_app.engine.analysers.alerts.survey import Survey
-from stream_app.engine.analysers.alerts.thresholds import BEYOND_CHANCE, SOMETIMES
+from stream_app.engine.analysers.alerts.thresholds import SOMETIMES, SURPRISING
 from stream_app.model.records import AlertRecord
+
+#: Bad runs are taken to be this many times as common as they were before a break.
+_CAUTION = 1.5
 
 
 class _BadRuns(NamedTuple):
@@ -94,7 +103,7 @@ def _breaks(survey: Survey, routine: Routine, start: int) -> Iterator[_Break]:
         rest = routine.chain.without(name)
         partial = occurrences(log, patient(rest), start)
         # A single type is what noise is made of, so it has to be alone nearly always, and for longer.
-        share, least = (0.5, 0.0) if len(rest.episode) > 1 else (0.9, 1.0)
+        share, least = ((1 + chance) / 2, 0.0) if len(rest.episode) > 1 else (0.9, 1.0)
         bad = _bad_runs(survey, partial, incomplete(partial, runs), chance, share)
         if bad and bad.expected >= routine.usual * max(bad.windows, least) / 2:
             yield _Break("missing_step", rest, (rest.episode[0], name), bad)
@@ -107,13 +116,13 @@ def _bad_runs(
     if bad.sum() < survey.thresholds.query.min_count:
         return None
     evidence, stretch = best_run(bad, chance)
+    # The routine was measured on few runs. Those before the stretch may show that bad ones are commoner.
+    if stretch.start >= ENOUGH_RUNS and (before := _CAUTION * bad[: stretch.start].mean()) > chance:
+        chance = min(float(before), 1.0)
+        evidence, stretch = best_run(bad, chance)
     runs = runs[stretch]
     found = [run for run, is_bad in zip(runs, bad[stretch], strict=True) if is_bad]
-    if (
-        evidence < BEYOND_CHANCE
-        or len(found) < share * len(runs)
-        or found[-1].times[-1] < survey.window.start
-    ):
+    if evidence < SURPRISING or len(found) < share * len(runs) or found[-1].times[-1] < survey.window.start:
         return None
     windows = (runs[-1].times[0] - runs[0].times[0]) / survey.thresholds.window
     count = sum(run.probability for run in runs)

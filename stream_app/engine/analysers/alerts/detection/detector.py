@@ -16,8 +16,7 @@ from stream_app.engine.analysers.alerts.detection.news import (
 )
 from stream_app.engine.analysers.alerts.lifecycle.incident import Incident
 from stream_app.engine.analysers.alerts.lifecycle.incidents import Incidents
-from stream_app.engine.analysers.alerts.memory.history import History
-from stream_app.engine.analysers.alerts.memory.routines import Routines
+from stream_app.engine.analysers.alerts.memory.history import LinkHistory
 from stream_app.engine.analysers.alerts.survey import Survey
 from stream_app.engine.analysers.alerts.thresholds import LINKED, has_risen
 from stream_app.engine.result import Miss, Test
@@ -33,14 +32,13 @@ class Detector:
     def __init__(
         self,
         survey: Survey,
-        history: History,
-        routines: Routines,
+        history: LinkHistory,
         incidents: Incidents,
         in_warm_up: Callable[[int], bool],
         is_muted: Callable[[Sequence[str]], bool],
         age: int,
     ) -> None:
-        self._survey, self._history, self._routines, self._incidents = survey, history, routines, incidents
+        self._survey, self._history, self._incidents = survey, history, incidents
         self._in_warm_up, self._is_muted, self._age = in_warm_up, is_muted, age
         self._now = survey.window.end
         self._remembered = incidents.remembered()
@@ -56,13 +54,13 @@ class Detector:
         return False
 
     def search(self, new_from: int) -> Iterator[AlertRecord]:
-        """Judge the links that have had a hit since `new_from`, the strongest first."""
+        """Judge the links with a hit since `new_from`. One that fires absorbs the rest of its chain."""
         survey = self._survey
         nominees = [nominee for nominee in survey.nominees if nominee.newest >= new_from]
         self._learn_warm_up(nominees, new_from)
         self._follow(nominees)
         candidates = {each.link.pair: each for each in map(self._candidate, nominees) if each}
-        links = sorted((each.link for each in candidates.values()), key=lambda link: -link.evidence)
+        links = sorted((each.link for each in candidates.values()), key=self._rank)
         for incident in self._incidents.firing:
             if links and not incident.is_usual:
                 links = self._absorb(incident, links)
@@ -81,6 +79,10 @@ class Detector:
             if (owner is None or owner.is_usual) and (nominee.pair in noted or self._usual(nominee.pair)):
                 self._history.note(nominee, self._now, self._age)
 
+    def _rank(self, link: Link) -> tuple[int, float]:
+        """A fault is best named by the types that no routine has. Among equals, the strongest goes first."""
+        return len(self._survey.routine_types & set(link.pair)), -link.evidence
+
     def _usual(self, pair: Pair) -> float:
         return self._history.usual(pair, self._now)
 
@@ -97,7 +99,7 @@ class Detector:
             times = survey.log.times[link.rows[:, 0]]
             if link.evidence >= LINKED and self._in_warm_up(int(times[:_WARM_UP_HITS][-1])):
                 covered = np.clip(times[-1] - times[0], length / 3, length) if len(times) > 4 else length
-                self._history.learn(nominee, nominee.excess * length / float(covered), self._now, self._age)
+                self._learn(nominee, nominee.excess * length / float(covered))
 
     def _follow(self, nominees: list[Nominee]) -> None:
         """An incident moves to the timeline on which its links go on, and notes how high they get."""
@@ -130,6 +132,7 @@ class Detector:
         return Candidate(link, start, known=returning or usual > 0)
 
     def _absorb(self, incident: Incident, links: list[Link]) -> list[Link]:
+        """Give the incident the links that rest on its events, and return the others."""
         left = self._incidents.absorb(self._survey, incident, links)
         for pair in incident.pairs:
             if self._owners.get(pair) is not incident:
@@ -138,31 +141,32 @@ class Detector:
         return left
 
     def _raise(self, candidate: Candidate) -> AlertRecord | None:
+        """Open an incident if the candidate's chain is news, and otherwise note why it is not."""
         survey, link = self._survey, candidate.link
         if self._in_warm_up(self._now - 1):
             return None
         if not is_promising(survey, link):
             self._miss(link, _chain_of(link), "surprising" if has_enough_hits(survey, link) else "frequent")
             return None
-        past = Past(lambda pair: self._usual(pair) > 0, self._in_warm_up, self._routines.types)
+        past = Past(lambda pair: self._usual(pair) > 0, self._in_warm_up)
         judgement = judge(survey, candidate, past)
         if self._is_muted(judgement.whole.episode):
             return None
         if judgement.failed is None:
             return self._open(candidate, judgement)
         self._miss(link, judgement.whole, judgement.failed)
-        if judgement.failed == "not timers" or (
-            judgement.failed == "not routine" and self._in_warm_up(survey.onset(link))
-        ):
-            # Neither will ever be news at this rate. Timers can be in step at every tick.
+        # Neither timers nor what began in the warm-up will ever be news at this rate.
+        if judgement.failed == "not timers":
+            # They can be in step at every tick.
             ticks = survey.log.rows(link.first, link.floor)
-            level = link.level(survey.log, survey.window.start)
-            if judgement.failed == "not timers":
-                level = float(
-                    survey.log.probabilities[ticks[survey.log.times[ticks] >= survey.window.start]].sum()
-                )
-            self._history.learn(link.nominee, level, self._now, self._age)
+            ticks = ticks[survey.log.times[ticks] >= survey.window.start]
+            self._learn(link.nominee, float(survey.log.probabilities[ticks].sum()))
+        elif judgement.failed == "not routine" and self._in_warm_up(survey.onset(link)):
+            self._learn(link.nominee, link.level(survey.log, survey.window.start))
         return None
+
+    def _learn(self, nominee: Nominee, level: float) -> None:
+        self._history.learn(nominee, level, self._now, self._age)
 
     def _miss(self, link: Link, chain: Chain, failed: Test) -> None:
         figures = len(link.rows), link.chance, math.exp(-link.evidence), self._survey.onset(link), self._now
@@ -198,7 +202,7 @@ class Detector:
         self._remembered = self._incidents.remembered()
         if incident.is_usual:
             for link in incident.links:
-                self._history.learn(link, link.excess, self._now, self._age)
+                self._learn(link, link.excess)
         return record
 
 

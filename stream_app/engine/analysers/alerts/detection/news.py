@@ -11,7 +11,7 @@
 """
 
 import math
-from collections.abc import Callable, Set
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +64,6 @@ class Past(NamedTuple):
 
     is_usual: Callable[[Pair], bool]
     in_warm_up: Callable[[int], bool]
-    routine_types: Set[str]
 
 
 def judge(survey: Survey, candidate: Candidate, past: Past) -> Judgement:
@@ -146,7 +145,7 @@ def _is_new(survey: Survey, chain: Chain, seed: Link, past: Past) -> bool:
         return True
     start = max(start, survey.window.born)
     before, since, first_seen = (times - start) * 1.0, (times[-1] - times) * 1.0, FIRST_SEEN
-    for name in sorted(past.routine_types & set(chain.episode)):
+    for name in sorted(survey.routine_types & set(chain.episode)):
         ticks = log.times[log.rows(name, chain.floor)]
         passed = ticks.searchsorted(times) - ticks.searchsorted(start)
         if passed[0] >= _RUNNING or passed[-1] - passed[0] > RISE * len(times):

@@ -17,11 +17,11 @@ from stream_app.engine.analysers.alerts.thresholds import (
 )
 from stream_app.engine.analysers.window import Window
 
-Reason = Literal["new", "rate", "missing_step", "slower"]
+AlertReason = Literal["new", "rate", "missing_step", "slower"]
 Kind = Literal["alert.firing", "alert.recurred", "alert.updated", "alert.resolved"]
 
 #: One occurrence, as the type, time and probability of each event.
-Sighting = list[tuple[str, int, float]]
+OccurrenceRows = list[tuple[str, int, float]]
 
 #: An incident is followed by this many of its links, those that joined first.
 _FOLLOWED = 16
@@ -30,7 +30,7 @@ _FOLLOWED = 16
 _MISSED = 12
 
 
-class Figures(msgspec.Struct, omit_defaults=True, kw_only=True):
+class AlertFigures(msgspec.Struct, omit_defaults=True, kw_only=True):
     """The numbers of an incident's chain in [start, end), as its newest record gave them under `id`."""
 
     kind: Kind
@@ -44,7 +44,7 @@ class Figures(msgspec.Struct, omit_defaults=True, kw_only=True):
     p_value: float
     probability_error: float = 0.0
     count_error: float = 0.0
-    sightings: list[Sighting] = []
+    sightings: list[OccurrenceRows] = []
     gaps: list[int] = []
 
 
@@ -52,7 +52,7 @@ class Incident(msgspec.Struct, omit_defaults=True, kw_only=True):
     """A fault that is firing, or one that has resolved and is remembered."""
 
     id: str
-    reason: Reason
+    reason: AlertReason
     #: Its name, which is the fullest form that has been frequent, and the fullest form that is known.
     chain: Chain
     whole: Chain
@@ -84,9 +84,9 @@ class Incident(msgspec.Struct, omit_defaults=True, kw_only=True):
     #: The source's age when it resolved.
     ended: int = 0
     #: Its latest occurrences and their typical gaps.
-    sightings: list[Sighting] = []
+    sightings: list[OccurrenceRows] = []
     gaps: list[int] = []
-    figures: Figures | None = None
+    figures: AlertFigures | None = None
 
     @property
     def pairs(self) -> set[Pair]:

@@ -3,7 +3,7 @@
 import math
 from typing import Any, cast
 
-from stream_app.engine.analysers.alerts.lifecycle.incident import Figures, Incident, Kind
+from stream_app.engine.analysers.alerts.lifecycle.incident import AlertFigures, Incident, Kind
 from stream_app.engine.analysers.alerts.survey import Survey
 from stream_app.model.records import KINDS, AlertRecord, AlertResolved, Cause, OccurrenceEvent, timestamp
 from stream_app.model.text import Descriptions, chain_text, duration_text, name_text, type_text
@@ -12,9 +12,9 @@ from stream_app.settings.values import SECOND
 
 def take_figures(
     survey: Survey, incident: Incident, kind: Kind, start: int, evidence: float, chance_share: float
-) -> Figures:
+) -> AlertFigures:
     found = survey.found(incident.chain, start)
-    return Figures(
+    return AlertFigures(
         kind=kind,
         id=survey.window.id(kind, incident.id),
         start=start,
@@ -65,16 +65,16 @@ _STOPPED = {
 }
 
 
-def _figures(incident: Incident) -> Figures:
+def _figures(incident: Incident) -> AlertFigures:
     assert incident.figures is not None
     return incident.figures
 
 
-def _times(figures: Figures) -> str:
+def _times(figures: AlertFigures) -> str:
     return f"{about(figures.count)} times in the last {duration_text(figures.end - figures.start)}"
 
 
-def _news(incident: Incident, figures: Figures, descriptions: Descriptions) -> str:
+def _news(incident: Incident, figures: AlertFigures, descriptions: Descriptions) -> str:
     chain, routine = incident.chain, incident.routine
     name = chain_text(chain.episode, chain.together, descriptions)
     again = " again" * (figures.kind == "alert.recurred")
@@ -92,7 +92,7 @@ def _news(incident: Incident, figures: Figures, descriptions: Descriptions) -> s
     return f"{name} {'is back: it ' if again else ''}{occurred} {_times(figures)}, against {against}"
 
 
-def _fields(source: str, incident: Incident, figures: Figures, summary: str) -> dict[str, Any]:
+def _fields(source: str, incident: Incident, figures: AlertFigures, summary: str) -> dict[str, Any]:
     chain = incident.chain
     return {
         "id": figures.id,

@@ -34,7 +34,7 @@ class Baseline(msgspec.Struct, array_like=True, gc=False):
     seen: int
 
 
-class History:
+class LinkHistory:
     """`delay` is how long a level waits before it counts as usual."""
 
     __slots__ = ("_delay", "baselines")

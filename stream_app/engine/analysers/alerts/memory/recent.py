@@ -23,7 +23,7 @@ MOST_EVENTS = 4096
 _NEW_SHARE = 1 / 16
 
 
-class Chunk(msgspec.Struct, array_like=True, gc=False):
+class LogChunk(msgspec.Struct, array_like=True, gc=False):
     """The events in [start, end), as the bytes of their columns. `complete_from` is as in `EventLog`."""
 
     start: int
@@ -39,7 +39,7 @@ class Chunk(msgspec.Struct, array_like=True, gc=False):
 
 
 #: A chunk, and how many of its events count.
-_Part = tuple[Chunk, int]
+_ChunkHead = tuple[LogChunk, int]
 
 
 class RecentEvents:
@@ -47,12 +47,12 @@ class RecentEvents:
 
     __slots__ = ("_horizon", "chunks", "unsaved")
 
-    def __init__(self, horizon: int, saved: Iterable[Chunk] = ()) -> None:
+    def __init__(self, horizon: int, saved: Iterable[LogChunk] = ()) -> None:
         self._horizon = horizon
-        self.chunks: list[Chunk] = []
+        self.chunks: list[LogChunk] = []
         for chunk in saved:
             self._append(chunk)
-        self.unsaved: list[Chunk] | None = []
+        self.unsaved: list[LogChunk] | None = []
 
     def __len__(self) -> int:
         return sum(map(len, self.chunks))
@@ -77,14 +77,14 @@ class RecentEvents:
         events, parts = window.events, self._parts(window.start)
         if parts or start > window.start:
             columns = events.codes.tobytes(), events.times.tobytes(), events.probabilities.tobytes()
-            events = _join([*parts, (Chunk(0, 0, list(events.names), *columns), len(events))], start)
+            events = _join([*parts, (LogChunk(0, 0, list(events.names), *columns), len(events))], start)
         cuts = self.chunks[0].complete_from if self.chunks else {}
         known = set(events.names) if cuts else ()
         complete_from = {name: min(time, window.start) for name, time in cuts.items() if name in known}
         start = max(start, self.chunks[0].start) if self.chunks else window.start
         return EventLog(events, min(start, window.start), window.end, complete_from)
 
-    def _parts(self, before: int) -> list[_Part]:
+    def _parts(self, before: int) -> list[_ChunkHead]:
         """Where chunks overlap, as they do after a timeline has gone back, the later one counts."""
         parts = []
         for chunk in reversed(self.chunks):
@@ -92,7 +92,7 @@ class RecentEvents:
             before = min(before, chunk.start)
         return parts[::-1]
 
-    def _append(self, chunk: Chunk) -> None:
+    def _append(self, chunk: LogChunk) -> None:
         self.chunks.append(chunk)
         first, new = self.chunks[0], sum(map(len, self.chunks[1:]))
         if len(first) <= MOST_EVENTS and new <= max(_NEW_SHARE * len(first), 16):
@@ -104,7 +104,7 @@ class RecentEvents:
         self.chunks = [_chunk(events, keep, start, chunk.end, cuts)]
 
 
-def _join(parts: list[_Part], start: int) -> Events:
+def _join(parts: list[_ChunkHead], start: int) -> Events:
     """The parts' events from `start` on."""
     # As bytes, because a sparse source has several parts of a few events, which cost NumPy as much as many.
     spelled = [name for chunk, _ in parts for name in chunk.names]
@@ -142,7 +142,7 @@ def _thin(events: Events) -> tuple[slice | Bools, dict[str, int]]:
     return keep, {events.names[code]: time for code, time in zip(cut.tolist(), firsts.tolist(), strict=True)}
 
 
-def _chunk(events: Events, rows: slice | Bools, start: int, end: int, cuts: dict[str, int]) -> Chunk:
+def _chunk(events: Events, rows: slice | Bools, start: int, end: int, cuts: dict[str, int]) -> LogChunk:
     codes = events.codes[rows].tolist()
     used = {code: place for place, code in enumerate(sorted(set(codes)))}
     names, code_bytes = (
@@ -150,4 +150,4 @@ def _chunk(events: Events, rows: slice | Bools, start: int, end: int, cuts: dict
         array("i", map(used.__getitem__, codes)).tobytes(),
     )
     time_bytes, probability_bytes = events.times[rows].tobytes(), events.probabilities[rows].tobytes()
-    return Chunk(start, end, names, code_bytes, time_bytes, probability_bytes, cuts)
+    return LogChunk(start, end, names, code_bytes, time_bytes, probability_bytes, cuts)
