@@ -73,3 +73,41 @@ def test_an_empty_input_is_no_error():
     result = pfse("replay", "-", stdin="")
     assert (result.exit_code, result.stdout) == (0, "")
     assert "0 read" in result.stderr
+
+
+@pytest.fixture
+def feed(tmp_path):
+    path = tmp_path / "feed.jsonl"
+    path.write_text(lines_of(EVENTS))
+    return path
+
+
+def test_only_prints_the_topics_and_kinds_that_it_names(feed):
+    everything = pfse("replay", feed, "--warm-up", 0)
+    some = pfse("replay", feed, "--warm-up", 0, "--only", "problems", "--only", "alert.firing")
+    wanted = [r for r in json_lines(everything.stdout) if r["kind"].startswith(("problem.", "alert.firing"))]
+    assert json_lines(some.stdout) == wanted
+    assert {"problem.opened", "alert.firing"} <= {record["kind"] for record in wanted}
+    assert some.stderr == everything.stderr
+    wrong = pfse("replay", feed, "--only", "alarms")
+    assert (wrong.exit_code, "unknown kind 'alarms'; give one of episodes" in wrong.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ((), "The chains that were found are routines, such as A (Door open) → B → C."),
+        (("--warm-up", 86400), "The input ends within the warm_up of 1d,"),
+        (("--warm-up", 0, "--alert-count", 100), 'A (Door open) → B on pump fails the test "frequent"'),
+    ],
+)
+def test_a_replay_with_no_alert_says_why(feed, options, reason):
+    table = feed.with_name("codes.csv")
+    table.write_text("code,Description\nA,Door open\n")
+    summary = pfse("replay", feed, "--dimension", table, *options).stderr
+    assert reason in summary.partition("Nearest misses:")[2], summary
+
+
+def test_the_report_never_overwrites_the_input(feed):
+    assert pfse("replay", feed, "--report", feed).exit_code == 2
+    assert feed.read_text() == lines_of(EVENTS)

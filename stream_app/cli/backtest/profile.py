@@ -71,13 +71,13 @@ class FeedProfile:
             share = f"the busiest, {busiest}, has {most / len(times):.0%} of all"
             yield "Sources", f"The median source has {counted(median, 'event')}, and {share}", False
         mean = self._probability_sum / len(times)
-        doubt = f"{self.uncertain / len(times):.0%} of the events are uncertain, and the mean is {mean:.2f}"
+        doubt = f"{self.uncertain / len(times):.0%} of the events are uncertain, with a mean of {mean:.2f}"
         yield "Probabilities", doubt if self.uncertain else "Every event is certain", False
         unit = next(
             u for u in (DAY, HOUR, MINUTE, SECOND, 10**6, 10**3, 1) if not ((times - times[0]) % u).any()
         )
         tied = counts.tied / counts.accepted
-        ties = f"{tied:.1%} of the events have the same time as another of their source, so no order"
+        ties = f"{tied:.1%} of the events share a time with another of their source, and so have no order"
         yield "Timestamps", f"In steps of {duration_text(unit)}" + f". {ties}" * (tied > 0), tied > 0.2
         inside = times[(times >= start) & (times <= end)]
         if len(inside) > 1:

@@ -25,10 +25,11 @@ from stream_app.engine.result import Highlight
 from stream_app.model.records import ProblemRecord, timestamp
 from stream_app.model.text import Descriptions, chain_text, duration_text, type_text
 from stream_app.settings import Settings
-from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
+from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND, format_duration
 
 _BARS = 120
 _TICKS = 6
+_THINNEST = 0.4
 _STEPS = [
     *(n * unit for unit in (SECOND, MINUTE) for n in (1, 5, 15, 30)),
     *(n * HOUR for n in (1, 2, 3, 6, 12)),
@@ -45,6 +46,11 @@ class Axis:
     def place(self, time: int | str) -> float:
         at = nanoseconds(time) if isinstance(time, str) else time
         return round(min(max(100 * (at - self.start) / (self.end - self.start), 0), 100), 2)
+
+    def bar(self, start: int | str, end: int | str) -> dict[str, str]:
+        """The attributes of a rectangle from `start` to `end`, wide enough to be seen."""
+        left = min(self.place(start), 100 - _THINNEST)
+        return {"x": f"{left}%", "width": f"{max(self.place(end) - left, _THINNEST):.2f}%"}
 
     def ticks(self) -> list[tuple[float, str]]:
         step = next(step for step in _STEPS if step * _TICKS >= self.end - self.start)
@@ -137,8 +143,8 @@ def _settings(settings: Settings) -> dict[str, str]:
     }
     others = ("alert_count", "min_probability", "level")
     return {
-        **{name: duration_text(length) for name, length in lengths.items() if length is not None},
-        **({"debounce": duration_text(settings.debounce)} if settings.debounce else {}),
+        **{name: format_duration(length) for name, length in lengths.items() if length is not None},
+        **({"debounce": format_duration(settings.debounce)} if settings.debounce else {}),
         **{name: str(value) for name in others if (value := getattr(settings, name)) is not None},
         **({"ignore": ", ".join(settings.ignore)} if settings.ignore else {}),
     }

@@ -7,11 +7,13 @@ from datetime import datetime
 from typing import NamedTuple
 
 from stream_app.engine.result import EventCounts, ForecastScore, Miss, SourceView, StepResult
+from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import (
     AlertFiring,
     AlertRecord,
     EventRejected,
     ForecastClosed,
+    ProblemClosed,
     ProblemRecord,
     Record,
     WindowMined,
@@ -53,6 +55,8 @@ class Backtest:
     last_end: str = ""
     views: dict[str, SourceView] = field(default_factory=dict)
     problems: dict[str, Story] = field(default_factory=dict)
+    #: How each problem stood at the end, which can be much later than its newest record.
+    statuses: dict[str, ProblemStatus | None] = field(default_factory=dict)
     alerts: dict[str, AlertRecord] = field(default_factory=dict)
     rejected_examples: dict[str, EventRejected] = field(default_factory=dict)
     #: The scores of the rules, by chain and target: over the whole file, and since each rule's `scored_from`.
@@ -80,6 +84,13 @@ class Backtest:
         if not self.last_end:
             return 0
         return nanoseconds(self.last_end) - nanoseconds(self.first_end) + self.settings.every
+
+    def extent_of(self, newest: ProblemRecord) -> tuple[int, int]:
+        """A problem's first occurrence, and its last one before it closed or the input ended."""
+        status = self.statuses.get(newest.problem)
+        if status is None or isinstance(newest, ProblemClosed):
+            return nanoseconds(newest.first_occurrence), nanoseconds(newest.last_occurrence)
+        return status.first_occurrence, status.last_occurrence
 
     def nearest_misses(self) -> list[SharedMiss]:
         """One for each chain, the nearest first. A piece of what did alert on its source is no miss."""

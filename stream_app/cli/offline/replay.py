@@ -43,6 +43,9 @@ from stream_app.settings import (
     WindowSettings,
 )
 
+#: More records than anyone reads in a terminal.
+_READABLE = 200
+
 
 @click.command()
 @files_argument
@@ -69,11 +72,15 @@ def command(files: tuple[Path, ...], only: tuple[str, ...], report: Path | None,
     with ThreadPoolExecutor(settings.thread_count) as pool:
         engine = Engine(settings, load_dimension(settings), pool if settings.thread_count > 1 else None)
         steps = _from_stdin(engine, seen) if piped else _from_files(files, engine, backtest, seen)
-        for step in map(FleetStage(engine.config).follow, steps):
+        fleets = FleetStage(engine.config)
+        for step in map(fleets.follow, steps):
             backtest.add(step)
             _print([record for record in step.records if record.kind in wanted], carry_on=bool(report))
+    backtest.statuses = fleets.take_statuses()
     for line in (*summary(backtest, engine.config.descriptions), *_idle_ignores(engine.config, profile)):
         say(line)
+    if not only and sys.stdout.isatty() and backtest.kinds.total() > _READABLE:
+        say("To print only what a person would be told, add --only problems.")
     if piped and backtest.counts.rejected["malformed"] and not backtest.counts.accepted:
         say("Standard input must be JSON Lines. Give a CSV or gzipped file by its name.")
     if report:
