@@ -22,6 +22,8 @@ def test_a_planted_chain_emerges_and_alerts_in_the_terminal_and_on_the_page(tmp_
         source, chain = told(r"planted +(\S+) +(.*)\n").groups()
         told(f"emerged +{source} +{chain}\n")
         told(f"(FIRING|updated) +{source} +{chain}\n")
+        spreading = told(r"planted +8 fans +(.*)\n")[1]
+        told(f"updated +2 fans +{spreading}\n")
         state = json.loads(get(port, "/state.json"))
         metrics = get(port, "/metrics")
         demo.send_signal(signal.SIGINT)
@@ -31,13 +33,14 @@ def test_a_planted_chain_emerges_and_alerts_in_the_terminal_and_on_the_page(tmp_
     assert (source, chain) in [
         (record["source"], " → ".join(record["episode"])) for record in state["firing"]
     ]
+    assert state["problems"][0]["source_count"] > 1
     assert "load-weld+-[inspect]-unload" in [record["pattern"] for record in state["patterns"]]
     assert f'episode="{chain}"' in metrics
     text = log.read_text()
     assert re.search(r"emerged +robot-cell +load → weld → unload\n", text)
     assert re.search(r"rule +robot-cell +load-weld: bay\(x\) = bay\(y\)\n", text)
-    assert text.count("FIRING") <= text.count("planted")
-    assert len(text.splitlines()) < 40
+    assert text.count("FIRING") + text.count("PROBLEM") <= text.count("planted")
+    assert len(text.splitlines()) < 60
     assert "\x1b" not in text
     assert "Traceback" not in text
     assert [path.name for path in tmp_path.iterdir()] == ["demo.log"]

@@ -1,7 +1,8 @@
 """The demo's story, a line for each turn: what the simulator plants, and what the engine makes of it.
 
-Every alert is told. Of the hundreds of episodes that emerge, only the planted ones are, and of the robot
-cell's plans only the pattern that covers nearly all and what stays the same in it.
+Every alert of the plant is told, and for the fans the one problem that their alerts add up to. Of the
+hundreds of episodes that emerge, only the planted ones are told. Of the robot cell's plans, only the pattern
+that covers nearly all is, with what stays the same in it.
 """
 
 from typing import NamedTuple
@@ -19,12 +20,21 @@ from stream_app.model.records import (
     EpisodeEmerged,
     PlanPattern,
     PlanRule,
+    ProblemOpened,
+    ProblemRecord,
     WindowRecord,
     timestamp,
 )
 
 _NEARLY_ALL = 0.9
-_COLOURS = {"FIRING": "red", "updated": "yellow", "resolved": "green", "planted": "magenta"}
+_COLOURS = {
+    "FIRING": "red",
+    "PROBLEM": "red",
+    "updated": "yellow",
+    "resolved": "green",
+    "closed": "green",
+    "planted": "magenta",
+}
 
 
 class _Line(NamedTuple):
@@ -33,6 +43,14 @@ class _Line(NamedTuple):
     source: str
     subject: str
     note: str = ""
+
+
+def _problem_line(record: ProblemRecord) -> _Line:
+    where = record.sources[0] if record.source_count == 1 else f"{record.source_count} fans"
+    if isinstance(record, ProblemOpened):
+        note = "a person is told once, however many fans it reaches"
+        return _Line(record.window_end, "PROBLEM", where, chain(record.episode), note)
+    return _Line(record.window_end, record.kind.removeprefix("problem."), where, chain(record.episode))
 
 
 class Narrator:
@@ -44,13 +62,17 @@ class Narrator:
         lines = []
         for fault in scene.begun:
             self._planted[fault.source] = fault.episode
-            note = "a fault: once a minute for an hour, among the noise"
+            how = "it reaches another fan every 5 minutes" if scene.spreads else "once a minute for an hour"
+            note = f"a fault among the noise: {how}"
             lines.append(_Line(timestamp(fault.start), "planted", fault.source, chain(fault.episode), note))
         for record in step.records:
-            if isinstance(record, WindowRecord) and (told := self._describe(record, scene)):
+            if scene.spreads:
+                if isinstance(record, ProblemRecord):
+                    lines.append(_problem_line(record))
+            elif isinstance(record, WindowRecord) and (told := self._describe(record, scene)):
                 lines.append(_Line(record.window_end, told[0], record.source, *told[1:]))
         for time, what, source, subject, note in sorted(lines, key=lambda line: line.time):
-            label = click.style(f"{what:<8}", fg=_COLOURS.get(what, "cyan"), bold=what == "FIRING")
+            label = click.style(f"{what:<8}", fg=_COLOURS.get(what, "cyan"), bold=what.isupper())
             click.echo(f"{time[11:16]}  {label}  {source:<12}  {subject}")
             if note:
                 click.secho(f"{'':<31}{note}", dim=True)

@@ -6,6 +6,7 @@ from pfse.episodes.results import Episode
 from pfse.plans import Dimension
 from pfse.synthetic import planbase, plant
 from pfse.synthetic.feed import Fault, Feed
+from stream_app.cli.service.demo.fans import fans
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import catch_up
 from stream_app.engine.result import StepResult
@@ -17,13 +18,15 @@ from stream_app.settings import Settings
 class Scene:
     """`cycle` is a normal chain of the feed that is worth showing when it emerges.
 
-    `begun` holds the faults that began in the last `advance`.
+    `spreads` says that its faults reach many sources. `begun` holds those that began in the last `advance`.
     """
 
-    def __init__(self, engine: Engine, hours: Iterator[Feed], cycle: Episode = ()) -> None:
+    def __init__(
+        self, engine: Engine, hours: Iterator[Feed], cycle: Episode = (), spreads: bool = False
+    ) -> None:
         self.engine = engine
         self.fleet = FleetStage(engine.config)
-        self.cycle = cycle
+        self.cycle, self.spreads = cycle, spreads
         self.begun: list[Fault] = []
         self._hours = hours
         self._events = Batch.empty()
@@ -46,7 +49,7 @@ class Scene:
 
 
 def scenes(seed: int, start: int) -> list[Scene]:
-    """The plant, and a robot cell that is mined by kind of station and for plans."""
+    """The plant, a robot cell that is mined by kind of station and for plans, and a fleet of fans."""
     # Half the usual number of windows, so that a small machine keeps up with the speed.
     usual = {"every": "2m"}
     by_kind = Settings.model_validate(usual | {"dimension": "built-in", "level": "kind", "plans": True})
@@ -57,4 +60,5 @@ def scenes(seed: int, start: int) -> list[Scene]:
             planbase.workshop(seed, start),
             cycle=("load", "weld", "unload"),
         ),
+        Scene(Engine(Settings.model_validate(usual)), fans(seed, start), spreads=True),
     ]
