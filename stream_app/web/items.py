@@ -1,22 +1,29 @@
 """Problems, incidents, sources and forecasts as the page draws them. `steps` is a chain, ready to read."""
 
+import heapq
 import shlex
 from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from stream_app.engine.result import Highlight, SourceView
+from stream_app.engine.result import ForecastScore, Highlight, SourceView
 from stream_app.model.acceptances import Acceptance
 from stream_app.model.problems import ProblemStatus, SourceStatus
 from stream_app.model.records import AlertRecord, ForecastRecord, PlanPattern, timestamp
 from stream_app.model.text import Descriptions, steps_of, type_text
 from stream_app.settings import KafkaSettings
+from stream_app.settings.forecasts import SavedRule
 from stream_app.telemetry.intake import Drop
 from stream_app.web.knowledge import Knowledge
-from stream_app.web.paging import Json
+from stream_app.web.paging import Json, by_name
 
 #: How many sources a problem's card names, and how many chains a source's row.
 _NAMED, _HIGHLIGHTS = 5, 3
+
+
+def by_activity(part: SourceStatus) -> tuple[object, ...]:
+    """Sorts the sources of a problem: first those on which it goes on."""
+    return not part.active, by_name(part.source)
 
 
 class Items:
@@ -34,16 +41,18 @@ class Items:
         record = status.record
         return self._record(record, record.episode, record.together) | {
             "state": status.state,
+            "subsided": self._knowledge.has_subsided(status),
             "backlog": status.state == "open" and not status.paging,
             "as_of": timestamp(status.as_of),
+            "outdated": self._knowledge.monitor.clock() - status.as_of > self._settings.window // 2,
             "expected_count": status.count,
             "usual_count": status.usual,
             "direction": self._direction(status),
             "peak": {"time": timestamp(status.peak.time), "count": status.peak.count},
             "levels": [(level.time // 10**6, round(level.count, 3)) for level in status.levels],
             "first_occurrence": timestamp(status.first_occurrence),
-            "last_occurrence": timestamp(status.last_occurrence),
-            "sources": [part.source for part in status.sources[:_NAMED]],
+            "last_occurrence": timestamp(self._last_occurrence(status)),
+            "sources": [part.source for part in heapq.nsmallest(_NAMED, status.sources, key=by_activity)],
             "source_count": status.source_count,
             "active_count": status.active_count,
             "recurrences": status.recurrences,
@@ -55,23 +64,14 @@ class Items:
 
     def incident(self, record: AlertRecord) -> Json:
         """`now` has its present figures, if this worker holds its source or its problem lists it."""
-        status, view = self._knowledge.problem_of.get(record.incident), self._knowledge.view(record.source)
-        figures = [
-            *(
-                (h.expected_count, h.last_occurrence)
-                for h in (view.top if view else ())
-                if h.incident == record.incident
-            ),
-            *(
-                (p.count, p.last_occurrence)
-                for p in (status.sources if status else ())
-                if p.incident == record.incident
-            ),
-        ]
-        count, last = figures[0] if figures else (None, None)
+        status, now = self._knowledge.problem_of.get(record.incident), None
+        if (own := self._knowledge.highlight(record.source, record.incident)) and own.last_occurrence:
+            now = {"count": own.expected_count, "last_occurrence": timestamp(own.last_occurrence)}
+        elif status:
+            now = next(self.part(part) for part in status.sources if part.incident == record.incident)
         return self._record(record, record.episode, record.together) | {
             "problem": status and status.record.problem,
-            "now": None if last is None else {"count": count, "last_occurrence": timestamp(last)},
+            "now": now,
         }
 
     def source(self, name: str) -> Json:
@@ -93,6 +93,15 @@ class Items:
     def forecast(self, record: ForecastRecord) -> Json:
         target = type_text(record.target, self._descriptions)
         return self._record(record, record.episode, record.together) | {"target": target}
+
+    def score(self, rule: SavedRule, score: ForecastScore) -> Json:
+        return {
+            "steps": self.steps(rule.episode, rule.together),
+            "target": type_text(rule.target, self._descriptions),
+            "hits": score.hits,
+            "misses": score.misses,
+            "precision": score.precision,
+        }
 
     def pattern(self, record: PlanPattern) -> Json:
         return {
@@ -123,6 +132,11 @@ class Items:
     def _record(self, record: object, episode: Sequence[str], together: Sequence[Sequence[str]]) -> Json:
         fields: Json = msgspec.to_builtins(record)
         return fields | {"steps": self.steps(episode, together)}
+
+    def _last_occurrence(self, status: ProblemStatus) -> int:
+        """A status is some minutes old. Of its own sources, this worker knows better."""
+        own = (self._knowledge.highlight(p.source, p.incident) for p in status.sources if p.incident)
+        return max([status.last_occurrence, *(each.last_occurrence or 0 for each in own if each)])
 
     def _direction(self, status: ProblemStatus) -> str:
         """Against a quarter of a window ago. Less than a tenth, or than one occurrence, is no change."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from functools import cached_property
 
-from stream_app.engine.result import SourceView
+from stream_app.engine.result import Highlight, SourceView
 from stream_app.kafka.repartition.placement import home
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import AlertRecord, ForecastRaised
@@ -19,6 +19,16 @@ class Knowledge:
 
     def view(self, source: str) -> SourceView | None:
         return next((held.views[source] for held in self._held if source in held.views), None)
+
+    def highlight(self, source: str, incident: str) -> Highlight | None:
+        """The present figures of an incident that is firing on this worker."""
+        view = self.view(source)
+        return next((each for each in (view.top if view else ()) if each.incident == incident), None)
+
+    def has_subsided(self, status: ProblemStatus) -> bool:
+        """Whether a problem has not occurred for a whole window, though it has yet to close."""
+        quiet = status.as_of - status.last_occurrence
+        return status.state != "closed" and quiet >= self.monitor.settings.window
 
     def partition(self, source: str) -> int:
         return home(source, self.monitor.partition_count or 1)

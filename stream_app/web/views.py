@@ -4,13 +4,15 @@ import time
 from collections.abc import Callable, Mapping
 from datetime import datetime
 
+from stream_app.engine.result import ForecastScore
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import timestamp
 from stream_app.model.text import Descriptions, chain_text, duration_text
+from stream_app.settings.forecasts import SavedRule
 from stream_app.telemetry.monitor import HARMLESS, Monitor
 from stream_app.telemetry.rates import POINTS, WIDTH
 from stream_app.web.health import concerns
-from stream_app.web.items import Items
+from stream_app.web.items import Items, by_activity
 from stream_app.web.knowledge import Knowledge
 from stream_app.web.paging import Json, Pager, by_likeness, by_name
 
@@ -46,11 +48,7 @@ class Views:
         add("sources", list(filter(wanted, knowledge.sources())), _ROWS, order, items.source)
         self._add_patterns([source["name"] for source in self._pager.answer["sources"]])
         add("accepted", monitor.acceptances, _CARDS, lambda each: -each.since, items.acceptance)
-        scores = [
-            {"chain": chain, "target": target, "hits": s.hits, "misses": s.misses, "precision": s.precision}
-            for (chain, target), s in monitor.forecast_scores().items()
-        ]
-        add("scores", scores, _CARDS, lambda score: (score["target"], score["chain"]), dict)
+        self._add_scores()
         return self._answer(
             "overview",
             search=search,
@@ -66,9 +64,7 @@ class Views:
     def problem(self) -> Json:
         if (status := self._monitor.problems.get(self._query.get("id", ""))) is None:
             return self._answer("problem", problem=None)
-        self._pager.add(
-            "parts", status.sources, _ROWS, lambda p: (not p.active, by_name(p.source)), self._items.part
-        )
+        self._pager.add("parts", status.sources, _ROWS, by_activity, self._items.part)
         forms = [self._items.steps(form) for form in status.forms if form != status.record.episode]
         return self._answer("problem", problem=self._items.problem(status), forms=forms)
 
@@ -115,7 +111,7 @@ class Views:
             self._pager.add,
         )
         problems = [s for s in self._monitor.problems.values() if any(map(wanted, knowledge.sources_of(s)))]
-        add("problems", [s for s in problems if s.state != "closed"], _CARDS, _by_urgency, items.problem)
+        add("problems", [s for s in problems if s.state != "closed"], _ROWS, self._by_urgency, items.problem)
         closed = [status for status in problems if status.state == "closed"]
         add("closed", closed, _CARDS, lambda s: (-s.last_occurrence, s.record.problem), items.problem)
         firing = [r for r in knowledge.firing.values() if wanted(r.source)]
@@ -134,6 +130,26 @@ class Views:
         add("forecasts", raised, _CARDS, lambda r: (r.due, r.forecast), items.forecast)
         ended = [r for r in deployment.closed.values() if wanted(r.source)]
         add("outcomes", ended, _CARDS, lambda r: (_newest(r.closed_at), r.forecast), items.forecast)
+
+    def _by_urgency(self, status: ProblemStatus) -> tuple[object, ...]:
+        """Of those that still occur, the widest and then the newest come first.
+
+        Width counts by doublings, so that cards keep their places.
+        """
+        record, calm = status.record, status.state != "open" or self._knowledge.has_subsided(status)
+        width = status.source_count.bit_length()
+        return calm, -width, _newest(record.started), by_name(record.sources[0]), record.problem
+
+    def _add_scores(self) -> None:
+        """Every rule that is watched, also one that has raised no forecast yet."""
+        scores = self._monitor.forecast_scores()
+
+        def show(rule: SavedRule) -> Json:
+            label = chain_text(rule.episode, rule.together), rule.target
+            return self._items.score(rule, scores.get(label, ForecastScore()))
+
+        rules = self._monitor.settings.forecast_rules
+        self._pager.add("scores", rules, _CARDS, lambda rule: (rule.target, rule.episode), show)
 
     def _add_patterns(self, sources: list[str]) -> None:
         patterns = [record for view in map(self._knowledge.view, sources) if view for record in view.patterns]
@@ -162,12 +178,6 @@ class Views:
             **fields,
             **self._pager.answer,
         }
-
-
-def _by_urgency(status: ProblemStatus) -> tuple[object, ...]:
-    """The widest first, and then the newest. Width counts by doublings, so that cards keep their places."""
-    record = status.record
-    return status.state != "open", -status.source_count.bit_length(), _newest(record.started), record.problem
 
 
 def _newest(time: str) -> float:

@@ -128,8 +128,8 @@ def test_50000_sources_leave_the_metrics_and_the_page_small():
     names = [f"sensor-{code}" for code in codes]
     worker.feed(Batch(names, ["on"], codes, np.zeros_like(codes), np.full(count, START), np.ones(count)))
     assert value(worker, "pfse_sources") == count
-    # The one new series is the partition's delay.
-    assert len(samples(worker)) == before + 1 < 500
+    # New are the partition's delay, and the two totals of problems, which are unknown until the first step.
+    assert len(samples(worker)) == before + 3 < 500
     with worker.serving() as port:
         state = get(port, "/state.json")
         found = json.loads(get(port, "/state.json", source="SENSOR-49999"))

@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from playwright.sync_api import expect
 
@@ -14,17 +15,21 @@ SOURCES = [f"pump-{n}" for n in range(67)]
 
 
 def fault():
-    """Up to now: half an hour of ticks on each source, and then ten minutes with a chain among them."""
-    start = time.time() - 2400
-    rows = [(second, "tick") for second in range(0, 2400, 50)]
-    rows += [(s + step, name) for s in range(1812, 2390, 25) for step, name in enumerate(("heat", "trip"))]
+    """90 minutes of routine, up to now. All sources end on a chain, and one had another an hour ago."""
+    start = time.time() - 5400
+
+    def chain(names, begin, end, sources, period=25):
+        return [(s + n, name, sources) for s in range(begin, end, period) for n, name in enumerate(names)]
+
+    rows = chain(("open", "close"), 0, 5390, SOURCES, period=100)
+    rows += chain(("leak", "alarm"), 1512, 1900, SOURCES[:1]) + chain(("heat", "trip"), 4812, 5390, SOURCES)
     return [
         {
             "key": source.encode(),
             "value": json.dumps({"source": source, "type": name, "time": start + s}).encode(),
         }
-        for s, name in sorted(rows)
-        for source in SOURCES
+        for s, name, sources in sorted(rows)
+        for source in sources
     ]
 
 
@@ -35,9 +40,17 @@ def state(worker):
 def test_every_worker_shows_the_whole_deployment_also_when_the_broker_is_gone(page, tmp_path):
     require_java()
     with local_kafka(tmp_path) as kafka, Site(kafka.address, tmp_path) as site:
-        settings = {"partitions": 2, "window": "20m", "every": "1m", "lateness": "0s"}
+        settings = {
+            "partitions": 2,
+            "window": "20m",
+            "every": "1m",
+            "lateness": "0s",
+            "default_probability": 1,
+        }
         first = site.serve(**settings).ready()
-        site.produce(fault())
+        # Playwright has this thread's event loop.
+        with ThreadPoolExecutor() as pool:
+            pool.submit(site.produce, fault()).result()
         first.until(lambda: state(first)["firing_count"] == 67, "the incidents")
         # These start afterwards, as a restarted worker does. One takes a partition, and one stands by.
         workers = [first, site.serve(**settings), site.serve(**settings)]
@@ -52,6 +65,7 @@ def test_every_worker_shows_the_whole_deployment_also_when_the_broker_is_gone(pa
         expect(page.locator("#status")).to_have_text("Standing by")
         expect(page.locator(".problem")).to_contain_text("62 more")
         expect(page.locator("#tiles")).to_contain_text("67 incidents firing")
+        expect(page.locator("#closed")).to_contain_text(re.compile(r"leak → alarm.*pump-0.*peak 16 in 20m"))
 
         page.goto(f"http://127.0.0.1:{holder.port}/")
         other = next(source for source in SOURCES if home(source, 2) == 1)

@@ -82,7 +82,11 @@ def test_a_card_follows_its_fault_from_rise_to_end(page, show):
     expect(card).to_contain_text("falling")
     expect(card.locator("dl")).to_contain_text("Last occurred01:19 11\u00a0min ago")
 
-    worker.feed(end.take(end.time >= START + 92 * MINUTE))
+    worker.feed(end.take((end.time >= START + 92 * MINUTE) & (end.time < START + 102 * MINUTE)))
+    expect(card.locator(".tag.warn")).to_have_text("dying down")
+    expect(figure(card, "In the last 20m")).to_have_text("0")
+
+    worker.feed(end.take(end.time >= START + 102 * MINUTE))
     expect(page.locator("#closed")).to_contain_text(re.compile(r"00:30 to 01:19 · peak \d\d in 20m"))
     expect(page.locator("#resolved summary")).to_contain_text(f"{SCRIPT} → noise → trip")
     expect(card).to_have_count(0)
@@ -182,7 +186,10 @@ def test_every_problem_and_incident_can_be_reached(page, show):
     sources = [(f"pump-{n}", (f"a{n}", f"b{n}", f"c{n}")) for n in range(25)]
     show(*many(sources))
     assert every_page(page, "#firing", "summary b") == [name for name, _ in sources]
-    assert sorted(every_page(page, "#problems", ".where a")) == sorted(name for name, _ in sources)
+    assert every_page(page, "#problems", ".where a") == [name for name, _ in sources]
+    page.locator("#problems .below").get_by_text("Previous").click()
+    expect(page.locator(".problem")).to_have_count(20)
+    expect(page.locator(".problem").first).to_be_in_viewport()
 
 
 def test_every_episode_of_a_source_can_be_reached(page, show):
@@ -248,6 +255,16 @@ def test_right_to_left_names_do_not_reverse_a_chain(page, show, chain):
         assert places == sorted(set(places))
 
 
+def test_a_code_is_explained_and_an_old_count_says_when_it_was(page, show, tmp_path):
+    table = tmp_path / "codes.csv"
+    table.write_text(f"code,description\n11,{SCRIPT}\n33,Link down\n")
+    worker = show(*firing("7", ("11", "22", "33")), dimension=table)
+    for selector in (".problem .headline", ".problem .sentence", "#firing summary", ".source"):
+        expect(page.locator(selector)).to_contain_text(f"11 ({SCRIPT}) → 22 → 33 (Link down)")
+    worker.now += 60 * MINUTE
+    expect(page.locator(".problem dt").first).to_have_text("In the 20m to 01:19")
+
+
 def test_a_forecast_is_shown_until_it_closes(page, show, tmp_path):
     rules = tmp_path / "rules.jsonl"
     rules.write_text('{"episode": ["noise"], "target": "trip", "within": 3600}\n')
@@ -255,5 +272,5 @@ def test_a_forecast_is_shown_until_it_closes(page, show, tmp_path):
     expect(page.locator("#forecasts article").first).to_contain_text(re.compile("pumptrip.*After noise at"))
     worker.feed(events(WHOLE), events(OVER))
     expect(page.locator("#outcomes .tag").first).to_have_text("hit")
-    expect(page.locator("#scores")).to_contain_text("came true")
+    expect(page.locator("#scores")).to_contain_text(re.compile(r"tripafter noise\d+ of \d+ came true"))
     expect(page.locator("#forecasts")).to_have_count(0)

@@ -9,6 +9,7 @@ from aiohttp import web
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import catch_up
 from stream_app.fleet.stage import FleetStage
+from stream_app.ingest.tables.dimension import load_dimension
 from stream_app.settings import Settings
 from stream_app.telemetry.monitor import Monitor
 from stream_app.web import routes
@@ -18,7 +19,7 @@ from tests.support import faults
 class Worker:
     def __init__(self, **settings):
         self.settings = Settings(**faults.SETTINGS | settings)
-        self.engine = Engine(self.settings)
+        self.engine = Engine(self.settings, load_dimension(self.settings))
         self.fleet = FleetStage(self.engine.config)
         self.now = faults.START
         self.monitor = Monitor(self.settings, lambda: self.now)
@@ -52,7 +53,7 @@ class Worker:
     def serving(self):
         """Yields the port."""
         application = web.Application()
-        application.add_routes(routes(self.monitor))
+        application.add_routes(routes(self.monitor, self.engine.config.descriptions))
         runner = web.AppRunner(application, shutdown_timeout=0.1)
         self._loop = loop = asyncio.new_event_loop()
         thread = threading.Thread(target=loop.run_forever)

@@ -50,8 +50,8 @@ export function timeLines({ episode, occurrences }, clock) {
 }
 
 function span(milliseconds) {
-  if (milliseconds >= 120000) return `+${(milliseconds / 60000).toFixed(1)} min`;
-  return milliseconds < 1000 ? `+${milliseconds} ms` : `+${(milliseconds / 1000).toFixed(1)} s`;
+  const unit = [[864e5, "d"], [36e5, "h"], [6e4, "min"], [1e3, "s"]].find(([size]) => milliseconds >= size);
+  return unit ? `+${(milliseconds / unit[0]).toFixed(1)} ${unit[1]}` : `+${milliseconds} ms`;
 }
 
 // Each event is a pie of its probability: a dashed stroke that is as wide as the pie's radius.

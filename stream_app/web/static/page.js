@@ -76,6 +76,7 @@ addEventListener("input", ({ target }) => {
 
 addEventListener("hashchange", ({ newURL }) => {
   if (!newURL.includes("_page=") && !document.activeElement.closest(".pager")) scrollTo(0, 0);
+  document.activeElement.closest(".pager.below")?.closest("section").scrollIntoView();
   fillSearch();
   wake();
 });

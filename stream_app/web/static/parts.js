@@ -22,21 +22,22 @@ export function list(state, id, { title, note, draw, none, cards, tools }) {
   const last = Math.ceil(total / size);
   const turn = (text, page) => keyed(text, set(link(changed({ [`${id}_page`]: page > 1 && page }), text), {
     "aria-disabled": page === number, "aria-label": `${text} page of ${title.toLowerCase()}` }));
-  const pager = last > 1 && html("nav", "pager pages",
+  const pager = (place) => last > 1 && html("nav", `pager ${place}`,
     quiet(`${count((number - 1) * size + 1)}–${count(Math.min(number * size, total))} of ${count(total)}`),
     last > 3 && turn("First", 1), turn("Previous", Math.max(1, number - 1)), turn("Next", Math.min(last, number + 1)),
     last > 3 && turn("Last", last));
   const items = state[id].map((item) => draw(item, state));
   return set(html("section", "",
-    html("div", "heading", html("h2", "", title, total > 0 && note && quiet(note)), tools, pager),
-    total ? html("div", cards ? "" : "card rows", items) : none), { id });
+    html("div", "heading", html("h2", "", title, total > 0 && note && quiet(note)), tools, pager("pages")),
+    total ? html("div", cards ? "" : "card rows", items) : none, pager("below")), { id });
 }
 
-export const figure = (label, value, note) =>
-  html("div", "", html("dt", "quiet", label), html("dd", "", html("b", "", value), note && [" ", quiet(note)]));
+export const figure = (label, value, note, classes) =>
+  html("div", classes, html("dt", "quiet", label), html("dd", "", html("b", "", value), note && [" ", quiet(note)]));
 
-export const evidence = (record) => [
-  html("p", "sentence", record.summary),
+// The sentence is as old as its record, so it says when that was.
+export const evidence = (record, state) => [
+  html("p", "sentence", quiet(`At ${moment(record.window_end, state.time)}: `), record.summary),
   record.occurrences.length > 0 && timeLines({ ...record, episode: record.steps.flat() }, clock),
 ];
 
@@ -50,10 +51,16 @@ const REASONS = {
 
 const ending = (cause) => (cause === "silent" ? "went silent" : cause);
 
+function stateTag({ state, subsided, cause }) {
+  if (state === "closed") return tag(ending(cause));
+  if (subsided) return tag("dying down", "warn");
+  return state === "open" ? tag("open", "bad") : tag("back again", "warn");
+}
+
 function problemTags(problem) {
-  const { state, backlog, reason, cause, fleet } = problem;
+  const { backlog, reason, fleet } = problem;
   return [
-    state === "open" ? tag("open", "bad") : state === "recurring" ? tag("back again", "warn") : tag(ending(cause)),
+    stateTag(problem),
     backlog && tag("found in a backlog", "warn"),
     REASONS[reason] && tag(REASONS[reason]),
     fleet !== "default" && tag(["fleet ", name(fleet)]),
@@ -67,28 +74,30 @@ function where({ sources, source_count, active_count, state, problem }) {
     more > 0 && [" and ", link(to({ problem }), `${count(more)} more`)], spread];
 }
 
-export function problemCard(problem, state, open = state.pages.problems?.total === 1) {
+// Among many, a card is brief, so that a screen shows several. The problem's own view has all of it.
+export function problemCard(problem, state, { open, brief } = {}) {
   const { expected_count, usual_count, peak, first_occurrence, last_occurrence } = problem;
   const over = problem.state === "closed";
-  const details = html("details", "", html("summary", "quiet", "Evidence from ", name(problem.example_source),
-    `, as of ${moment(problem.window_end, state.time)}`), evidence(problem));
+  const details = html("details", "", html("summary", "quiet", "Evidence from ", name(problem.example_source)),
+    evidence(problem, state));
   details.open = open;
+  const counted = problem.outdated ? `In the ${state.window} to ${moment(problem.as_of, state.time)}` : `In the last ${state.window}`;
   const label = (time) => moment(new Date(time).toISOString(), state.time);
-  return keyed(problem.problem, html("article", `card problem ${problem.state}`,
-    html("div", "title", html("h3", "headline", link(to({ problem: problem.problem }), chain(problem))), problemTags(problem)),
+  return keyed(problem.problem, html("article", `card problem ${problem.subsided ? "subsided" : problem.state} ${brief ? "brief" : ""}`,
     html("div", "course",
       html("div", "",
-        html("p", "where", "On ", where(problem)),
+        html("div", "title", html("h3", "headline", link(to({ problem: problem.problem }), chain(problem))),
+          html("div", "title", problemTags(problem), html("p", "where", "On ", where(problem)))),
         html("dl", "figures",
-          !over && figure(`In the last ${state.window}`, amount(expected_count), problem.direction),
+          !over && figure(counted, amount(expected_count), !problem.subsided && problem.direction),
           figure("Usual", amount(usual_count)),
           figure("Last occurred", moment(last_occurrence, state.time), relative(last_occurrence, state.time)),
-          figure("Peak", amount(peak.count), `at ${moment(peak.time, state.time)}`),
-          figure("Began", moment(first_occurrence, state.time)))),
+          figure("Peak", amount(peak.count), `at ${moment(peak.time, state.time)}`, "minor"),
+          figure("Began", moment(first_occurrence, state.time), "", "minor"))),
       trend(problem.levels, usual_count, label, amount)),
-    details,
-    problem.cause !== "accepted" && html("p", "accept", quiet("If this is normal:"), html("code", "", problem.accept),
-      html("button", "copy", "Copy"))));
+    html("div", "actions", details,
+      problem.cause !== "accepted" && html("p", "accept", quiet("If this is normal:"), html("code", "", problem.accept),
+        html("button", "copy", "Copy")))));
 }
 
 export function closedRow(problem, state) {
@@ -109,8 +118,8 @@ export function incidentFigures(record, state) {
 export const incidentRow = (record, state) =>
   keyed(record.incident, html("details", record.cause ? "" : "incident",
     html("summary", "", html("b", "", sourceLink(record.source)), " ",
-      link(to({ incident: record.incident }), chain(record)), " ", quiet(incidentFigures(record, state))),
-    evidence(record)));
+      link(to({ incident: record.incident }), chain(record)), " ", html("span", "quiet facts", incidentFigures(record, state))),
+    evidence(record, state)));
 
 export const partRow = ({ source, incident, active, count: times, last_occurrence }, state) =>
   keyed(source, html("div", "title", html("b", "", sourceLink(source)), active ? tag("going on", "bad") : tag("clear"),
@@ -148,9 +157,9 @@ export const forecastRow = (record, state) =>
       quiet(record.outcome ? ["closed at ", when(record.closed_at, state)] : ["by ", when(record.due, state)])),
     html("p", "quiet", "After ", chain(record), ` at ${moment(record.raised_at, state.time)}`)));
 
-export const scoreRow = ({ chain: text, target, hits, misses, precision }) =>
-  html("div", "pattern", html("b", "", name(target)), html("span", "", "after ", text), bar(precision ?? 0),
-    html("span", "figure", `${count(hits)} of ${count(hits + misses)} came true`));
+export const scoreRow = ({ steps, target, hits, misses, precision }) =>
+  html("div", "pattern", html("b", "", name(target)), html("span", "", "after ", chain({ steps })), bar(precision ?? 0),
+    html("span", "figure", hits + misses ? `${count(hits)} of ${count(hits + misses)} came true` : quiet("none has closed yet")));
 
 export const patternRow = ({ source, attribute, pattern, support }) =>
   html("div", "pattern", html("span", "", html("b", "", sourceLink(source)), quiet(" by ", name(attribute))),

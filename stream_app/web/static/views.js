@@ -10,7 +10,8 @@ const { empty, figure, link, list, quiet, reasons } = parts;
 const section = (id, ...children) => set(html("section", "", children), { id });
 const back = () => html("p", "back", link("#", "← Overview"));
 
-function tiles({ problem_count, problems_known, firing_count, rates, read, dropped, lag, buffered }) {
+function tiles({ problem_count, problems_known, firing_count, rates, read, dropped, lag, buffered, partitions, partition_count }) {
+  const own = (label) => (partitions.length < partition_count ? `${label}, on this worker` : label);
   const tile = (element, label, value, note, tone, drawing) =>
     html(element, `card tile ${tone}`, quiet(label), html("strong", "", value), drawing, html("span", "quiet note", note));
   const [reads, drops] = [0, 1].map((column) => rates.points.map((point) => point[column]));
@@ -20,10 +21,10 @@ function tiles({ problem_count, problems_known, firing_count, rates, read, dropp
   return section("tiles",
     tile("div", "Open problems", problems_known ? count(problem_count) : "–", `${plural(firing_count, "incident")} firing`,
       problem_count ? "bad" : ""),
-    tile("div", "Events a second", rate, `${count(read)} read`, "", sparkline(reads, rates.most)),
-    set(tile("a", "Dropped", count(lost), reasons(dropped) || "none since the start", lost ? "warn" : "",
+    tile("div", own("Events a second"), rate, `${count(read)} read`, "", sparkline(reads, rates.most)),
+    set(tile("a", own("Dropped"), count(lost), reasons(dropped) || "none since the start", lost ? "warn" : "",
       drops.some(Boolean) && sparkline(drops, rates.most)), { href: "#drops" }),
-    tile("div", "Records behind", count(lag), `${plural(buffered, "event")} in memory`, ""));
+    tile("div", own("Records behind"), count(lag), `${plural(buffered, "event")} in memory`, ""));
 }
 
 // An all-clear is given only by a worker that is in a position to know.
@@ -42,8 +43,11 @@ function noSource({ search, status, trusted, partitions, partition_count }) {
   return others ? "No events have arrived on this worker's partitions." : "No events have arrived yet.";
 }
 
-const problems = (state, none) =>
-  list(state, "problems", { title: "Problems", draw: (each) => parts.problemCard(each, state), cards: true, none });
+function problems(state, none) {
+  const { total } = state.pages.problems;
+  const draw = (each) => parts.problemCard(each, state, { open: total === 1, brief: total > 4 });
+  return list(state, "problems", { title: "Problems", note: total > 1 && "the most widespread first", draw, cards: true, none });
+}
 
 const present = (state) => [
   list(state, "forecasts", { title: "Forecasts", note: "soonest first", draw: parts.forecastRow }),
@@ -81,7 +85,7 @@ export function problem(state) {
   const unlisted = shown.source_count > state.pages.parts.total;
   return [
     back(),
-    parts.problemCard(shown, state, true),
+    parts.problemCard(shown, state, { open: true }),
     shown.previous && html("p", "quiet", "The fleet has had this chain ", link(to({ problem: shown.previous }), "before"), "."),
     list(state, "parts", { title: "Sources", draw: parts.partRow,
       note: unlisted && `${count(state.pages.parts.total)} of ${count(shown.source_count)}; the overview has every firing incident` }),
@@ -95,9 +99,9 @@ export function incident(state) {
   const card = record && html("article", `card ${record.cause ? "" : "incident"}`,
     html("div", "title", html("h3", "headline", chain(record)), record.cause ? parts.tag("resolved") : parts.tag("firing", "bad")),
     html("p", "", "On ", parts.sourceLink(record.source), " ", quiet(parts.incidentFigures(record, state))),
-    parts.evidence(record));
+    parts.evidence(record, state));
   return [back(), card || unknown("incident", state),
-    owner && section("problems", html("div", "heading", html("h2", "", "Its problem")), parts.problemCard(owner, state, false))];
+    owner && section("problems", html("div", "heading", html("h2", "", "Its problem")), parts.problemCard(owner, state))];
 }
 
 function condition(source, state) {
