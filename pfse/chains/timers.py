@@ -3,9 +3,13 @@
 While two polled tags happen to be in step, one follows the other every time, and no test of chance can
 object. What gives them away is that both ticked steadily before the link began, and slid into it. A real
 chain brings new events, or moves them abruptly.
+
+For example, A ticks every 30 s and B every 29.97 s. B's lag behind A shrinks by 0.03 s at each tick, and did
+so too when it came within reach: they are timers. Had it jumped from 12 s to 1 s, something has changed.
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pfse.arrays import Floats
 from pfse.chains.log import EventLog
@@ -18,64 +22,68 @@ _STEADY = 0.7
 #: How many ticks are compared on either side of the link's start.
 _TICKS = 6
 
+#: A jump is this many times the usual change in the lag, as measured on up to this many ticks before it.
+_JUMP, _MEASURED = 6, 120
+
 
 def are_timers(log: EventLog, pair: Pair, onset: int | None) -> bool:
     """Whether both types tick steadily, and went on undisturbed when their link began at `onset`.
 
     Without an `onset`, they only need to have ticked steadily throughout the log.
     """
-    if onset is not None and any(
-        onset < log.complete_from.get(name, onset) + _margin(log, name)
-        for name in pair
-        if name in log.complete_from
-    ):
-        onset = None
-    one = _ticks(log, pair[0], onset)
-    other = None if one is None else _ticks(log, pair[1], onset)
-    if one is None or other is None:
+    times = [_likely_times(log, name) for name in pair]
+    if min(map(len, times)) < _TICKS:
         return False
-    return onset is None or not _jumps(one, other, onset - log.start, log.resolution)
+    end, ticks = max(each[-1] for each in times), []
+    moment = None if onset is None else onset - log.start
+    for name, each in zip(pair, times, strict=True):
+        ticks.append(_ticks(each, log.resolution, log.start_of(name) - log.start, moment, end))
+        if len(ticks[-1]) < _TICKS - 1:
+            return False
+    return moment is None or not _jumps(ticks, moment, log.resolution)
 
 
-def _margin(log: EventLog, name: str) -> int:
-    """How long the first few of a type's events in the log take."""
-    times = log.times[log.rows(name)[: _TICKS + 1]]
-    return int(times[-1] - times[0])
-
-
-def _ticks(log: EventLog, name: str, onset: int | None) -> Floats | None:
-    """A timer's ticks as times since the log's start, or None if the type is no timer around `onset`."""
+def _likely_times(log: EventLog, name: str) -> Floats:
+    """Since the log's start, and without the faint events that are noise of the same type."""
     rows = log.rows(name)
-    rows = rows[log.probabilities[rows] >= 0.6 * np.median(log.probabilities[rows])]
-    times = (log.times[rows] - log.start).astype(np.float64)
-    if len(times) < _TICKS:
-        return None
-    period = float(np.median(np.diff(times)))
-    tolerance = _JITTER * period + min(log.resolution, period / 4)
+    if len(rows):
+        rows = rows[log.probabilities[rows] >= 0.6 * np.median(log.probabilities[rows])]
+    return (log.times[rows] - log.start).astype(np.float64)
+
+
+def _period(times: Floats) -> float:
+    return float(np.median(np.diff(times)))
+
+
+def _ticks(times: Floats, resolution: int, start: float, moment: float | None, end: float) -> Floats:
+    """The ticks among `times`, which are known from `start` on.
+
+    There are none unless the type ticks steadily from `moment` to `end`, and for a while before `moment`.
+    """
+    period = _period(times)
+    tolerance = _JITTER * period + min(resolution, period / 4)
     # An event is a tick if another came one period before it, whatever came in between.
     before = times[times.searchsorted(times - period - tolerance)]
-    ticks = times[np.abs(times - before - period) <= tolerance]
-    if onset is None:
-        stretches = [(times[0], times[-1])]
-    else:
-        moment = onset - log.start
-        lead = np.clip(moment - (log.start_of(name) - log.start) - period, 2 * period, _TICKS * period)
-        stretches = [(moment - lead, moment), (moment, times[-1])]
-    for start, end in stretches:
-        if np.count_nonzero((ticks >= start) & (ticks <= end)) < _STEADY * (end - start) / period - 0.5:
-            return None
-    return np.asarray(ticks) if len(ticks) > 2 else None
+    ticks: Floats = times[np.abs(times - before - period) <= tolerance]
+    stretches = [(times[0], end)]
+    if moment is not None:
+        stretches = [(max(moment - _TICKS * period, start + 2 * period), moment), (max(moment, start), end)]
+    for first, last in stretches:
+        if np.count_nonzero((ticks >= first) & (ticks <= last)) < _STEADY * (last - first) / period - 1:
+            return ticks[:0]
+    return ticks
 
 
-def _jumps(one: Floats, other: Floats, onset: int, resolution: int) -> bool:
-    """Whether the lag between two timers changes at `onset` by more than their drift and jitter explain."""
-    ticks = one[max(int(one.searchsorted(onset)) - 5 * _TICKS, 0) :]
-    middle = int(ticks.searchsorted(onset))
-    if not 1 < middle < len(ticks):
+def _jumps(ticks: list[Floats], moment: float, resolution: int) -> bool:
+    """Whether the lag between two timers changes at `moment` by far more than it does at other times."""
+    fast, slow = sorted(ticks, key=_period)
+    slow = slow[(slow >= fast[0]) & (slow <= fast[-1])]
+    middle = int(slow.searchsorted(moment))
+    if middle < 4 * _TICKS or middle + _TICKS > len(slow):
         return False
-    ticks = ticks[: middle + _TICKS]
-    following = other[other.searchsorted(ticks).clip(max=len(other) - 1)]
-    lags = np.unwrap(following - ticks, period=float(np.median(np.diff(other))))
-    steps = np.diff(lags[:middle])
-    change = abs(np.median(lags[middle:]) - np.median(lags[:middle][-_TICKS:]))
-    return bool(change > 1.5 * _TICKS * abs(steps.mean()) + 2 * steps.std() + resolution)
+    slow = slow[max(middle - _MEASURED, 0) : middle + _TICKS]
+    lags = np.unwrap(fast[fast.searchsorted(slow)] - slow, period=_period(fast))
+    medians = np.median(sliding_window_view(lags, _TICKS), axis=1)
+    changes = medians[_TICKS:] - medians[:-_TICKS]
+    usual = changes[:-_TICKS]
+    return bool(abs(changes[-1] - usual.mean()) > _JUMP * usual.std() + resolution)

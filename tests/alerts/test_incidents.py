@@ -263,6 +263,11 @@ def test_steps_that_share_a_timestamp_are_shown_together():
     assert "A + C → B" in last["summary"]
 
 
+def test_timers_whose_jitter_adds_up_are_no_chain():
+    waits = np.random.default_rng(0).normal(30, 0.3, (6, 700))
+    assert alerts([("pump", f"T{i}", at, 1) for i in range(6) for at in 2 * i + waits[i].cumsum()]) == []
+
+
 def test_timers_that_drift_past_each_other_are_no_chain():
     ticks = [("pump", "X", 30.0 * i, 1) for i in range(900)]
     ticks += [("pump", "Y", round(14 + 29.97 * i, 3), 1) for i in range(900)]

@@ -9,7 +9,7 @@ from stream_app.engine.analysers.alerts.memory.history import MOST_LINKS, LinkHi
 from stream_app.engine.analysers.alerts.memory.recent import MOST_EVENTS
 from tests.support.alerts import MINUTE as M
 from tests.support.alerts import alerts, cycle, noise, story
-from tests.support.engine import DAY, HOUR, Worker, of_kind, stamp
+from tests.support.engine import DAY, HOUR, Worker, chain, of_kind, stamp
 
 HOURLY = {"window": "1h", "every": "5m"}
 
@@ -19,12 +19,12 @@ def heartbeat(days):
 
 
 def spells(*starts):
-    """Twenty minutes of A → B from each of these hours."""
-    return [event for hour in starts for event in cycle("AB", hour * HOUR, hour * HOUR + 20 * M, 60)]
+    """Forty minutes of A → B → C from each of these hours."""
+    return [event for hour in starts for event in cycle("ABC", hour * HOUR, hour * HOUR + 40 * M, 60)]
 
 
-def openings(events, **settings):
-    kinds = [each.split()[0] for each in story(alerts(events, **(HOURLY | settings)))]
+def openings(events):
+    kinds = [each.split()[0] for each in story(alerts(events, **HOURLY)) if "updated" not in each]
     assert kinds[1::2] == ["resolved"] * (len(kinds) // 2)
     return kinds[::2]
 
@@ -35,11 +35,26 @@ def openings(events, **settings):
         ((3, 27), ["firing", "recurred"]),
         ((3, 75), ["firing", "firing"]),
         ((3, 6, 9, 12, 90), ["firing", "recurred", "recurred", "recurred", "firing"]),
+        ((3, 27, 80), ["firing", "recurred", "recurred"]),
+        ((3, 27, 100, 170), ["firing", "recurred", "firing", "recurred"]),
         ((3, 27, 51, 150), ["firing", "recurred", "recurred", "recurred"]),
     ],
 )
 def test_a_return_is_news_after_three_days_unless_it_has_come_on_three(hours, expected):
-    assert openings(heartbeat(7) + spells(*hours)) == expected
+    assert openings(heartbeat(8) + spells(*hours)) == expected
+
+
+def test_a_habit_that_rises_severalfold_fires():
+    events = heartbeat(5) + spells(3, 27, 51) + cycle("ABC", 75 * HOUR, 77 * HOUR, 12)
+    fired = of_kind(alerts(events, **HOURLY), "alert.firing")
+    assert [record["reason"] for record in fired] == ["new", "rate"]
+
+
+def test_rare_links_are_no_news_on_a_source_that_has_many():
+    alarms = noise(DAY, 1 / 60, types=40)
+    waits = np.random.default_rng(0).uniform(1, 9, len(alarms))
+    cleared = [(s, f"{t}_normal", at + wait, 1) for (s, t, at, _), wait in zip(alarms, waits, strict=True)]
+    assert alerts([(s, t, at, 1) for s, t, at, _ in alarms] + cleared, **HOURLY) == []
 
 
 def test_a_routine_outlasts_a_holiday_and_no_warm_up_follows_it():
@@ -115,6 +130,11 @@ def test_a_routine_that_loses_a_step_alerts_once_and_resolves_when_it_is_back():
     assert firing["routine"] == list("PQRS")
     assert firing["summary"] == "On pump, the routine P → Q → R → S has lost its step R."
     assert (resolved["cause"], resolved["window_end"] > stamp(4 * HOUR)) == ("stopped", True)
+
+
+def test_a_routine_that_keeps_an_exact_period_can_lose_a_step_too():
+    events = chain(0, 2 * HOUR, 90, types="PQRS") + chain(2 * HOUR, 3 * HOUR, 90, types="PQS")
+    assert [record["reason"] for record in alerts(events, **HOURLY)] == ["missing_step"]
 
 
 def test_a_routine_that_slows_down_alerts_once():

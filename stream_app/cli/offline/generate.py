@@ -35,7 +35,7 @@ Rows = Iterable[tuple[object, ...]]
 
 
 def _scenario_list() -> str:
-    lines = (f"{name:<18}{(make.__doc__ or '').splitlines()[0]}" for name, make in SCENARIOS.items())
+    lines = (f"{name:<20}{(make.__doc__ or '').splitlines()[0]}" for name, make in SCENARIOS.items())
     return "\b\nScenarios:\n" + "\n".join(lines)
 
 

@@ -20,6 +20,7 @@ from stream_app.cli.output.text import listed, printable
 from stream_app.engine.analysers.alerts.thresholds import AlertThresholds
 from stream_app.errors import BadInput
 from stream_app.ingest.decoders import Decoder
+from stream_app.ingest.tables.dimension import load_descriptions
 from stream_app.model.records import timestamp
 from stream_app.model.text import chain_text
 from stream_app.settings import AlertSettings, InputSettings, MiningSettings, Settings, WindowSettings
@@ -60,7 +61,8 @@ def command(
     log = whole if end is None else whole.between(end - settings.window, end)
     if not len(log.times):
         raise BadInput(f"the window that ends at {at} is empty: {source!r} has {_extent(whole)}")
-    click.echo(click.style(printable(f"{source}: {chain_text(chain.episode, chain.together)}"), bold=True))
+    name = chain_text(chain.episode, chain.together, load_descriptions(settings))
+    click.echo(click.style(printable(f"{source}: {name}"), bold=True))
     click.echo(f"{'Whole file' if at is None else 'Window'}: {_extent(log)}")
     query = settings.query(settings.work_budget)
     _show(numbers.frequency(log, chain, query))

@@ -13,7 +13,6 @@ from stream_app.cli.output.chart import chart
 from stream_app.engine.analysers.alerts.thresholds import LINKED, AlertThresholds
 from stream_app.model.records import timestamp
 from stream_app.model.text import chain_text, duration_text
-from stream_app.settings.values import SECOND
 
 _SHOWN = 5
 
@@ -50,14 +49,13 @@ def latest_occurrences(log: EventLog, chain: Chain, query: Query) -> Iterator[st
     for each in likely[-_SHOWN:]:
         text, before = "", each.times[0]
         for name, time, probability in each.events(log, chain):
-            after = f", +{(time - each.times[0]) / SECOND:g}s" * (time > each.times[0])
-            text += (
-                "" if not text else " → " if time > before else " + "
-            ) + f"{name} ({probability:.2f}{after})"
+            after = f", +{duration_text(time - each.times[0])}" * (time > each.times[0])
+            sign = "" if not text else " → " if time > before else " + "
+            text += f"{sign}{name} ({probability:.2f}{after})"
             before = time
         yield f"  {timestamp(each.times[0]):<24}  {text}"
     if gaps := [statistics.median_low(gap) for gap in zip(*(each.gaps for each in likely), strict=True)]:
-        yield "Typical gaps: " + ", ".join(f"{gap / SECOND:g}s" for gap in gaps)
+        yield "Typical gaps: " + ", ".join(map(duration_text, gaps))
 
 
 def links(log: EventLog, chain: Chain, thresholds: AlertThresholds) -> Iterator[str]:

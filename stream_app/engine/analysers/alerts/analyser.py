@@ -212,7 +212,9 @@ class Alerts(Analyser[SavedAlerts]):
 
     def _detector(self, survey: Survey) -> Detector:
         is_muted = partial(self._is_muted, survey.window)
-        return Detector(survey, self.history, self.incidents, self.in_warm_up, is_muted, self._life.age)
+        return Detector(
+            survey, self.history, self.routines, self.incidents, self.in_warm_up, is_muted, self._life.age
+        )
 
     def _is_muted(self, window: Window, episode: Sequence[str]) -> bool:
         return self._muted(window, episode) is not None

@@ -28,7 +28,8 @@ LINKED = 7.0
 PROMISING = 10.0
 
 #: What a chain needs against its own past: if it was never seen, if it is a new turn in a running routine,
-#: and if it has only become commoner.
+#: and if it has only become commoner. A source with many routines will have many rare ones that it has yet
+#: to show, so there `FIRST_SEEN` grows towards `NEW_TURN`.
 FIRST_SEEN, NEW_TURN, COMMONER = 2.0, 7.0, 10.0
 
 #: A routine alerts at this many times its usual count, and is back to normal below `CALM` times.
@@ -44,7 +45,7 @@ SOMETIMES, OFTEN = 0.1, 0.35
 #: Occurrences that no one window holds need to be this many times `alert_count`.
 SLOW_COUNT = 2
 
-#: A chain that returns within this time is a recurrence.
+#: A chain that returns within this time, for each day on which it has come, is a recurrence.
 RECURRENCE = 30 * HOUR
 
 #: A chain that has come on this many days is always a recurrence. Days are at least `NEXT_DAY` apart.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from pfse.arrays import Ints
 from pfse.chains import Chain, Link, Nominee, Pair
 from stream_app.engine.analysers.alerts.detection.news import (
     Candidate,
@@ -17,6 +18,7 @@ from stream_app.engine.analysers.alerts.detection.news import (
 from stream_app.engine.analysers.alerts.lifecycle.incident import Incident
 from stream_app.engine.analysers.alerts.lifecycle.incidents import Incidents
 from stream_app.engine.analysers.alerts.memory.history import LinkHistory
+from stream_app.engine.analysers.alerts.memory.routines import Routines
 from stream_app.engine.analysers.alerts.survey import Survey
 from stream_app.engine.analysers.alerts.thresholds import LINKED, has_risen
 from stream_app.engine.result import Miss, Test
@@ -24,6 +26,9 @@ from stream_app.model.records import AlertRecord
 
 #: A link that had this many hits in the warm-up belongs to it.
 _WARM_UP_HITS = 3
+
+#: So many first hits can be strays, if the gap after them is this many times the median.
+_MOST_STRAYS, _STRAY_GAP = 2, 6
 
 
 class Detector:
@@ -33,12 +38,13 @@ class Detector:
         self,
         survey: Survey,
         history: LinkHistory,
+        routines: Routines,
         incidents: Incidents,
         in_warm_up: Callable[[int], bool],
         is_muted: Callable[[Sequence[str]], bool],
         age: int,
     ) -> None:
-        self._survey, self._history, self._incidents = survey, history, incidents
+        self._survey, self._history, self._routines, self._incidents = survey, history, routines, incidents
         self._in_warm_up, self._is_muted, self._age = in_warm_up, is_muted, age
         self._now = survey.window.end
         self._remembered = incidents.remembered()
@@ -62,7 +68,7 @@ class Detector:
         candidates = {each.link.pair: each for each in map(self._candidate, nominees) if each}
         links = sorted((each.link for each in candidates.values()), key=self._rank)
         for incident in self._incidents.firing:
-            if links and not incident.is_usual:
+            if links:
                 links = self._absorb(incident, links)
         left: list[Link] = []
         while links:
@@ -132,13 +138,22 @@ class Detector:
         return Candidate(link, start, known=returning or usual > 0)
 
     def _absorb(self, incident: Incident, links: list[Link]) -> list[Link]:
-        """Give the incident the links that rest on its events, and return the others."""
-        left = self._incidents.absorb(self._survey, incident, links)
-        for pair in incident.pairs:
-            if self._owners.get(pair) is not incident:
-                self._owners[pair] = incident
-                self._history.unlearn(pair)
-        return left
+        """Give the incident the links that rest on its events, and return the others.
+
+        The links of a habit are usual from then on. One that has risen above that is a fault of its own.
+        """
+        owned = {pair for pair, owner in self._owners.items() if owner is incident}
+        left = self._incidents.absorb(
+            self._survey, incident, [each for each in links if each.pair not in owned]
+        )
+        if incident.is_usual:
+            level = max(link.excess for link in incident.links)
+            for link in (each for each in incident.links if each.pair not in owned):
+                self._learn(link, level)
+        for pair in incident.pairs - owned:
+            self._owners[pair] = incident
+            self._history.unlearn(pair)
+        return [each for each in links if each.pair in owned] + left
 
     def _raise(self, candidate: Candidate) -> AlertRecord | None:
         """Open an incident if the candidate's chain is news, and otherwise note why it is not."""
@@ -148,7 +163,7 @@ class Detector:
         if not is_promising(survey, link):
             self._miss(link, _chain_of(link), "surprising" if has_enough_hits(survey, link) else "frequent")
             return None
-        past = Past(lambda pair: self._usual(pair) > 0, self._in_warm_up)
+        past = Past(lambda pair: self._usual(pair) > 0, self._in_warm_up, len(self._routines.all))
         judgement = judge(survey, candidate, past)
         if self._is_muted(judgement.whole.episode):
             return None
@@ -177,7 +192,7 @@ class Detector:
         risen = candidate.start is None and self._usual(seed.pair) > 0
         links = [seed, *(link for link in judgement.links[1:] if risen or not self._usual(link.pair))]
         times = survey.log.times[seed.rows[:, 0]]
-        times = times[times >= judgement.counted_from]
+        times = _without_early_strays(times[times >= judgement.counted_from])
         incident = Incident(
             id=window.id("incident", judgement.chain.episode),
             reason="rate" if risen else "new",
@@ -200,10 +215,16 @@ class Detector:
         earlier = next((each for each in same if each is not None and each.reason == incident.reason), None)
         record = self._incidents.open(survey, incident, earlier, judgement.counted_from, seed.chance_share)
         self._remembered = self._incidents.remembered()
-        if incident.is_usual:
-            for link in incident.links:
-                self._learn(link, link.excess)
         return record
+
+
+def _without_early_strays(times: Ints) -> Ints:
+    """A hit or two by chance, long before the others, must not pass for the start of the fault."""
+    gaps = np.diff(times)
+    if len(gaps) < _MOST_STRAYS + 2:
+        return times
+    strays = np.flatnonzero(gaps[:_MOST_STRAYS] > _STRAY_GAP * np.median(gaps))
+    return times[strays[-1] + 1 :] if len(strays) else times
 
 
 def _chain_of(link: Link) -> Chain:

@@ -64,6 +64,7 @@ class Past(NamedTuple):
 
     is_usual: Callable[[Pair], bool]
     in_warm_up: Callable[[int], bool]
+    routine_count: int
 
 
 def judge(survey: Survey, candidate: Candidate, past: Past) -> Judgement:
@@ -144,7 +145,8 @@ def _is_new(survey: Survey, chain: Chain, seed: Link, past: Past) -> bool:
     if not survey.thresholds.warm_up and survey.onset(seed) - survey.window.born < survey.thresholds.window:
         return True
     start = max(start, survey.window.born)
-    before, since, first_seen = (times - start) * 1.0, (times[-1] - times) * 1.0, FIRST_SEEN
+    before, since = (times - start) * 1.0, (times[-1] - times) * 1.0
+    first_seen = min(FIRST_SEEN + 2 * math.log(max(past.routine_count, 1)), NEW_TURN)
     for name in sorted(survey.routine_types & set(chain.episode)):
         ticks = log.times[log.rows(name, chain.floor)]
         passed = ticks.searchsorted(times) - ticks.searchsorted(start)

@@ -104,7 +104,7 @@ class Incident(msgspec.Struct, omit_defaults=True, kw_only=True):
 
     def recurs_at(self, time: int) -> bool:
         """Whether its return at that time is a recurrence, and no news."""
-        return self.days > 0 and (self.is_habit or abs(time - self.last) <= RECURRENCE)
+        return self.days > 0 and (self.is_habit or abs(time - self.last) <= self.days * RECURRENCE)
 
     def resumes_from(self, end: int) -> int | None:
         """After it has resolved, only the events from this time on can bring it back."""

@@ -2,7 +2,8 @@
 
     news ──► firing ──► low for keep_for ──► resolved, and remembered
                ▲                                  │ its chain comes back
-               ├── alert.recurred ◄───────────────┤ within 30 hours, or it has come on three days
+               ├── alert.recurred ◄───────────────┤ within 30 hours for each day that it has come on,
+               │                                  │ or at any time after three such days
                └── alert.firing, a new incident ◄─┘ later
 
 A firing incident is never dropped without a record.
@@ -49,9 +50,9 @@ class Incidents:
             self.past = [each for each in self.past if each is not earlier]
             same_day = abs(end - earlier.day) < NEXT_DAY and earlier.days > 0
             incident.days, incident.day = earlier.days + (not same_day), earlier.day if same_day else end
+            incident.links = list({link.pair: link for link in incident.links + earlier.links}.values())
             if earlier.recurs_at(incident.first):
                 kind, incident.id, incident.started = "alert.recurred", earlier.id, earlier.started
-                incident.links = list({link.pair: link for link in incident.links + earlier.links}.values())
                 if set(incident.whole.episode) < set(earlier.whole.episode):
                     incident.whole = earlier.whole
         self.firing.append(incident)
