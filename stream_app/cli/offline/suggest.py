@@ -9,15 +9,19 @@ from stream_app.cli.loading import files_argument, load, named
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.summary import counted
 from stream_app.errors import BadInput
+from stream_app.ingest.files import Loaded
 from stream_app.model.rejections import HARMLESS
 from stream_app.settings import InputSettings, Settings
 from stream_app.settings.values import format_duration
-from stream_app.suggest.columns import propose_columns
+from stream_app.suggest.fields import propose_fields
+from stream_app.suggest.fields.sample import take_sample
 from stream_app.suggest.pace import propose_pace
 from stream_app.suggest.proposal import Proposal
-from stream_app.suggest.sample import take_sample
 
 _DURATIONS = ("debounce", "max_span", "window", "every", "warm_up")
+
+#: With more bad rows than this, a setting is more likely wrong than the rows are.
+_FEW = 0.05
 
 
 @click.command()
@@ -36,13 +40,9 @@ def command(files: tuple[Path, ...], settings: Settings) -> None:
         if name in settings.model_fields_set and (name, value) != ("every", 1):
             text = "none" if value is None else format_duration(value) if name in _DURATIONS else value
             proposal.set(name, text, "As you set it.")
-    propose_columns(take_sample(files[0], settings), settings, proposal)
+    propose_fields(take_sample(files[0], settings), settings, proposal)
     loaded = load(files, Settings.model_validate(proposal.values | {"every": "1ns", "skip_bad": True}))
-    if bad := {reason: count for reason, count in loaded.rejected.items() if reason not in HARMLESS}:
-        causes = ", ".join(f"{count:,} {reason}" for reason, count in bad.items())
-        proposal.doubts.append(
-            f"How to read some rows ({causes}). replay names the first, and --skip-bad leaves them out."
-        )
+    _propose_skipping(loaded, proposal)
     if not len(loaded.batch):
         raise BadInput(f"{named(files)} has no events, so there is nothing to go by")
     propose_pace(loaded.batch, proposal)
@@ -54,3 +54,12 @@ def command(files: tuple[Path, ...], settings: Settings) -> None:
     # TOML is UTF-8, whatever the terminal's encoding.
     sys.stdout.buffer.write("".join(f"{line}\n" for line in proposal.toml(title)).encode())
     sys.stdout.buffer.flush()
+
+
+def _propose_skipping(loaded: Loaded, proposal: Proposal) -> None:
+    bad = sum(count for reason, count in loaded.rejected.items() if reason not in HARMLESS)
+    fault = f"{counted(bad, 'row')} cannot be read. The first is in {loaded.first_fault}."
+    if bad > max(_FEW * len(loaded.batch), 2):
+        proposal.doubts.append(f"Whether the fields are right: {fault}")
+    if bad:
+        proposal.set("skip_bad", True, fault)

@@ -45,13 +45,12 @@ def take_sample(path: Path, settings: Settings) -> FileSample:
         else:
             known = recogniser(settings)
             request = TableRequest(
-                # One usual name may be a word in a title, or a value. Without two, the rows' shape decides.
                 path,
                 settings.encoding,
                 settings.sheet,
-                True,
-                lambda row: known(row) * (known(row) > 1),
-                lambda *_: None,
+                # One usual name may be a word in a title, or a value. Without two, the rows' shape decides.
+                recognise=lambda row: known(row) * (known(row) > 1),
+                on_bad_row=lambda *_: None,
             )
             table = parse_table(content, request)
             rows = _spread(cells[:_MOST_FIELDS] for _, cells in table.rows)
@@ -106,7 +105,10 @@ def _array_of_events(payloads: list[dict[str, object]]) -> str | None:
     values = [(path, value) for payload in payloads for path, value in payload.items()]
     arrays = Counter(path for path, value in values if isinstance(value, list) and value)
     names = {path for path, _ in values}
-    if all(any(is_usual(role, name) for name in names) for role in ("type", "time", "probability")):
+    if all(
+        any(is_usual(role, name.rpartition(".")[2]) for name in names)
+        for role in ("type", "time", "probability")
+    ):
         return None
     return next((path for path, count in arrays.most_common(1) if 4 * count > len(payloads)), None)
 

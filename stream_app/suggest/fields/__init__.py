@@ -1,0 +1,62 @@
+"""Proposes how to read a file: which field is the time, the probability, the source and the type."""
+
+from collections.abc import Mapping
+from functools import reduce
+
+import numpy as np
+
+from stream_app.errors import BadInput
+from stream_app.ingest.fields import Role, find_named, is_usual, listed_names
+from stream_app.settings import Settings
+from stream_app.settings.input import NO_FIELD
+from stream_app.suggest.fields.categories import Category
+from stream_app.suggest.fields.clears import propose_filter
+from stream_app.suggest.fields.names import name_points
+from stream_app.suggest.fields.probability import propose_probability
+from stream_app.suggest.fields.roles import choose_roles, propose_roles
+from stream_app.suggest.fields.sample import FileSample
+from stream_app.suggest.fields.times import propose_time
+from stream_app.suggest.proposal import Proposal
+
+
+def propose_fields(sample: FileSample, given: Settings, proposal: Proposal) -> None:
+    """Raises `BadInput` if there is no time or no type."""
+    if sample.array:
+        proposal.set("events_field", sample.array, "Each payload holds its events in this array.")
+    time = propose_time(sample.columns, given, proposal)
+    columns = {name: cells for name, cells in sample.columns.items() if name not in time.fields}
+    if not given.probability_field:
+        propose_probability(
+            {n: cells for n, cells in columns.items() if n not in sample.outer}, given, proposal
+        )
+    columns.pop(str(proposal.values.get("probability_field")), None)
+    # Ties are shuffled: a file that lists them by name would seem to have an order.
+    rows = np.lexsort((np.random.default_rng(0).random(len(time.times)), time.times))
+    order, times = rows.tolist(), time.times[rows]
+    every = {name: Category.of(name, [cells[row] for row in order]) for name, cells in columns.items()}
+    sources = _candidates("source", given.source_field, every)
+    types = _candidates("type", given.type_field, every)
+    if not given.type_field:
+        types = [each for each in types if each.name not in sample.outer and each.name != given.source_field]
+        types = [each for each in types if len(each.values) > 1 or name_points("type", each.name) > 0]
+    choices = choose_roles(sources, types, times, one_source=not given.source_field or not sources)
+    if not choices:
+        raise BadInput(
+            f"none of {listed_names(list(sample.columns))} looks like the type of an event; "
+            "give --type-field, or --jq if the events are inside a string"
+        )
+    _, source, type_ = choices[0]
+    fields = [each for each in every.values() if each.could_be_names]
+    propose_roles(choices, fields, proposal)
+    if not given.filter_field:
+        propose_filter(source, type_, fields, times, proposal)
+
+
+def _candidates(role: Role, chosen: str | None, fields: Mapping[str, Category]) -> list[Category]:
+    """The fields that could play `role`, or only the one that was `chosen`."""
+    if not chosen:
+        return [each for name, each in fields.items() if each.could_be_names or is_usual(role, name)]
+    parts = [list(fields.values())[at] for at in find_named(chosen, list(fields))]
+    if not parts and chosen != NO_FIELD:
+        raise BadInput(f"there is no field {chosen!r} with values, only {listed_names(list(fields))}")
+    return [reduce(Category.joined_with, parts)] if parts else []
