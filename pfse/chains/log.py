@@ -62,6 +62,12 @@ class EventLog:
         columns = self.codes[rows], self.times[rows], self.probabilities[rows]
         return EventLog(Events.from_columns(self.names, *columns), start, end)
 
+    def above(self, floor: float) -> "EventLog":
+        """The log without its events of a lower probability."""
+        rows = self.probabilities >= floor
+        events = Events.from_columns(self.names, self.codes[rows], self.times[rows], self.probabilities[rows])
+        return EventLog(events, self.start, self.end, self.complete_from)
+
     def start_of(self, *names: str) -> int:
         """The time from which the log has every event of these types."""
         return max(self.start, *(self.complete_from.get(name, self.start) for name in names))

@@ -24,6 +24,7 @@ from stream_app.engine.analysers.alerts.memory.recent import RecentEvents
 from stream_app.engine.analysers.alerts.memory.routines import Routines
 from stream_app.engine.analysers.alerts.state import SavedAlerts, merge
 from stream_app.engine.analysers.alerts.survey import Survey
+from stream_app.engine.analysers.alerts.thresholds import SLOW_COUNT
 from stream_app.engine.analysers.alerts.view import highlights, nearest_misses
 from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.window import Window
@@ -39,6 +40,9 @@ _FEW_EVENTS = 256
 
 #: A link needs about this many hits to be learned.
 _FEWEST_HITS = 2.5
+
+#: A review also sweeps the events of at least this probability on their own.
+_LIKELY = 0.75
 
 
 class Alerts(Analyser[SavedAlerts]):
@@ -228,8 +232,13 @@ class Alerts(Analyser[SavedAlerts]):
         """The thorough look: the recent log, at all scales."""
         thresholds = self._thresholds
         log = self._recent(window.timeline).log(window)
-        least = min(_FEWEST_HITS, thresholds.least_hits)
-        nominees = nominate(log, thresholds.scales, least, min(schedule.searched, window.start), window.start)
+        new_from, least = min(schedule.searched, window.start), min(_FEWEST_HITS, thresholds.least_hits)
+        nominees = nominate(log, thresholds.scales, least, new_from, window.start)
+        if review and log.probabilities.min(initial=1) < _LIKELY:
+            # Over minutes, faint noise of the same types can drown a link.
+            pairs, least = {each.pair for each in nominees}, SLOW_COUNT * thresholds.least_hits
+            likely = nominate(log.above(_LIKELY), thresholds.scales, least, new_from, window.start)
+            nominees += [each for each in likely if each.pair not in pairs]
         survey = self._survey(window, log, nominees)
         older, detector = list(self.incidents.firing), self._detector(survey)
         yield from detector.search(schedule.searched)
