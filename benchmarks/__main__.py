@@ -16,6 +16,7 @@ TARGETS = ("mining", *SERVICE, "scaling", "plans")
 OTHERS = (
     "formats",
     "precursors",
+    "suggest",
     "compile",
     "service.delay",
     "service.takeover",

@@ -44,10 +44,10 @@ def write_dense(path: Path, events: int) -> None:
     path.write_text("source,type,time,probability\n" + "".join(lines))
 
 
-def cpu_seconds(path: Path, within: str) -> float:
+def cpu_seconds(*arguments: object) -> float:
+    """What `pfse` takes with these arguments."""
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    command = [*PFSE, "precursors", str(path), "--target", "failure_*", "--within", within]
-    subprocess.run(command, check=True, capture_output=True)
+    subprocess.run([*PFSE, *map(str, arguments)], check=True, capture_output=True)
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
@@ -65,7 +65,7 @@ def main() -> int:
             times = []
             for events in (100_000, 1_000_000):
                 write(path, events)
-                times.append(cpu_seconds(path, within))
+                times.append(cpu_seconds("precursors", path, "--target", "failure_*", "--within", within))
             print(f"{name:14}{times[0]:10.1f}{times[1]:12.1f}{times[1] / times[0]:8.1f}")
             met &= times[1] < min(MOST_SECONDS, 10 * times[0])
     return int(not met)

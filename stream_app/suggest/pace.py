@@ -69,6 +69,8 @@ def propose_pace(batch: Batch, proposal: Proposal) -> None:
     events = events.take(np.lexsort((events.time, events.source)))
     if len(events.gaps()) < 10:
         proposal.doubts.append("The feed's pace: there are too few events. The defaults are left in place.")
+        if "window" in proposal.values:
+            proposal.set("every", proposal.values["window"], "It may not be longer than the window.")
         return
     # A stray wrong date must not pass for a long recording.
     length = max(int(np.ptp(np.quantile(events.time, [0.001, 0.999], method="nearest"))), 1)
@@ -78,7 +80,7 @@ def propose_pace(batch: Batch, proposal: Proposal) -> None:
         if name not in proposal.values:
             value, reason = propose()
             proposal.set(name, format_duration(value), reason)
-        return parse_duration(proposal.values[name]) if proposal.values[name] != "none" else length
+        return parse_duration(proposal.values[name]) if proposal.values[name] != "none" else propose()[0]
 
     if debounce := settle("debounce", lambda: _debounce(events)):
         events = _without_repeats(events, debounce)
@@ -87,9 +89,8 @@ def propose_pace(batch: Batch, proposal: Proposal) -> None:
     settle("every", lambda: _every(span, window, tick))
     settle("warm_up", lambda: _warm_up(events, window, length, proposal.doubts))
     if window > DAY:
-        settle(
-            "forget_after", lambda: (7 * window, "A source may be silent for a few windows and not be gone.")
-        )
+        reason = "A source may be silent for a few windows and not be gone."
+        settle("forget_after", lambda: (min(7 * window, 730 * DAY), reason))
     proposal.set("publish", *_publish(events, span, window, MiningSettings().min_count))
     if length < 4 * window:
         proposal.doubts.append(
@@ -128,8 +129,7 @@ def _debounce(events: _Streams) -> tuple[int, str]:
         ):
             return int(_ROUND[np.searchsorted(_ROUND, run + 1)]), (
                 f"{repeat.mean():.0%} of the events repeat the one before, about {duration_text(usual)} "
-                "later, "
-                f"in runs of up to {duration_text(run)}. Each run is one event."
+                f"later, in runs of up to {duration_text(run)}. Each run is one event."
             )
     return 0, "Types do not come in quick runs of repeats, so each report is an event of its own."
 
@@ -151,7 +151,9 @@ def _max_span(events: _Streams, tick: int, length: int, doubts: list[str]) -> tu
         reason = f"A guess from the usual gap between a source's events, which is {duration_text(gap)}."
     else:
         span = _nearest(3 * lag)
-        reason = f"Types that have a typical order mostly follow within {duration_text(lag)}. Allow 3 steps."
+        reason = (
+            f"Types with a typical order mostly follow within {duration_text(lag)}. This fits 3 such gaps."
+        )
     shortest = int(_ROUND[min(np.searchsorted(_ROUND, 2 * tick), len(_ROUND) - 1)])
     while span > shortest and np.median(events.following(span)) > _MOST_IN_SPAN:
         span = int(_ROUND[np.searchsorted(_ROUND, span) - 1])
@@ -184,14 +186,17 @@ def _lag_of_order(events: _Streams, length: int) -> int | None:
 
 
 def _window(events: _Streams, span: int, length: int) -> tuple[int, str]:
+    # Each source is measured over its own life, since devices come and go.
+    starts = np.flatnonzero(np.diff(events.source, prepend=-1))
+    counts = np.diff(starts, append=len(events.source))
+    lives = np.minimum(events.time[starts + counts - 1] - events.time[starts], length)
     # The source of the median event, since a fleet's many quiet sources hold few of its events.
-    gap = length / np.median(np.bincount(events.source)[events.source])
+    gap = float(np.median(np.repeat(np.where(lives > 0, lives, length) / counts, counts)))
     wanted = min(max(_SPANS_A_WINDOW * span, _FEWEST_EVENTS * gap), _MOST_EVENTS * gap, 7 * DAY, length / 10)
     window = _nearest(max(wanted, 20 * span))
     return window, (
         f"A typical source has about {window / gap:,.0f} events in this time, and a chain has room to "
-        "repeat. "
-        f"The file covers {duration_text(length)}."
+        f"repeat. The file covers {duration_text(length)}."
     )
 
 

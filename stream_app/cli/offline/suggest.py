@@ -18,7 +18,7 @@ from stream_app.suggest.fields.sample import take_sample
 from stream_app.suggest.pace import propose_pace
 from stream_app.suggest.proposal import Proposal
 
-_DURATIONS = ("debounce", "max_span", "window", "every", "warm_up")
+_DURATIONS = ("debounce", "max_span", "window")
 
 #: With more bad rows than this, a setting is more likely wrong than the rows are.
 _FEW = 0.05
@@ -26,18 +26,18 @@ _FEW = 0.05
 
 @click.command()
 @files_argument
-@with_settings(InputSettings, also=(*_DURATIONS, "publish"), defaults={"every": "1ns"})
+@with_settings(InputSettings, also=_DURATIONS, defaults={"every": "1ns"})
 def command(files: tuple[Path, ...], settings: Settings) -> None:
     """Print a config for the events in FILE, with the reason for each setting. It works in replay and serve.
 
-    A setting that you give is kept, and the others are fitted to it.
+    An option that you give is kept, and the other settings are fitted to it.
     """
     if files[0] == Path("-") or (files[0].exists() and not files[0].is_file()):
         raise BadInput(f"suggest reads {files[0]} twice, so it must be a file; save the events to one first")
     proposal = Proposal()
-    for name in (*InputSettings.model_fields, *_DURATIONS, "publish"):
+    for name in (*InputSettings.model_fields, *_DURATIONS):
         value = getattr(settings, name)
-        if name in settings.model_fields_set and (name, value) != ("every", 1):
+        if name in settings.model_fields_set:
             text = "none" if value is None else format_duration(value) if name in _DURATIONS else value
             proposal.set(name, text, "As you set it.")
     propose_fields(take_sample(files[0], settings), settings, proposal)
