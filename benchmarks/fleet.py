@@ -17,7 +17,7 @@ import numpy as np
 from pfse import Query
 from pfse.episodes.pooled import Pool
 from pfse.synthetic import plant
-from pfse.synthetic.scenarios.fleets import FLEETS
+from pfse.synthetic.scenarios import FLEET_GROUPS, name_of
 from stream_app.cli.loading import load, load_sources
 from stream_app.engine.analysers.summaries.analyser import Summaries
 from stream_app.engine.engine import Engine
@@ -25,7 +25,7 @@ from stream_app.engine.playback import play
 from stream_app.fleet.stage import FleetStage
 from stream_app.model.batch import Batch
 from stream_app.model.records import AlertFiring, ProblemOpened, ProblemRecord
-from stream_app.model.summaries import Finding, IncidentSummary, LinkSummary, RoutineSummary, Sighting
+from stream_app.model.summaries import ChainFigures, IncidentSummary, LinkSummary, RoutineSummary, Sighting
 from stream_app.settings import Settings
 from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
 
@@ -57,17 +57,24 @@ def is_of(problem, fault):
     return there and 2 * len(set(last.episode) & set(fault.episode)) > len(set(last.episode))
 
 
-def scenarios(seeds):
-    print("| Scenario | Right | Incidents | Problems | Updates |\n| --- | --- | --- | --- | --- |")
-    for scenario in FLEETS:
-        right, totals = 0, np.zeros(3)
-        for feed in map(scenario, seeds):
-            incidents, problems = replay(Batch.of(feed))
-            true = not feed.faults or all(any(is_of(p, fault) for fault in feed.faults) for p in problems)
-            right += len(problems) in feed.problems and true
-            totals += incidents, len(problems), sum(r.kind == "problem.updated" for p in problems for r in p)
-        means = " | ".join(f"{mean:.1f}" for mean in totals / len(seeds))
-        print(f"| `{scenario.__name__.replace('_', '-')}` | {right} of {len(seeds)} | {means} |", flush=True)
+def is_right(feed, problems):
+    """As many problems as the scenario allows, each of one of its faults if it has any."""
+    true = not feed.faults or all(any(is_of(p, fault) for fault in feed.faults) for p in problems)
+    return len(problems) in feed.problems and true
+
+
+def scenarios(seeds, names):
+    for title, group in FLEET_GROUPS.items():
+        print(f"\n| {title} | Right | Incidents | Problems | Updates |\n| --- | --- | --- | --- | --- |")
+        for scenario in (each for each in group if not names or name_of(each) in names):
+            right, totals = 0, np.zeros(3)
+            for feed in map(scenario, seeds):
+                incidents, problems = replay(Batch.of(feed))
+                right += is_right(feed, problems)
+                updates = sum(record.kind == "problem.updated" for life in problems for record in life)
+                totals += incidents, len(problems), updates
+            means = " | ".join(f"{mean:.1f}" for mean in totals / len(seeds))
+            print(f"| `{name_of(scenario)}` | {right} of {len(seeds)} | {means} |", flush=True)
 
 
 def plant_feed(seeds):
@@ -100,7 +107,9 @@ def state_size(sources=100_000, hours=4):
     print()
     for hour in range(hours):
         now, started = (hour + 2) * HOUR, time.process_time()
-        cycle, fault = (Finding(tuple(chain), (), 40.0, 0.1, 0, now, [], []) for chain in ("ABCD", "XYZ"))
+        cycle, fault = (
+            ChainFigures(tuple(chain), (), 40.0, 0.1, 0, now, [], []) for chain in ("ABCD", "XYZ")
+        )
         for number, (first, second) in enumerate(random.integers(0, 1000, (sources, 2)).tolist()):
             head, start = ("default", f"machine-{number}", now), now - 5 * MINUTE
             link = Sighting(f"a{first}", f"b{second}", start, SECOND, 1.0, 1.0, 1.0, False)
@@ -152,10 +161,11 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--only", action="append", metavar="SCENARIO")
     options = parser.parse_args()
     seeds, chosen = range(options.first_seed, options.first_seed + options.seeds), options.parts or parts
     if "scenarios" in chosen:
-        scenarios(seeds)
+        scenarios(seeds, options.only)
     if "plant" in chosen:
         plant_feed(seeds)
     if "state" in chosen:

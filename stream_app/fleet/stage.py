@@ -18,13 +18,15 @@ from stream_app.engine.config import EngineConfig
 from stream_app.engine.playback import in_window_order
 from stream_app.engine.result import StepResult
 from stream_app.fleet.clock import FleetClock
-from stream_app.fleet.history import FleetHistory, Tally
-from stream_app.fleet.problem import Member, Problem, ProblemState
-from stream_app.fleet.problems import Problems
-from stream_app.fleet.reporting import publish, status_of
-from stream_app.fleet.rules import Rules
-from stream_app.fleet.siblings import Profile, Siblings
-from stream_app.fleet.table import Table
+from stream_app.fleet.evidence.history import FleetHistory, Tally
+from stream_app.fleet.evidence.siblings import Profile, Siblings
+from stream_app.fleet.problems.index import Problems
+from stream_app.fleet.problems.problem import Problem, ProblemMember, ProblemState
+from stream_app.fleet.problems.reporting import publish, status_of
+from stream_app.fleet.rules.incidents import IncidentRule
+from stream_app.fleet.rules.links import LinkRule
+from stream_app.fleet.rules.routines import RoutineRule
+from stream_app.fleet.table import TrackedTable
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import ProblemClosed, Record
 from stream_app.model.summaries import IncidentSummary, LinkSummary, Summary
@@ -37,7 +39,7 @@ class SavedFleets(msgspec.Struct):
     """The rows of each table that have changed. None is a row that was removed."""
 
     problems: list[tuple[str, ProblemState | None]]
-    members: list[tuple[tuple[str, str], Member | None]]
+    members: list[tuple[tuple[str, str], ProblemMember | None]]
     profiles: list[tuple[tuple[str, str], Profile | None]]
     tallies: list[tuple[tuple[str, str, str], Tally | None]]
     clocks: list[tuple[str, FleetClock | None]]
@@ -50,11 +52,11 @@ class FleetStage:
         settings = config.settings
         self._config, self._period = config, config.cadence.period
         self._tables = states, members, profiles, tallies, self._clocks = (
-            Table[str, ProblemState](config.saved),
-            Table[tuple[str, str], Member](config.saved),
-            Table[tuple[str, str], Profile](config.saved),
-            Table[tuple[str, str, str], Tally](config.saved),
-            Table[str, FleetClock](config.saved),
+            TrackedTable[str, ProblemState](config.saved),
+            TrackedTable[tuple[str, str], ProblemMember](config.saved),
+            TrackedTable[tuple[str, str], Profile](config.saved),
+            TrackedTable[tuple[str, str, str], Tally](config.saved),
+            TrackedTable[str, FleetClock](config.saved),
         )
         for part in saved:
             changes = msgspec.msgpack.decode(part, type=SavedFleets)
@@ -65,7 +67,9 @@ class FleetStage:
             self._clocks.load(changes.clocks)
         self.problems = Problems(states, members)
         siblings, history = Siblings(profiles, settings.max_sources), FleetHistory(tallies, settings)
-        self._rules = Rules(config, self.problems, siblings, history)
+        self._incidents = IncidentRule(config, self.problems, siblings)
+        self._routines = RoutineRule(config, self.problems, siblings, history)
+        self._links = LinkRule(config, self.problems, siblings, history)
         everything = self.problems.by_id
         #: The problems that have a review or their closing ahead, and the open ones that page nobody yet.
         self._waiting = {key: each for key, each in everything.items() if self._waits(each)}
@@ -105,10 +109,14 @@ class FleetStage:
         return step
 
     def apply_accepted(self) -> None:
-        """The accepted chains have changed. What that clears is closed in the next step."""
+        """The accepted chains have changed. What that clears is closed in the next step.
+
+        Incidents are left to their sources, which resolve them.
+        """
         for problem in list(self.problems.by_id.values()):
             before = len(problem.active), len(problem.state.watches)
-            self._rules.apply_accepted(problem)
+            self._links.drop_accepted(problem)
+            self._routines.drop_accepted(problem)
             if before != (len(problem.active), len(problem.state.watches)):
                 problem.note_level(self._period)
                 self.problems.store(problem)
@@ -150,11 +158,11 @@ class FleetStage:
         if len(self._clocks.rows) > self._config.settings.max_sources:
             self._clocks.remove(next(iter(self._clocks.rows)))
         if isinstance(summary, IncidentSummary):
-            return self._rules.on_incident(summary)
+            return self._incidents.apply(summary)
         if isinstance(summary, LinkSummary):
             clock.born = min(clock.born, summary.born)
-            return self._rules.on_links(summary, clock.born)
-        return self._rules.on_routines(summary)
+            return self._links.apply(summary, clock.born)
+        return self._routines.apply(summary)
 
     def _announce(self, problem: Problem, settled: bool = False) -> list[Record]:
         """Publish that the problem has opened or changed, if that is worth a record, and plan its review."""
@@ -180,7 +188,7 @@ class FleetStage:
         clock = self._clocks.rows.get(state.fleet)
         while state.due is not None and (clock is None or state.due <= clock.read(now)):
             time, state.due, was_active = state.due, None, bool(problem.active)
-            self._rules.review(problem, time)
+            self._links.review(problem, time)
             if was_active and not problem.active:
                 state.cleared_arrival = now
             problem.note_level(self._period)

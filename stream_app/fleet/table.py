@@ -7,7 +7,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 
-class Table(Generic[K, V]):
+class TrackedTable(Generic[K, V]):
     """Read `rows` freely, and `put` a row again after changing it. The least recently put comes first.
 
     Unless it is `saved`, it does not keep track.

@@ -14,7 +14,7 @@ from stream_app.model.records import OccurrenceEvent
 from stream_app.settings import Settings
 
 
-class Finding(msgspec.Struct, array_like=True, gc=False):
+class ChainFigures(msgspec.Struct, array_like=True, gc=False):
     """A chain as one source sees it, from its `first` occurrence to its `last`.
 
     `count` is its expected count in the window, and `usual` what history or chance would give.
@@ -31,7 +31,7 @@ class Finding(msgspec.Struct, array_like=True, gc=False):
     p_value: float | None = None
 
 
-class _Summary(msgspec.Struct, array_like=True, gc=False):
+class _OfSource(msgspec.Struct, array_like=True, gc=False):
     """`time` is the end of the window in which it was written."""
 
     fleet: str
@@ -39,7 +39,7 @@ class _Summary(msgspec.Struct, array_like=True, gc=False):
     time: int
 
 
-class IncidentSummary(_Summary, tag="incident"):
+class IncidentSummary(_OfSource, tag="incident"):
     """An incident that is firing or, with a `cause`, has resolved.
 
     `whole` is the fullest chain that it may turn out to be, and `text` is its newest alert's summary.
@@ -49,19 +49,19 @@ class IncidentSummary(_Summary, tag="incident"):
     started: int
     reason: str
     recurred: bool
-    finding: Finding
+    finding: ChainFigures
     whole: Chain
     text: str
     cause: str | None = None
 
 
-class RoutineSummary(_Summary, tag="routines"):
+class RoutineSummary(_OfSource, tag="routines"):
     """All of a source's routines: those it has had `from_warm_up`, and those it has learned `later`.
 
     `background` is its commonest type outside them, if it is busy enough to have one.
     """
 
-    from_warm_up: list[Finding]
+    from_warm_up: list[ChainFigures]
     later: list[Chain]
     background: str | None
 
@@ -83,7 +83,7 @@ class Sighting(msgspec.Struct, array_like=True, frozen=True, gc=False):
     habitual: bool
 
 
-class LinkSummary(_Summary, tag="links"):
+class LinkSummary(_OfSource, tag="links"):
     """The links of the period that begins at `start`, on a source whose first event was at `born`.
 
     `repeats` has, for each type, the expected number of ordered pairs of its own events in the period. The

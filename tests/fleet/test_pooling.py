@@ -5,7 +5,7 @@ import pytest
 
 from pfse import Events
 from stream_app.engine.analysers.summaries.sightings import sightings_in
-from stream_app.fleet import history
+from stream_app.fleet.evidence import history
 from stream_app.model.summaries import Cadence
 from tests.support.fleet import Driver, incident, routines, sighted
 
@@ -41,12 +41,21 @@ def test_it_recurs_within_a_day_is_news_again_after_three_and_is_learned_in_the_
     [
         [sighted("noisy", "AB", minute) for minute in range(300, 600, 5)],
         wave("AB", 300, repeats={"A": 40.0, "B": 40.0}),
+        wave("AB", 300, minutes=5, repeats={"B": 20.0}),
         wave("AB", 10),
         [each for start in range(0, 600, 60) for each in wave("AB", start, 12, 60, first=start)],
         [routines(name, 75, "AB") for name in "xy"] + wave("AB", 300),
         wave("AB", 0, 3) + wave("AB", 300, first=100, born=295),
     ],
-    ids=["one source", "chance", "warm-up", "usual", "routine elsewhere", "sources that join"],
+    ids=[
+        "one source",
+        "chance",
+        "one heartbeat",
+        "warm-up",
+        "usual",
+        "routine elsewhere",
+        "sources that join",
+    ],
 )
 def test_what_is_no_news_opens_nothing(summaries):
     assert Driver().feed(*summaries) == []
@@ -74,6 +83,17 @@ def test_incidents_join_the_pooled_problem_and_decide_its_end():
         ("problem.opened", "pooled"),
         ("problem.closed", "new"),
     ]
+
+
+def test_one_occurrence_on_all_sources_at_one_moment_is_news():
+    assert Driver().feed(*wave("AB", 300, minutes=5)) == ["opened"]
+
+
+def test_what_follows_a_fault_on_its_own_sources_is_no_second_problem():
+    fleet = Driver()
+    fleet.feed(*(incident(f"s{n:03d}", "AB", 290) for n in range(40)))
+    assert "opened" not in fleet.feed(*wave("BX", 300))
+    assert "opened" in fleet.feed(*wave("BY", 330, first=100))
 
 
 def test_accepting_closes_it():

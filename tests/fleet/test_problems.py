@@ -2,9 +2,9 @@
 
 import pytest
 
-from stream_app.fleet import problems
 from stream_app.fleet.forms import Form
-from tests.support.fleet import Driver, at, incident, routines
+from stream_app.fleet.problems import index
+from tests.support.fleet import Driver, at, incident, routines, sighted
 
 DAY = 24 * 60
 PUMPS = [f"pump-{number:02d}" for number in range(50)]
@@ -14,7 +14,7 @@ PUMPS = [f"pump-{number:02d}" for number in range(50)]
     ("one", "other", "same"),
     [
         *(("ABC", form, True) for form in ("AB", "AC", "AABC", "ABCDE", "BCD", "ABXC")),
-        *(("ABC", form, False) for form in ("CBA", "BA", "AX", "XABY", "C")),
+        *(("ABC", form, False) for form in ("CBA", "BA", "AX", "XABY", "C", "ABD", "AXC")),
         ("A", "A", True),
     ],
 )
@@ -57,6 +57,22 @@ def test_sources_that_first_see_different_pieces_open_one_problem():
     assert fleet.feed(incident("d", "XB", 110, 104)) == ["opened"]
 
 
+def test_a_chain_with_another_ending_opens_once_that_ending_is_frequent():
+    fleet = Driver()
+    fleet.feed(incident("a", "AB", 100, whole="ABC"), incident("a", "ABC", 101, 100))
+    assert fleet.feed(*(incident(name, "AB", 102, whole=f"AB{name}") for name in "DX")) == []
+    fleet.feed(incident("D", "ABD", 110, 102), incident("X", "AB", 110, 102, whole="ABX"))
+    members = {s.record.episode: [each.source for each in s.sources] for s in fleet.statuses.values()}
+    assert members == {tuple("ABC"): ["a", "X"], tuple("ABD"): ["D"]}, "X was seen by chance"
+
+
+def test_a_routine_that_breaks_is_not_hidden_by_an_old_problem_with_the_same_steps():
+    fleet = Driver()
+    fleet.feed(incident("a", "ABCDE", 100))
+    assert fleet.feed(incident("b", "ABCD", 120, reason="slower")) == ["updated"], "they began together"
+    assert fleet.feed(incident("c", "ACD", 500, reason="missing_step", whole="ABCD")) == ["opened"]
+
+
 def test_one_source_that_pads_the_chain_does_not_rename_it():
     fleet = Driver()
     fleet.feed(*(incident(name, "ABC", 100) for name in PUMPS[:10]))
@@ -92,6 +108,28 @@ def test_the_same_fault_on_another_machine_tomorrow_is_a_new_problem_that_names_
     assert fleet.records[-1]["previous"] == fleet.records[0]["problem"] != fleet.records[-1]["problem"]
 
 
+def after_a_wave(sources):
+    fleet = Driver()
+    fleet.feed(*(incident(name, "AB", 100) for name in sources))
+    assert fleet.feed(*(incident(name, "AB", 200, 100, "stopped") for name in sources)) == ["closed"]
+    return fleet
+
+
+def test_a_widespread_fault_may_recur_on_further_sources_until_they_are_twice_as_many():
+    fleet = after_a_wave(PUMPS[:5])
+    assert fleet.feed(incident("x", "AB", 400), incident(PUMPS[0], "AB", 405, 100, recurred=True)) == []
+    assert fleet.feed(incident("x", "AB", 410, 400), *(incident(name, "AB", 410) for name in "yzw")) == []
+    assert (fleet.status.state, fleet.status.source_count) == ("recurring", 9)
+    assert fleet.feed(incident("v", "AB", 415)) == ["opened"]
+
+
+def test_a_widespread_fault_that_is_back_only_on_a_new_source_opens_within_half_a_window():
+    fleet = after_a_wave(PUMPS[:5])
+    assert fleet.feed(incident("x", "AB", 400), incident("x", "AB", 425, 400)) == []
+    assert fleet.feed(incident("x", "AB", 430, 400)) == ["opened"]
+    assert after_a_wave(PUMPS[:5]).feed(incident("x", "AB", 3 * DAY)) == ["opened"]
+
+
 def test_a_slow_partition_does_not_open_the_same_problem_again():
     def history(source):
         return incident(source, "AB", 100), incident(source, "AB", 200, 100, "stopped")
@@ -114,6 +152,25 @@ def test_a_chain_that_is_routine_on_siblings_opens_nothing_unless_it_breaks():
     assert fleet.feed(incident(PUMPS[0], "ABCD", 100, reason="slower")) == ["opened"]
 
 
+@pytest.mark.parametrize(
+    ("summary", "opens"),
+    [
+        (incident("a", "ABCD", 100, reason="rate", count=45.0), False),
+        (incident("a", "ABCD", 100, reason="rate", count=120.0), True),
+        (incident("a", "ABD", 100, reason="missing_step", whole="ABCD"), False),
+        (incident("a", "ACD", 100, reason="missing_step", whole="ABCD"), True),
+        (incident("a", "AXD", 100), False),
+        (incident("a", "YZ", 100), True),
+    ],
+    ids=["their pace", "faster", "their short cycle", "another step lost", "a like one's", "an unlike one's"],
+)
+def test_a_source_may_take_up_what_its_siblings_do(summary, opens):
+    cycles = dict.fromkeys("abc", "ABCD") | dict.fromkeys("de", "ABD") | {"f": "AXD", "g": "YZ"}
+    fleet = Driver()
+    fleet.feed(*(routines(name, 75, cycle) for name, cycle in cycles.items()))
+    assert fleet.feed(summary) == ["opened"] * opens
+
+
 def warm(fleet, by_source, **more):
     return fleet.feed(
         *(routines(name, m, *chains, **more) for m in (75, 90) for name, chains in by_source.items())
@@ -133,6 +190,17 @@ def test_a_routine_that_alike_siblings_lack_opens_once_and_closes_when_it_stops(
     assert fleet.feed(routines("bad", 120, "ABCD", "XY", count=0.0)) == ["closed"]
     assert fleet.feed(routines("bad", DAY, "ABCD", "XY")) == []
     assert fleet.status.state == "recurring"
+
+
+@pytest.mark.parametrize("odd", [("ABCD", "XY"), ("ABXCD",), ("ACBD",), ("DCBA",)])
+def test_the_odd_one_of_three_may_have_a_further_chain_a_further_step_or_another_order(odd):
+    assert warm(Driver(), {"bad": odd, "a": ("ABCD",), "b": ("ABCD",)}, background="hum") == ["opened"]
+
+
+def test_a_routine_is_not_odd_if_siblings_have_it_too_seldom_to_learn_it():
+    fleet = Driver()
+    fleet.feed(*(sighted(name, "XY", 70) for name in PUMPS[:4]))
+    assert warm(fleet, {"lucky": ("ABCD", "XY")} | dict.fromkeys(PUMPS[:9], ("ABCD",))) == []
 
 
 def test_it_is_found_when_its_siblings_report_much_later_or_have_only_a_background():
@@ -169,7 +237,7 @@ def test_an_accepted_routine_closes_and_opens_again_when_that_is_undone():
 
 
 def test_closed_problems_and_profiles_are_bounded(monkeypatch):
-    monkeypatch.setattr(problems, "MOST_CLOSED", 3)
+    monkeypatch.setattr(index, "MOST_CLOSED", 3)
     fleet, sizes = Driver(max_sources=5), []
     for n in range(30):
         name, chain, minute = f"s{n:02d}", (f"a{n:02d}", f"b{n:02d}"), 100 + 10 * n

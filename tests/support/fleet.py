@@ -1,12 +1,16 @@
 """Drives the fleet stage with made-up summaries. Times are minutes, and a chain is a string of letters."""
 
+import random
+
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import play
 from stream_app.fleet.stage import FleetStage
 from stream_app.model.acceptances import Acceptance
-from stream_app.model.summaries import Finding, IncidentSummary, LinkSummary, RoutineSummary, Sighting
+from stream_app.model.summaries import ChainFigures, IncidentSummary, LinkSummary, RoutineSummary, Sighting
 from stream_app.settings import Settings
 from tests.support.engine import as_json, ns
+from tests.support.kafka_feed import START, event, in_order, message, seconds
+from tests.support.kafka_site import wait_for
 
 
 def at(minutes):
@@ -14,7 +18,7 @@ def at(minutes):
 
 
 def finding(chain, minute, count=10.0, together=()):
-    return Finding(tuple(chain), together, count, 0.5, at(minute - 5), at(minute - 1), [], [])
+    return ChainFigures(tuple(chain), together, count, 0.5, at(minute - 5), at(minute - 1), [], [])
 
 
 def incident(source, chain, minute, started=None, cause=None, recurred=False, reason="new", **more):
@@ -97,3 +101,36 @@ def both_stages(batch, **settings):
     return as_json(
         [record for step in steps for record in step.records if record.topic in ("alerts", "problems")]
     )
+
+
+def fleet_events(sources, start, minutes, *chains):
+    """The same events on each source: a tick a minute, and each chain three times a minute, at random."""
+    stop = start + 60 * minutes
+    moments = [("tick", second) for second in range(start, stop, 60)]
+    for types in chains:
+        dice = random.Random(f"{start}{types}")
+        for begin in range(start, stop, 20):
+            first = begin + dice.uniform(0, 18)
+            moments += [(name, round(first + step / 2, 3)) for step, name in enumerate(types)]
+    return in_order([event(source, name, second) for name, second in moments for source in sources])
+
+
+class FleetFeed:
+    """Sends `fleet_events` to a site that has the settings `SMALL`, some minutes at a time."""
+
+    def __init__(self, site, sources):
+        self._site, self._sources, self._time = site, sources, START
+
+    def send(self, minutes, *chains):
+        self._site.produce(map(message, fleet_events(self._sources, self._time, minutes, *chains)))
+        self._time += 60 * minutes
+
+    def wait_until_mined(self):
+        """Up to the last window that the events have closed."""
+
+        def is_mined():
+            records = self._site.records("metrics")
+            done = {r["source"] for r in records if seconds(r["window_end"]) >= self._time - 120}
+            return len(done) == len(self._sources)
+
+        wait_for(is_mined, "the events to be mined")

@@ -9,6 +9,8 @@ from collections.abc import Callable
 
 from pfse.synthetic.feed import Feed
 from pfse.synthetic.scenarios.faults import FAULTS
+from pfse.synthetic.scenarios.fleet_faults import FLEET_FAULTS
+from pfse.synthetic.scenarios.fleet_life import FLEET_LIFE
 from pfse.synthetic.scenarios.fleets import FLEETS
 from pfse.synthetic.scenarios.normal import NORMAL
 from pfse.synthetic.scenarios.site_faults import SITE_FAULTS
@@ -23,10 +25,15 @@ MACHINE_GROUPS: dict[str, tuple[Scenario, ...]] = {
     "Normal life at other sites": SITE_LIFE,
     "Faults at other sites": SITE_FAULTS,
 }
+FLEET_GROUPS: dict[str, tuple[Scenario, ...]] = {
+    "Fleets of like machines": FLEETS,
+    "Normal life in other fleets": FLEET_LIFE,
+    "Faults in other fleets": FLEET_FAULTS,
+}
 
 
 def name_of(scenario: Scenario) -> str:
     return scenario.__name__.replace("_", "-")
 
 
-SCENARIOS = {name_of(each): each for group in (*MACHINE_GROUPS.values(), FLEETS) for each in group}
+SCENARIOS = {name_of(each): each for group in (MACHINE_GROUPS | FLEET_GROUPS).values() for each in group}

@@ -244,5 +244,8 @@ def _log_news(outbox: Outbox) -> None:
             *(len(timelines), next(iter(timelines))),
         )
     for record in outbox.step.records:
-        if isinstance(record, AlertFiring | AlertResolved | ProblemOpened | ProblemClosed):
+        if isinstance(record, AlertFiring | AlertResolved):
             log.info("%s: %s", record.kind, record.summary)
+        elif isinstance(record, ProblemOpened | ProblemClosed):
+            # A call of its own, so that the rate limit does not drop it along with its many alerts.
+            log.info("%s %s: %s", record.kind, record.problem, record.summary)

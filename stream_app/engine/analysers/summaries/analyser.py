@@ -27,7 +27,7 @@ from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.model.acceptances import Link
 from stream_app.model.records import AlertRecord, AlertRecurred, AlertResolved, OccurrenceEvent, timestamp
-from stream_app.model.summaries import Finding, IncidentSummary, LinkSummary, RoutineSummary
+from stream_app.model.summaries import ChainFigures, IncidentSummary, LinkSummary, RoutineSummary
 from stream_app.settings.values import SECOND
 
 #: A source has a background if one type outside its routines has this many events in a window.
@@ -200,19 +200,19 @@ def _crosses(window: Window, length: int) -> bool:
     return window.previous_end is None or window.end // length != window.previous_end // length
 
 
-def _incident_finding(incident: Incident, record: AlertRecord) -> Finding:
+def _incident_finding(incident: Incident, record: AlertRecord) -> ChainFigures:
     usual = record.chance_count if record.usual_count is None else record.usual_count
-    return Finding(
+    return ChainFigures(
         *(record.episode, record.together, incident.count, usual, incident.first, incident.last),
         *(record.occurrences, record.typical_gaps, record.p_value),
     )
 
 
-def _routine_finding(routine: Routine, log: EventLog) -> Finding:
+def _routine_finding(routine: Routine, log: EventLog) -> ChainFigures:
     """Its evidence is its last run in the window."""
     chain = routine.chain
     runs = occurrences(log, chain, log.start)
-    finding = Finding(chain.episode, chain.together, 0.0, 0.0, log.start, log.start, [], [])
+    finding = ChainFigures(chain.episode, chain.together, 0.0, 0.0, log.start, log.start, [], [])
     if runs:
         events = []
         for step, time in zip(chain.steps, runs[-1].times, strict=True):

@@ -24,7 +24,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from stream_app.fleet.table import Table
+from stream_app.fleet.table import TrackedTable
 from stream_app.model.acceptances import Link
 from stream_app.model.summaries import Cadence, LinkSummary, Sighting
 from stream_app.settings import Settings
@@ -44,10 +44,11 @@ _HABITUAL_DAYS = 3
 
 
 class Witness(NamedTuple):
-    """A source's latest sighting of a link."""
+    """A source's latest sighting of a link. It is `incidental` if one of the types mostly came without it."""
 
     sighting: Sighting
     warming: bool
+    incidental: bool
 
 
 class Tally(msgspec.Struct, array_like=True, gc=False):
@@ -76,11 +77,11 @@ class News(NamedTuple):
 class FleetHistory:
     """`table` is keyed by the fleet and the link's two types."""
 
-    def __init__(self, table: Table[tuple[str, str, str], Tally], settings: Settings) -> None:
+    def __init__(self, table: TrackedTable[tuple[str, str, str], Tally], settings: Settings) -> None:
         self._table, self._needed = table, max(settings.alert_count, 3)
         cadence = Cadence.of(settings)
         self.slot_length = max(settings.window // 2 // cadence.period, 1) * cadence.period
-        self._closeness = cadence.reach / cadence.period
+        self._reach, self._closeness = max(cadence.reach, 1), cadence.reach / cadence.period
         self._warm_up = settings.window if settings.warm_up is None else settings.warm_up
         self._day = max(DAY // self.slot_length, 2 * SLOTS)
         self._memory = max(5 * settings.forget_after // self.slot_length, 2 * self._day)
@@ -99,7 +100,7 @@ class FleetHistory:
                 self._count(tally, slot, sighting.first_probability * sighting.second_probability)
             level = tally.level(slot)
             if level >= _ABOVE_CHANCE * self._chance(fleet, link, slot):
-                tally.witnesses[summary.source] = Witness(sighting, summary.warming)
+                tally.witnesses[summary.source] = _witness(summary, sighting)
                 if len(tally.witnesses) > _MOST_WITNESSES:
                     del tally.witnesses[next(iter(tally.witnesses))]
                 if level >= self._needed:
@@ -120,10 +121,7 @@ class FleetHistory:
         peak, total, length = self._past(tally, slot, born // self.slot_length)
         if level < _RISE * peak or (self._warm_up and _excess(level, total, length) < _BEYOND_PAST):
             return None
-        # Sources that have just joined bring their share of a known link, and cycles of their own.
-        witnesses = self.witnesses(fleet, link, time).values()
-        fair = sum(not w.sighting.habitual and not (w.warming and peak >= 1) for w in witnesses)
-        if fair < self._needed or 2 * fair < len(witnesses):
+        if not self._has_spread(list(self.witnesses(fleet, link, time).values()), known=peak >= 1):
             return None
         return News(link, max(total * SLOTS / max(length, 1), chance), math.exp(-evidence))
 
@@ -138,6 +136,12 @@ class FleetHistory:
             self._table.put((fleet, *link), tally)
         return True
 
+    def is_shared(self, fleet: str, link: Link, time: int) -> bool:
+        """Whether two sources or more have lately shown the link now and then, and not by chance."""
+        if (fleet, *link) not in self._table.rows:
+            return False
+        return sum(not each.sighting.habitual for each in self.witnesses(fleet, link, time).values()) >= 2
+
     def witnesses(self, fleet: str, link: Link, time: int) -> dict[str, Witness]:
         """The latest sources to show the link, among those that make up its level at `time`."""
         slot, tally = time // self.slot_length, self._table.rows[fleet, *link]
@@ -148,6 +152,17 @@ class FleetHistory:
         for (other_fleet, first, second), tally in self._table.rows.items():
             if (first in link) != (second in link) and other_fleet == fleet:
                 yield tally.witnesses
+
+    def _has_spread(self, witnesses: list[Witness], known: bool) -> bool:
+        """Whether enough sources have shown a link, each as a case of its own.
+
+        Sources that have just joined bring cycles of their own, and their share of a `known` link. And where
+        all keep one clock, a heartbeat that happens to fall just after some event does so on all of them.
+        """
+        fair = [w for w in witnesses if not w.sighting.habitual and not (w.warming and known)]
+        moments = {w.sighting.time // self._reach for w in fair if w.incidental}
+        cases = len(moments) + sum(not w.incidental for w in fair)
+        return cases >= self._needed and 2 * len(fair) >= len(witnesses)
 
     def _is_recent(self, witness: Witness, slot: int) -> bool:
         return 0 <= slot - witness.sighting.time // self.slot_length < SLOTS
@@ -196,6 +211,13 @@ class FleetHistory:
         rows = self._table.rows
         for key in sorted(rows, key=lambda key: max(rows[key].slots.values(), default=0.0))[: len(rows) // 4]:
             self._table.remove(key)
+
+
+def _witness(summary: LinkSummary, sighting: Sighting) -> Witness:
+    """A type with n events has n·(n − 1) repeats. The test is that n is over twice the count."""
+    twice = 2 * max(sighting.count, 1.0)
+    repeats = max(summary.repeats.get(name, 0.0) for name in (sighting.first, sighting.second))
+    return Witness(sighting, summary.warming, repeats > twice * (twice - 1))
 
 
 def _excess(level: float, total: float, length: int) -> float:

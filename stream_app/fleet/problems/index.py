@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from stream_app.fleet.forms import Form
-from stream_app.fleet.problem import Example, Member, Problem, ProblemState, Watch
-from stream_app.fleet.table import Table
+from stream_app.fleet.problems.problem import Problem, ProblemMember, ProblemState, ShownSource, WatchedLink
+from stream_app.fleet.table import TrackedTable
 from stream_app.model.acceptances import Link
 from stream_app.model.problems import Level
 from stream_app.model.records import make_id
@@ -17,14 +17,16 @@ MOST_CLOSED = 200
 class Problems:
     """`changed` has the ids of those whose status has yet to be taken. Call `store` after changing one."""
 
-    def __init__(self, states: Table[str, ProblemState], members: Table[tuple[str, str], Member]) -> None:
+    def __init__(
+        self, states: TrackedTable[str, ProblemState], members: TrackedTable[tuple[str, str], ProblemMember]
+    ) -> None:
         self._states, self._members = states, members
         self.by_id = {key: Problem(state, members) for key, state in states.rows.items()}
         self.changed: set[str] = set()
         self._by_type: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._by_incident: dict[str, Problem] = {}
         self._by_odd_source: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        self._watches: dict[tuple[str, Link], tuple[Problem, Watch]] = {}
+        self._watches: dict[tuple[str, Link], tuple[Problem, WatchedLink]] = {}
         for (key, source), member in members.rows.items():
             self.by_id[key].adopt(source, member)
             self._by_incident |= dict.fromkeys(member.incidents, self.by_id[key])
@@ -48,14 +50,14 @@ class Problems:
     def add_odd_source(self, problem: Problem, source: str) -> None:
         self._by_odd_source[problem.state.fleet, source].add(problem.state.id)
 
-    def watching(self, fleet: str, link: Link) -> tuple[Problem, Watch] | None:
+    def watching(self, fleet: str, link: Link) -> tuple[Problem, WatchedLink] | None:
         return self._watches.get((fleet, link))
 
     def watchers(self, fleet: str) -> list[Problem]:
         keys = {problem.state.id for (name, _), (problem, _) in self._watches.items() if name == fleet}
         return [self.by_id[key] for key in sorted(keys)]
 
-    def watch(self, problem: Problem, watches: list[Watch]) -> None:
+    def watch(self, problem: Problem, watches: list[WatchedLink]) -> None:
         """Replace the links whose sightings go to `problem`."""
         state = problem.state
         for watch in state.watches:
@@ -69,15 +71,14 @@ class Problems:
         found = map(self.by_id.__getitem__, keys)
         return sorted(found, key=lambda problem: (problem.state.started, problem.state.id))
 
-    def matching(self, fleet: str, *forms: Form) -> list[Problem]:
+    def matching(self, fleet: str, form: Form) -> list[Problem]:
         """Those of them that have a form of this chain."""
-        related = self.with_type(fleet, (name for form in forms for name in form.episode))
-        return [problem for problem in related if any(map(problem.matches, forms))]
+        return [problem for problem in self.with_type(fleet, form.episode) if problem.matches(form)]
 
-    def create(self, fleet: str, reason: str, time: int, example: Example) -> Problem:
+    def create(self, fleet: str, reason: str, time: int, example: ShownSource) -> Problem:
         """A problem with no members yet. It is published when the stage next looks at it."""
         finding = example.finding
-        name = Form(finding.episode, finding.together)
+        name = Form.of(finding)
         earlier = self.matching(fleet, name)
         previous = earlier[-1].state.id if earlier else None
         state = ProblemState(
@@ -87,6 +88,7 @@ class Problems:
             time=time,
             reason=reason,
             name=name,
+            whole=name,
             example=example,
             first=finding.first,
             last=finding.last,

@@ -10,11 +10,11 @@ from typing import Literal
 import msgspec
 
 from stream_app.fleet.forms import Form
-from stream_app.fleet.table import Table
+from stream_app.fleet.table import TrackedTable
 from stream_app.model.acceptances import Link
 from stream_app.model.problems import Level
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated
-from stream_app.model.summaries import Finding
+from stream_app.model.summaries import ChainFigures
 
 #: The keys of the parts that are no incident. They are also the `reason` of a problem that has no incident.
 UNLIKE_SIBLINGS, POOLED = "unlike_siblings", "pooled"
@@ -22,7 +22,7 @@ UNLIKE_SIBLINGS, POOLED = "unlike_siblings", "pooled"
 _MOST_FORMS, _MOST_INCIDENTS, _MOST_LEVELS = 16, 8, 120
 
 
-class Member(msgspec.Struct, array_like=True, gc=False):
+class ProblemMember(msgspec.Struct, array_like=True, gc=False):
     """`parts` has the count of each active part. `sightings` are the times and counts behind a pooled one.
 
     `odd` says that it has the chain as a routine that its siblings lack.
@@ -43,7 +43,7 @@ class Member(msgspec.Struct, array_like=True, gc=False):
         return max(self.parts.values(), default=0.0)
 
 
-class Watch(msgspec.Struct, array_like=True, gc=False):
+class WatchedLink(msgspec.Struct, array_like=True, gc=False):
     """A link that is news, the chain that it has grown into, and its usual level."""
 
     link: Link
@@ -51,17 +51,18 @@ class Watch(msgspec.Struct, array_like=True, gc=False):
     usual: float
 
 
-class Example(msgspec.Struct, array_like=True, gc=False):
+class ShownSource(msgspec.Struct, array_like=True, gc=False):
     """The source whose evidence is shown. `text` is the summary of its incident, if it has one."""
 
     source: str
-    finding: Finding
+    finding: ChainFigures
     text: str = ""
 
 
 class ProblemState(msgspec.Struct, kw_only=True, omit_defaults=True):
     """All times are event times, but for `cleared_arrival`. `time` is that of the newest summary.
 
+    `name` is the fullest form that has been frequent, and `whole` the fullest that any source has seen.
     `cleared` is when its last source was clear, and `cause` why. It is None while any is active. `record` is
     the newest that was published, and `revision` counts them. `due` is when it must next be reviewed.
     """
@@ -72,12 +73,13 @@ class ProblemState(msgspec.Struct, kw_only=True, omit_defaults=True):
     time: int
     reason: str
     name: Form
-    example: Example
+    whole: Form
+    example: ShownSource
     first: int
     last: int
     peak: Level
     forms: list[Form] = []
-    watches: list[Watch] = []
+    watches: list[WatchedLink] = []
     levels: list[Level] = []
     previous: str | None = None
     p_value: float | None = None
@@ -98,10 +100,10 @@ class Problem:
     The totals are kept as members change, so that a summary costs the same however far a fault has spread.
     """
 
-    def __init__(self, state: ProblemState, table: Table[tuple[str, str], Member]) -> None:
+    def __init__(self, state: ProblemState, table: TrackedTable[tuple[str, str], ProblemMember]) -> None:
         self.state = state
-        self.members: dict[str, Member] = {}
-        self.active: dict[str, Member] = {}
+        self.members: dict[str, ProblemMember] = {}
+        self.active: dict[str, ProblemMember] = {}
         self.count = 0.0
         self._table = table
         self._votes: Counter[Form] = Counter()
@@ -114,7 +116,7 @@ class Problem:
     def phase(self) -> Literal["open", "recurring", "closed"]:
         return "open" if not self.closed else "recurring" if self.active else "closed"
 
-    def adopt(self, source: str, member: Member) -> None:
+    def adopt(self, source: str, member: ProblemMember) -> None:
         self.members[source] = member
         self._votes[member.form] += 1
         if member.parts:
@@ -122,20 +124,22 @@ class Problem:
             self.count += member.count
 
     def matches(self, form: Form) -> bool:
-        return any(map(form.matches, self.state.forms))
+        return form.matches(self.state.name) or form.matches(self.state.whole)
 
     def add_form(self, form: Form) -> None:
         if form not in self.state.forms and len(self.state.forms) < _MOST_FORMS:
             self.state.forms.append(form)
+        if form.size > self.state.whole.size and form.matches(self.state.whole):
+            self.state.whole = form
 
-    def report(self, source: str, part: str, finding: Finding, time: int, text: str = "") -> None:
+    def report(self, source: str, part: str, finding: ChainFigures, time: int, text: str = "") -> None:
         """`source` has this part, as of `time`."""
-        state, form = self.state, Form(finding.episode, finding.together)
+        state, form = self.state, Form.of(finding)
         if self.closed and not self.active:
             state.recurrences += 1
         if source not in self.members:
             state.last_joined = max(state.last_joined, time)
-        member = self._take(source) or Member(time, form, finding.last)
+        member = self._take(source) or ProblemMember(time, form, finding.last)
         member.form, member.usual, member.last = form, finding.usual, max(member.last, finding.last)
         member.parts[part] = finding.count
         member.odd |= part == UNLIKE_SIBLINGS
@@ -150,11 +154,11 @@ class Problem:
         if form.size > state.name.size and 4 * self._votes[form] >= len(self.members):
             state.name = form
         if form == state.name and finding.occurrences and (text or not state.example.text):
-            state.example = Example(source, finding, text)
+            state.example = ShownSource(source, finding, text)
         state.first, state.last = min(state.first, finding.first), max(state.last, finding.last)
         state.time, state.cleared = max(state.time, time), None
 
-    def sight(self, source: str, finding: Finding, time: int) -> bool:
+    def sight(self, source: str, finding: ChainFigures, time: int) -> bool:
         """Add a sighting to the source's pooled part. Returns False if that tells nothing new."""
         member = self.members.get(source)
         if member and (member.incidents or member.odd or finding.first <= member.last):
@@ -204,7 +208,7 @@ class Problem:
         if level.count > state.peak.count:
             state.peak = level
 
-    def _take(self, source: str) -> Member | None:
+    def _take(self, source: str) -> ProblemMember | None:
         """Take a member out of the totals, to change it and `_put` it back."""
         member = self.members.get(source)
         if member is not None:
@@ -213,6 +217,6 @@ class Problem:
             self.active.pop(source, None)
         return member
 
-    def _put(self, source: str, member: Member) -> None:
+    def _put(self, source: str, member: ProblemMember) -> None:
         self.adopt(source, member)
         self._table.put((self.state.id, source), member)

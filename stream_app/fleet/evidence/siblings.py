@@ -7,17 +7,21 @@ that run one cycle, the one that also repeats A → B was probably faulty from i
 """
 
 from collections import Counter, defaultdict
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
 
 import msgspec
 
 from stream_app.fleet.forms import Form
-from stream_app.fleet.table import Table
+from stream_app.fleet.table import TrackedTable
 from stream_app.model.acceptances import Chain, Link
-from stream_app.model.summaries import Finding, RoutineSummary
+from stream_app.model.summaries import ChainFigures, IncidentSummary, RoutineSummary
 
 #: It takes this many alike siblings to call a routine odd. No more than `_SAMPLE` are looked at.
-_ALIKE, _SAMPLE = 3, 32
+_ALIKE, _SAMPLE = 2, 32
+
+#: A source keeps its siblings' pace while it runs a routine at most this many times as often.
+_SAME_PACE = 1.5
 
 
 class Profile(msgspec.Struct, array_like=True, gc=False):
@@ -31,26 +35,35 @@ class Profile(msgspec.Struct, array_like=True, gc=False):
     odd: list[Chain] = []
 
     def forms(self) -> list[Form]:
-        first = (Form(each.episode, each.together) for each in self.summary.from_warm_up)
+        first = (Form.of(each) for each in self.summary.from_warm_up)
         return [*first, *map(Form, self.summary.later)]
+
+    def types(self) -> set[str]:
+        return {name for form in self.forms() for name in form.episode}
+
+    def links(self) -> set[Link]:
+        return {link for form in self.forms() for link in form.links()}
 
     def traits(self) -> set[Link]:
         """The links of its routines, and its background as a link from nothing."""
-        links = {link for form in self.forms() for link in form.links()}
-        return links | {("", self.summary.background)} if self.summary.background else links
+        return self.links() | ({("", self.summary.background)} if self.summary.background else set())
+
+    def has_routine(self, links: frozenset[Link]) -> bool:
+        """Whether one routine that is not odd has all these links."""
+        return any(links <= form.links() and form.episode not in self.odd for form in self.forms())
 
 
 class Siblings:
     """`table` is keyed by fleet and source. Past `capacity`, the profile that changed longest ago goes."""
 
-    def __init__(self, table: Table[tuple[str, str], Profile], capacity: int) -> None:
+    def __init__(self, table: TrackedTable[tuple[str, str], Profile], capacity: int) -> None:
         self._table, self._capacity = table, capacity
         self._holders: defaultdict[tuple[str, Link], dict[str, Profile]] = defaultdict(dict)
         self._sizes: Counter[str] = Counter()
         for profile in table.rows.values():
             self._index(profile)
 
-    def note(self, summary: RoutineSummary) -> list[tuple[str, Finding]]:
+    def note(self, summary: RoutineSummary) -> list[tuple[str, ChainFigures]]:
         """Take in a source's routines. Returns those that now look odd, each with its source."""
         key, profile = (summary.fleet, summary.source), Profile(summary)
         if old := self._table.rows.get(key):
@@ -76,29 +89,65 @@ class Siblings:
             profile.odd = [other for other in profile.odd if other != episode] + [episode] * odd
             self._table.put((fleet, source), profile)
 
-    def is_routine(self, fleet: str, source: str | None, form: Form) -> bool:
-        """Whether two siblings have all of the chain in a routine, or one does that is half of them."""
-        links, others = form.links(), self._sizes[fleet] - ((fleet, source) in self._table.rows)
-        holders = min((self._holders.get((fleet, link), {}) for link in links), key=len)
-        siblings = (
-            name
-            for name, profile in holders.items()
-            if name != source
-            and any(links <= f.links() and f.episode not in profile.odd for f in profile.forms())
-        )
-        count = len(list(islice(siblings, 2)))
-        return count == 2 or (count == 1 and others <= 2)
+    def excuse(self, summary: IncidentSummary) -> bool:
+        """Whether an incident only makes its source do what its siblings do as a routine."""
+        fleet, source, finding = summary.fleet, summary.source, summary.finding
+        form = Form.of(finding)
+        if summary.reason == "new":
+            return self.is_routine(fleet, source, form)
+        theirs = (each for _, each in self._first_routines(fleet, source, form))
+        if summary.reason == "rate":
+            return self._suffice(fleet, source, (r for r in theirs if _SAME_PACE * r.count >= finding.count))
+        if summary.reason == "missing_step":
+            return self._suffice(fleet, source, (r for r in theirs if r.episode == finding.episode))
+        return False
 
-    def _odd_routines(self, profile: Profile) -> list[Finding]:
+    def is_routine(self, fleet: str, source: str | None, form: Form) -> bool:
+        """Whether enough siblings have all of the chain in a routine.
+
+        One is enough if it has had the chain from the start and shares another routine with the source, as
+        when machines take turns at several recipes.
+        """
+        links = form.links()
+        holders = (p for p in self._candidates(fleet, source, form) if p.has_routine(links))
+        if self._suffice(fleet, source, holders):
+            return True
+        own = self._table.rows.get((fleet, source)) if source else None
+        return own is not None and any(
+            own.links() & p.links() for p, _ in self._first_routines(fleet, source, form)
+        )
+
+    def _suffice(self, fleet: str, source: str | None, siblings: Iterable[object]) -> bool:
+        """It takes two siblings, or one in a fleet of up to three."""
+        others = self._sizes[fleet] - ((fleet, source) in self._table.rows)
+        return len(list(islice(siblings, 2))) >= (2 if others > 2 else 1)
+
+    def _candidates(self, fleet: str, source: str | None, form: Form) -> Iterator[Profile]:
+        """The siblings that have the chain's rarest link."""
+        holders = min((self._holders.get((fleet, link), {}) for link in sorted(form.links())), key=len)
+        return (profile for name, profile in holders.items() if name != source)
+
+    def _first_routines(
+        self, fleet: str, source: str | None, form: Form
+    ) -> Iterator[tuple[Profile, ChainFigures]]:
+        """Siblings that have had the chain since their warm-up, each with the routine that holds it."""
+        links = form.links()
+        for profile in islice(self._candidates(fleet, source, form), _SAMPLE):
+            for each in profile.summary.from_warm_up:
+                if each.episode not in profile.odd and links <= Form.of(each).links():
+                    yield profile, each
+                    break
+
+    def _odd_routines(self, profile: Profile) -> list[ChainFigures]:
         group = self._group(profile)
         few = max(1, len(group) // 5)
         if len(group) <= _ALIKE or not (own := self._own(profile, few)):
             return []
         others = (peer for name, peer in group.items() if name != profile.summary.source)
-        traits, sample, alike = profile.traits(), list(islice(others, _SAMPLE)), 0
+        types, sample, alike = profile.types(), list(islice(others, _SAMPLE)), 0
         for peer in sample:
-            links = {link for form in peer.forms() for link in form.links()}
-            alike += not self._own(peer, few) and 3 * len(links & traits) >= 2 * len(links)
+            theirs = peer.types()
+            alike += not self._own(peer, few) and 3 * len(theirs & types) >= 2 * len(theirs)
         if alike < _ALIKE or 3 * alike < 2 * len(sample):
             return []
         return [f for f in profile.summary.from_warm_up if f.episode in own and f.episode not in profile.odd]
@@ -106,18 +155,19 @@ class Siblings:
     def _group(self, profile: Profile) -> dict[str, Profile]:
         """The sources that have its most widely held link or, if those are too few, its background."""
         fleet, background = profile.summary.fleet, profile.summary.background
-        links = sorted(link for form in profile.forms() for link in form.links())
+        links = sorted(profile.links())
         group = max((self._holders.get((fleet, link), {}) for link in links), key=len, default={})
         return group if len(group) > _ALIKE else self._holders.get((fleet, ("", background or "")), {})
 
     def _own(self, profile: Profile, few: int) -> set[Chain]:
-        """Its routines of which at least half the links are held by few sources."""
-        fleet, own = profile.summary.fleet, set()
-        for form in profile.forms():
-            rare = [len(self._holders.get((fleet, link), ())) <= few for link in form.links()]
-            if 2 * sum(rare) >= len(rare):
-                own.add(form.episode)
-        return own
+        """Its routines that have two steps in a row which few sources have in that order."""
+        fleet = profile.summary.fleet
+        return {
+            form.episode
+            for form in profile.forms()
+            for link in pairwise(form.episode)
+            if 0 < len(self._holders.get((fleet, link), ())) <= few
+        }
 
     def _index(self, profile: Profile) -> None:
         fleet, source = profile.summary.fleet, profile.summary.source

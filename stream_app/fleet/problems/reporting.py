@@ -4,7 +4,7 @@ import heapq
 from math import fsum
 
 from stream_app.engine.config import EngineConfig
-from stream_app.fleet.problem import POOLED, UNLIKE_SIBLINGS, Problem
+from stream_app.fleet.problems.problem import POOLED, UNLIKE_SIBLINGS, Problem
 from stream_app.model.problems import ProblemStatus, SourceStatus
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated, make_id, timestamp
 from stream_app.model.text import chain_text, duration_text, name_text

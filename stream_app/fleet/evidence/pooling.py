@@ -5,16 +5,16 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby, pairwise
 from statistics import median_low
 
+from stream_app.fleet.evidence.history import Witness
 from stream_app.fleet.forms import Form
-from stream_app.fleet.history import Witness
 from stream_app.model.records import OccurrenceEvent, timestamp
-from stream_app.model.summaries import Finding, Sighting
+from stream_app.model.summaries import ChainFigures, Sighting
 
 #: The time and the probability of each type's event in one occurrence.
-Steps = dict[str, tuple[int, float]]
+StepEvents = dict[str, tuple[int, float]]
 
 
-def steps_in(sighting: Sighting) -> Steps:
+def steps_in(sighting: Sighting) -> StepEvents:
     return {
         sighting.first: (sighting.time, sighting.first_probability),
         sighting.second: (sighting.time + sighting.gap, sighting.second_probability),
@@ -23,7 +23,7 @@ def steps_in(sighting: Sighting) -> Steps:
 
 def grow(
     witnesses: Mapping[str, Witness], neighbours: Iterable[Mapping[str, Witness]], most_steps: int
-) -> tuple[Form, dict[str, Steps]]:
+) -> tuple[Form, dict[str, StepEvents]]:
     """The chain, and what each of the link's `witnesses` saw of it.
 
     A type is a step if at least half of them saw it linked to one of the same two events. Steps are ordered
@@ -44,7 +44,7 @@ def grow(
     return Form(tuple(name for _, name in placed), tuple(group for group in groups if len(group) > 1)), seen
 
 
-def extend(steps: Steps, seed: Sighting, other: Sighting) -> None:
+def extend(steps: StepEvents, seed: Sighting, other: Sighting) -> None:
     """Add the events of `other` to `steps`, if it shares one with `seed`."""
     more = steps_in(other)
     if more.items() & steps_in(seed).items():
@@ -52,7 +52,7 @@ def extend(steps: Steps, seed: Sighting, other: Sighting) -> None:
             steps.setdefault(name, event)
 
 
-def finding_of(form: Form, steps: Steps, count: float) -> Finding | None:
+def finding_of(form: Form, steps: StepEvents, count: float) -> ChainFigures | None:
     """One source's sighting of the chain. None unless it has three of the steps, or all there are."""
     events = [(name, *steps[name]) for name in form.episode if name in steps]
     if len(events) < min(form.size, 3):
@@ -61,4 +61,4 @@ def finding_of(form: Form, steps: Steps, count: float) -> Finding | None:
     whole = len(events) == form.size
     occurrences = [[OccurrenceEvent(name, timestamp(time), p) for name, time, p in events]] if whole else []
     gaps = [(later - earlier) / 1e9 for earlier, later in pairwise(times)] if whole else []
-    return Finding(form.episode, form.together, count, 0.0, min(times), max(times), occurrences, gaps)
+    return ChainFigures(form.episode, form.together, count, 0.0, min(times), max(times), occurrences, gaps)

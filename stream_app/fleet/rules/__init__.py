@@ -1,0 +1,11 @@
+"""Which problem a summary belongs to, and when it opens one. There is a module for each kind of summary.
+
+| Summary | It joins | Or else it opens a problem, unless |
+| --- | --- | --- |
+| An incident | The problem that has a form of its chain | Siblings have the chain as a routine |
+| A recurrence | The problem that its incident belonged to | It never opens one |
+| A routine that siblings lack | The open problem that has a form of its chain | It is accepted |
+| A sighting of a link | The problem that watches the link | The link is no news, or has only come back |
+
+Nothing here publishes. A rule's `apply` yields the problems that it has changed.
+"""
