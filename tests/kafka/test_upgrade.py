@@ -30,6 +30,8 @@ def test_it_carries_on_with_the_incident_the_routine_and_the_held_events(site):
     assert {record.value[:2] for record in site.raw("state") if record.value} == {b"\0\1"}
 
     new = site.worker(**SETTINGS).ready()
+    (problem,) = new.until(lambda: [s for s in new.monitor.problems.values() if s.paging], "its page")
+    assert [each.incident for each in problem.sources] == [firing["incident"]], "before any new event"
     site.produce(map(message, after))
     assert new.has_read(len(after)).accepted == len(after)
     new.until(lambda: len(site.records("alerts")) > 1, "the resolution")
@@ -44,5 +46,7 @@ def test_it_carries_on_with_the_incident_the_routine_and_the_held_events(site):
     ]
     (view,) = (held.views["pump"] for held in new.monitor.partitions.values() if "pump" in held.views)
     assert view.timelines == 2, "the held event has a timeline of its own"
+    new.until(lambda: len(site.records("problems")) > 1, "the problem to close")
+    assert [record["kind"] for record in site.records("problems")] == ["problem.opened", "problem.closed"]
     ids = [record["id"] for record in site.records()]
     assert len(ids) == len(set(ids))

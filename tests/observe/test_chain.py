@@ -3,18 +3,16 @@
 import json
 import math
 import os
+import signal
 import sys
 import time
 
-from deploy.kafka import free_port
-from stream_app.ingest.decoders import encode
-from tests.support import faults
-from tests.support.cli import PFSE
-from tests.support.faults import OVER, PAIR, QUIET, WHOLE
-from tests.support.kafka_site import flags
+from stream_app.kafka.repartition.placement import home
+from tests.support.fleet import FleetFeed
+from tests.support.kafka_feed import SMALL
 from tests.support.monitoring import DEPLOY, alertmanager, get, prometheus, running, until, webhook
 
-SOURCE = 'pump "7" {{ $value }}'
+PUMPS = ['a "pump" {{ $value }}', *(f"pump-{number}" for number in range(49))]
 
 
 def dashboard_queries():
@@ -22,62 +20,74 @@ def dashboard_queries():
     return [t["expr"].replace("$__rate_interval", "5m") for p in panels for t in p.get("targets", [])]
 
 
-def test_a_fault_notifies_once_and_resolves_once_through_growth_and_a_change_of_worker(site, tmp_path):
-    ports = [free_port(), free_port()]
+def test_a_fault_on_fifty_sources_notifies_once_and_resolves_once_also_when_its_owner_is_killed(
+    site, tmp_path
+):
+    def partitions(worker):
+        return [int(sample.labels["partition"]) for sample in worker.samples("pfse_partition_current")]
 
-    def worker(port):
-        options = flags(site.settings | faults.SETTINGS | {"web_port": port})
-        return running([*PFSE, "serve", *options], tmp_path / "workers.log")
+    def notified(count):
+        until(lambda: len(received) >= count, f"notification {count}")
 
-    def send(part):
-        site.produce(
-            {"key": SOURCE.encode(), "value": value} for value in encode(faults.events(part, SOURCE))
-        )
+    def summarised(text):
+        def summaries():
+            return [alert["annotations"]["summary"] for alert in json.loads(get(manager, "/api/v2/alerts"))]
 
-    def notifications():
-        return [n for n in received if n["groupLabels"]["alertname"] == "PfseIncident"]
+        until(lambda: any(text in summary for summary in summaries()), f"Alertmanager to hear of {text}")
+        # Twice the group's interval, in which another notification would be sent.
+        time.sleep(1)
 
-    def summaries():
-        return [alert["annotations"]["summary"] for alert in json.loads(get(manager, "/api/v2/alerts"))]
-
-    site.create()
+    site.create(partitions=4)
+    feed = FleetFeed(site, PUMPS)
+    feed.send(8)
+    feed.send(6, ("old", "fault"))
+    feed.send(20)
+    workers = [site.serve(**SMALL, session_timeout="4s") for _ in range(2)]
     with (
         webhook() as (hook, received),
         alertmanager(tmp_path, hook) as manager,
-        prometheus(tmp_path, ports, manager) as query,
+        prometheus(tmp_path, [worker.port for worker in workers], manager) as query,
     ):
-        with worker(ports[0]) as first:
-            send(QUIET)
-            send(PAIR)
-            until(notifications, "the notification")
-            first.terminate()
-            assert first.wait(60) == 0
-        until(lambda: not query("pfse_incident_firing"), "Prometheus to lose the worker")
+        until(lambda: [len(partitions(worker)) for worker in workers] == [2, 2], "the workers to share")
+        feed.wait_until_mined()
 
-        with worker(ports[1]):
-            until(lambda: query("pfse_incident_firing"), "the next worker to list the incident")
-            send(WHOLE)
-            longer = f"{SOURCE}: heat → noise → trip recurs far more often than chance"
-            until(lambda: longer in summaries(), "Alertmanager to hear of the longer chain")
-            # Twice the group's interval, in which a second notification would be sent.
-            time.sleep(1)
-            assert len(dashboard_queries()) > 25
-            for expression in dashboard_queries():
-                values = [float(series["value"][1]) for series in query(expression)]
-                assert values and not any(map(math.isnan, values)), expression
-            send(OVER)
-            until(lambda: any(n["status"] == "resolved" for n in notifications()), "the resolution")
+        feed.send(6, ("leak", "drip"))
+        notified(1)
+        summarised("On 50 sources")
+        assert len(dashboard_queries()) > 25
+        for expression in dashboard_queries():
+            values = [float(series["value"][1]) for series in query(expression)]
+            assert values and not any(map(math.isnan, values)), expression
+        feed.send(20)
+        notified(2)
 
-    assert notifications() == received, "a healthy service raises no other alert"
-    (fired,), (resolved,) = (notification["alerts"] for notification in received)
-    assert (fired["status"], resolved["status"]) == ("firing", "resolved")
-    assert fired["annotations"]["summary"] == f"{SOURCE}: heat → noise recurs far more often than chance"
-    assert resolved["annotations"]["summary"] == longer
-    assert fired["labels"] == resolved["labels"]
-    assert fired["startsAt"] == resolved["startsAt"]
-    alerts = site.records("alerts")
-    assert [record["kind"] for record in alerts] == ["alert.firing", "alert.updated", "alert.resolved"]
-    assert {(r["source"], r["incident"]) for r in alerts} == {(SOURCE, fired["labels"]["incident"])}
+        feed.send(6, ("heat", "noise"))
+        notified(3)
+        survivor, owner = sorted(workers, key=lambda worker: home("default", 4) in partitions(worker))
+        owner.stop(signal.SIGKILL)
+        feed.send(6, ("heat", "noise", "trip"))
+        summarised("heat → noise → trip")
+        assert (len(partitions(survivor)), len(received)) == (4, 3)
+        feed.send(20)
+        notified(4)
+        time.sleep(1)
+
+    alerts = [alert for notification in received for alert in notification["alerts"]]
+    assert [(alert["labels"]["alertname"], alert["status"]) for alert in alerts] == 2 * [
+        ("PfseProblem", "firing"),
+        ("PfseProblem", "resolved"),
+    ]
+    records = [record for record in site.records("problems") if record["kind"] != "problem.updated"]
+    opened, closed = (
+        [r for r in records if r["kind"] == kind] for kind in ("problem.opened", "problem.closed")
+    )
+    assert [record["episode"][0] for record in opened] == ["old", "leak", "heat"]
+    assert [record["source_count"] for record in closed[1:]] == [50, 50]
+    for record, fired, resolved in zip(opened[1:], alerts[::2], alerts[1::2], strict=True):
+        assert fired["labels"] == resolved["labels"] and fired["labels"]["problem"] == record["problem"]
+        assert fired["startsAt"] == resolved["startsAt"]
+    assert 'a "pump" {{ $value }}' in alerts[1]["annotations"]["summary"]
+    assert sum(record["kind"] == "alert.firing" for record in site.records("alerts")) == 3 * 50
 
 
 def test_the_feeder_sends_history_once_and_then_keeps_to_real_time(site, tmp_path):
