@@ -22,6 +22,7 @@ OTHERS = (
     "service.takeover",
     "service.soak",
     "alerts",
+    "fleet",
     "paper",
 )
 PLOT = Path(__file__).parent.parent / "docs/images/performance.png"

@@ -89,6 +89,8 @@ class FleetStage:
                 problem.note_level(self._period)
                 self.problems.store(problem)
                 changed[problem.state.id] = problem
+        for problem in changed.values():
+            self.problems.forget_cleared(problem, self._config.settings.max_sources)
         records = [record for problem in changed.values() for record in self._announce(problem)]
         for problem in list(self._waiting.values()):
             records += self._catch_up(problem, now, linger)

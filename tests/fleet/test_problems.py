@@ -246,3 +246,14 @@ def test_closed_problems_and_profiles_are_bounded(monkeypatch):
         sizes.append(len(fleet._steady.save(whole=True)))
     assert len(fleet.statuses) == 3
     assert sizes[-1] <= 1.02 * sizes[10]
+
+
+def test_a_problem_that_stays_open_is_bounded_while_sources_and_incidents_come_and_go():
+    fleet, sizes = Driver(max_sources=6), []
+    fleet.feed(incident("always", "AB", 100))
+    for minute in range(200, 300):
+        for name in ("again", f"once-{minute}"):
+            fleet.feed(incident(name, "AB", minute), incident(name, "AB", minute, minute, "stopped"))
+        sizes.append(len(fleet.status.sources))
+    assert max(sizes) <= 8 and (fleet.status.state, fleet.status.active_count) == ("open", 1)
+    assert fleet._steady.problems.of_incident("again@200") is None

@@ -13,6 +13,8 @@ from stream_app.model.records import make_id
 #: How many closed problems are remembered.
 MOST_CLOSED = 200
 
+_MOST_INCIDENTS = 8
+
 
 class Problems:
     """`changed` has the ids of those whose status has yet to be taken. Call `store` after changing one."""
@@ -39,8 +41,12 @@ class Problems:
     def of_incident(self, incident: str) -> Problem | None:
         return self._by_incident.get(incident)
 
-    def add_incident(self, problem: Problem, incident: str) -> None:
+    def add_incident(self, problem: Problem, source: str, incident: str) -> None:
+        """Call this once the source is a member. Only its last few incidents are remembered."""
+        incidents = problem.members[source].incidents
         self._by_incident[incident] = problem
+        while len(incidents) > _MOST_INCIDENTS:
+            self._by_incident.pop(incidents.pop(0), None)
 
     def of_odd_source(self, fleet: str, source: str) -> list[Problem]:
         """The problems that a source is part of by a routine."""
@@ -112,6 +118,13 @@ class Problems:
             if kept >= MOST_CLOSED or (kept and most_members < 0):
                 self._forget(problem)
 
+    def forget_cleared(self, problem: Problem, most: int) -> None:
+        """Sources may come and go while a problem stays open. Past `most` clear ones, the older half goes."""
+        if len(problem.members) - len(problem.active) > most:
+            cleared = sorted((m.last, name) for name, m in problem.members.items() if not m.parts)
+            for _, source in cleared[: len(cleared) // 2]:
+                self._forget_member(problem, source)
+
     def _index(self, problem: Problem) -> None:
         for form in problem.state.forms:
             for name in form.episode:
@@ -122,15 +135,17 @@ class Problems:
         del self.by_id[key]
         self._states.remove(key)
         self.changed.add(key)
-        for source, member in problem.members.items():
-            self._members.remove((key, source))
-            for incident in member.incidents:
-                self._by_incident.pop(incident, None)
-            if odd := self._by_odd_source.get((fleet, source)):
-                odd.discard(key)
-                if not odd:
-                    del self._by_odd_source[fleet, source]
+        for source in list(problem.members):
+            self._forget_member(problem, source)
         for name in {name for form in problem.state.forms for name in form.episode}:
             self._by_type[fleet, name].remove(key)
             if not self._by_type[fleet, name]:
                 del self._by_type[fleet, name]
+
+    def _forget_member(self, problem: Problem, source: str) -> None:
+        for incident in problem.drop_member(source).incidents:
+            self._by_incident.pop(incident, None)
+        if odd := self._by_odd_source.get(key := (problem.state.fleet, source)):
+            odd.discard(problem.state.id)
+            if not odd:
+                del self._by_odd_source[key]

@@ -19,7 +19,7 @@ from stream_app.model.summaries import ChainFigures
 #: The keys of the parts that are no incident. They are also the `reason` of a problem that has no incident.
 UNLIKE_SIBLINGS, POOLED = "unlike_siblings", "pooled"
 
-_MOST_FORMS, _MOST_INCIDENTS, _MOST_LEVELS = 16, 8, 120
+_MOST_FORMS, _MOST_LEVELS = 16, 120
 
 
 class ProblemMember(msgspec.Struct, array_like=True, gc=False):
@@ -147,7 +147,7 @@ class Problem:
             member.parts.pop(POOLED, None)
             member.sightings = []
         if part not in (POOLED, UNLIKE_SIBLINGS, *member.incidents):
-            member.incidents = [*member.incidents, part][-_MOST_INCIDENTS:]
+            member.incidents.append(part)
         self._put(source, member)
         self.add_form(form)
         # Among many sources one will pad the chain by chance, so a fuller name needs a quarter of them.
@@ -184,6 +184,13 @@ class Problem:
         self.state.time = max(self.state.time, time)
         if not self.active:
             self.state.cleared, self.state.cause, self.count = self.state.time, cause, 0.0
+
+    def drop_member(self, source: str) -> ProblemMember:
+        """Forget a source that is no longer active."""
+        member = self.members.pop(source)
+        self._votes[member.form] -= 1
+        self._table.remove((self.state.id, source))
+        return member
 
     def recount(self, source: str, since: int) -> None:
         """Leave the sightings before `since` out of a source's pooled count."""

@@ -41,8 +41,8 @@ class IncidentRule:
             problem.state.last = max(problem.state.last, summary.finding.last)
             problem.clear(summary.source, summary.incident, summary.time, summary.cause)
         else:
-            self._problems.add_incident(problem, summary.incident)
             problem.report(summary.source, summary.incident, summary.finding, summary.time, summary.text)
+            self._problems.add_incident(problem, summary.source, summary.incident)
             problem.add_form(_whole(summary))
             if problem.state.reason == POOLED:
                 problem.state.reason = summary.reason
