@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from aiokafka import AIOKafkaClient, AIOKafkaConsumer, errors
-from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.conn import collect_hosts
 from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_app.errors import BadInput, Failure
 from stream_app.kafka.client.failover import Client, Options
 from stream_app.kafka.client.interface import BLOCKED_SECONDS, LoginRefused
-from stream_app.kafka.client.tokens import TokenProvider, msk_tokens, oidc_tokens
+from stream_app.kafka.client.tokens import TokenProvider, connect, msk_tokens, oidc_tokens
 from stream_app.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -135,10 +135,10 @@ async def _check_advertised(settings: KafkaSettings) -> None:
 
 
 async def _try(host: str, port: int, options: Options) -> Failure | None:
-    where, connection = f"Kafka at {host}:{port}", None
+    where = f"Kafka at {host}:{port}"
     try:
         async with asyncio.timeout(_PROBE_SECONDS):
-            connection = await create_conn(host, port, **options)
+            connection = await connect(host, port, **options)
             try:
                 await connection.send(MetadataRequest([]))
             finally:
@@ -147,7 +147,7 @@ async def _try(host: str, port: int, options: Options) -> Failure | None:
         return failure
     except errors.SaslAuthenticationFailed:
         if "sasl_oauth_token_provider" in options:
-            return _token_refused(where)
+            return LoginRefused(f"{where} did not accept the OAUTHBEARER token. The broker's log says why")
         return LoginRefused(
             f"{where} did not accept the password of sasl_username {options['sasl_plain_username']}"
         )
@@ -164,9 +164,6 @@ async def _try(host: str, port: int, options: Options) -> Failure | None:
             f"{where} did not answer within {_PROBE_SECONDS} s. Check broker and security_protocol"
         )
     except (errors.KafkaError, ssl.SSLError, ConnectionResetError):
-        # A broker answers a bad token with a challenge, which aiokafka takes for a welcome.
-        if connection is not None and "sasl_oauth_token_provider" in options:
-            return _token_refused(where)
         advice = ", and ssl_cert_file if it wants a client certificate" if "ssl_context" in options else ""
         return Failure(
             f"{where} closed the connection. Check that security_protocol is {options['security_protocol']} "
@@ -176,10 +173,6 @@ async def _try(host: str, port: int, options: Options) -> Failure | None:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or error
         return Failure(f"cannot connect to {where}: {cause}. Is the broker running?")
     return None
-
-
-def _token_refused(where: str) -> Failure:
-    return LoginRefused(f"{where} did not accept the OAUTHBEARER token. The broker's log says why")
 
 
 def _tokens(settings: KafkaSettings) -> TokenProvider:

@@ -22,11 +22,12 @@ from typing import Any
 from aiokafka import AIOKafkaClient, errors
 from aiokafka.client import ConnectionGroup
 from aiokafka.cluster import ClusterMetadata
-from aiokafka.conn import AIOKafkaConnection, CloseReason, create_conn
+from aiokafka.conn import AIOKafkaConnection, CloseReason
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_app.errors import Failure
+from stream_app.kafka.client.tokens import connect
 
 #: The keyword arguments that all of aiokafka's clients share.
 Options = dict[str, Any]
@@ -39,7 +40,7 @@ _BETWEEN_UPDATES = 0.1
 
 #: Questions for any broker have connections of their own, so that they never queue behind a waiting fetch.
 _ANY_BROKER = max(ConnectionGroup) + 1
-_CONNECTION_OPTIONS = inspect.signature(create_conn).parameters
+_CONNECTION_OPTIONS = inspect.signature(AIOKafkaConnection).parameters
 
 
 class Client(AIOKafkaClient):  # type: ignore[misc]
@@ -168,7 +169,7 @@ class Client(AIOKafkaClient):  # type: ignore[misc]
                 raise ConnectionAbortedError("the client is closed")
             if key not in self._conns or not self._conns[key].connected():
                 try:
-                    self._conns[key] = await create_conn(
+                    self._conns[key] = await connect(
                         *address, max_idle_ms=self._connections_max_idle_ms, **self._options
                     )
                 except (OSError, Failure, errors.KafkaError) as error:

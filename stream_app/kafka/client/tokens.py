@@ -14,11 +14,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import quote_plus, urlencode
 
 import msgspec
 from aiokafka.abc import AbstractTokenProvider
+from aiokafka.conn import AIOKafkaConnection, OAuthAuthenticator
 
 from stream_app.errors import Failure, optional_module
 from stream_app.kafka.client.interface import LoginRefused
@@ -69,6 +71,30 @@ class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
                     self._token, self._expires_at = token.access_token, now + token.expires_in
                     self._renew_at = now + _RENEW_AT * token.expires_in
             return self._token
+
+
+class _TokenLogin(OAuthAuthenticator):  # type: ignore[misc]
+    """A broker answers a bad token with a challenge (RFC 7628, section 3.2.2), and a good one with nothing.
+
+    aiokafka takes both for a welcome. The broker then answers the next request with an empty result, which
+    looks like a cluster with no topics. Acknowledging the challenge makes it refuse the login instead.
+    """
+
+    async def step(self, payload: bytes | None) -> Any:
+        return (b"\x01", True) if payload else await super().step(payload)
+
+
+class _Connection(AIOKafkaConnection):  # type: ignore[misc]
+    """aiokafka's connection, which notices that its token was refused."""
+
+    def authenticator_oauth(self) -> _TokenLogin:
+        return _TokenLogin(sasl_oauth_token_provider=self._sasl_oauth_token_provider)
+
+
+async def connect(host: str, port: int, **options: Any) -> AIOKafkaConnection:
+    connection = _Connection(host, port, **options)
+    await connection.connect()
+    return connection
 
 
 @cache
