@@ -106,14 +106,17 @@ class Source:
     def mine(self, now: int, resumed: int) -> list[Output]:
         """Mine the windows that are due at arrival time `now`, or a fair share of them, and set `wake`."""
         outputs: list[Output] = []
-        timelines, budget = self.timelines, self._config.settings.window_budget
+        timelines, share = self.timelines, self._config.settings.window_budget // 4
         horizons = [(timeline, timeline.horizon(now, resumed)) for timeline in timelines.open]
+        work = 0
         while due := self._next_due(horizons, resumed):
-            if len(outputs) == _WINDOWS_A_TURN or (outputs and self.heavy):
+            if len(outputs) == _WINDOWS_A_TURN or work > share or (outputs and self.heavy):
                 self.wake = AT_ONCE
                 break
-            outputs.append(self._mine_window(*due))
-            self.heavy = outputs[-1].work > budget // 4
+            outputs.append(output := self._mine_window(*due))
+            work += output.work
+            # A window that is cut can be cheap to search, but it is a flood to the other analysers.
+            self.heavy = output.work > share or output.complete_to_length is not None
         for timeline in timelines.open:
             timeline.trim()
         if len(timelines.open) > 1:
