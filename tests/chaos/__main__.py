@@ -1,6 +1,10 @@
-"""`make chaos`: faults of every kind on three real brokers, then the committed records against a replay."""
+"""`make chaos`: faults of every kind on three real brokers, then the committed records against a replay.
+
+The faults are split into runs of at most 50, on keyed and keyless input in turn, for an early verdict.
+"""
 
 import argparse
+import math
 import shutil
 import signal
 import sys
@@ -27,10 +31,11 @@ def main():
     print(f"Logs and the brokers' data are in {folder}", flush=True)
     verdicts = []
     with ThreeBrokers(folder, DEFAULT_TIMES) as kafka:
-        for keyed in (True, False):
-            seed = 2 * arguments.seed + keyed
-            faults = schedule(seed, (arguments.faults + keyed) // 2)
-            verdicts.append(run(kafka, folder, seed, faults, keyed, not arguments.no_transactions))
+        faults, count = schedule(arguments.seed, arguments.faults), 2 * math.ceil(arguments.faults / 100)
+        for number in range(count):
+            some = faults[number * len(faults) // count : (number + 1) * len(faults) // count]
+            seed, keyed = 100 * arguments.seed + number, number % 2 == 0
+            verdicts.append(run(kafka, folder, seed, some, keyed, not arguments.no_transactions))
             print(verdicts[-1], flush=True)
     outages = [seconds for verdict in verdicts for some in verdict.outages.values() for seconds in some]
     if slow := sum(seconds > LONGEST_OUTAGE for seconds in outages):
