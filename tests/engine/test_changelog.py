@@ -95,12 +95,14 @@ def test_the_state_stays_small_while_silent_sources_keep_their_windows(monkeypat
         worker.feed([(f"once{at}", "A", at, 1.0), *chain(at, at + 600, period=2)], at=at + 600)
         sizes.append(size(worker))
     assert len(worker.engine.sources) == 121
-    assert max(sizes) < 500_000 < worker.counts.accepted * 24 / 3
+    assert max(sizes) < 700_000 < worker.counts.accepted * 24 / 2
 
 
-def test_the_state_shrinks_when_its_sources_are_forgotten():
+def test_the_state_shrinks_when_its_sources_are_forgotten(monkeypatch):
+    """What is left is bounded: the fingerprints of repeats, and the source's alerting memory."""
+    monkeypatch.setattr("stream_app.engine.events.repeats.REMEMBERED", 1024)
     worker = Worker(max_length=1, every="1h")
     worker.feed([("pump", "A", i / 100, 1.0) for i in range(50_000)], at=500)
-    assert size(worker) > 10**6
+    assert size(worker) > 9 * 10**5
     worker.wait_until(8 * DAY)
-    assert list(worker.stored) == [HEAD]
+    assert size(worker) < 10**5

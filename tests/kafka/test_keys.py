@@ -12,6 +12,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from stream_app.kafka.client.reader import PartitionReader
 from stream_app.kafka.repartition.placement import home
+from stream_app.model.batch import DEFAULT_FLEET
 from tests.support.kafka_feed import SMALL, START, assert_publishes, chain, event, in_order, message, replay
 
 SOURCES = [f"pump-{number}" for number in range(6)]
@@ -120,4 +121,5 @@ def test_events_at_home_cause_no_marks(site):
         async with AIOKafkaConsumer(bootstrap_servers=site.broker) as consumer:
             return await consumer.end_offsets(places)
 
-    assert asyncio.run(ends()) == dict.fromkeys(places, 0)
+    # Marks would go to every partition. Summaries go only to the one that owns the fleet.
+    assert {place.partition for place, end in asyncio.run(ends()).items() if end} <= {home(DEFAULT_FLEET, 4)}

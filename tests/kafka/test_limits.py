@@ -29,7 +29,7 @@ def test_millions_of_bad_items_take_less_than_a_gibibyte(site):
     assert worker.metric("pfse_events_rejected_total") == 2_060_000
     of_arrays = [raw.value for raw in site.raw("dead-letter") if b'"?"' not in raw.value]
     assert len(of_arrays) <= 40
-    assert sum(json.loads(letter)["count"] for letter in of_arrays) == 2_000_000
+    assert sum(json.loads(letter).get("count", 1) for letter in of_arrays) == 2_000_000
     assert max(map(len, of_arrays)) <= 2 * len(value)
 
 
@@ -55,6 +55,7 @@ def test_lag_counts_a_backlog_that_is_read_but_not_mined(memory, monkeypatch):
         seen.append(lag)
 
     monkeypatch.setattr(Monitor, "progress", note)
+    monkeypatch.setattr("stream_app.engine.source._WINDOWS_A_TURN", 100)
     memory.create(partitions=1)
     events = chain("pump", START, START + 60_000, period=30)
     memory.produce([{"key": b"pump", "value": json.dumps(events).encode()}])
@@ -68,9 +69,13 @@ def test_evictions_are_counted(memory):
     worker = memory.worker(partitions=1, max_sources=2, window="1s", every="1s", lateness="0s", threads=1)
     memory.produce(message(event(source, "A", time.time())) for source in "ab")
     worker.has_read(2)
-    worker.until(lambda: worker.monitor.partitions[0].buffered == 0, "both to fall silent")
-    memory.produce([message(event("c", "A", time.time()))])
-    assert worker.has_read(3).accepted == 3
+
+    def third_is_accepted():
+        read = worker.monitor.counts.read
+        memory.produce([message(event("c", "A", time.time()))])
+        return worker.has_read(read + 1).accepted == 3
+
+    worker.until(third_is_accepted, "one of the two to fall silent")
     worker.until(lambda: b"pfse_sources_evicted_total 1" in worker.monitor.exposition(), "the count")
 
 

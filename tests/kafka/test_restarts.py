@@ -4,7 +4,6 @@ import random
 import time
 
 from stream_app.engine.result import SourceView, StepResult
-from stream_app.kafka.repartition.placement import home
 from stream_app.kafka.task.backlog import PERIOD, BacklogDetector
 from stream_app.model.records import WindowMined
 from stream_app.settings import Settings
@@ -80,7 +79,7 @@ def test_a_days_backlog_publishes_its_incident_but_pages_nobody(site, monkeypatc
 
 
 def step_at(end, windows=1, incident=True):
-    view = SourceView("pump", 0, None, end * SECOND, 0, False, (), ({},) * incident, ())
+    view = SourceView("pump", 0, None, end * SECOND, incidents=({},) * incident)
     counts = {"events": 1, "candidates": 1, "pruned": 1, "frequent": 0}
     mined = WindowMined(id="", source="pump", window_start="", window_end="", **counts)
     return StepResult([mined] * windows, views={"pump": view})
@@ -100,24 +99,24 @@ def test_what_counts_as_current():
 
 
 def test_a_flood_is_flagged_and_its_neighbour_still_alerts_at_once(site):
-    """The flood is in 20 of its source's windows. The neighbour's alert must not wait for them all."""
-    neighbour = next(name for name in (f"pump-{n}" for n in range(99)) if home(name, 4) == home("flood", 4))
-    settings = {"window": "20m", "warm_up": "5m", "threads": 1}
-    worker = site.worker(**settings).ready()
+    """Ten of the flood's windows are costly, and the neighbour's events come after them all."""
+    site.create(partitions=1)
     dice = random.Random(0)
     flood = [
-        event("flood", f"T{dice.randrange(30)}", START + n / 1000, probability=round(dice.uniform(0.3, 1), 2))
-        for n in range(5000)
+        event("flood", f"T{dice.randrange(30)}", START + 60 * minute + n / 100, probability=0.9)
+        for minute in range(10)
+        for n in range(500)
     ]
-    site.produce(map(message, flood + chain("flood", START + 60, START + 1500)))
-    worker.until(lambda: site.records("metrics"), "the flood's first window")
-    site.produce(map(message, with_fault(START, (START + 400, START + 900), START + 900, neighbour)))
-    worker.until(
-        lambda: any(r["source"] == neighbour for r in site.records("alerts")), "the neighbour's alert"
-    )
+    calm = with_fault(START, (START + 400, START + 900), START + 900)
+    site.produce(map(message, flood + chain("flood", START + 600, START + 700) + calm))
+    worker = site.worker(window="20m", warm_up="5m", window_budget=50_000_000, threads=1)
 
+    def flooded():
+        return [record for record in site.records("metrics") if record["source"] == "flood"]
+
+    worker.until(lambda: len(flooded()) >= 10, "the flood's windows")
     mined = site.records("metrics")
-    assert "complete_to_length" in mined[0]
-    assert not any("complete_to_length" in record for record in mined if record["source"] == neighbour)
+    assert {record["source"] for record in mined if "complete_to_length" in record} == {"flood"}
     assert b"pfse_windows_cut_total 0" not in worker.monitor.exposition()
-    assert [record["source"] for record in mined].index(neighbour) < 20
+    assert any(record["source"] == "pump" for record in site.records("alerts"))
+    assert [record["source"] for record in mined].index("pump") < 5

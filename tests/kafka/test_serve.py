@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -146,7 +147,7 @@ def test_a_broker_that_is_down_is_one_clear_message(command, closed_port, tmp_pa
     )
     assert done.returncode == 1
     assert [
-        line for line in done.stderr.splitlines() if " INFO " not in line and "Compiling" not in line
+        line for line in done.stderr.splitlines() if not re.search(" INFO |^Compiling|^Columns", line)
     ] == [
         f"Error: cannot connect to Kafka at 127.0.0.1:{closed_port}: Connection refused. "
         "Is the broker running?"

@@ -49,9 +49,8 @@ def assert_publishes(site, worker, expected, last_ends):
     """Wait until the service has mined each source up to its time in `last_ends`, and compare that far."""
 
     def early(records):
-        return [
-            r for r in records if "window_end" in r and seconds(r["window_end"]) <= last_ends[r["source"]]
-        ]
+        of_sources = (r for r in records if "window_end" in r and "source" in r)
+        return [r for r in of_sources if seconds(r["window_end"]) <= last_ends[r["source"]]]
 
     def newest(records):
         return {r["source"]: r["window_end"] for r in early(records) if r["kind"] == "window.mined"}
