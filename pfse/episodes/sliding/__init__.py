@@ -63,8 +63,10 @@ class SlidingMiner:
             settled = not found and result.complete_to_length is None
             figures = result.candidates, result.pruned, result.work, result.complete_to_length
             return self._settle(Slide(found, [], *figures, len(found), result.work, settled))
-        count, types, highest = summarise(events.codes, events.probabilities, len(events.names))
-        if highest < self._least_mass or count < self._query.min_count:
+        count, types, common = summarise(
+            events.codes, events.probabilities, len(events.names), self._least_mass
+        )
+        if not common or count < self._query.min_count:
             # Most windows of a sparse source end here, without the fixed costs of the search.
             if self._tree is not _NO_TREE or self.frequent:
                 self._drop_tree()

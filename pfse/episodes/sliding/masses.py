@@ -1,4 +1,4 @@
-"""The one look at a window that most windows of a sparse source need."""
+"""The one pass over a window that most windows of a sparse source need."""
 
 import numpy as np
 
@@ -7,14 +7,14 @@ from pfse.jit import kernel
 
 
 @kernel
-def summarise(codes: Codes, probabilities: Floats, names: int) -> tuple[int, int, float]:
-    """How many events and types are possible, and the highest expected number of events of one type."""
+def summarise(codes: Codes, probabilities: Floats, names: int, least_mass: float) -> tuple[int, int, int]:
+    """How many events and types are possible, and how many types have `least_mass` expected events."""
     masses = np.zeros(names)
-    events, types, highest = 0, 0, 0.0
+    events, types, common = 0, 0, 0
     for row in range(len(codes)):
-        if probabilities[row] > 0:
-            events += 1
-            types += masses[codes[row]] == 0
-            masses[codes[row]] += probabilities[row]
-            highest = max(highest, masses[codes[row]])
-    return events, types, highest
+        events += probabilities[row] > 0
+        masses[codes[row]] += probabilities[row]
+    for mass in masses:
+        types += mass > 0
+        common += mass > 0 and mass >= least_mass
+    return events, types, common

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Codes, Floats, Ints
-from pfse.jit import as_index, kernel
+from pfse.jit import as_index, inner, kernel, tiny
 
 #: A null that leaves fewer sigmas than this (a p-value of 0.01) has explained the episode.
 EXPLAINED = 2.326
@@ -70,38 +70,72 @@ def by_type(all_events: Background) -> Tracks:
     return tracks
 
 
+@inner
+def _first_step(times: Floats, probabilities: Floats, shift: float, ends: Floats) -> int:
+    """Fill `ends` for a first step, and return their number.
+
+    Row 0 of `ends` has the times at which the steps so far can end, and row 1 the running sum of the weights.
+    """
+    ends[1, 0], ends[0, len(times)] = 0.0, np.inf
+    for i in range(len(times)):
+        ends[0, i], ends[1, i + 1] = times[i] + shift, ends[1, i] + probabilities[i]
+    return len(times)
+
+
+@inner
+def _next_step(
+    ends: Floats, times: Floats, probabilities: Floats, shift: float, limit: float, out: Floats
+) -> int:
+    """Fill `out` with the ends after one more step, and return their number."""
+    before, sums, after, new_sums = ends[0], ends[1], out[0], out[1]
+    low = high = kept = 0
+    new_sums[0] = total = 0.0
+    for i in range(len(times)):
+        time = times[i] + shift
+        while before[as_index(high)] < time:
+            high += 1
+        while before[as_index(low)] < time - limit:
+            low += 1
+        total += probabilities[i] * min(sums[as_index(high)] - sums[as_index(low)], 1.0)
+        after[as_index(kept)], new_sums[as_index(kept + 1)] = time, total
+        kept += low < high
+    after[kept] = np.inf
+    return kept
+
+
+@inner
+def _add_up(ends: Floats, size: int, dead: float) -> float:
+    """The ends' weights, of which no more than 1 counts in each `dead` time."""
+    total, free_at = 0.0, -np.inf
+    for i in range(size):
+        owed = max(free_at - ends[0, i], 0.0) / dead
+        counted = min(ends[1, i + 1] - ends[1, i], 1 - owed)
+        free_at = ends[0, i] + (owed + counted) * dead
+        total += counted
+    return total
+
+
 @kernel
 def score(steps: list[tuple[Floats, Floats]], shifts: Floats, limits: Floats, scratch: Floats) -> float:
     """`steps` has each step's times and probabilities. `limits[i]` bounds the gap before step i."""
-    # Where the steps so far can end, and the running sum of those ends' weights. Two of each, used in turn.
-    ends, sums, new_ends, new_sums = scratch[0], scratch[1], scratch[2], scratch[3]
-    times, probabilities = steps[0]
-    size, sums[0], new_sums[0], dead = len(times), 0.0, 0.0, 0.0
-    for i in range(size):
-        ends[i], sums[i + 1] = times[i] + shifts[0], sums[i] + probabilities[i]
+    ends, spare, dead = scratch[:2], scratch[2:], 0.0
+    size = _first_step(steps[0][0], steps[0][1], shifts[0], ends)
     for step in range(1, len(steps)):
-        times, probabilities = steps[step]
-        limit, shift = limits[step], shifts[step]
-        dead = max(dead, 2 * limit)
-        ends[size] = np.inf
-        low = high = kept = 0
-        for i in range(len(times)):
-            time = times[i] + shift
-            while ends[as_index(high)] < time:
-                high += 1
-            while ends[as_index(low)] < time - limit:
-                low += 1
-            weight = probabilities[i] * min(sums[as_index(high)] - sums[as_index(low)], 1.0)
-            new_ends[as_index(kept)], new_sums[as_index(kept + 1)] = time, new_sums[as_index(kept)] + weight
-            kept += low < high
-        ends, sums, new_ends, new_sums, size = new_ends, new_sums, ends, sums, kept
-    total, free_at = 0.0, -np.inf
-    for i in range(size):
-        owed = max(free_at - ends[i], 0.0) / dead
-        counted = min(sums[i + 1] - sums[i], 1 - owed)
-        free_at = ends[i] + (owed + counted) * dead
-        total += counted
-    return total
+        size = _next_step(ends, steps[step][0], steps[step][1], shifts[step], limits[step], spare)
+        ends, spare, dead = spare, ends, max(dead, 2 * limits[step])
+    return _add_up(ends, size, dead)
+
+
+@tiny
+def _shift(move: int, longest: float) -> float:
+    """Moves go later and earlier in turn, and ever further."""
+    return longest * _STRIDE * (move // 2 + 1) * (1 - move % 2 * 2)
+
+
+@kernel
+def _track(tracks: Tracks, code: int) -> tuple[Floats, Floats]:
+    first, stop = tracks.starts[code], tracks.starts[code + 1]
+    return tracks.times[first:stop], tracks.probabilities[first:stop]
 
 
 @kernel
@@ -174,6 +208,31 @@ def _without_chatter(times: Floats, probabilities: Floats, limit: float) -> floa
 
 
 @kernel
+def last_step_explains(tracks: Tracks, episode: Codes, limits: Floats, bar: float) -> bool:
+    """Whether moving the last step leaves fewer sigmas than `bar`. `best_explanation` would then say so too.
+
+    This null is much the cheapest, as the other steps' ends serve for all its moves.
+    """
+    most, longest = 0, 0.0
+    for step in range(len(episode)):
+        most, longest = max(most, len(_track(tracks, episode[step])[0])), max(longest, limits[step])
+    ends, spare = np.empty((2, most + 2)), np.empty((2, most + 2))
+    _first_step(*_track(tracks, episode[0]), 0.0, ends)
+    for step in range(1, len(episode) - 1):
+        _next_step(ends, *_track(tracks, episode[step]), 0.0, limits[step], spare)
+        ends, spare = spare, ends
+    times, probabilities = _track(tracks, episode[-1])
+    size = _next_step(ends, times, probabilities, 0.0, limits[-1], spare)
+    seen, total = _add_up(spare, size, 2 * longest), 0.0
+    for move in range(_MOVES):
+        size = _next_step(ends, times, probabilities, _shift(move, longest), limits[-1], spare)
+        total += _add_up(spare, size, 2 * longest)
+        if sigmas_above(seen, total / _MOVES, float(_MOVES)) < bar:
+            return True
+    return False
+
+
+@kernel
 def best_explanation(
     all_events: Background, tracks: Tracks, episode: Codes, limits: Floats, bar: float
 ) -> tuple[float, float, Floats, bool]:
@@ -185,11 +244,7 @@ def best_explanation(
     A caller who only asks whether the sigmas reach some `bar` gets a quicker answer, whose figures are rough
     if they do not. Pass minus infinity for the figures themselves.
     """
-    length, starts = len(episode), tracks.starts
-    steps = [
-        (tracks.times[starts[code] : starts[code + 1]], tracks.probabilities[starts[code] : starts[code + 1]])
-        for code in episode
-    ]
+    length, steps = len(episode), [_track(tracks, code) for code in episode]
     most, longest = 0, 0.0
     for step in range(length):
         most, longest = max(most, len(steps[step][0])), max(longest, limits[step])
@@ -204,7 +259,7 @@ def best_explanation(
         while moves < _MOVES:
             for step in range(first, stop):
                 if not (staying and staying >> step & 1):
-                    shifts[step] = longest * _STRIDE * (moves // 2 + 1) * (1 - moves % 2 * 2)
+                    shifts[step] = _shift(moves, longest)
             total += score(steps, shifts, limits, scratch)
             moves += 1
             # More moves can only add to the total.

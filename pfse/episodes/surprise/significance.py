@@ -17,7 +17,14 @@ from pfse.arrays import Codes, Floats, plain
 from pfse.episodes.query import Span, span_in_ticks
 from pfse.episodes.results import Episode
 from pfse.episodes.surprise.links import Bar, find_links, masses, reaches
-from pfse.episodes.surprise.nulls import EXPLAINED, Background, Tracks, best_explanation, by_type
+from pfse.episodes.surprise.nulls import (
+    EXPLAINED,
+    Background,
+    Tracks,
+    best_explanation,
+    by_type,
+    last_step_explains,
+)
 from pfse.episodes.surprise.occurrences import usual_limits
 from pfse.events import Events, possible
 
@@ -71,17 +78,19 @@ class SignificanceTest:
     def _links(self) -> set[tuple[Any, Any]]:
         return {(self._names[first], self._names[second]) for first, second in self.links()}
 
-    def links(self, least_mass: float = 0.0) -> list[tuple[int, ...]]:
+    def links(self, least_mass: float = 0.0) -> list[tuple[int, int]]:
         """The links as pairs of codes, in order. Types with fewer expected events than given are left out."""
         bar = Bar(max(_LINK.mass, least_mass), _LINK.excess, _LINK.sigmas)
         return sorted([(a, b) for a, b, _ in find_links(*self._all, self._reach, self._span, bar)])
 
-    def is_surprising(self, steps: tuple[int, ...]) -> bool:
-        """Whether a chain of links, given as codes, has a p-value of at most `LEVEL`. A no comes quickly."""
-        if len(set(steps)) < 2:
+    def is_surprising(self, chain: Episode) -> bool:
+        """Whether a chain of links has a p-value of at most `LEVEL`. A no comes quickly."""
+        if len(set(chain)) < 2:
             return False
-        codes = np.array(steps, np.int32)
+        codes = self._codes(chain)
         limits = usual_limits(self._tracks, codes, self._reach, self._span)
+        if last_step_explains(self._tracks, codes, limits, _LEVEL_SIGMAS):
+            return False
         return _p_value(best_explanation(self._all, self._tracks, codes, limits, _LEVEL_SIGMAS)[0]) <= LEVEL
 
     def explain(self, episode: Episode) -> Explanation:

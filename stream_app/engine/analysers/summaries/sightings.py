@@ -5,13 +5,15 @@ left out, as they would be linked to everything, and only the links that chance 
 this can only lower the fleet's count, so it never makes chance look like a chain.
 """
 
-import heapq
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pfse import Events
+from pfse.arrays import Codes, Floats, Ints
+from pfse.jit import kernel
 from stream_app.model.acceptances import Link
 from stream_app.model.summaries import Cadence, Sighting
 
@@ -26,66 +28,123 @@ _MOST_SIGHTINGS, _MOST_TYPES = 24, 256
 #: A source in its warm-up is taken to be learning a link that it has this often in two periods.
 _HABIT = 3
 
-#: The type, time and probability of an event.
-_Event = tuple[str, int, float]
+#: The rows of a link's strongest pair, its number of pairs, and the expected number of events that end one.
+_LINK = np.dtype([("first", np.int64), ("second", np.int64), ("seen", np.int64), ("count", np.float64)])
 
 
 def sightings_in(
     events: Events, start: int, cadence: Cadence, warming: bool, is_wanted: Callable[[Link], bool]
 ) -> tuple[list[Sighting], dict[str, float]]:
     """The sightings that end in the period from `start`, and each type's repeats in it."""
+    names, codes, times, probabilities = events.names, events.codes, events.times, events.probabilities
     stop, reach = start + cadence.period, cadence.reach
-    likely = _likely(events, start - reach, stop)
-    counts = Counter(name for name, time, _ in likely if time >= start)
-    rare = [event for event in likely if counts[event[0]] <= _RARE]
-    masses: dict[str, float] = {}
-    repeats: dict[str, float] = {}
-    for name, time, probability in rare:
-        if time >= start:
-            if name in masses and (name in repeats or len(repeats) < _MOST_TYPES):
-                repeats[name] = repeats.get(name, 0.0) + 2 * probability * masses[name]
-            masses[name] = masses.get(name, 0.0) + probability
-    found: dict[Link, list[tuple[_Event, _Event]]] = {}
-    for pair in _pairs(rare, start, reach):
-        found.setdefault((pair[0][0], pair[1][0]), []).append(pair)
-    if not found:
+    rows = _likely(codes, times, probabilities, len(names), (start - reach, start, stop), _RARE)
+    repeats = {
+        names[code]: each for code, each in _repeats(codes, times, probabilities, len(names), rows, start)
+    }
+    pairs = _pairs(codes, times, rows, start, reach)
+    if not len(pairs):
         return [], repeats
-    commonness: dict[str, int] = dict(zip(events.names, np.bincount(events.codes).tolist(), strict=False))
-
-    def strength(pair: tuple[_Event, _Event]) -> float:
-        (first, time, p), (second, then, q) = pair
-        return p * q / (commonness[first] * commonness[second] * max(then - time, reach // 5, 1))
-
-    best = (max(pairs, key=strength) for link, pairs in found.items() if is_wanted(link))
-    later = Counter[Link]()
+    later = Counter[tuple[int, ...]]()
     if warming:
-        later.update(
-            (a[0], b[0]) for a, b in _pairs(_likely(events, stop, stop + cadence.period), stop, reach)
+        next_rows = _likely(
+            codes, times, probabilities, len(names), (stop, stop, stop + cadence.period), len(codes)
         )
-    sightings = []
-    for (first, time, p), (second, then, q) in heapq.nlargest(_MOST_SIGHTINGS, best, key=strength):
-        pairs = found[first, second]
-        count = sum({b[1]: a[2] * b[2] for a, b in reversed(pairs)}.values())
-        habitual = warming and len(pairs) + later[first, second] >= _HABIT
-        sightings.append(Sighting(first, second, time, then - time, p, q, count, habitual))
+        later.update(map(tuple, codes[_pairs(codes, times, next_rows, stop, reach)].tolist()))
+
+    links, strengths = _group(codes, times, probabilities, len(names), pairs, reach)
+    sightings: list[Sighting] = []
+    for place in np.argsort(-strengths, kind="stable").tolist():
+        first, second, seen, count = links[place].item()
+        link = codes.item(first), codes.item(second)
+        if is_wanted(named := (names[link[0]], names[link[1]])):
+            time, habitual = times.item(first), warming and seen + later[link] >= _HABIT
+            figures = time, times.item(second) - time, probabilities.item(first), probabilities.item(second)
+            sightings.append(Sighting(*named, *figures, count, habitual))
+            if len(sightings) == _MOST_SIGHTINGS:
+                break
     return sightings, repeats
 
 
-def _likely(events: Events, start: int, stop: int) -> list[_Event]:
-    rows = slice(*events.times.searchsorted((start, stop)))
-    kept = events.probabilities[rows] >= _LIKELY
-    names = map(events.names.__getitem__, events.codes[rows][kept].tolist())
-    return list(
-        zip(names, events.times[rows][kept].tolist(), events.probabilities[rows][kept].tolist(), strict=True)
-    )
+@kernel
+def _likely(
+    codes: Codes, times: Ints, probabilities: Floats, types: int, bounds: tuple[int, int, int], most: int
+) -> Ints:
+    """The rows of the likely events from the first bound up to the last.
+
+    Types that have more than `most` of them from the middle bound on are left out.
+    """
+    since, start, stop = bounds
+    first, last = np.searchsorted(times, since), np.searchsorted(times, stop)
+    counts, rows, kept = np.zeros(types, np.int64), np.empty(last - first, np.int64), 0
+    for row in range(first, last):
+        counts[codes[row]] += probabilities[row] >= _LIKELY and times[row] >= start
+    for row in range(first, last):
+        rows[kept] = row
+        kept += probabilities[row] >= _LIKELY and counts[codes[row]] <= most
+    return rows[:kept]
 
 
-def _pairs(events: list[_Event], start: int, reach: int) -> Iterator[tuple[_Event, _Event]]:
-    """Each event from `start` on with those just before it, the nearest first."""
-    for place, second in enumerate(events):
-        if second[1] >= start:
-            for first in events[max(place - _LOOK_BACK, 0) : place][::-1]:
-                if second[1] - first[1] > reach:
-                    break
-                if first[0] != second[0]:
-                    yield first, second
+@kernel
+def _repeats(
+    codes: Codes, times: Ints, probabilities: Floats, types: int, rows: Ints, start: int
+) -> list[tuple[int, float]]:
+    """For each type that repeats from `start` on, the expected number of ordered pairs of its events."""
+    masses, pairs, repeating = np.zeros(types), np.zeros(types), [0][:0]
+    for row in rows:
+        code = codes[row]
+        if times[row] >= start:
+            if masses[code] and not pairs[code] and len(repeating) < _MOST_TYPES:
+                repeating.append(code)
+            pairs[code] += 2 * probabilities[row] * masses[code]
+            masses[code] += probabilities[row]
+    return [(code, pairs[code]) for code in repeating]
+
+
+@kernel
+def _pairs(codes: Codes, times: Ints, rows: Ints, start: int, reach: int) -> Ints:
+    """Pairs of `rows`: each event from `start` on, after those just before it. The nearest comes first."""
+    pairs, count = np.empty((_LOOK_BACK * len(rows), 2), np.int64), 0
+    for place, second in enumerate(rows):
+        for earlier in range(place - 1, max(place - _LOOK_BACK, 0) - 1, -1):
+            first = rows[earlier]
+            if (
+                times[second] >= start
+                and times[second] - times[first] <= reach
+                and codes[first] != codes[second]
+            ):
+                pairs[count, 0], pairs[count, 1] = first, second
+                count += 1
+    return pairs[:count]
+
+
+@kernel
+def _group(
+    codes: Codes, times: Ints, probabilities: Floats, types: int, pairs: Ints, reach: int
+) -> tuple[NDArray[np.void], Floats]:
+    """One `_LINK` for each link among `pairs`, and its strength.
+
+    A pair is strong if its events are likely and close, and their types are rare in the window.
+    """
+    commonness = np.zeros(types)
+    for code in codes:
+        commonness[code] += 1
+    links, strengths, used = np.zeros(len(pairs), _LINK), np.zeros(len(pairs)), 0
+    # The links that end in one type form a list: the newest, and then each one's `previous`.
+    newest, previous, counted = np.full(types, -1), np.empty(len(pairs), np.int64), np.full(len(pairs), -1)
+    for first, second in pairs:
+        place = newest[codes[second]]
+        while place >= 0 and codes[links[place]["first"]] != codes[first]:
+            place = previous[place]
+        if place < 0:
+            place, used = used, used + 1
+            previous[place], newest[codes[second]] = newest[codes[second]], place
+        link, both = links[place], probabilities[first] * probabilities[second]
+        link["seen"] += 1
+        if counted[place] != second:
+            link["count"], counted[place] = link["count"] + both, second
+        gap = max(times[second] - times[first], reach // 5, 1)
+        strength = both / (commonness[codes[first]] * commonness[codes[second]] * gap)
+        if strength > strengths[place]:
+            link["first"], link["second"], strengths[place] = first, second, strength
+    return links[:used], strengths[:used]
