@@ -4,6 +4,7 @@ set -eu
 cd "$(mktemp -d)"
 pfse generate --sources 1 --hours 5 --output feed.jsonl
 pfse replay --every 30m --debounce 100ms - <feed.jsonl >/dev/null
+pfse replay --every 30m --publish surprising feed.jsonl >/dev/null
 pfse mine feed.jsonl --max-length 2 >/dev/null
 pfse mine feed.jsonl --max-length 2 --method paper-optimized >/dev/null
 rm -r "$PWD"

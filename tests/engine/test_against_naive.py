@@ -10,12 +10,21 @@ from hypothesis import strategies as st
 import pfse
 from pfse.synthetic import plant
 from stream_app.engine.analysers import registry
-from stream_app.engine.analysers.base import Analyser
 from stream_app.engine.engine import Engine
 from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from tests.support.alerts import cycle, noise
-from tests.support.engine import HOUR, ORIGIN, Worker, assert_same_records, of_kind, played, replayed, stamp
+from tests.support.engine import (
+    HOUR,
+    ORIGIN,
+    Worker,
+    assert_same_records,
+    ns,
+    of_kind,
+    played,
+    replayed,
+    stamp,
+)
 
 
 def fold(readings, key, reach):
@@ -131,23 +140,33 @@ def test_records_depend_on_the_events_alone(events, chosen, live, random):
     assert not worker.counts.rejected
 
 
-def test_skipping_windows_changes_no_record(monkeypatch):
-    class Restless(Analyser):
-        name = "restless"
+@pytest.mark.parametrize("publish", ["all", "surprising"])
+@pytest.mark.parametrize("rate", [0, 0.004])
+def test_skipping_windows_changes_no_record(monkeypatch, publish, rate):
+    """Against an engine that shows every window to every analyser, through silences and a return."""
 
-        def due(self, timeline):
-            return 0
+    def update(self, window, entered):
+        shown.append(window.end)
+        return update_if_due(self, window, entered)
 
-        def update(self, window, output):
-            ends.append(window.end)
-
-    ends, events = [], noise(6 * HOUR, rate=0.004, types=5) + cycle("ABC", 2 * HOUR, 3 * HOUR, period=150)
-    skipping = replayed(events)
+    chains = [cycle("ABC", start * HOUR, (start + 1) * HOUR, period=150) for start in (2, 7)]
+    events = [
+        *cycle("XY", 0, HOUR, period=200),
+        *chains[0],
+        *chains[1],
+        *(noise(6 * HOUR, rate, 5) if rate else []),
+    ]
+    events.append(("pump", "last", 11 * HOUR, 1.0))
+    shown, update_if_due = [], registry.Analysers.update
+    monkeypatch.setattr(registry.Analysers, "update", update)
+    skipping, skipping_shown = replayed(events, publish=publish), len(shown)
     assert of_kind(skipping, "alert.resolved")
     assert of_kind(skipping, "episode.faded")
-    monkeypatch.setattr(registry, "ANALYSERS", [*registry.ANALYSERS, Restless])
-    assert replayed(events) == skipping
-    assert len(ends) > 2 * len(of_kind(skipping, "window.mined"))
+
+    monkeypatch.setattr(registry.Analysers, "due", lambda self, timeline: ns(60))
+    monkeypatch.setattr(registry, "_is_due", lambda analyser, window: True)
+    assert_same_records(replayed(events, publish=publish), skipping)
+    assert len(shown) - skipping_shown >= 11 * 60 > 1.5 * skipping_shown
 
 
 def test_plant_records_do_not_depend_on_threads_or_restarts():

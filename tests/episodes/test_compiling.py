@@ -56,6 +56,7 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
 def test_the_kernels_pass_with_the_compiler_off():
     """Uncompiled, an index out of bounds or an overflow is an error."""
     quick = "mine_equals or numbers_of_any or ABABAB or late_changes or past_the_budget or kind_of_time"
+    quick += " or may_return_unsurprising"
     arguments = ["tests/episodes", "-q", "-x", "-k", quick, "-W", "error", "-p", "no:cacheprovider"]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", *arguments],

@@ -141,7 +141,7 @@ def test_a_window_gives_the_same_whatever_came_before(states):
             if random.random() < 0.1:
                 MEMO[:] = 0
             fresh = SlidingMiner(query).update(now, None)
-            assert slide[2:-1] == fresh[2:-1]
+            assert slide._replace(entered=fresh.entered, left=fresh.left, effort=fresh.effort) == fresh
             examined = {e for e in miner.frequent if len(e) <= (slide.complete_to_length or 0)}
             assert set(fresh.entered) == (miner.frequent if slide.complete_to_length is None else examined)
             cuts.add(slide.complete_to_length)

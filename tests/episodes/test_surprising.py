@@ -89,3 +89,13 @@ def test_a_cut_falls_in_the_same_place_whatever_has_entered():
     assert first[2:-2] == second[2:-2]
     assert first.entered == by_full_search(scan, Query(max_span=10, max_length=3))
     assert (0, 1, 2, 3, 99) in miner.frequent
+
+
+def test_a_scan_cycle_has_more_chains_than_the_first_table_holds():
+    scan = Events(
+        [tag for _ in range(30) for tag in range(11)], [60 * (i // 11) + i % 11 for i in range(330)]
+    )
+    query = Query(max_span=10, max_length=None)
+    found = SurprisingMiner(query).update(scan).entered
+    assert len(found) > 1400
+    assert found == by_full_search(scan, query)
