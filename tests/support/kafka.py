@@ -22,6 +22,10 @@ QUICK = {
     "group.min.session.timeout.ms": 1000,
     "log.cleaner.backoff.ms": 500,
     "log.initial.task.delay.ms": 1000,
+    # The rest spares the CPU. The cleaner wipes its whole buffer in every pass.
+    "log.cleaner.dedupe.buffer.size": 2 * 2**20,
+    "num.network.threads": 1,
+    "num.io.threads": 2,
 }
 
 

@@ -17,6 +17,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.client import CoordinationType
 from aiokafka.errors import KafkaError, for_code
 from aiokafka.protocol.commit import OffsetFetchRequest
+from aiokafka.protocol.metadata import MetadataRequest
 from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.kafka import free_port
@@ -28,12 +29,14 @@ PATIENCE = 180
 
 
 def wait_for(condition, what, patience=PATIENCE):
-    """The first true value of `condition()`."""
+    """The first true value of `condition()`. A costly one is asked less often, which spares the CPU."""
     deadline = time.monotonic() + patience
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
-    return value
+    while True:
+        asked = time.monotonic()
+        if value := condition():
+            return value
+        assert asked < deadline, f"gave up waiting for {what}"
+        time.sleep(min(1, 0.05 + 4 * (time.monotonic() - asked)))
 
 
 def ask(brokers, call):
@@ -72,7 +75,8 @@ class Endpoint:
             return None
 
     def samples(self, name):
-        families = text_string_to_metric_families(self.get("/metrics") or "")
+        lines = (line for line in (self.get("/metrics") or "").splitlines() if name in line)
+        families = text_string_to_metric_families("\n".join(lines))
         return [sample for family in families for sample in family.samples if sample.name == name]
 
     def metric(self, name):
@@ -236,9 +240,9 @@ class Site(AbstractContextManager):
                 auto_offset_reset="earliest",
                 fetch_max_wait_ms=20,
             ) as consumer:
-                cluster = await consumer._client.fetch_all_metadata()
-                topics = [f"{self.name}.{suffix}" for suffix in suffixes]
-                places = [TopicPartition(t, n) for t in topics for n in cluster.partitions_for_topic(t) or ()]
+                request = MetadataRequest([f"{self.name}.{suffix}" for suffix in suffixes], False)
+                topics = (await consumer._client.send(consumer._client.get_random_node(), request)).topics
+                places = [TopicPartition(topic[1], each[1]) for topic in topics for each in topic[3]]
                 if not places:
                     return []
                 consumer.assign(places)
