@@ -7,15 +7,15 @@ step where another has a different one.
 
 from typing import NamedTuple
 
-from stream_app.model.acceptances import Chain, Link, links_of
+from stream_app.model.acceptances import TypeChain, TypePair, links_of
 from stream_app.model.summaries import ChainFigures
 
 
 class Form(NamedTuple):
     """A chain as an alert names it. Each group in `together` shares a timestamp."""
 
-    episode: Chain
-    together: tuple[Chain, ...] = ()
+    episode: TypeChain
+    together: tuple[TypeChain, ...] = ()
 
     @classmethod
     def of(cls, finding: ChainFigures) -> "Form":
@@ -25,7 +25,7 @@ class Form(NamedTuple):
     def size(self) -> int:
         return len(set(self.episode))
 
-    def links(self) -> frozenset[Link]:
+    def links(self) -> frozenset[TypePair]:
         """Its ordered pairs. Types that come together do so in both orders."""
         return links_of(self.episode).union(*(links_of(group[::-1]) for group in self.together))
 

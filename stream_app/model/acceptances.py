@@ -7,11 +7,11 @@ import msgspec
 
 from stream_app.model.records import make_id
 
-Chain = tuple[str, ...]
-Link = tuple[str, str]
+TypeChain = tuple[str, ...]
+TypePair = tuple[str, str]
 
 
-def links_of(chain: Sequence[str]) -> frozenset[Link]:
+def links_of(chain: Sequence[str]) -> frozenset[TypePair]:
     """The ordered pairs of different types: A → A → B → C has (A, B), (A, C) and (B, C).
 
     A chain of a single type has the pair of that type with itself.
@@ -26,8 +26,8 @@ class Acceptance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     `since` and `until` are wall times in nanoseconds. `problem` is the one that was named to accept it.
     """
 
-    episode: Chain
-    forms: tuple[Chain, ...] = ()
+    episode: TypeChain
+    forms: tuple[TypeChain, ...] = ()
     fleet: str | None = None
     source: str | None = None
     problem: str | None = None
@@ -49,7 +49,7 @@ class AcceptedChains:
 
     def __init__(self) -> None:
         self.acceptances: tuple[Acceptance, ...] = ()
-        self._links: list[tuple[Acceptance, frozenset[Link]]] = []
+        self._links: list[tuple[Acceptance, frozenset[TypePair]]] = []
 
     def replace(self, acceptances: Iterable[Acceptance]) -> None:
         self.acceptances = tuple(acceptances)

@@ -9,7 +9,7 @@ from typing import Self
 
 import msgspec
 
-from stream_app.model.acceptances import Chain
+from stream_app.model.acceptances import TypeChain
 from stream_app.model.records import OccurrenceEvent
 from stream_app.settings import Settings
 
@@ -20,8 +20,8 @@ class ChainFigures(msgspec.Struct, array_like=True, gc=False):
     `count` is its expected count in the window, and `usual` what history or chance would give.
     """
 
-    episode: Chain
-    together: tuple[Chain, ...]
+    episode: TypeChain
+    together: tuple[TypeChain, ...]
     count: float
     usual: float
     first: int
@@ -50,7 +50,7 @@ class IncidentSummary(_OfSource, tag="incident"):
     reason: str
     recurred: bool
     finding: ChainFigures
-    whole: Chain
+    whole: TypeChain
     text: str
     cause: str | None = None
 
@@ -62,7 +62,7 @@ class RoutineSummary(_OfSource, tag="routines"):
     """
 
     from_warm_up: list[ChainFigures]
-    later: list[Chain]
+    later: list[TypeChain]
     background: str | None
 
 

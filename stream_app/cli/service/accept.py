@@ -15,7 +15,7 @@ from stream_app.cli.output.text import printable
 from stream_app.errors import BadInput
 from stream_app.kafka import logs
 from stream_app.kafka.fleet.accepting import AcceptanceStore, open_store
-from stream_app.model.acceptances import Acceptance, AcceptedChains, Chain, in_force, links_of
+from stream_app.model.acceptances import Acceptance, AcceptedChains, TypeChain, in_force, links_of
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import timestamp
 from stream_app.model.text import chain_text
@@ -87,7 +87,7 @@ def _parse_chain(text: str) -> Acceptance | None:
     return Acceptance(episode=episode, forms=_swapped(steps))
 
 
-def _swapped(together: Iterable[Chain]) -> tuple[Chain, ...]:
+def _swapped(together: Iterable[TypeChain]) -> tuple[TypeChain, ...]:
     """Types that share a timestamp may also come just apart, in either order."""
     return tuple(step[::-1] for step in together if len(step) > 1)
 

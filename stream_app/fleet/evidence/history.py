@@ -25,7 +25,7 @@ from typing import NamedTuple
 import msgspec
 
 from stream_app.fleet.table import TrackedTable
-from stream_app.model.acceptances import Link
+from stream_app.model.acceptances import TypePair
 from stream_app.model.summaries import Cadence, LinkSummary, Sighting
 from stream_app.settings import Settings
 from stream_app.settings.values import DAY
@@ -69,7 +69,7 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
 class News(NamedTuple):
     """`usual` is the level that the past or chance would give."""
 
-    link: Link
+    link: TypePair
     usual: float
     p_value: float
 
@@ -109,7 +109,7 @@ class FleetHistory:
             self._make_room()
         return notable
 
-    def judge(self, fleet: str, link: Link, time: int, born: int) -> News | None:
+    def judge(self, fleet: str, link: TypePair, time: int, born: int) -> News | None:
         """Whether the link is news at `time`, in a fleet whose first event was at `born`."""
         tally, slot = self._table.rows.get((fleet, *link)), time // self.slot_length
         if tally is None or time < born + self._warm_up:
@@ -125,7 +125,7 @@ class FleetHistory:
             return None
         return News(link, max(total * SLOTS / max(length, 1), chance), math.exp(-evidence))
 
-    def is_high(self, fleet: str, link: Link, time: int, usual: float) -> bool:
+    def is_high(self, fleet: str, link: TypePair, time: int, usual: float) -> bool:
         """Whether a link that was news goes on. If so, those slots are kept out of its past."""
         tally, slot = self._table.rows.get((fleet, *link)), time // self.slot_length
         least = max(self._needed / 2, _ABOVE_CHANCE * max(usual, self._chance(fleet, link, slot)))
@@ -136,18 +136,18 @@ class FleetHistory:
             self._table.put((fleet, *link), tally)
         return True
 
-    def is_shared(self, fleet: str, link: Link, time: int) -> bool:
+    def is_shared(self, fleet: str, link: TypePair, time: int) -> bool:
         """Whether two sources or more have lately shown the link now and then, and not by chance."""
         if (fleet, *link) not in self._table.rows:
             return False
         return sum(not each.sighting.habitual for each in self.witnesses(fleet, link, time).values()) >= 2
 
-    def witnesses(self, fleet: str, link: Link, time: int) -> dict[str, Witness]:
+    def witnesses(self, fleet: str, link: TypePair, time: int) -> dict[str, Witness]:
         """The latest sources to show the link, among those that make up its level at `time`."""
         slot, tally = time // self.slot_length, self._table.rows[fleet, *link]
         return {source: each for source, each in tally.witnesses.items() if self._is_recent(each, slot)}
 
-    def neighbours(self, fleet: str, link: Link) -> Iterator[dict[str, Witness]]:
+    def neighbours(self, fleet: str, link: TypePair) -> Iterator[dict[str, Witness]]:
         """The witnesses of each other link that has a type in common with this one."""
         for (other_fleet, first, second), tally in self._table.rows.items():
             if (first in link) != (second in link) and other_fleet == fleet:
@@ -167,7 +167,7 @@ class FleetHistory:
     def _is_recent(self, witness: Witness, slot: int) -> bool:
         return 0 <= slot - witness.sighting.time // self.slot_length < SLOTS
 
-    def _chance(self, fleet: str, link: Link, slot: int) -> float:
+    def _chance(self, fleet: str, link: TypePair, slot: int) -> float:
         """Two repeats are added to each type's, as seeing none does not make chance nothing."""
         product = 1.0
         for name in link:

@@ -14,7 +14,7 @@ import msgspec
 
 from stream_app.fleet.forms import Form
 from stream_app.fleet.table import TrackedTable
-from stream_app.model.acceptances import Chain, Link
+from stream_app.model.acceptances import TypeChain, TypePair
 from stream_app.model.summaries import ChainFigures, IncidentSummary, RoutineSummary
 
 #: It takes this many alike siblings to call a routine odd. No more than `_SAMPLE` are looked at.
@@ -32,7 +32,7 @@ class Profile(msgspec.Struct, array_like=True, gc=False):
 
     summary: RoutineSummary
     settled: bool = False
-    odd: list[Chain] = []
+    odd: list[TypeChain] = []
 
     def forms(self) -> list[Form]:
         first = (Form.of(each) for each in self.summary.from_warm_up)
@@ -41,14 +41,14 @@ class Profile(msgspec.Struct, array_like=True, gc=False):
     def types(self) -> set[str]:
         return {name for form in self.forms() for name in form.episode}
 
-    def links(self) -> set[Link]:
+    def links(self) -> set[TypePair]:
         return {link for form in self.forms() for link in form.links()}
 
-    def traits(self) -> set[Link]:
+    def traits(self) -> set[TypePair]:
         """The links of its routines, and its background as a link from nothing."""
         return self.links() | ({("", self.summary.background)} if self.summary.background else set())
 
-    def has_routine(self, links: frozenset[Link]) -> bool:
+    def has_routine(self, links: frozenset[TypePair]) -> bool:
         """Whether one routine that is not odd has all these links."""
         return any(links <= form.links() and form.episode not in self.odd for form in self.forms())
 
@@ -58,7 +58,7 @@ class Siblings:
 
     def __init__(self, table: TrackedTable[tuple[str, str], Profile], capacity: int) -> None:
         self._table, self._capacity = table, capacity
-        self._holders: defaultdict[tuple[str, Link], dict[str, Profile]] = defaultdict(dict)
+        self._holders: defaultdict[tuple[str, TypePair], dict[str, Profile]] = defaultdict(dict)
         self._sizes: Counter[str] = Counter()
         for profile in table.rows.values():
             self._index(profile)
@@ -83,7 +83,7 @@ class Siblings:
         suspects = list(group.values()) if 0 < len(group) <= _SAMPLE else [profile]
         return [(p.summary.source, odd) for p in suspects if p.settled for odd in self._odd_routines(p)]
 
-    def mark_odd(self, fleet: str, source: str, episode: Chain, odd: bool = True) -> None:
+    def mark_odd(self, fleet: str, source: str, episode: TypeChain, odd: bool = True) -> None:
         """A routine that is marked is not reported again, and excuses no other source."""
         if profile := self._table.rows.get((fleet, source)):
             profile.odd = [other for other in profile.odd if other != episode] + [episode] * odd
@@ -159,7 +159,7 @@ class Siblings:
         group = max((self._holders.get((fleet, link), {}) for link in links), key=len, default={})
         return group if len(group) > _ALIKE else self._holders.get((fleet, ("", background or "")), {})
 
-    def _own(self, profile: Profile, few: int) -> set[Chain]:
+    def _own(self, profile: Profile, few: int) -> set[TypeChain]:
         """Its routines that have two steps in a row which few sources have in that order."""
         fleet = profile.summary.fleet
         return {

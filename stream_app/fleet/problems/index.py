@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from stream_app.fleet.forms import Form
 from stream_app.fleet.problems.problem import Problem, ProblemMember, ProblemState, ShownSource, WatchedLink
 from stream_app.fleet.table import TrackedTable
-from stream_app.model.acceptances import Link
+from stream_app.model.acceptances import TypePair
 from stream_app.model.problems import Level
 from stream_app.model.records import make_id
 
@@ -28,7 +28,7 @@ class Problems:
         self._by_type: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._by_incident: dict[str, Problem] = {}
         self._by_odd_source: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        self._watches: dict[tuple[str, Link], tuple[Problem, WatchedLink]] = {}
+        self._watches: dict[tuple[str, TypePair], tuple[Problem, WatchedLink]] = {}
         for (key, source), member in members.rows.items():
             self.by_id[key].adopt(source, member)
             self._by_incident |= dict.fromkeys(member.incidents, self.by_id[key])
@@ -56,7 +56,7 @@ class Problems:
     def add_odd_source(self, problem: Problem, source: str) -> None:
         self._by_odd_source[problem.state.fleet, source].add(problem.state.id)
 
-    def watching(self, fleet: str, link: Link) -> tuple[Problem, WatchedLink] | None:
+    def watching(self, fleet: str, link: TypePair) -> tuple[Problem, WatchedLink] | None:
         return self._watches.get((fleet, link))
 
     def watchers(self, fleet: str) -> list[Problem]:

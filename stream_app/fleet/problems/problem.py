@@ -11,7 +11,7 @@ import msgspec
 
 from stream_app.fleet.forms import Form
 from stream_app.fleet.table import TrackedTable
-from stream_app.model.acceptances import Link
+from stream_app.model.acceptances import TypePair
 from stream_app.model.problems import Level
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated
 from stream_app.model.summaries import ChainFigures
@@ -46,7 +46,7 @@ class ProblemMember(msgspec.Struct, array_like=True, gc=False):
 class WatchedLink(msgspec.Struct, array_like=True, gc=False):
     """A link that is news, the chain that it has grown into, and its usual level."""
 
-    link: Link
+    link: TypePair
     form: Form
     usual: float
 

@@ -25,7 +25,7 @@ from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.summaries.sightings import sightings_in
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
-from stream_app.model.acceptances import Link
+from stream_app.model.acceptances import TypePair
 from stream_app.model.records import AlertRecord, AlertRecurred, AlertResolved, OccurrenceEvent, timestamp
 from stream_app.model.summaries import ChainFigures, IncidentSummary, LinkSummary, RoutineSummary
 from stream_app.settings.values import SECOND
@@ -180,7 +180,7 @@ class Summaries(Analyser[SavedSummaries]):
         known.update(*(incident.pairs for incident in alerts.incidents.firing))
         muting = config.settings.ignore or config.accepted.acceptances
 
-        def is_wanted(link: Link) -> bool:
+        def is_wanted(link: TypePair) -> bool:
             if link in known or not muting:
                 return link not in known
             accepted = config.accepted.covers(window.fleet, window.source, link)

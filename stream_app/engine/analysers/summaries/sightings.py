@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pfse import Events
 from pfse.arrays import Codes, Floats, Ints
 from pfse.jit import kernel
-from stream_app.model.acceptances import Link
+from stream_app.model.acceptances import TypePair
 from stream_app.model.summaries import Cadence, Sighting
 
 #: An event needs this probability, and its type may have this many such events in a period.
@@ -33,7 +33,7 @@ _LINK = np.dtype([("first", np.int64), ("second", np.int64), ("seen", np.int64),
 
 
 def sightings_in(
-    events: Events, start: int, cadence: Cadence, warming: bool, is_wanted: Callable[[Link], bool]
+    events: Events, start: int, cadence: Cadence, warming: bool, is_wanted: Callable[[TypePair], bool]
 ) -> tuple[list[Sighting], dict[str, float]]:
     """The sightings that end in the period from `start`, and each type's repeats in it."""
     names, codes, times, probabilities = events.names, events.codes, events.times, events.probabilities
