@@ -7,7 +7,9 @@ import time
 import pytest
 from aiokafka.admin import NewTopic
 
+from stream_app.engine.engine import Engine
 from stream_app.errors import Failure
+from stream_app.settings.values import SECOND
 from tests.support.cli import json_lines, pfse
 from tests.support.kafka import local_kafka, require_java
 from tests.support.kafka_feed import SMALL, START, chain, event, message
@@ -89,19 +91,23 @@ def test_a_broker_that_cannot_run_transactions_is_named(tmp_path, monkeypatch):
     assert str(failure).endswith("its number of brokers, which is 1")
 
 
-def test_a_lost_broker_is_not_silence(tmp_path):
-    """Silence mines one window a second here, so their number shows how much time counted."""
+def test_a_lost_broker_is_not_silence(tmp_path, monkeypatch):
+    """Silence is measured by the time that the engine is given, which must stand still during the outage."""
     require_java()
+    step, times = Engine.step, []
+
+    def note(engine, batch, arrival, now, *more):
+        times.append(now / SECOND)
+        return step(engine, batch, arrival, now, *more)
+
+    monkeypatch.setattr(Engine, "step", note)
     with local_kafka(tmp_path) as kafka, Site(kafka.address, tmp_path) as site:
-        worker = site.worker(partitions=1, every="1s", lateness="0s", threads=1).ready()
-        started = time.monotonic()
+        worker = site.worker(partitions=1, threads=1).ready()
         site.produce([message(event("pump", "A", START))])
-        worker.until(lambda: site.records("metrics"), "the first window")
+        worker.has_read(1)
         kafka.kill()
-        lost = time.monotonic()
-        time.sleep(3)
+        lost = time.time()
         kafka.start(subprocess.DEVNULL)
-        outage = time.monotonic() - lost
-        before = len(site.records("metrics"))
-        worker.until(lambda: len(site.records("metrics")) >= before + 2, "windows after the outage")
-        assert len(site.records("metrics")) <= time.monotonic() - started - outage + 1
+        outage, before = time.time() - lost, times[-1]
+        worker.until(lambda: times[-1] >= before + 2, "silence to go on after the outage")
+        assert times[-1] <= time.time() - outage + 1
