@@ -7,7 +7,7 @@ PRODUCT := .venv/.has-product
 DEV := .venv/.has-dev
 PEER := .venv/.has-peer
 
-.PHONY: help demo test lint format kafka chaos bench generated clean
+.PHONY: help demo install test lint format kafka chaos bench generated clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
@@ -15,8 +15,12 @@ help: ## List the targets
 demo: $(PRODUCT) ## Watch a built-in plant feed, with no broker
 	$(BIN)/pfse demo $(ARGS)
 
-test: $(DEV) ## Run all tests; ARGS are passed to pytest
-	$(BIN)/pytest $(ARGS)
+install: $(DEV) ## Set up .venv with the development tools
+
+# Three processes keep two cores busy, since the broker tests mostly wait. Files go in order, so the long
+# fault tests start early.
+test: $(DEV) ## Run all tests; ARGS are passed to pytest, and -n0 keeps them in one process
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(DEV) ## Run ruff, strict mypy and import-linter
 	$(BIN)/ruff check .

@@ -42,9 +42,13 @@ def lacking() -> list[str]:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """A port for a server that will start soon.
+
+    It is left in TIME_WAIT, so for a minute the system gives it to nobody else, while a server can bind it.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()):
+        server.accept()[0].close()
+        return int(server.getsockname()[1])
 
 
 def new_cluster_id() -> str:
@@ -62,7 +66,7 @@ def java(main_class: str, *arguments: object) -> list[str]:
         "-XX:TieredStopAtLevel=1",
         f"-Dlog4j2.configurationFile={HERE / 'log4j2.properties'}",
         "-cp",
-        str(_jars() / "*"),
+        str(fetch_jars() / "*"),
         main_class,
         *map(str, arguments),
     ]
@@ -73,7 +77,8 @@ def _jar_folder() -> Path:
     return cache / "pfse" / f"kafka-{hashlib.sha256((HERE / 'pom.xml').read_bytes()).hexdigest()[:12]}"
 
 
-def _jars() -> Path:
+def fetch_jars() -> Path:
+    """The folder of Kafka's jars, which Maven fills the first time."""
     folder = _jar_folder()
     if folder.exists():
         return folder

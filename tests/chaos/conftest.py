@@ -4,7 +4,7 @@ from tests.support.kafka import require_java
 from tests.support.kafka_cluster import ThreeBrokers
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     require_java()
     with ThreeBrokers(tmp_path_factory.mktemp("cluster")) as brokers:

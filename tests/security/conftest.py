@@ -40,7 +40,7 @@ def make_certificates(folder):
     )
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def secured(tmp_path_factory):
     """The broker, the folder of certificates, and each listener's address."""
     require_java()
