@@ -1,60 +1,42 @@
-"""Runs the manual's examples.
+"""Runs the manual's `python` and `console` blocks, and checks its links."""
 
-A `python` block is executed. In a `console` block, each `$` line is run, and the lines after it must appear
-in its output in that order, with white space folded and `...` for any text.
-"""
-
-import os
 import re
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from tests.support.manual import ROOT, blocks, commands, first_lacking, shell_environment
 from tools.generate import files
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
-
-def blocks(page):
-    return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
-
-
-def run(command):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    done = subprocess.run(
-        ["bash", "-c", command],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        env=os.environ | {"PATH": path, "COLUMNS": "110"},
-        check=False,
-    )
-    return done.returncode, " ".join(done.stdout.split())
+#: The tutorial needs a broker, and has a test of its own.
+EXAMPLES = {page.name: blocks(page.read_text(encoding="utf-8")) for page in PAGES if page.stem != "tutorial"}
 
 
 def check_session(session):
-    for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", session, re.M):
-        status, output = run(command)
-        assert (status != 0) == ("Error:" in shown), f"{command}\n{output}"
-        position = 0
-        for piece in re.split(r"\n|\.\.\.", shown):
-            piece = " ".join(piece.split())
-            assert piece in output[position:], f"{command}\nlacks: {piece}\n{output[:3000]}"
-            position = output.index(piece, position) + len(piece)
+    for command, shown in commands(session):
+        done = subprocess.run(
+            ["bash", "-c", command],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            env=shell_environment(),
+            check=False,
+        )
+        assert (done.returncode != 0) == ("Error:" in shown), f"{command}\n{done.stdout}"
+        assert not first_lacking(shown, done.stdout), f"{command}\n{done.stdout[:3000]}"
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page, examples in EXAMPLES.items() if examples])
 def test_examples_do_what_the_page_shows(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     names = {}
-    for language, text in blocks(page):
+    for language, text in EXAMPLES[page]:
         if language == "python":
-            exec(compile(text, page.name, "exec"), names)
+            exec(compile(text, page, "exec"), names)
         else:
             check_session(text)
 

@@ -79,5 +79,5 @@ def test_every_worker_shows_the_whole_deployment_also_when_the_broker_is_gone(pa
         kafka.kill()
         expect(page.locator("#status .bad")).to_have_text("No broker")
         expect(page.locator(".notice.bad")).to_contain_text(re.compile(r"how things stood \d+s ago"))
-        expect(page.locator("#firing .pager")).to_contain_text("of 67")
+        expect(page.locator("#firing .pages")).to_contain_text("of 67")
         expect(page.locator(".problem")).to_have_count(1)

@@ -47,7 +47,7 @@ def test_the_report_tells_the_story_and_names_stay_text(browser, report, tmp_pat
     page.goto(address)
 
     expect(page.locator("h1")).to_have_text("Backtest of <b>feed.csv")
-    expect(page.locator("#time-line a")).to_have_text(f"{IMAGE} {chain}")
+    expect(page.locator("#time-line a")).to_have_text(f"On {IMAGE}: {chain}")
     expect(page.locator(".story h3")).to_have_text(chain)
     expect(page.locator(".story")).to_contain_text("From 2026-03-01 00:30:")
     expect(page.locator(".story figure" if scripts else ".story li")).to_have_count(3)

@@ -79,6 +79,12 @@ class FeedProfile:
         tied = counts.tied / counts.accepted
         ties = f"{tied:.1%} of the events share a time with another of their source, and so have no order"
         yield "Timestamps", f"In steps of {duration_text(unit)}" + f". {ties}" * (tied > 0), tied > 0.2
+        if 0 <= start < 365 * DAY:
+            yield (
+                "Dates",
+                "The times seem to count from the start of a recording, which is shown as 1970-01-01",
+                False,
+            )
         inside = times[(times >= start) & (times <= end)]
         if len(inside) > 1:
             at = int(np.diff(inside).argmax())

@@ -97,6 +97,7 @@ def render(name: str, backtest: Backtest, profile: FeedProfile, descriptions: De
         bar_length=duration_text((axis.end - start) / _BARS),
         most_in_bar=int(heights.max()),
         findings=list(profile.findings(backtest)),
+        bare_codes=not descriptions and all(map(str.isdecimal, profile.types)),
         misses=backtest.nearest_misses(),
         nothing_near=why_nothing_came_near(backtest, descriptions),
         routines=_routines(backtest),

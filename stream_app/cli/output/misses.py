@@ -17,7 +17,8 @@ def why_not(miss: Miss, settings: Settings) -> str:
             )
         case "surprising":
             return (
-                f"it came {seen}, and chance alone gives about {miss.chance:.1f} (p-value {miss.p_value:.1g})"
+                f"it came {seen}, and chance alone gives about {miss.chance:.1f} "
+                f"(p-value {miss.p_value:.1g}, too high when so many chains are tested)"
             )
         case "not timers":
             return f"it came {seen}, but its types are steady timers that have drifted into step"

@@ -42,7 +42,7 @@ export function timeLines({ episode, occurrences }, clock) {
   const offsets = occurrences.map((events) => events.map((e) => Date.parse(e.time) - Date.parse(events[0].time)));
   const longest = Math.max(1, ...offsets.flat());
   const lanes = episode.map((type, step) =>
-    set(html("li", "", html("b", "", `${step + 1}`), name(laneLabel(type, episode))), { title: type }));
+    set(html("li", "", html("b", "", `${step + 1}.`), name(laneLabel(type, episode))), { title: type }));
   const panels = occurrences.map((events, n) =>
     html("figure", "", occurrence(events, offsets[n].map((offset) => offset / longest)),
       html("figcaption", "", html("span", "", clock(events[0].time)), html("span", "", span(offsets[n].at(-1))))));
