@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Literal
 import msgspec
 
 from pfse import Found
+from stream_app.model.text import chain_text
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -69,7 +70,7 @@ class EpisodeEmerged(WindowRecord, tag="episode.emerged", kw_only=True):
 
     def describe(self) -> str:
         numbers = f"probability {self.probability:.3f}, expected count {self.expected_count:.1f}"
-        return f"{' → '.join(self.episode)}  ({numbers})"
+        return f"{chain_text(self.episode)}  ({numbers})"
 
 
 class EpisodeFaded(WindowRecord, tag="episode.faded", kw_only=True):
@@ -80,7 +81,7 @@ class EpisodeFaded(WindowRecord, tag="episode.faded", kw_only=True):
     episode: tuple[str, ...]
 
     def describe(self) -> str:
-        return " → ".join(self.episode)
+        return chain_text(self.episode)
 
 
 class OccurrenceEvent(msgspec.Struct, gc=False):
