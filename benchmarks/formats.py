@@ -1,11 +1,15 @@
 """How fast each input format is read, beside `json.loads` on the same events.
 
 Each format gets the same events. The registry is on loopback, and is asked once for each
-schema before the clock starts.
+schema before the clock starts. What the first release could read is then timed in both versions, each in
+a process of its own.
 """
 
 import csv
 import json
+import os
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -18,6 +22,7 @@ import pyarrow.parquet
 
 from benchmarks.headlines import headline
 from benchmarks.plans import fastest
+from benchmarks.service.support import PRESENT, released
 from stream_app.ingest.decoders import Decoder
 from stream_app.ingest.decoders.formats import SchemaRegistry
 from stream_app.ingest.files import read_events
@@ -25,6 +30,30 @@ from stream_app.settings import Settings
 from tests.support.registry import Registry
 
 EVENTS = 30_000
+
+#: Prints the least CPU time of each job. It runs in both versions.
+_TIMER = """
+import json, pathlib, sys, time, timeit
+try:
+    from stream_app.ingest.payloads import Decoder
+except ImportError:
+    from stream_app.ingest.decoders import Decoder
+from stream_app.ingest.files import read_events
+from stream_app.settings import Settings
+
+folder, settings = pathlib.Path(sys.argv[1]), Settings()
+lines, decode = (folder / "a.jsonl").read_bytes().splitlines(), Decoder(settings).decode
+jobs = {
+    f"plain JSON, {size:,} a fetch": lambda size=size: [
+        decode(lines[at : at + size]) for at in range(0, len(lines), size)
+    ]
+    for size in (100, 5000)
+}
+jobs["JSON Lines file"] = lambda: read_events(folder / "a.jsonl", settings)
+jobs["CSV file"] = lambda: read_events(folder / "a.csv", settings)
+least = lambda job: min(timeit.repeat(job, timer=time.process_time, number=1, repeat=9))
+print(json.dumps({name: least(job) for name, job in jobs.items()}))
+"""
 
 
 def decoding(values: list[bytes], **options: object) -> Callable[[], object]:
@@ -55,6 +84,17 @@ def write_files(folder: Path, events: list[dict[str, object]]) -> dict[str, Path
     return {f"{name} file": folder / f"a.{suffix}" for name, suffix in names.items()}
 
 
+def beside_first_release(folder: str) -> dict[str, float]:
+    """How many times as fast as the first release each job is. The versions take turns."""
+
+    def timed(tree: Path) -> dict[str, float]:
+        command, env = [sys.executable, "-c", _TIMER, folder], os.environ | {"PYTHONPATH": str(tree)}
+        return json.loads(subprocess.check_output(command, cwd=tree, env=env))
+
+    then, now = zip(*((timed(released()), timed(PRESENT)) for _ in range(3)), strict=True)
+    return {name: min(run[name] for run in then) / min(run[name] for run in now) for name in now[0]}
+
+
 def main() -> None:
     random = np.random.default_rng(1)
     events: list[dict[str, object]] = [
@@ -77,10 +117,14 @@ def main() -> None:
             jobs[name] = decoding(list(map(write, events)), **registry.settings)
         jobs |= {name: reading(path) for name, path in write_files(Path(folder), events).items()}
         seconds = fastest(*jobs.values())
+        ratios = beside_first_release(folder)
     print(f"{'':24}{'events a CPU second':>22}{'× json.loads':>14}")
     for name, taken in zip(jobs, seconds, strict=True):
         print(f"{name:24}{EVENTS / taken:22,.0f}{seconds[0] / taken:14.2f}")
-    headline("Decoding plain JSON against json.loads", seconds[0] / seconds[1], 1)
+    print(f"\n{'':28}× the first release")
+    for name, ratio in ratios.items():
+        print(f"{name:28}{ratio:19.2f}")
+    headline("Decoding plain JSON against the first release", ratios["plain JSON, 5,000 a fetch"], 1)
 
 
 if __name__ == "__main__":

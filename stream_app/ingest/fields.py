@@ -77,8 +77,8 @@ def clean_name(text: str) -> str:
 
 
 def parts_of(name: str) -> list[str]:
-    """The fields in a setting such as `device,code`."""
-    return [part.strip() for part in name.split(",")]
+    """The fields in a setting such as `device,code`, or the alternatives in `error|failure`."""
+    return [part.strip() for part in name.split("," if "," in name else "|")]
 
 
 def joined(role: str, values: Sequence[str]) -> str:
@@ -95,11 +95,15 @@ def joined(role: str, values: Sequence[str]) -> str:
 
 
 def find_named(wanted: str, names: Sequence[str]) -> list[int]:
-    """The positions in `names` of the field `wanted`, or of all its parts. Empty if any is missing."""
+    """The positions in `names` of the field `wanted`, of all its parts, or of its first alternative.
+
+    Empty if what it needs is missing.
+    """
     if (whole := _find_one(wanted, names)) is not None:
         return [whole]
     found = [_find_one(part, names) for part in parts_of(wanted)]
-    return [at for at in found if at is not None] if None not in found else []
+    present = [at for at in found if at is not None]
+    return present[:1] if "," not in wanted else present if None not in found else []
 
 
 def _find_one(wanted: str, names: Sequence[str]) -> int | None:

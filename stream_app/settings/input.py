@@ -105,6 +105,7 @@ class InputSettings(Group):
     type_field: FieldName | None = Field(
         None,
         description="The field that says what happened. Several, as in device,code, are joined. "
+        "With error|failure, it is whichever of the two a file or an event has. "
         "Unset, a field called type, event or label is used.",
     )
     time_field: FieldName | None = Field(

@@ -17,7 +17,7 @@ def order_excess(first: Ints, second: Ints) -> tuple[float, float]:
     first, second = first[different].astype(np.int64), second[different].astype(np.int64)
     _, pair = np.unique(np.minimum(first, second) << 32 | np.maximum(first, second), return_inverse=True)
     both, lead = np.bincount(pair), np.bincount(pair, np.sign(second - first))
-    return float((lead**2 / both - 1).sum()), math.sqrt(2 * max(np.count_nonzero(both > 1), 1))
+    return float((lead**2 / both - 1).sum()), math.sqrt(2 * max(int((both > 1).sum()), 1))
 
 
 def order_evidence(first: Ints, second: Ints) -> float:

@@ -49,14 +49,14 @@ class _Streams(NamedTuple):
 
     def gaps(self) -> Ints:
         """The times between a source's events, without those that are zero."""
-        gaps = np.diff(self.time)[np.diff(self.source) == 0]
-        return gaps[gaps > 0]
+        gaps: Ints = np.diff(self.time)[np.diff(self.source) == 0]
+        return gaps.compress(gaps > 0)
 
     def ends(self, length: int) -> Ints:
         """For each event, the first row that is more than `length` later or of another source."""
         gaps = np.where(np.diff(self.source) == 0, np.minimum(np.diff(self.time), length + 1), length + 1)
         clock = np.append(0, np.cumsum(gaps / length))
-        return np.searchsorted(clock, clock + 1 + 1e-7, "right")
+        return np.asarray(np.searchsorted(clock, clock + 1 + 1e-7, "right"))
 
     def following(self, length: int) -> Ints:
         """For each event, how many of its source's come after it within `length`."""
@@ -91,7 +91,7 @@ def propose_pace(batch: Batch, proposal: Proposal) -> None:
     if window > DAY:
         reason = "A source may be silent for a few windows and not be gone."
         settle("forget_after", lambda: (min(7 * window, 730 * DAY), reason))
-    proposal.set("publish", *_publish(events, span, window, MiningSettings().min_count))
+    proposal.set("publish", *_publish(events, span, window, MiningSettings.model_fields["min_count"].default))
     if length < 4 * window:
         proposal.doubts.append(
             f"What is normal: {duration_text(length)} is little to learn from. Try a longer export."
@@ -154,7 +154,7 @@ def _max_span(events: _Streams, tick: int, length: int, doubts: list[str]) -> tu
         reason = (
             f"Types with a typical order mostly follow within {duration_text(lag)}. This fits 3 such gaps."
         )
-    shortest = int(_ROUND[min(np.searchsorted(_ROUND, 2 * tick), len(_ROUND) - 1)])
+    shortest = int(_ROUND[np.searchsorted(_ROUND[:-1], 2 * tick)])
     while span > shortest and np.median(events.following(span)) > _MOST_IN_SPAN:
         span = int(_ROUND[np.searchsorted(_ROUND, span) - 1])
         reason = f"A longer span would hold over {_MOST_IN_SPAN} events, and most chains would be chance."
@@ -201,8 +201,9 @@ def _window(events: _Streams, span: int, length: int) -> tuple[int, str]:
 
 
 def _every(span: int, window: int, tick: int) -> tuple[int, str]:
-    every = min(_nearest(max(np.clip(6 * span, window / 1000, window / _STEPS_A_WINDOW), tick)), window)
-    return every, "An alert comes at most this much later. A shorter step costs more."
+    """However slow a feed is, a warning should not wait for days."""
+    every = _nearest(max(np.clip(6 * span, window / 1000, window / _STEPS_A_WINDOW), tick))
+    return min(every, window, HOUR), "An alert comes at most this much later. A shorter step costs more."
 
 
 def _warm_up(events: _Streams, window: int, length: int, doubts: list[str]) -> tuple[int, str]:

@@ -71,6 +71,17 @@ def test_several_files_are_one_input_and_the_columns_are_said(tmp_path):
     assert result.stderr.count("Columns") == result.stderr.count(said) == 1
 
 
+def test_files_that_name_a_field_differently_are_one_input(tmp_path):
+    errors = write(tmp_path, "a.csv", "time,errorID\n" + "".join(f"{60 * at},e1\n" for at in range(3)))
+    failures = write(
+        tmp_path, "b.jsonl", "".join(f'{{"time":{60 * at + 2},"failure":"pump"}}\n' for at in range(3))
+    )
+    options = ["--default-probability", 1, "--min-length", 2, "--format", "jsonl", *LOOSE]
+    result = pfse("mine", errors, failures, "--type-field", "errorID|failure", *options)
+    assert [line["episode"] for line in json_lines(result.stdout)] == [["e1", "pump"]]
+    assert "no column 'code|failure'" in pfse("mine", errors, "--type-field", "code|failure", *options).stderr
+
+
 def test_skipping_every_row_is_a_failure(tmp_path):
     result = pfse("mine", write(tmp_path, "a.csv", "type,time,score\nA,soon,1\n"), "--skip-bad")
     assert result.exit_code == 2

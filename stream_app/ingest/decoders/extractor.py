@@ -101,6 +101,9 @@ class Extractor:
             cells = found.cells[role] = list(picked[name or role])
             if name and "," in name and role != "probability":
                 _join_parts(role, {part: picked[part] for part in parts_of(name)}, found)
+            elif name and "|" in name:
+                for part in parts_of(name):
+                    cells[:] = [cell or other for cell, other in zip(cells, picked[part], strict=True)]
             columns[role] = join_cells(cells)
             blank = [] if name else blank_cells(columns[role], json=True).nonzero()[0].tolist()
             if len(blank) < len(cells):

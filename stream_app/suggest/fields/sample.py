@@ -84,7 +84,7 @@ def _of_payloads(texts: list[bytes], settings: Settings) -> FileSample:
             value = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
             payloads += [dict(_fields("", each)) for each in (value if isinstance(value, list) else [value])]
     array = settings.events_field or _array_of_events(payloads)
-    events, inner = [], set()
+    events, inner = [], set[str]()
     for payload in payloads:
         items = payload.get(array or "")
         for item in items if isinstance(items, list) else [{}]:

@@ -34,9 +34,9 @@ _LIKE_A_TIME = re.compile(r"\d:\d\d|\d[-/]\w+[-/]\d|^\d\d\.\d\d\.\d\d(?:\d\d)?(?
 
 def formats_for(example: str) -> list[str]:
     """For `03/04/26 8:00 PM`, the formats with the day, the month and the year first."""
-    for shape, formats in _COMPACT.items():
+    for shape, known in _COMPACT.items():
         if re.fullmatch(shape, example):
-            return formats
+            return known
     if len(example) > 60 or "%" in example or not _LIKE_A_TIME.search(example):
         return []
     # Only after a time of day is -2026 an offset.

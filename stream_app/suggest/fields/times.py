@@ -151,7 +151,7 @@ def _readings(fields: tuple[str, ...], columns: _Columns, given: Settings) -> li
 
 def _is_recent(reading: TimeReading) -> bool:
     """Eight digits may be a date in the year 1776 too, but then they are something else."""
-    return 0 < np.nanmedian(reading.times) < _RECENT.stop
+    return 0 < float(np.nanmedian(reading.times)) < _RECENT.stop
 
 
 def _texts(fields: tuple[str, ...], columns: _Columns) -> Iterator[str]:
