@@ -269,7 +269,9 @@ def test_a_forecast_is_shown_until_it_closes(page, show, tmp_path):
     rules = tmp_path / "rules.jsonl"
     rules.write_text('{"episode": ["noise"], "target": "trip", "within": 3600}\n')
     worker = show(events(QUIET), events(PAIR), forecasts=rules)
-    expect(page.locator("#forecasts article").first).to_contain_text(re.compile("pumptrip.*After noise at"))
+    expect(page.locator("#forecasts article").first).to_contain_text(
+        re.compile("trip on pump.*After noise at")
+    )
     worker.feed(events(WHOLE), events(OVER))
     expect(page.locator("#outcomes .tag").first).to_have_text("hit")
     expect(page.locator("#scores")).to_contain_text(re.compile(r"tripafter noise\d+ of \d+ came true"))

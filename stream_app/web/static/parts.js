@@ -152,7 +152,7 @@ export const sourceRow = (source, state) =>
 
 export const forecastRow = (record, state) =>
   keyed(record.forecast, html("article", "",
-    html("div", "title", html("b", "", sourceLink(record.source)), html("b", "", name(record.target)),
+    html("div", "title", html("b", "", name(record.target), quiet(" on "), sourceLink(record.source)),
       record.outcome ? tag(record.outcome, record.outcome === "hit" ? "good" : "") : tag(`${percent(record.probability)} likely`, "warn"),
       quiet(record.outcome ? ["closed at ", when(record.closed_at, state)] : ["by ", when(record.due, state)])),
     html("p", "quiet", "After ", chain(record), ` at ${moment(record.raised_at, state.time)}`)));

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pfse.episodes.results import Episode
 from pfse.plans import Dimension
 from pfse.synthetic import planbase, plant
+from pfse.synthetic.fans import fans
 from pfse.synthetic.feed import Fault, Feed
-from stream_app.cli.service.demo.fans import fans
 from stream_app.engine.engine import Engine
 from stream_app.engine.playback import catch_up
 from stream_app.engine.result import StepResult
