@@ -17,7 +17,7 @@ class WindowSettings(Group):
         None, description="How long an episode stays infrequent before it fades. Default: half of window."
     )
     forget_after: PositiveDuration = spelled(
-        "7d", "A source silent this long is evicted, and a routine unseen this long is forgotten."
+        "7d", "A source silent this long is evicted. Its routines are kept."
     )
     max_window_events: PositiveInt = Field(1_000_000, description="The most events of a source in a window.")
     max_window_types: PositiveInt = Field(2_000, description="The most types of a source in a window.")

@@ -74,6 +74,15 @@ def test_ten_events_dated_a_day_ahead_hide_no_fault():
     assert story(alerts(worker)) == ["firing AB"]
 
 
+def test_a_sparse_backlog_is_a_warm_up_as_it_is_in_a_replay():
+    events = [("pump", "R", at, 1.0) for at in range(0, 3 * HOUR, 300)]
+    events += [("pump", step, at + i, 1.0) for at in range(10_000, 10_700, 47) for i, step in enumerate("AB")]
+    worker = Worker()
+    worker.feed(sorted(events, key=lambda event: event[2]), at=3 * HOUR)
+    worker.wait_until(3 * HOUR + 600)
+    assert story(alerts(worker)) == ["firing AB"]
+
+
 @pytest.mark.parametrize("age", [50 * 60, 3 * HOUR, 5 * DAY, 400 * DAY])
 @pytest.mark.parametrize("lead", [0, 120])
 def test_an_old_retained_event_does_not_use_up_a_new_sources_warm_up(age, lead):

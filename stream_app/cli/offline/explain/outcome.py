@@ -93,7 +93,7 @@ def _tests(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> Ite
     yield "not ignored", not ignored, "the ignore setting mutes it" * ignored
     passed = get_args(Test)[: miss.nearness[0]] if miss else ()
     probability = _best_probability(log, chain, thresholds)
-    detail = f"Pr(count ≥ {settings.alert_count}) in a window is at most {probability:.6f}"
+    detail = f"Pr(count ≥ {settings.alert_count}) in its best window is {probability:.6f}"
     if probability >= thresholds.query.threshold or "frequent" in passed:
         yield "frequent", True, detail if probability >= thresholds.query.threshold else "over a longer time"
     else:

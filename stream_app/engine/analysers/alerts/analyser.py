@@ -36,7 +36,7 @@ from stream_app.model.records import AlertRecord, Cause
 _LATEST = 6
 
 #: A source with no more events than this, and no link, has not had its warm-up.
-_FEW_EVENTS = 256
+_FEW_EVENTS = 16
 
 #: A link needs about this many hits to be learned.
 _FEWEST_HITS = 2.5
