@@ -22,6 +22,7 @@ OTHERS = (
     "service.takeover",
     "service.soak",
     "alerts",
+    "source_memory",
     "fleet",
     "paper",
 )

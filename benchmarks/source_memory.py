@@ -28,30 +28,36 @@ def played(hours):
         all(play(engine, batch))
     return engine
 
+def held():
+    gc.collect()
+    return tracemalloc.get_traced_memory()[0]
+
 played(2)
 tracemalloc.start()
 engine = played(7)
-gc.collect()
-held = tracemalloc.get_traced_memory()[0]
+sources, whole = list(engine.sources.values()), held()
 del engine
-gc.collect()
-print((held - tracemalloc.get_traced_memory()[0]) / 3)
+own = held()
+del sources
+print((own - held()) / 3, whole - own)
 """
 
 
-def bytes_a_source(tree):
+def measure(tree):
+    """The bytes of a source, and those that its partition holds besides."""
     done = subprocess.run(
         [sys.executable, "-P", "-c", _SCRIPT],
         env=os.environ | {"PYTHONPATH": str(tree)},
         stdout=subprocess.PIPE,
         check=True,
     )
-    return float(done.stdout)
+    return [float(figure) for figure in done.stdout.split()]
 
 
 def main():
-    before, now = bytes_a_source(released()), bytes_a_source(PRESENT)
+    (before, _), (now, shared) = measure(released()), measure(PRESENT)
     print(f"A plant source after 7 hours: {now / 1e3:,.0f} kB, {now / before:.2f} times release 0.1.0's")
+    print(f"The partition of three such sources, to tell repeats: {shared / 1e3:,.0f} kB")
 
 
 if __name__ == "__main__":
