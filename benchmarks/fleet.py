@@ -1,6 +1,6 @@
 """How well problems match faults, and what the fleet stage costs: `python -m benchmarks.fleet`.
 
-Everything runs at default settings. Seeds below 1000 are for tuning, and the figures come from those above.
+Alerting runs at default settings. Seeds below 1000 are for tuning, and the figures come from those above.
 The recorded files are used if PFSE_TEST_DATA names their folder.
 """
 
@@ -31,6 +31,9 @@ from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
 
 ALARMS = {"source_field": "device_id", "type_field": "alarm_id", "time_field": "start_timestamp"}
 ALARMS |= {"time_unit": "s", "default_probability": 1}
+
+#: Alerts do not depend on the list of frequent episodes, and leaving it empty saves time.
+NO_EPISODES = Settings(min_count=10**6)
 
 
 def replay(batch, settings=None, cost=None):
@@ -65,11 +68,13 @@ def is_right(feed, problems):
 
 def scenarios(seeds, names):
     for title, group in FLEET_GROUPS.items():
+        if not (chosen := [each for each in group if not names or name_of(each) in names]):
+            continue
         print(f"\n| {title} | Right | Incidents | Problems | Updates |\n| --- | --- | --- | --- | --- |")
-        for scenario in (each for each in group if not names or name_of(each) in names):
+        for scenario in chosen:
             right, totals = 0, np.zeros(3)
             for feed in map(scenario, seeds):
-                incidents, problems = replay(Batch.of(feed))
+                incidents, problems = replay(Batch.of(feed), NO_EPISODES)
                 right += is_right(feed, problems)
                 updates = sum(record.kind == "problem.updated" for life in problems for record in life)
                 totals += incidents, len(problems), updates
@@ -116,7 +121,7 @@ def state_size(sources=100_000, hours=4):
             summaries = [
                 RoutineSummary(*head, [cycle], [], None),
                 IncidentSummary(*head, f"{number:032x}", 2 * HOUR, "new", False, fault, fault.episode, ""),
-                LinkSummary(*head, start, 0, False, [link], {}),
+                LinkSummary(*head, start, 0, [link], {}),
             ]
             stage.step(summaries, now)
         seconds, size = time.process_time() - started, len(stage.save(whole=True))

@@ -92,7 +92,6 @@ class LinkSummary(_OfSource, tag="links"):
 
     start: int
     born: int
-    warming: bool
     sightings: list[Sighting]
     repeats: dict[str, float]
 

@@ -46,6 +46,7 @@ def test_it_recurs_within_a_day_is_news_again_after_three_and_is_learned_in_the_
         [each for start in range(0, 600, 60) for each in wave("AB", start, 12, 60, first=start)],
         [routines(name, 75, "AB") for name in "xy"] + wave("AB", 300),
         wave("AB", 0, 3) + wave("AB", 300, first=100, born=295),
+        wave("AB", 0, 3) + wave("AB", 300, first=100, born=220),
     ],
     ids=[
         "one source",
@@ -55,6 +56,7 @@ def test_it_recurs_within_a_day_is_news_again_after_three_and_is_learned_in_the_
         "usual",
         "routine elsewhere",
         "sources that join",
+        "that joined lately",
     ],
 )
 def test_what_is_no_news_opens_nothing(summaries):
@@ -83,6 +85,10 @@ def test_incidents_join_the_pooled_problem_and_decide_its_end():
         ("problem.opened", "pooled"),
         ("problem.closed", "new"),
     ]
+
+
+def test_a_link_that_was_never_seen_is_news_on_a_few_sources_of_a_young_fleet():
+    assert Driver().feed(*wave("AB", 180, sources=8))[0] == "opened"
 
 
 def test_one_occurrence_on_all_sources_at_one_moment_is_news():

@@ -45,9 +45,7 @@ def sighted(source, chain, minute, born=0, repeats=None):
         for j, second in enumerate(chain)
         if i < j
     ]
-    return LinkSummary(
-        "default", source, at(minute), start, at(born), minute - born <= 60, links, repeats or {}
-    )
+    return LinkSummary("default", source, at(minute), start, at(born), links, repeats or {})
 
 
 class Driver:

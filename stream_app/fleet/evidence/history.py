@@ -35,7 +35,10 @@ SLOTS, _KEPT_SLOTS = 3, 400
 MOST_LINKS, _MOST_WITNESSES = 20_000, 64
 
 #: Evidence is minus the logarithm of a p-value. That against chance allows for a thousand links.
-_BEYOND_CHANCE, _BEYOND_PAST = 21.0, 10.0
+_BEYOND_CHANCE = 21.0
+
+#: What a level needs against its past: if chance explains all of that, and if the link was real before.
+_FIRST_SEEN, _COMMONER = 4.0, 10.0
 
 #: A level must be this many times chance, and this many times the highest of the past.
 _ABOVE_CHANCE, _RISE = 2.0, 2.5
@@ -44,10 +47,13 @@ _HABITUAL_DAYS = 3
 
 
 class Witness(NamedTuple):
-    """A source's latest sighting of a link. It is `incidental` if one of the types mostly came without it."""
+    """The latest sighting of a link on a source whose first event was at `born`.
+
+    It is `incidental` if one of the two types mostly came without the other.
+    """
 
     sighting: Sighting
-    warming: bool
+    born: int
     incidental: bool
 
 
@@ -118,10 +124,15 @@ class FleetHistory:
         evidence = level * math.log(level / chance) - level + chance
         if evidence < _BEYOND_CHANCE:
             return None
-        peak, total, length = self._past(tally, slot, born // self.slot_length)
-        if level < _RISE * peak or (self._warm_up and _excess(level, total, length) < _BEYOND_PAST):
+        first = max(born // self.slot_length, slot - self._memory)
+        last = slot - SLOTS - min((slot - first) // 4, self._day)
+        peak, total, length = self._past(tally, first, last)
+        needed = _FIRST_SEEN if total <= 1 + chance * length / SLOTS else _COMMONER
+        if level < _RISE * peak or (self._warm_up and _excess(level, total, length) < needed):
             return None
-        if not self._has_spread(list(self.witnesses(fleet, link, time).values()), known=peak >= 1):
+        # Sources that joined too late to be in the past bring their share of a link that it knows.
+        born_by = (max(last - SLOTS, first) + 1) * self.slot_length if peak >= 1 else math.inf
+        if not self._has_spread(list(self.witnesses(fleet, link, time).values()), born_by):
             return None
         return News(link, max(total * SLOTS / max(length, 1), chance), math.exp(-evidence))
 
@@ -153,13 +164,13 @@ class FleetHistory:
             if (first in link) != (second in link) and other_fleet == fleet:
                 yield tally.witnesses
 
-    def _has_spread(self, witnesses: list[Witness], known: bool) -> bool:
-        """Whether enough sources have shown a link, each as a case of its own.
+    def _has_spread(self, witnesses: list[Witness], born_by: float) -> bool:
+        """Whether enough sources, of those `born_by` then, have shown a link, each as a case of its own.
 
-        Sources that have just joined bring cycles of their own, and their share of a `known` link. And where
-        all keep one clock, a heartbeat that happens to fall just after some event does so on all of them.
+        A cycle that a source is about to learn is no case. And where all sources keep one clock, a heartbeat
+        that happens to fall just after some event does so on all of them, which is one case.
         """
-        fair = [w for w in witnesses if not w.sighting.habitual and not (w.warming and known)]
+        fair = [w for w in witnesses if not w.sighting.habitual and w.born <= born_by]
         moments = {w.sighting.time // self._reach for w in fair if w.incidental}
         cases = len(moments) + sum(not w.incidental for w in fair)
         return cases >= self._needed and 2 * len(fair) >= len(witnesses)
@@ -175,10 +186,8 @@ class FleetHistory:
             product *= 2 + (repeats.level(slot) if repeats else 0.0)
         return max(math.sqrt(product) * self._closeness, 0.01)
 
-    def _past(self, tally: Tally, slot: int, first: int) -> tuple[float, float, int]:
-        """The highest level and the total of the slots that count as past, and how many those are."""
-        first = max(first, slot - self._memory)
-        last = slot - SLOTS - min((slot - first) // 4, self._day)
+    def _past(self, tally: Tally, first: int, last: int) -> tuple[float, float, int]:
+        """The highest level, the total and the number of those slots, less the ones that were news."""
         news = {each for each in tally.news if first <= each <= last}
         days: list[int] = []
         for each in sorted(news):
@@ -217,7 +226,7 @@ def _witness(summary: LinkSummary, sighting: Sighting) -> Witness:
     """A type with n events has n·(n − 1) repeats. The test is that n is over twice the count."""
     twice = 2 * max(sighting.count, 1.0)
     repeats = max(summary.repeats.get(name, 0.0) for name in (sighting.first, sighting.second))
-    return Witness(sighting, summary.warming, repeats > twice * (twice - 1))
+    return Witness(sighting, summary.born, repeats > twice * (twice - 1))
 
 
 def _excess(level: float, total: float, length: int) -> float:

@@ -189,9 +189,7 @@ class Summaries(Analyser[SavedSummaries]):
         sightings, repeats = sightings_in(window.events, start, config.cadence, warming, is_wanted)
         if sightings or repeats:
             output.summaries.append(
-                LinkSummary(
-                    window.fleet, window.source, window.end, start, window.born, warming, sightings, repeats
-                )
+                LinkSummary(window.fleet, window.source, window.end, start, window.born, sightings, repeats)
             )
 
 
