@@ -1,5 +1,8 @@
 """The fleet stage that `serve`, `replay` and `demo` all drive: summaries and the time in, records out.
 
+A *summary* is what a source tells the stage: of an incident, of its routines, or of the links that it saw in
+one *period*, which is five minutes by default. `model/summaries.py` has all three.
+
 Like the engine it does no I/O and reads no clock. A step hands each summary to the rules, reviews the
 problems that time alone can change, and then publishes sparingly:
 

@@ -216,10 +216,11 @@ def test_it_is_found_when_its_siblings_report_much_later_or_have_only_a_backgrou
         {name: (f"{n}x", f"{n}y") for n, name in enumerate(PUMPS[:10])},
         {name: ("ABCD", f"{n}x") for n, name in enumerate(PUMPS[:10])},
         dict.fromkeys(PUMPS[:10], ("ABCD",)) | dict.fromkeys(PUMPS[10:20], ("ABCD", "XY")),
+        dict.fromkeys(PUMPS[:17], ("ABCD",)) | dict.fromkeys(PUMPS[17:20], ("ABCD", "XY")),
         dict.fromkeys(PUMPS[:10], ("ABCD",)) | {"fan": ("XY",)},
         {"a": ("ABCD",), "b": ("ABCD", "XY")},
     ],
-    ids=["all different", "each with an extra", "two models", "another kind", "too few"],
+    ids=["all different", "each with an extra", "two models", "a rare model", "another kind", "too few"],
 )
 def test_unlike_machines_open_nothing(by_source):
     assert warm(Driver(), by_source, background="hum") == []

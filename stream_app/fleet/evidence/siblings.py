@@ -20,6 +20,9 @@ from stream_app.model.summaries import ChainFigures, IncidentSummary, RoutineSum
 #: It takes this many alike siblings to call a routine odd. No more than `_SAMPLE` are looked at.
 _ALIKE, _SAMPLE = 2, 32
 
+#: One source in this many is few, or a minority. A minority that is not few is another model.
+_FEW, _MINORITY = 10, 5
+
 #: A source keeps its siblings' pace while it runs a routine at most this many times as often.
 _SAME_PACE = 1.5
 
@@ -139,15 +142,19 @@ class Siblings:
                     break
 
     def _odd_routines(self, profile: Profile) -> list[ChainFigures]:
+        """Its first routines that few in its group have, if most of the others there are plain and alike.
+
+        A plain source has no routine of a minority. An alike one has mostly types that this one has too.
+        """
         group = self._group(profile)
-        few = max(1, len(group) // 5)
+        few, minority = max(1, len(group) // _FEW), max(1, len(group) // _MINORITY)
         if len(group) <= _ALIKE or not (own := self._own(profile, few)):
             return []
         others = (peer for name, peer in group.items() if name != profile.summary.source)
         types, sample, alike = profile.types(), list(islice(others, _SAMPLE)), 0
         for peer in sample:
             theirs = peer.types()
-            alike += not self._own(peer, few) and 3 * len(theirs & types) >= 2 * len(theirs)
+            alike += not self._own(peer, minority) and 3 * len(theirs & types) >= 2 * len(theirs)
         if alike < _ALIKE or 3 * alike < 2 * len(sample):
             return []
         return [f for f in profile.summary.from_warm_up if f.episode in own and f.episode not in profile.odd]
@@ -159,14 +166,14 @@ class Siblings:
         group = max((self._holders.get((fleet, link), {}) for link in links), key=len, default={})
         return group if len(group) > _ALIKE else self._holders.get((fleet, ("", background or "")), {})
 
-    def _own(self, profile: Profile, few: int) -> set[TypeChain]:
-        """Its routines that have two steps in a row which few sources have in that order."""
+    def _own(self, profile: Profile, most: int) -> set[TypeChain]:
+        """Its routines that have two steps in a row which at `most` that many sources have in that order."""
         fleet = profile.summary.fleet
         return {
             form.episode
             for form in profile.forms()
             for link in pairwise(form.episode)
-            if 0 < len(self._holders.get((fleet, link), ())) <= few
+            if 0 < len(self._holders.get((fleet, link), ())) <= most
         }
 
     def _index(self, profile: Profile) -> None:

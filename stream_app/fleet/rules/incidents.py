@@ -27,6 +27,8 @@ _WIDESPREAD = 3
 
 
 class IncidentRule:
+    """The rule for summaries of incidents."""
+
     def __init__(self, config: EngineConfig, problems: Problems, siblings: Siblings) -> None:
         self._config, self._settings = config, config.settings
         self._problems, self._siblings = problems, siblings

@@ -18,6 +18,8 @@ from stream_app.model.summaries import ChainFigures, LinkSummary, Sighting
 
 
 class LinkRule:
+    """The rule for summaries of links."""
+
     def __init__(
         self, config: EngineConfig, problems: Problems, siblings: Siblings, history: FleetHistory
     ) -> None:
@@ -28,11 +30,11 @@ class LinkRule:
         """`born` is the time of the fleet's first event."""
         fleet, notable = summary.fleet, self._history.add(summary)
         for sighting in summary.sightings:
-            link = Form((sighting.first, sighting.second))
-            if watcher := self._problems.watching(fleet, (sighting.first, sighting.second)):
+            link = sighting.first, sighting.second
+            if watcher := self._problems.watching(fleet, link):
                 yield from self._follow(summary, sighting, *watcher)
-            elif sighting in notable and not self._siblings.is_routine(fleet, None, link):
-                news = self._history.judge(fleet, (sighting.first, sighting.second), summary.start, born)
+            elif sighting in notable and not self._siblings.is_routine(fleet, None, Form(link)):
+                news = self._history.judge(fleet, link, summary.start, born)
                 if news is not None:
                     yield from self._pool(summary, news)
 
@@ -61,6 +63,7 @@ class LinkRule:
     def _follow(
         self, summary: LinkSummary, seed: Sighting, problem: Problem, watch: WatchedLink
     ) -> list[Problem]:
+        """Count a sighting of a watched link, if enough of the chain came with it."""
         steps = pooling.steps_in(seed)
         for other in summary.sightings:
             pooling.extend(steps, seed, other)
@@ -73,6 +76,8 @@ class LinkRule:
         if self._config.accepted.covers(fleet, None, news.link):
             return
         witnesses = history.witnesses(fleet, news.link, summary.start)
+        if self._is_side_effect(fleet, Form(news.link), witnesses.keys()):
+            return
         most_steps = self._config.alerts.most_steps
         form, seen = pooling.grow(witnesses, history.neighbours(fleet, news.link), most_steps)
         findings = {
@@ -80,7 +85,7 @@ class LinkRule:
             for source, steps in seen.items()
             if (finding := pooling.finding_of(form, steps, witnesses[source].sighting.count))
         }
-        if not findings or self._is_side_effect(fleet, form, findings.keys()):
+        if not findings:
             return
         problem = self._pooled_problem(fleet, form, findings, time)
         if problem is None:
@@ -94,14 +99,13 @@ class LinkRule:
             problem.sight(source, findings[source], time)
         yield problem
 
-    def _is_side_effect(self, fleet: str, form: Form, sources: Set[str]) -> bool:
-        """Whether most of these sources have an incident of another chain with one of these types."""
-        return any(
-            2 * sum(bool(problem.active[name].incidents) for name in sources & problem.active.keys())
-            > len(sources)
-            for problem in self._problems.with_type(fleet, form.episode)
-            if not problem.matches(form)
-        )
+    def _is_side_effect(self, fleet: str, link: Form, sources: Set[str]) -> bool:
+        """Whether most of these sources have an incident with one of the link's types, but not the link."""
+        for problem in self._problems.with_type(fleet, link.episode):
+            alerting = [name for name in sources if name in problem.active and problem.active[name].incidents]
+            if 2 * len(alerting) > len(sources) and not problem.matches(link):
+                return True
+        return False
 
     def _pooled_problem(
         self, fleet: str, form: Form, findings: dict[str, ChainFigures], time: int

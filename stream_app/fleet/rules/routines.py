@@ -17,6 +17,8 @@ from stream_app.model.summaries import ChainFigures, RoutineSummary
 
 
 class RoutineRule:
+    """The rule for summaries of routines."""
+
     def __init__(
         self, config: EngineConfig, problems: Problems, siblings: Siblings, history: FleetHistory
     ) -> None:
@@ -58,9 +60,8 @@ class RoutineRule:
 
     def _is_suspect(self, fleet: str, source: str, routine: ChainFigures, time: int) -> bool:
         """Whether an odd routine runs often enough to alert, and siblings do not just have it more rarely."""
-        if routine.count < self._settings.alert_count or self._config.accepted.covers(
-            fleet, source, routine.episode
-        ):
+        accepted = self._config.accepted.covers(fleet, source, routine.episode)
+        if accepted or routine.count < self._settings.alert_count:
             return False
         return not all(self._history.is_shared(fleet, link, time) for link in pairwise(routine.episode))
 
