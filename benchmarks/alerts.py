@@ -61,12 +61,17 @@ def moment(record):
     return int(datetime.fromisoformat(record["window_end"]).timestamp()) * SECOND
 
 
-def belongs(records, fault):
-    """Whether an incident fired during the fault, or within two hours of it, and names two of its types."""
-    first = records[0]
-    types = {name for record in records for name in record["episode"]}
-    during = first["source"] == fault.source and fault.start < moment(first) <= fault.end + 2 * HOUR
-    return during and len(types.intersection(fault.episode)) >= min(2, len(types))
+def fault_of(records, faults):
+    """The fault that an incident is about, if any: it names two of its types, and fired in time."""
+    first, types = records[0], {name for record in records for name in record["episode"]}
+    fitting = [
+        fault
+        for fault in faults
+        if first["source"] == fault.source
+        and fault.start < moment(first) <= fault.end + 2 * HOUR
+        and len(types.intersection(fault.episode)) >= min(2, len(types))
+    ]
+    return max(fitting, key=lambda fault: len(types.intersection(fault.episode)), default=None)
 
 
 def names(record, fault):
@@ -87,7 +92,7 @@ class Score:
     def add(self, seed, feed):
         left, wrongs = incidents_in(Batch.of(feed)), []
         for fault in feed.faults:
-            own = [records for records in left if belongs(records, fault)]
+            own = [records for records in left if fault_of(records, feed.faults) == fault]
             left = [records for records in left if records not in own]
             self.delays += [(moment(records[0]) - fault.start) / MINUTE for records in own[:1]]
             self.counts.update(

@@ -19,6 +19,9 @@ from pfse.jit import kernel
 #: Events come in clusters if the crowd is this many times what their rate gives.
 _CLUSTERED = 1.5
 
+#: A type keeps out of the clusters if it is no denser there, though its rate gives this many events.
+_TELLING = 5
+
 #: B is taken to be at most this share of the others, or a quiet source's fault would be its own excuse.
 _COMMONEST = 1 / 3
 
@@ -27,10 +30,8 @@ def beyond_clusters(log: EventLog, tries: Ints, hits: Ints, reach: int, floor: f
     """The evidence that is left. `tries` are the positions of the run's A's, and `hits` as in `Link.rows`."""
     leader, follower = log.codes[hits[0]]
     whole_from = int(log.times.searchsorted(log.start_of(log.names[follower])))
-    crowd, by_rate, others = _crowd(
-        log.codes, log.times, len(log.names), tries, leader, follower, reach, whole_from
-    )
-    if crowd <= _CLUSTERED * by_rate:
+    crowd, others = _crowd(log.codes, log.times, len(log.names), tries, leader, follower, reach, whole_from)
+    if not crowd:
         return math.inf
     followers = len(log.rows(log.names[follower], floor))
     chance = 1 - math.exp(-min(followers / max(others, 1), _COMMONEST) * crowd / len(tries))
@@ -56,10 +57,11 @@ def _crowd(
     follower: int,
     reach: int,
     whole_from: int,
-) -> tuple[float, float, float]:
-    """The size of the crowd, what its types' rate in the run would give, and their events in the log.
+) -> tuple[float, float]:
+    """The size of the crowd, which is 0 if events do not cluster, and its types' events in the log.
 
-    A type that comes with half the A's, and mostly with them, may be a further step and is left out.
+    A type that comes with half the A's, and mostly with them, may be a further step and is left out. So is
+    one that keeps out of the clusters, such as a step of a cycle, as it would make B look rarer in them.
     """
     near, covered = _near(codes, times, types, tries, reach)
     first, last = times[tries[0]], times[tries[-1]] + reach
@@ -67,12 +69,15 @@ def _crowd(
     for i in range(len(codes)):
         in_run[codes[i]] += first <= times[i] <= last
         in_log[codes[i]] += i >= whole_from
-    crowd = total = others = 0.0
+    crowd = others = everyone = by_rate = 0.0
     for code in range(types):
         is_step = 2 * near[code] >= len(tries) and 2 * near[code] >= in_run[code]
         if code != leader and code != follower and not is_step:
-            crowd, total, others = crowd + near[code], total + in_run[code], others + in_log[code]
-    return crowd, total * covered / max(last - first, 1), others
+            expected = in_run[code] * covered / max(last - first, 1)
+            everyone, by_rate = everyone + near[code], by_rate + expected
+            if expected < _TELLING or near[code] > _CLUSTERED * expected:
+                crowd, others = crowd + near[code], others + in_log[code]
+    return crowd * (everyone > _CLUSTERED * by_rate), others
 
 
 @kernel

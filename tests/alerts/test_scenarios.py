@@ -2,8 +2,10 @@
 
 import pytest
 
-from benchmarks.alerts import Score
+from benchmarks.alerts import Score, incidents_in
 from pfse.synthetic.scenarios import MACHINE_GROUPS, name_of
+from pfse.synthetic.scenarios.normal import self_exciting
+from stream_app.model.batch import Batch
 
 
 @pytest.mark.parametrize("make", [each for group in MACHINE_GROUPS.values() for each in group], ids=name_of)
@@ -11,3 +13,7 @@ def test_each_fault_fires_once_and_normal_life_no_more_than_is_fair(make):
     score = Score()
     score.add(0, make(0))
     assert score.wrongs == []
+
+
+def test_a_cycle_that_keeps_out_of_the_clusters_does_not_make_their_commonest_types_a_chain():
+    assert incidents_in(Batch.of(self_exciting(104))) == []
