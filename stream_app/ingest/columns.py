@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, timedelta
-from functools import partial
+from functools import lru_cache
 from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -96,6 +96,11 @@ class ColumnReader:
         self, role: Role, read: Callable[[str], T], rows: Ints | None = None
     ) -> tuple[list[T], Codes]:
         """The distinct values among `rows`, and each row's position in them, or -1. Reads a spelling once."""
+        return self._distinct_cells(role, lambda cell: read(self._cells.dialect.text(cell, role)), rows)
+
+    def _distinct_cells(
+        self, role: Role, read: Callable[[bytes], T], rows: Ints | None = None
+    ) -> tuple[list[T], Codes]:
         column = self._cells.columns[role]
         if rows is not None:
             cells = column.split(b"\0")
@@ -106,7 +111,7 @@ class ColumnReader:
         positions = []
         for number, cell in enumerate(spellings):
             try:
-                positions.append(values.setdefault(read(self._cells.dialect.text(cell, role)), len(values)))
+                positions.append(values.setdefault(read(cell), len(values)))
             except Unreadable as error:
                 positions.append(-1)
                 failed[number] = self._blame(role, error)
@@ -123,7 +128,11 @@ class ColumnReader:
             raise Unreadable("filtered", f"{shown(text)} is not among filter_values")
 
     def names(self, role: Role) -> tuple[list[str], Codes]:
-        return self.distinct(role, partial(self._name, role))
+        text_of, required = self._cells.dialect.text, is_required(role, self._settings)
+        return self._distinct_cells(
+            role,
+            lambda cell: (_recent_name if len(cell) <= MAX_NAME else _name)(text_of, role, required, cell),
+        )
 
     def hashes(self, role: Role) -> Hashes | None:
         if role not in self._cells.columns:
@@ -149,7 +158,7 @@ class ColumnReader:
             # Python would read 0_1 as 1.
             cells = column.replace(b"_", b"?").replace(b",", b".").split(b"\0")[:-1]
             result = np.array(attempt(float, cells, np.nan)[0]) + 0.0
-        rest = np.flatnonzero(~((result >= 0) & (result <= 1)))
+        rest = (~((result >= 0) & (result <= 1))).nonzero()[0]
         if len(rest):
             values, codes = self.distinct("probability", read, rest)
             result[rest] = np.array([*values, 0.0])[codes]
@@ -170,30 +179,19 @@ class ColumnReader:
             scan_times(np.frombuffer(column, np.uint8), unit, dialect.json, times, kinds)
         if "." not in dialect.decimal_marks and b"." in column:
             kinds[kinds > 0] = UNREAD
-        rest = np.flatnonzero(kinds == UNREAD)
+        rest = (kinds == UNREAD).nonzero()[0]
         if len(rest):
             values, codes = self.distinct("time", read, rest)
             times[rest], kinds[rest] = np.array([*values, (0, UNREAD)], np.int64)[codes].T
-        self._localise(times, np.flatnonzero(kinds == LOCAL))
+        self._localise(times, (kinds == LOCAL).nonzero()[0])
         return times, kinds
 
     def _blame(self, role: Role, error: Unreadable) -> Unreadable:
         return Unreadable(error.reason, f"field {self._cells.names.get(role, role)!r}: {error.detail}")
 
-    def _name(self, role: Role, text: str) -> str:
-        reason, text = cast(ReadReason, f"bad_{role}"), clean_name(text)
-        if not text and is_required(role, self._settings):
-            raise Unreadable(reason, "empty")
-        if len(text) > MAX_NAME:
-            raise Unreadable(reason, f"{shown(text)} is longer than the limit of {MAX_NAME} characters")
-        if "\0" in text:
-            raise Unreadable(reason, f"{shown(text)} holds a NUL character")
-        return text or DEFAULT_FLEET * (role == "fleet")
-
     def _localise(self, times: Ints, rows: Ints) -> None:
         """Move wall-clock times to UTC. One that the zone skips or repeats names no single instant."""
-        zone = parse_zone(self._settings.timezone)
-        if zone is UTC or not len(rows):
+        if not len(rows) or (zone := parse_zone(self._settings.timezone)) is UTC:
             return
         minutes, which = np.unique(times[rows] // MINUTE, return_inverse=True)
         walls = [EPOCH + timedelta(minutes=minute) for minute in minutes.tolist()]
@@ -210,6 +208,21 @@ class ColumnReader:
                 "write times with their offset, or set timezone to a fixed one such as +01:00"
             )
             self.errors.setdefault(int(rows[at]), self._blame("time", Unreadable("bad_time", detail)))
+
+
+def _name(text_of: Callable[[bytes, Role], str], role: Role, required: bool, cell: bytes) -> str:
+    reason, text = cast(ReadReason, f"bad_{role}"), clean_name(text_of(cell, role))
+    if not text and required:
+        raise Unreadable(reason, "empty")
+    if len(text) > MAX_NAME:
+        raise Unreadable(reason, f"{shown(text)} is longer than the limit of {MAX_NAME} characters")
+    if "\0" in text:
+        raise Unreadable(reason, f"{shown(text)} holds a NUL character")
+    return text or DEFAULT_FLEET * (role == "fleet")
+
+
+#: A stream brings the same few names in every fetch.
+_recent_name = lru_cache(2**14)(_name)
 
 
 def _hash(text: str) -> int:

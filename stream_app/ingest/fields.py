@@ -130,6 +130,7 @@ def find_usual(role: Role, names: Sequence[str]) -> int | None:
     return fitting[0] if fitting else None
 
 
+@lru_cache(4096)
 def is_usual(role: Role, name: str) -> bool:
     """Whether `name` is one that the field for `role` goes by."""
     return any(folded(name) in group for group in USUAL_NAMES.get(role, ()))

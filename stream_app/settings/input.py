@@ -97,10 +97,8 @@ class InputSettings(Group):
     source_field: FieldName | None = Field(
         None,
         description="The field that says where an event happened, such as a machine. A field is a column, "
-        "or a "
-        "path into JSON such as after.camera. Unset, a field called source, device, host or the like is "
-        "used. "
-        "The word none puts all events in one source.",
+        "or a path into JSON such as after.camera. Unset, a field called source, device, host or the like is "
+        "used. The word none puts all events in one source.",
     )
     type_field: FieldName | None = Field(
         None,
@@ -121,8 +119,7 @@ class InputSettings(Group):
     id_field: FieldName | None = Field(
         None,
         description="The field that identifies an event which is reported more than once. Reports with "
-        "the same "
-        "source, type and id, less than a window apart, count as one event.",
+        "the same source, type and id, less than a window apart, count as one event.",
     )
     fleet_field: FieldName | None = Field(
         None,
@@ -136,8 +133,7 @@ class InputSettings(Group):
         None,
         min_length=1,
         description="A jq program that turns each JSON payload into events, for shapes that paths cannot "
-        "describe. "
-        "The field settings then apply to its results.",
+        "describe. The field settings then apply to its results.",
     )
     filter_field: FieldName | None = Field(
         None, description="Keep only the events in which this field has one of filter_values."

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from pfse.arrays import Ints
 from stream_app.errors import BadInput
 from stream_app.ingest.decoders import objects
 from stream_app.ingest.opening import start_of, with_short_lines
@@ -18,8 +21,8 @@ class Payloads(NamedTuple):
     """Some payloads, the line that each starts in, and how many events that line has before each."""
 
     texts: list[bytes]
-    lines: list[int]
-    before: list[int]
+    lines: Ints
+    before: Ints
 
 
 def json_payloads(content: io.BufferedReader, path: Path, whole: bool) -> Iterator[Payloads]:
@@ -32,16 +35,22 @@ def json_payloads(content: io.BufferedReader, path: Path, whole: bool) -> Iterat
     if start.startswith(b"[") and not (first_line.rstrip().endswith(b"]") and rest.strip()):
         yield from _array(content.read().removeprefix(codecs.BOM_UTF8), path, whole)
     elif first_line.strip() == b"{":
-        yield Payloads([_object(content.read().removeprefix(codecs.BOM_UTF8), path)], [1], [0])
+        yield _alone(_object(content.read().removeprefix(codecs.BOM_UTF8), path))
     else:
         yield from _lines(with_short_lines(path, content))
+
+
+def _alone(text: bytes) -> Payloads:
+    return Payloads([text], np.ones(1, np.int64), np.zeros(1, np.int64))
 
 
 def _lines(content: io.BufferedIOBase) -> Iterator[Payloads]:
     first = 1
     while lines := content.readlines(_PIECE_BYTES):
-        filled = [at for at, line in enumerate(lines) if line.removeprefix(codecs.BOM_UTF8).strip()]
-        yield Payloads([lines[at] for at in filled], [first + at for at in filled], [0] * len(filled))
+        lines[0] = lines[0].removeprefix(codecs.BOM_UTF8) or b" "
+        filled = np.flatnonzero(~np.fromiter(map(bytes.isspace, lines), np.bool_, len(lines)))
+        texts = lines if len(filled) == len(lines) else [lines[at] for at in filled]
+        yield Payloads(texts, first + filled, np.zeros_like(filled))
         first += len(lines)
 
 
@@ -53,7 +62,7 @@ def _array(text: bytes, path: Path, whole: bool) -> Iterator[Payloads]:
         return
     del first_line, rest
     if whole:
-        yield Payloads([text], [1], [0])
+        yield _alone(text)
         return
     text = objects.mask(text)
     try:
@@ -62,15 +71,14 @@ def _array(text: bytes, path: Path, whole: bool) -> Iterator[Payloads]:
         raise _not_json(path, error) from None
     line, position, before = 1, 0, -1
     for start in range(0, len(elements), _PIECE_EVENTS):
-        piece = Payloads(list(map(bytes, elements[start : start + _PIECE_EVENTS])), [], [])
-        for element in piece.texts:
+        texts, places = list(map(bytes, elements[start : start + _PIECE_EVENTS])), []
+        for element in texts:
             found = text.find(element, position)
             breaks = text.count(b"\n", position, found)
             line, before = line + breaks, 0 if breaks else before + 1
-            piece.lines.append(line)
-            piece.before.append(before)
+            places.append((line, before))
             line, position = line + element.count(b"\n"), found + len(element)
-        yield piece
+        yield Payloads(texts, *np.array(places, np.int64).T)
 
 
 def _object(text: bytes, path: Path) -> bytes:
@@ -84,6 +92,6 @@ def _object(text: bytes, path: Path) -> bytes:
 def _not_json(path: Path, error: Exception) -> BadInput:
     cause = str(error).removeprefix("JSON is malformed: ")
     return BadInput(
-        f"{path} is not one JSON array or object ({cause}); if it holds several, write one a line, as `jq "
-        "-c` does"
+        f"{path} is not one JSON array or object ({cause}); "
+        "if it holds several, write one a line, as `jq -c` does"
     )

@@ -99,8 +99,8 @@ def _json_pieces(content: io.BufferedReader, path: Path, settings: Settings) -> 
     for texts, lines, before in json_payloads(content, path, whole=settings.jq is not None):
         extracted = extractor.extract(texts)
         record = extracted.events.record
-        items = np.array(before, np.int64)[record] + extracted.events.item
-        yield _Piece(extracted.cells, np.array(lines, np.int64)[record], partial(explain, extracted, items))
+        items = before[record] + extracted.events.item
+        yield _Piece(extracted.cells, lines[record], partial(explain, extracted, items))
 
 
 class _Reading:

@@ -72,8 +72,8 @@ def check_wrap(path: Path, times: Ints, source: Codes, lines: Ints, pattern: str
         first, second = lines[rows[doubtful.argmax() :][:2]]
         raise BadInput(
             f"{path}, lines {first} and {second}: time_format has no {lacking}, so the order of these "
-            "times is "
-            f"unknown; write the {lacking} into the time column, or name both columns, as in Date,Time"
+            f"times is unknown; write the {lacking} into the time column, or name both columns, "
+            "as in Date,Time"
         )
 
 

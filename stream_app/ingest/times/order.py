@@ -19,8 +19,7 @@ class OrderOfDates:
         self._path = path
         #: The line and the text of the first date that fits only each order.
         self._proofs: dict[DateOrder, tuple[int, str]] = {}
-        #: The first date that reads differently in the two. With dots, the day comes first unless shown not
-        #: to.
+        #: The first date that reads differently in the two. One with dots is taken to have the day first.
         self._doubt: tuple[int, str] | None = None
         self._any = False
 
