@@ -91,7 +91,7 @@ def beside_first_release(folder: str) -> dict[str, float]:
         command, env = [sys.executable, "-c", _TIMER, folder], os.environ | {"PYTHONPATH": str(tree)}
         return json.loads(subprocess.check_output(command, cwd=tree, env=env))
 
-    then, now = zip(*((timed(released()), timed(PRESENT)) for _ in range(3)), strict=True)
+    then, now = zip(*((timed(released()), timed(PRESENT)) for _ in range(5)), strict=True)
     return {name: min(run[name] for run in then) / min(run[name] for run in now) for name in now[0]}
 
 
