@@ -20,9 +20,10 @@ from pfse.episodes.core.memo import MEMO
 from pfse.episodes.mining import measure, search
 from pfse.episodes.sliding import SlidingMiner
 from pfse.synthetic import plant
+from pfse.synthetic.feed import SECOND, START
 from stream_app.settings.mining import MiningSettings
 
-MINUTE = 60 * plant.SECOND
+MINUTE = 60 * SECOND
 DEFAULTS = MiningSettings()
 WINDOW_QUERY = DEFAULTS.query(DEFAULTS.window_budget)
 
@@ -70,10 +71,10 @@ def beside_the_peer():
 
     theirs = {100: peer(100, 3), 15: peer(15, 1)}
     uncertain = np.random.default_rng(0).uniform(0.5, 1, len(types))
-    for count, chances, target in ((100, None, 10), (15, None, 10), (100, uncertain, 4)):
-        ours, result = timed(partial(mine, pfse.Events(types, times, chances), count))
+    for count, probabilities, target in ((100, None, 10), (15, None, 10), (100, uncertain, 4)):
+        ours, result = timed(partial(mine, pfse.Events(types, times, probabilities), count))
         assert not any(found.probability_error for found in result)
-        kind = "certain" if chances is None else "uncertain"
+        kind = "certain" if probabilities is None else "uncertain"
         row(
             f"Zipf, {kind}, `min_count` {count}: {len(result):,} episodes",
             f"{ours * 1e3:.0f} ms, Desbordante {theirs[count] * 1e3:,.0f} ms: {theirs[count] / ours:.1f}×",
@@ -144,7 +145,7 @@ def two_threads():
 def follow(events, every, reuse):
     """For each window of the second to fourth hour: the CPU time to update and to measure what is new."""
     miner, seen, costs, cut = SlidingMiner(WINDOW_QUERY), set(), [], 0
-    for end in range(plant.START + 60 * MINUTE, plant.START + 240 * MINUTE + 1, every):
+    for end in range(START + 60 * MINUTE, START + 240 * MINUTE + 1, every):
         part = slice(*np.searchsorted(events.times, [end - 60 * MINUTE, end]))
         window = pfse.Events.from_columns(
             events.names, events.codes[part], events.times[part], events.probabilities[part]
@@ -179,7 +180,7 @@ def budgets():
     random = np.random.default_rng(0)
 
     def flood(seconds):
-        times = random.integers(0, seconds * plant.SECOND, 5000)
+        times = random.integers(0, seconds * SECOND, 5000)
         return pfse.Events(random.integers(0, 30, 5000), times, random.random(5000))
 
     def first_window(events):
@@ -191,7 +192,7 @@ def budgets():
         return len(result), result.complete_to_length
 
     long = zipf(100_000)
-    long.times *= plant.SECOND
+    long.times *= SECOND
     hopeless = pfse.Query(max_length=None, work_budget=DEFAULTS.work_budget)
     for name, work in (
         ("Window: 5,000 events of 30 types in one span", partial(first_window, flood(10))),

@@ -27,8 +27,8 @@ def main() -> None:
         with ProcessPoolExecutor(1, get_context("spawn")) as apart:
             agent = apart.submit(count_with_agent, broker, site.input, count, folder).result()
         bare = fetch_and_decode(broker, site.input, count)
-        surprising = serve_seconds(PRESENT, site, count, publish="surprising")
-        every, first = (serve_seconds(tree, site, count) for tree in (PRESENT, released()))
+        surprising = serve_seconds(PRESENT, site, batch, publish="surprising")
+        every, first = (serve_seconds(tree, site, batch) for tree in (PRESENT, released()))
     headline("serve, surprising, against a Faust agent that only counts", agent / surprising, 5)
     headline("serve, all, against release 0.1.0", first / every, 1)
     print(f"{count:,} events of {len(batch.sources)} sources, 4 partitions\n")

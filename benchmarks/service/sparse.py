@@ -17,10 +17,10 @@ def main() -> None:
     arguments = parser.parse_args()
     batches = [noise(sources, types=40, rate=1 / 120, hours=arguments.hours) for sources in (1_000, 10_000)]
     with own_broker() as (broker, folder):
-        feeds = [(fill(Site(broker, folder), batch), len(batch)) for batch in batches]
-        few, many = (count / serve_seconds(PRESENT, site, count) for site, count in feeds)
-        site, count = feeds[arguments.full]
-        first = count / serve_seconds(released(), site, count)
+        feeds = [(fill(Site(broker, folder), batch), batch) for batch in batches]
+        few, many = (len(batch) / serve_seconds(PRESENT, site, batch) for site, batch in feeds)
+        site, batch = feeds[arguments.full]
+        first = len(batch) / serve_seconds(released(), site, batch)
     headline("10,000 sparse sources, against release 0.1.0", many / first, 5)
     headline("Ten times the sparse sources", 10 * few / many, 12, at_most=True)
     print("| Work | Events a CPU second | Beside | Target |\n| --- | --- | --- | --- |")

@@ -19,7 +19,7 @@ from pfse.synthetic.feed import START
 from stream_app.ingest.decoders import encode
 from stream_app.kafka.sending import send
 from stream_app.model.batch import Batch
-from stream_app.settings import KafkaSettings
+from stream_app.settings import KafkaSettings, Settings
 from tests.support.kafka_site import Process, Site, flags
 from tests.support.release import ROOT, released_tree
 
@@ -28,8 +28,8 @@ PRESENT = ROOT
 
 # -P keeps the working directory's code from hiding that of the chosen version.
 _PFSE = (sys.executable, "-P", "-m", "stream_app.cli")
-#: A worker has finished when it has mined nothing for this many seconds.
-_QUIET = 3
+#: How often a worker is asked whether it has finished, and for how long, in seconds.
+_POLL, _PATIENCE = 0.5, 900
 
 
 def released() -> Path:
@@ -81,39 +81,45 @@ def replay_seconds(tree: Path, batch: Batch, **settings: object) -> float:
     return _replay(tree, batch, settings) - _replay(tree, batch.take(slice(300)), settings)
 
 
-def serve_seconds(tree: Path, source: Site, events: int, **settings: object) -> float:
-    """The CPU time of a new `pfse serve` for all the input of `source`, less its start-up."""
+def serve_seconds(tree: Path, source: Site, batch: Batch, **settings: object) -> float:
+    """The CPU time of a new `pfse serve` for `batch`, which is the input of `source`, less its start-up."""
     small = starter()
     start_up = fill(Site(source.broker, source.folder), small)
     _replay(tree, Batch.of(plant.generate(1, sources=1, hours=2)), settings)
-    return _serve(tree, source, events, settings) - _serve(tree, start_up, len(small), settings)
+    return _serve(tree, source, batch, settings) - _serve(tree, start_up, small, settings)
 
 
 def start_worker(tree: Path, site: Site, **settings: object) -> Process:
     return site.serve((*_PFSE, "serve"), {"PYTHONPATH": str(tree)}, threads=1, **settings)
 
 
-def wait_until_mined(worker: Process, events: int) -> None:
-    mined, quiet = -1.0, 0
-    for _ in range(3600):
-        time.sleep(1)
-        before, mined = (
-            mined,
-            worker.metric("pfse_events_read_total") + worker.metric("pfse_windows_mined_total"),
+def wait_until_mined(worker: Process, windows: int) -> None:
+    """Wait until that many windows are committed. A pause is no sign of the end, as silence closes some."""
+    deadline = time.monotonic() + _PATIENCE
+    while worker.metric("pfse_windows_mined_total") < windows:
+        if worker.popen.poll() is not None or time.monotonic() > deadline:
+            raise SystemExit(f"the worker did not finish:\n{worker.log}")
+        time.sleep(_POLL)
+
+
+def _windows_of(tree: Path, batch: Batch) -> int:
+    """How many windows the events close. The first release also reports those that no event entered."""
+    settings, count = Settings(), 0
+    order = batch.source.argsort(kind="stable")
+    for times in np.split(batch.time[order], np.bincount(batch.source).cumsum()[:-1]):
+        entered, open_from = (
+            np.unique(times // settings.every),
+            (times.max() - settings.lateness) // settings.every,
         )
-        quiet = quiet + 1 if mined == before else 0
-        if worker.popen.poll() is not None:
-            break
-        done = quiet >= _QUIET and worker.metric("pfse_events_read_total") == events
-        if done and all(sample.value for sample in worker.samples("pfse_partition_current")):
-            return
-    raise SystemExit(f"the worker did not finish:\n{worker.log}")
+        count += np.count_nonzero(entered < open_from) if tree == PRESENT else max(open_from - entered[0], 0)
+    return int(count)
 
 
-def _serve(tree: Path, source: Site, events: int, settings: dict[str, object]) -> float:
+def _serve(tree: Path, source: Site, batch: Batch, settings: dict[str, object]) -> float:
     with Site(source.broker, source.folder) as site:
         worker = start_worker(tree, site, input_topic=source.input, **settings)
-        wait_until_mined(worker, events)
+        wait_until_mined(worker, _windows_of(tree, batch))
+        worker.until(lambda: worker.metric("pfse_events_read_total") == len(batch), "the last events")
         return worker.metric("pfse_process_cpu_seconds_total")
 
 
