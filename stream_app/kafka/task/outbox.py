@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import msgspec
 
@@ -17,6 +18,7 @@ from stream_app.model.records import AlertRecord, ProblemRecord, Record
 from stream_app.model.rejections import Rejection
 
 _encode = msgspec.json.Encoder().encode
+_URGENT = AlertRecord, ProblemRecord
 
 
 class Outbox:
@@ -42,9 +44,7 @@ class Outbox:
 
     def add_step(self, step: StepResult, seconds: float) -> None:
         self._publish(step.records)
-        self.alerts = self.alerts or any(
-            isinstance(each, AlertRecord | ProblemRecord) for each in step.records
-        )
+        self.alerts = self.alerts or any(issubclass(kind, _URGENT) for kind in set(map(type, step.records)))
         self.step.extend(replace(step, records=[]))
         self.seconds += seconds
 
@@ -74,18 +74,15 @@ class Outbox:
     def _publish(self, published: list[Record]) -> None:
         """Each record goes out keyed by its source, as a CloudEvent in binary mode."""
         self.step.records += published
-        for record in published:
-            topic = self._topics.names.outputs[record.topic]
-            count, source = self._topics.counts[topic], record.key
-            headers = [
-                *self._envelope,
-                ("ce_id", record.id.encode()),
-                ("ce_type", record.kind.encode()),
-            ]
-            if window_end := getattr(record, "window_end", None):
-                headers.append(("ce_time", window_end.encode()))
-            key, partition = None, self._partition % count
-            if source is not None:
-                key, partition = source.encode(), home(source, count)
-                headers.append(("ce_subject", key))
-            self._append(TopicPartition(topic, partition), Message(key, _encode(record), headers))
+        for (kind, source), records in groupby(published, lambda record: (type(record), record.key)):
+            topic = self._topics.names.outputs[kind.topic]
+            count, key = self._topics.counts[topic], None if source is None else source.encode()
+            place = TopicPartition(topic, self._partition % count if source is None else home(source, count))
+            shared = [*self._envelope, ("ce_type", str(kind.__struct_config__.tag).encode())]
+            if key is not None:
+                shared.append(("ce_subject", key))
+            for record in records:
+                headers = [*shared, ("ce_id", record.id.encode())]
+                if window_end := getattr(record, "window_end", None):
+                    headers.append(("ce_time", window_end.encode()))
+                self._append(place, Message(key, _encode(record), headers))

@@ -243,7 +243,7 @@ def _log_news(outbox: Outbox) -> None:
             "Unless that is a backlog, the source has a wrong clock or two clocks.",
             *(len(timelines), next(iter(timelines))),
         )
-    for record in outbox.step.records:
+    for record in (each for each in outbox.step.records if each.topic in ("alerts", "problems")):
         if isinstance(record, AlertFiring | AlertResolved):
             log.info("%s: %s", record.kind, record.summary)
         elif isinstance(record, ProblemOpened | ProblemClosed):

@@ -11,6 +11,8 @@ Records depend on the windows and the saved state alone.
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+import numpy as np
+
 from pfse.chains import EventLog, Nominee, nominate
 from stream_app.engine.analysers.alerts.detection.breaks import find_breaks, is_broken
 from stream_app.engine.analysers.alerts.detection.detector import Detector
@@ -151,7 +153,7 @@ class Alerts(Analyser[SavedAlerts]):
         if not schedule.pending and len(times) and times[-1] >= schedule.logged:
             schedule.pending = self._changed = True
         if life.young and window.first_arrival is not None:
-            if self.history.baselines or sum(map(len, self._logs.values())) > _FEW_EVENTS:
+            if self.history.baselines or sum(log.size for log in self._logs.values()) > _FEW_EVENTS:
                 life.young, self._changed = False, True
             elif abs(window.end - window.first_arrival) <= self._thresholds.window:
                 life.go_live(window.first_arrival, self._thresholds)
@@ -181,9 +183,9 @@ class Alerts(Analyser[SavedAlerts]):
         schedule.unsearched += recent.add(window, schedule.logged)
         self._life.age += min(window.end - schedule.logged, length)
         schedule.logged, schedule.pending, self._changed = window.end, False, True
-        if self._firing_on(window.timeline):
+        if self.incidents.firing and self._firing_on(window.timeline):
             return True
-        return len(recent) >= 2 * _FEWEST_HITS and schedule.is_search_due(len(recent), length)
+        return recent.size >= 2 * _FEWEST_HITS and schedule.is_search_due(recent.size, length)
 
     def _may_have_new_hit(self, window: Window) -> bool:
         """False for most windows of a sparse source, in which a new event has no other just before it."""
@@ -230,23 +232,31 @@ class Alerts(Analyser[SavedAlerts]):
 
     def _search(self, window: Window, schedule: Schedule, review: bool) -> Iterator[AlertRecord]:
         """The thorough look: the recent log, at all scales."""
-        thresholds = self._thresholds
         log = self._recent(window.timeline).log(window)
-        new_from, least = min(schedule.searched, window.start), min(_FEWEST_HITS, thresholds.least_hits)
-        nominees = nominate(log, thresholds.scales, least, new_from, window.start)
-        if review and log.probabilities.min(initial=1) < _LIKELY:
-            # Over minutes, faint noise of the same types can drown a link.
-            pairs, least = {each.pair for each in nominees}, SLOW_COUNT * thresholds.least_hits
-            likely = nominate(log.above(_LIKELY), thresholds.scales, least, new_from, window.start)
-            nominees += [each for each in likely if each.pair not in pairs]
-        survey = self._survey(window, log, nominees)
-        older, detector = list(self.incidents.firing), self._detector(survey)
-        yield from detector.search(schedule.searched)
-        self.misses = nearest_misses([*self.misses, *detector.misses], self.incidents.firing)
-        yield from self._follow(survey, older, regrow=True)
+        nominees = self._nominate(log, min(schedule.searched, window.start), window.start, review)
+        if nominees or self.incidents.firing or self.routines.all:
+            survey = self._survey(window, log, nominees)
+            older, detector = list(self.incidents.firing), self._detector(survey)
+            yield from detector.search(schedule.searched)
+            self.misses = nearest_misses([*self.misses, *detector.misses], self.incidents.firing)
+            yield from self._follow(survey, older, regrow=True)
+            if review:
+                yield from self._review(survey, schedule)
         if review:
-            yield from self._review(survey, schedule)
+            self.history.forget(self._life.age - self._thresholds.memory)
+            self.incidents.forget(self._life.age - self._thresholds.memory)
+            schedule.searched, schedule.unsearched = window.end, 0
         self._changed = self._learned = True
+
+    def _nominate(self, log: EventLog, new_from: int, recent: int, review: bool) -> list[Nominee]:
+        scales, least = self._thresholds.scales, self._thresholds.least_hits
+        nominees = nominate(log, scales, min(_FEWEST_HITS, least), new_from, recent)
+        # Over minutes, faint noise of the same types can drown a link.
+        if review and SLOW_COUNT * least <= np.count_nonzero(log.probabilities >= _LIKELY) < len(log.times):
+            likely = nominate(log.above(_LIKELY), scales, SLOW_COUNT * least, new_from, recent)
+            pairs = {each.pair for each in nominees}
+            nominees += [each for each in likely if each.pair not in pairs]
+        return nominees
 
     def _follow(self, survey: Survey, incidents: list[Incident], regrow: bool) -> Iterator[AlertRecord]:
         """Count firing incidents, rename them, and resolve the muted. `regrow` looks for further steps."""
@@ -264,7 +274,7 @@ class Alerts(Analyser[SavedAlerts]):
                     yield record
 
     def _review(self, survey: Survey, schedule: Schedule) -> Iterator[AlertRecord]:
-        """Resolve what has stopped, open incidents for broken routines, and learn and forget."""
+        """Resolve what has stopped, open incidents for broken routines, and learn the routines."""
         window, age = survey.window, self._life.age
         for incident in self._firing_on(window.timeline):
             if is_broken(survey, incident, self.routines) if incident.routine else incident.goes_on(survey):
@@ -279,6 +289,3 @@ class Alerts(Analyser[SavedAlerts]):
             yield from find_breaks(survey, self.routines, self.incidents, partial(self._is_muted, window))
         usual = {n.pair: level for n in survey.nominees if (level := self.history.usual(n.pair, window.end))}
         self.routines.update(survey, usual, age, self.in_warm_up(max(schedule.searched, window.born)))
-        self.history.forget(age - self._thresholds.memory)
-        self.incidents.forget(age - self._thresholds.memory)
-        schedule.searched, schedule.unsearched = window.end, 0

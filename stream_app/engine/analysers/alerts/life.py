@@ -46,7 +46,11 @@ class Life(msgspec.Struct, omit_defaults=True):
 
     def in_warm_up(self, time: int, thresholds: AlertThresholds) -> bool:
         length, window = thresholds.warm_up, thresholds.window
-        return length > 0 and any(start - window <= time < start + length for start in self.warm_ups)
+        # Asked for nearly every window, and a generator would cost five times as much.
+        for start in self.warm_ups:
+            if start - window <= time < start + length:
+                return length > 0
+        return False
 
     def begin(self, window: Window, thresholds: AlertThresholds) -> Schedule:
         """Start the window's timeline. It has a warm-up unless the source has been through one."""

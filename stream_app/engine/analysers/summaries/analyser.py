@@ -4,7 +4,7 @@
 | --- | --- |
 | An incident | With each of its alerts, and once a period while it fires |
 | Routines | Four times in a window's length, after the warm-up, while events come or a routine still counts |
-| Links | After each period in which it had two events or more |
+| Links | After each period in which two of its events were close together or of one type |
 
 So a source that is silent, or sends an event now and then, says nothing and is never woken for this.
 """
@@ -22,7 +22,7 @@ from stream_app.engine.analysers.alerts.lifecycle.incident import Incident
 from stream_app.engine.analysers.alerts.lifecycle.report import report
 from stream_app.engine.analysers.alerts.memory.routines import Routine
 from stream_app.engine.analysers.base import Analyser, Output
-from stream_app.engine.analysers.summaries.sightings import sightings_in
+from stream_app.engine.analysers.summaries.sightings import may_have_sightings, sightings_in
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.model.acceptances import TypePair
@@ -83,6 +83,8 @@ class Summaries(Analyser[SavedSummaries]):
 
     def due(self, timeline: int) -> int | None:
         state, times = self._state, []
+        if not (state.routines_due or state.unreported):
+            return None
         if state.routines_due and state.routines_due[0] == timeline:
             times.append(state.routines_due[1])
         for line, start in state.unreported:
@@ -156,12 +158,16 @@ class Summaries(Analyser[SavedSummaries]):
             if len(times) < 2 or (newest := times.item(-1)) < (window.previous_end or window.start):
                 return
             start = newest // cadence.period * cadence.period
-            if times.item(-2) < start - cadence.reach:
+            if not may_have_sightings(window.events, start, cadence):
                 return
         while start is not None and self._ready_at(start) <= window.end:
             self._report_period(window, start, output)
             start += cadence.period
-            if not len(times) or times.item(-1) < start:
+            if (
+                not len(times)
+                or times.item(-1) < start
+                or not may_have_sightings(window.events, start, cadence)
+            ):
                 start = None
         if start != before:
             unreported |= {} if start is None else {window.timeline: start}

@@ -32,6 +32,12 @@ _HABIT = 3
 _LINK = np.dtype([("first", np.int64), ("second", np.int64), ("seen", np.int64), ("count", np.float64)])
 
 
+def may_have_sightings(events: Events, start: int, cadence: Cadence) -> bool:
+    """Whether the events from `start` on have a link or a repeat. Those of a sparse source seldom do."""
+    columns = events.codes, events.times, events.probabilities
+    return _has_pair(*columns, len(events.names), start - cadence.reach, cadence.reach)
+
+
 def sightings_in(
     events: Events, start: int, cadence: Cadence, warming: bool, is_wanted: Callable[[TypePair], bool]
 ) -> tuple[list[Sighting], dict[str, float]]:
@@ -64,6 +70,18 @@ def sightings_in(
             if len(sightings) == _MOST_SIGHTINGS:
                 break
     return sightings, repeats
+
+
+@kernel
+def _has_pair(codes: Codes, times: Ints, probabilities: Floats, types: int, since: int, reach: int) -> bool:
+    """Whether two likely events from `since` on are within `reach`, or of one type."""
+    seen, previous = np.zeros(types, np.bool_), -1
+    for row in range(np.searchsorted(times, since), len(times)):
+        if probabilities[row] >= _LIKELY:
+            if seen[codes[row]] or (previous >= 0 and times[row] - times[previous] <= reach):
+                return True
+            seen[codes[row]], previous = True, row
+    return False
 
 
 @kernel

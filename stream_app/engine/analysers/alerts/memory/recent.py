@@ -43,19 +43,20 @@ _ChunkHead = tuple[LogChunk, int]
 
 
 class RecentEvents:
-    """One timeline's log, in chunks. Adding the same chunks again gives the same log, which restores it."""
+    """One timeline's log, in chunks. Adding the same chunks again gives the same log, which restores it.
 
-    __slots__ = ("_horizon", "chunks", "unsaved")
+    `size` is the number of events in all the chunks.
+    """
+
+    __slots__ = ("_horizon", "chunks", "size", "unsaved")
 
     def __init__(self, horizon: int, saved: Iterable[LogChunk] = ()) -> None:
         self._horizon = horizon
         self.chunks: list[LogChunk] = []
+        self.size = 0
         for chunk in saved:
             self._append(chunk)
         self.unsaved: list[LogChunk] | None = []
-
-    def __len__(self) -> int:
-        return sum(map(len, self.chunks))
 
     def add(self, window: Window, start: int) -> int:
         """Keep the window's events from `start` on. Returns how many those are."""
@@ -88,20 +89,23 @@ class RecentEvents:
         """Where chunks overlap, as they do after a timeline has gone back, the later one counts."""
         parts = []
         for chunk in reversed(self.chunks):
-            parts.append((chunk, bisect_left(memoryview(chunk.times).cast("q"), before)))
+            if count := bisect_left(memoryview(chunk.times).cast("q"), before):
+                parts.append((chunk, count))
             before = min(before, chunk.start)
         return parts[::-1]
 
     def _append(self, chunk: LogChunk) -> None:
         self.chunks.append(chunk)
-        first, new = self.chunks[0], sum(map(len, self.chunks[1:]))
-        if len(first) <= MOST_EVENTS and new <= max(_NEW_SHARE * len(first), 16):
+        self.size += len(chunk)
+        first, old = self.chunks[0], len(self.chunks[0])
+        if old <= MOST_EVENTS and self.size - old <= max(_NEW_SHARE * old, 16):
             return
         start = max(first.start, chunk.end - self._horizon)
         events = _join(self._parts(chunk.end), start)
         keep, cuts = _thin(events)
         cuts = {name: time for name, time in (first.complete_from | cuts).items() if time > start}
         self.chunks = [_chunk(events, keep, start, chunk.end, cuts)]
+        self.size = len(self.chunks[0])
 
 
 def _join(parts: list[_ChunkHead], start: int) -> Events:
