@@ -24,7 +24,8 @@ from pfse.events import Events
 class Chain(NamedTuple):
     """Each step is the types that share a timestamp: `(("A", "C"), ("B",))` is A + C → B.
 
-    `reaches` has the longest usual gap between each two steps, and `floor` the least usual probability.
+    An occurrence keeps to `reaches`, the longest gap between each two steps, and has no event with a
+    probability below `floor`.
     """
 
     steps: tuple[tuple[str, ...], ...]

@@ -9,8 +9,8 @@ they multiply the stake by 1/p with probability at most p. The *evidence* is the
 over the best run of trials, as in a CUSUM. The run's start is when the link began.
 
 For example, A comes each minute and B 1 s after it. With a reach of 1.5 s a hit has a chance of 1/40, and
-five hits multiply the stake by about 40⁵: an evidence of 18, or a p-value of 1e-8. If A and B both chatter
-twice a second, every interval is within reach, hits are certain, and there is no evidence.
+after a margin for error it wins 35 times the stake. Five hits have an evidence of 17.7, a p-value of 2e-8.
+If A and B both chatter twice a second, every interval is within reach and there is no evidence.
 
 `clusters.py` then tries a second explanation, and the lower evidence stands.
 """
@@ -105,11 +105,11 @@ def _trials(
     resolution: int,
     end: int,
     out: Ints,
-    odds: Floats,
+    chances: Floats,
 ) -> int:
     """Fills a row for each trial and returns their number.
 
-    `out` gets the positions of the leader and of the follower that hit, or -1. `odds` gets a hit's chance.
+    `out` gets the positions of the leader and of the follower that hit, or -1. `chances` gets a hit's chance.
     """
     count = next_one = 0
     width = reach if reach else resolution
@@ -128,13 +128,13 @@ def _trials(
             hit = times[followers[first]] - time <= reach
             out[count, 0], out[count, 1] = leaders[i], followers[first] if hit else -1
             # The sum over the followers holds however evenly they are spaced.
-            odds[count] = min(_MARGIN * (next_one - first) * width / length, 1.0)
+            chances[count] = min(_MARGIN * (next_one - first) * width / length, 1.0)
             count += 1
     return count
 
 
 @kernel
-def _best_run(out: Ints, odds: Floats, count: int) -> tuple[float, int, int]:
+def _best_run(out: Ints, chances: Floats, count: int) -> tuple[float, int, int]:
     """The evidence of the best run of trials, its first trial, and the one after its last."""
     most, first, stop = 0.0, 0, 0
     for bet in _BETS:
@@ -142,7 +142,7 @@ def _best_run(out: Ints, odds: Floats, count: int) -> tuple[float, int, int]:
         for i in range(count):
             if evidence <= 0:
                 evidence, began = 0.0, i
-            evidence += math.log(1 - bet + bet / odds[i]) if out[i, 1] >= 0 else lost
+            evidence += math.log(1 - bet + bet / chances[i]) if out[i, 1] >= 0 else lost
             if evidence > most:
                 most, first, stop = evidence, began, i + 1
     return most, first, stop
@@ -153,7 +153,7 @@ def _strongest(
     times: Ints, probabilities: Floats, leaders: Ints, followers: Ints, scale: int, resolution: int, end: int
 ) -> tuple[float, int, float, Ints, float, Ints]:
     """The best floor and reach: evidence, reach, floor, hits, hits by chance, and the run's leaders."""
-    out, odds = np.empty((len(leaders), 2), np.int64), np.empty(len(leaders))
+    out, chances = np.empty((len(leaders), 2), np.int64), np.empty(len(leaders))
     most, reach, floor, before = -1.0, scale, 0.0, -1
     for each_floor in _FLOORS:
         a, b = _above(leaders, probabilities, each_floor), _above(followers, probabilities, each_floor)
@@ -162,16 +162,18 @@ def _strongest(
         before = len(a) + len(b)
         for part in _REACHES:
             each_reach = max(int(scale * part) // resolution, 1) * resolution if scale else 0
-            evidence = _best_run(out, odds, _trials(times, a, b, each_reach, resolution, end, out, odds))[0]
+            evidence = _best_run(
+                out, chances, _trials(times, a, b, each_reach, resolution, end, out, chances)
+            )[0]
             if evidence > most:
                 most, reach, floor = evidence, each_reach, each_floor
             if not scale:
                 break
     a, b = _above(leaders, probabilities, floor), _above(followers, probabilities, floor)
-    _, first, stop = _best_run(out, odds, _trials(times, a, b, reach, resolution, end, out, odds))
+    _, first, stop = _best_run(out, chances, _trials(times, a, b, reach, resolution, end, out, chances))
     hits, chance = 0, 0.0
     for i in range(first, stop):
-        chance += odds[i]
+        chance += chances[i]
         if out[i, 1] >= 0:
             out[hits, 0], out[hits, 1] = out[i, 0], out[i, 1]
             hits += 1

@@ -52,9 +52,9 @@ class Nominee(NamedTuple):
         return self.first, self.second
 
 
-def time_scales(usual: int, longest: int) -> Ints:
-    """0 for ties, and then from a sixteenth of `usual` up to `longest`."""
-    scales = [0, max(usual // SCALE_STEP**2, 1)]
+def time_scales(span: int, longest: int) -> Ints:
+    """0 for ties, and then from a sixteenth of `span` up to `longest`."""
+    scales = [0, max(span // SCALE_STEP**2, 1)]
     while scales[-1] < longest:
         scales.append(min(scales[-1] * SCALE_STEP, longest))
     return np.array(scales, np.int64)

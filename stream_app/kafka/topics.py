@@ -72,7 +72,7 @@ class TopicNames:
     @classmethod
     def of(cls, settings: KafkaSettings) -> "TopicNames":
         name = settings.name
-        outputs = {suffix: f"{name}.{suffix}" for suffix in TOPICS.values()}
+        outputs = {suffix: f"{name}.{suffix}" for suffix in TOPICS}
         state, forward, status, accepted = (f"{name}.{s}" for s in ("state", "forward", "status", "accepted"))
         names = cls(settings.input_topic or f"{name}.events", state, forward, status, accepted, outputs)
         if names.input in (*names.written, names.accepted):

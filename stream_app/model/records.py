@@ -317,8 +317,8 @@ def _kinds(base: type[Record]) -> Iterator[tuple[str, type[Record]]]:
 #: The class of each `kind`.
 KINDS = dict(_kinds(Record))
 
-#: The last part of the topic's name, for the first part of a record's kind.
-TOPICS = {kind.partition(".")[0]: each.topic for kind, each in KINDS.items()}
+#: The last part of each output topic's name.
+TOPICS = tuple(dict.fromkeys(each.topic for each in KINDS.values()))
 
 
 class _Tagged(msgspec.Struct):

@@ -1,5 +1,6 @@
 """Types, chains and lengths of time as people read them, in a summary, a table or a page."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -39,6 +40,12 @@ def chain_text(
     """`A + C → B`, where A and C share a timestamp."""
     steps = steps_of(episode, together)
     return " → ".join(" + ".join(type_text(name, descriptions) for name in step) for step in steps)
+
+
+def parse_chain(text: str) -> list[tuple[str, ...]]:
+    """The steps of a chain as alerts show it or people type it: `A + C -> B` is `[("A", "C"), ("B",)]`."""
+    parts = re.split("->|→", re.sub("[\u2068\u2069]", "", text))
+    return [tuple(name.strip() for name in part.split(" + ")) for part in parts]
 
 
 def duration_text(nanoseconds: float) -> str:

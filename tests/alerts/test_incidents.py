@@ -247,6 +247,10 @@ def test_a_chain_that_hovers_at_the_threshold_fires_once():
     assert crossings >= 6
 
 
+def test_a_rare_fault_on_a_source_too_busy_for_a_long_log_is_still_news():
+    assert hovering(1004)[0] == 1
+
+
 def test_alert_count_decides_when_it_fires_and_min_count_has_no_say():
     fault = [("pump", step, minute * M + i, 1) for minute in range(30, 60) for i, step in enumerate("AB")]
     usual = alerts(BACKGROUND + fault)
@@ -258,7 +262,9 @@ def test_alert_count_decides_when_it_fires_and_min_count_has_no_say():
 def test_steps_that_share_a_timestamp_are_shown_together():
     starts = [round(at) for _, _, at, _ in cycle("A", 40 * M, 60 * M)]
     fault = [("pump", step, at + lag, 0.9) for at in starts for step, lag in (("C", 0), ("A", 0), ("B", 2))]
-    last = alerts([(s, t, round(at), p) for s, t, at, p in BACKGROUND] + fault)[-2]
+    events = [(s, t, round(at), p) for s, t, at, p in BACKGROUND] + fault
+    assert alerts(events, ignore="C + A -> B") == []
+    last = alerts(events)[-2]
     assert (last["episode"], last["together"], last["typical_gaps"]) == (list("ACB"), [list("AC")], [0, 2])
     assert "A + C → B" in last["summary"]
 

@@ -132,6 +132,10 @@ def test_a_routine_that_loses_a_step_alerts_once_and_resolves_when_it_is_back():
     assert (resolved["cause"], resolved["window_end"] > stamp(4 * HOUR)) == ("stopped", True)
 
 
+def test_a_muted_routine_cannot_break():
+    assert alerts(HEALTHY + cycle("PQS", 2 * HOUR, 4 * HOUR, 60), ignore="R", **HOURLY) == []
+
+
 def test_a_routine_that_keeps_an_exact_period_can_lose_a_step_too():
     events = chain(0, 2 * HOUR, 90, types="PQRS") + chain(2 * HOUR, 3 * HOUR, 90, types="PQS")
     assert [record["reason"] for record in alerts(events, **HOURLY)] == ["missing_step"]

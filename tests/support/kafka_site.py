@@ -255,7 +255,7 @@ class Site(AbstractContextManager):
         return asyncio.run(run())
 
     def records(self, *suffixes):
-        return [json.loads(record.value) for record in self.raw(*suffixes or TOPICS.values())]
+        return [json.loads(record.value) for record in self.raw(*suffixes or TOPICS)]
 
 
 def by_source(records):

@@ -1,7 +1,6 @@
 """`pfse accept`: tell the running service that a chain is normal."""
 
 import asyncio
-import re
 import time
 from collections.abc import Collection, Iterable
 
@@ -18,7 +17,7 @@ from stream_app.kafka.fleet.accepting import AcceptanceStore, open_store
 from stream_app.model.acceptances import Acceptance, AcceptedChains, TypeChain, in_force, links_of
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import timestamp
-from stream_app.model.text import chain_text
+from stream_app.model.text import chain_text, parse_chain
 from stream_app.settings import KafkaSettings, Settings
 from stream_app.settings.values import SECOND, parse_duration
 
@@ -77,8 +76,7 @@ def _length(duration: str) -> int:
 
 def _parse_chain(text: str) -> Acceptance | None:
     """A chain as alerts show it, such as `A + C → B`. None if `text` has only one step."""
-    parts = re.split("->|→", re.sub("[\u2068\u2069]", "", text))
-    steps = [tuple(name.strip() for name in part.split(" + ")) for part in parts]
+    steps = parse_chain(text)
     episode = tuple(name for step in steps for name in step)
     if len(episode) < 2:
         return None

@@ -85,18 +85,18 @@ class Alerts(Analyser[SavedAlerts]):
     def update(self, window: Window, output: Output) -> None:
         schedule = self._schedule(window)
         review = window.end >= self._next_review(window.timeline, schedule)
-        if review and self._log(window, schedule):
+        if review and self._log_and_check(window, schedule):
             output.records += self._search(window, schedule, review)
         elif self.incidents.firing or self._may_have_new_hit(window):
             survey = self._sweep(window)
             if survey.nominees and self._detector(survey).has_candidate():
                 output.records += self._search(window, schedule, review=False)
             elif self.incidents.firing:
-                output.records += self._follow(survey, self.incidents.firing, regrow=False)
+                output.records += self._update_firing(survey, self.incidents.firing, regrow=False)
 
     def revisit(self, window: Window, output: Output) -> None:
-        if muted := [each for each in self.incidents.firing if self._muted(window, each.chain.episode)]:
-            output.records += self._follow(self._sweep(window), muted, regrow=False)
+        if muted := [each for each in self.incidents.firing if self._cause_to_mute(window, each)]:
+            output.records += self._update_firing(self._sweep(window), muted, regrow=False)
 
     def due(self, timeline: int) -> int | None:
         schedule = self._life.timelines.get(timeline)
@@ -177,7 +177,7 @@ class Alerts(Analyser[SavedAlerts]):
             self._logs[timeline] = RecentEvents(self._thresholds.horizon)
         return self._logs[timeline]
 
-    def _log(self, window: Window, schedule: Schedule) -> bool:
+    def _log_and_check(self, window: Window, schedule: Schedule) -> bool:
         """Add the events since the last review to the log. Returns whether it is time to search that."""
         recent, length = self._recent(window.timeline), self._thresholds.window
         schedule.unsearched += recent.add(window, schedule.logged)
@@ -225,6 +225,10 @@ class Alerts(Analyser[SavedAlerts]):
     def _is_muted(self, window: Window, episode: Sequence[str]) -> bool:
         return self._muted(window, episode) is not None
 
+    def _cause_to_mute(self, window: Window, incident: Incident) -> Cause | None:
+        routine = incident.routine and self._muted(window, incident.routine.episode)
+        return routine or self._muted(window, incident.chain.episode)
+
     def _muted(self, window: Window, episode: Sequence[str]) -> Cause | None:
         if is_ignored(episode, self._config.settings.ignore):
             return "ignored"
@@ -239,7 +243,7 @@ class Alerts(Analyser[SavedAlerts]):
             older, detector = list(self.incidents.firing), self._detector(survey)
             yield from detector.search(schedule.searched)
             self.misses = nearest_misses([*self.misses, *detector.misses], self.incidents.firing)
-            yield from self._follow(survey, older, regrow=True)
+            yield from self._update_firing(survey, older, regrow=True)
             if review:
                 yield from self._review(survey, schedule)
         if review:
@@ -258,12 +262,14 @@ class Alerts(Analyser[SavedAlerts]):
             nominees += [each for each in likely if each.pair not in pairs]
         return nominees
 
-    def _follow(self, survey: Survey, incidents: list[Incident], regrow: bool) -> Iterator[AlertRecord]:
+    def _update_firing(
+        self, survey: Survey, incidents: list[Incident], regrow: bool
+    ) -> Iterator[AlertRecord]:
         """Count firing incidents, rename them, and resolve the muted. `regrow` looks for further steps."""
         every = self._thresholds.watch_every
         for incident in incidents:
             self._changed = True
-            if cause := self._muted(survey.window, incident.chain.episode):
+            if cause := self._cause_to_mute(survey.window, incident):
                 self._learned = True
                 yield self.incidents.resolve(survey, incident, cause, self._life.age)
             elif incident.timeline == survey.window.timeline:

@@ -5,22 +5,18 @@ any of these would raise the same alert under another name. A longer chain that 
 name, `*` stands for any text and `?` for any one character.
 """
 
-import re
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
+from stream_app.model.text import parse_chain
+
 
 class _Entries(NamedTuple):
     types: list[str]
-    chains: list[tuple[str, ...]]
-
-
-def split_chain(text: str) -> tuple[str, ...]:
-    """The types of a chain as alerts show it, such as `A + C → B`."""
-    return tuple(step.strip() for step in re.split(r"->|→| \+ ", text))
+    chains: list[list[tuple[str, ...]]]
 
 
 def has_ignored_type(episode: Sequence[str], entries: tuple[str, ...]) -> bool:
@@ -41,7 +37,11 @@ def unmatched(entries: tuple[str, ...], types: Collection[str]) -> list[str]:
         return any(_matches(name, pattern) for name in types)
 
     items = [item.strip() for entry in entries if not known(entry) for item in entry.split(",")]
-    return [item for item in items if item and not (known(item) or all(map(known, split_chain(item))))]
+    return [
+        item
+        for item in items
+        if item and not (known(item) or all(known(name) for step in parse_chain(item) for name in step))
+    ]
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -49,13 +49,20 @@ def _matches(name: str, pattern: str) -> bool:
     return fnmatchcase(name, pattern.replace("[", "[[]"))
 
 
-def _is_piece(episode: Sequence[str], patterns: Sequence[str]) -> bool:
-    left = iter(patterns)
-    return all(any(_matches(step, pattern) for pattern in left) for step in episode)
+def _is_piece(episode: Sequence[str], steps: list[tuple[str, ...]]) -> bool:
+    """Whether the episode's types come in the order of `steps`. Those within a step have no order."""
+    left = [list(step) for step in steps]
+    for name in episode:
+        while left and not any(_matches(name, pattern) for pattern in left[0]):
+            del left[0]
+        if not left:
+            return False
+        left[0].remove(next(pattern for pattern in left[0] if _matches(name, pattern)))
+    return True
 
 
 @cache
 def _parse(entries: tuple[str, ...]) -> _Entries:
     items = [item.strip() for entry in entries for item in entry.split(",")]
     # An entry is also taken whole, as a type's name may have a comma or an arrow in it.
-    return _Entries([*entries, *items], [chain for chain in map(split_chain, items) if len(chain) > 1])
+    return _Entries([*entries, *items], list(map(parse_chain, items)))

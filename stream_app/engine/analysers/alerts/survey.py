@@ -53,16 +53,16 @@ class Survey:
         unit: int = 10 ** max(len(str(needed)) - 2, 0)
         return -(-needed // unit) * unit
 
-    def found(self, chain: Chain, start: int, times: int = 1) -> Found:
-        """The exact numbers from `start` on. The probability is of `times` times `alert_count` or more."""
-        key = chain, start, times
+    def found(self, chain: Chain, start: int, multiple: int = 1) -> Found:
+        """The exact numbers from `start` on. The probability is of `multiple` times `alert_count` or more."""
+        key = chain, start, multiple
         if key not in self._found:
-            query = _query(self.thresholds.query, times, self.span(chain))
+            query = _query(self.thresholds.query, multiple, self.span(chain))
             self._found[key] = measure_chain(self.log, chain, start, query)
         return self._found[key]
 
-    def is_frequent(self, chain: Chain, start: int, times: int = 1) -> bool:
-        probability = self.found(chain, start, times).probability
+    def is_frequent(self, chain: Chain, start: int, multiple: int = 1) -> bool:
+        probability = self.found(chain, start, multiple).probability
         return probability > 0 and probability >= self.thresholds.query.threshold
 
     @cached_property
@@ -76,5 +76,5 @@ class Survey:
 
 
 @lru_cache(maxsize=256)
-def _query(query: Query, times: int, span: int | None) -> Query:
-    return replace(query, min_count=times * query.min_count, max_span=span, max_length=None)
+def _query(query: Query, multiple: int, span: int | None) -> Query:
+    return replace(query, min_count=multiple * query.min_count, max_span=span, max_length=None)

@@ -1,4 +1,4 @@
-"""Every threshold of alerting that is not a setting.
+"""The thresholds that decide what alerts, apart from the settings.
 
 Evidence is minus the logarithm of a p-value: 7 is about 1 in 1,000, and 14 about 1 in a million.
 """
@@ -81,7 +81,7 @@ class AlertThresholds:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         window = settings.window
-        usual = min(settings.max_span or max(window // 360, 1), window)
+        fast_reach = min(settings.max_span or max(window // 360, 1), window)
         review_every = max(window // 4 // settings.every, 1) * settings.every
         return cls(
             query=replace(settings.query(settings.window_budget), min_count=settings.alert_count),
@@ -92,9 +92,9 @@ class AlertThresholds:
             watch_every=max(review_every // 3, 1),
             horizon=min(24 * window, 2**62),
             memory=5 * settings.forget_after if settings.remember_for is None else settings.remember_for,
-            fast_reach=usual,
-            fast_scales=time_scales(usual, usual),
-            scales=time_scales(usual, max(window // 8, usual)),
+            fast_reach=fast_reach,
+            fast_scales=time_scales(fast_reach, fast_reach),
+            scales=time_scales(fast_reach, max(window // 8, fast_reach)),
             most_steps=settings.max_length or MOST_STEPS,
         )
 

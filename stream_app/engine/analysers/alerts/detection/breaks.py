@@ -28,6 +28,16 @@ from stream_app.model.records import AlertRecord
 #: Bad runs are taken to be this many times as common as they were before a break.
 _CAUTION = 1.5
 
+#: Once a routine has stopped, noise of its types can still look like bad runs, but is far sparser. So runs
+#: must come at least at this share of the usual rate: if they are slow, and if they lack a step.
+_SLOW_RATE, _LACKING_RATE = 1 / 8, 1 / 2
+
+#: No step is lost while whole runs come at this share of the usual rate.
+_HEALTHY_RATE = 0.8
+
+#: Noise is made of single types. If only one type is left, it must be alone this often, and for a window.
+_ALONE = 0.9
+
 
 class _BadRuns(NamedTuple):
     """The bad runs since a routine broke. `chance_share` of them would have come from a healthy one."""
@@ -64,6 +74,8 @@ def find_breaks(
 ) -> Iterator[AlertRecord]:
     """Open an incident for each routine that has broken."""
     for routine in routines.all:
+        if is_muted(routine.chain.episode):
+            continue
         types = set(routine.chain.episode)
         # An incident on two of its types is the same fault, such as the cycle running backwards.
         if any(len(types.intersection(e.whole.episode)) > 1 for e in incidents.firing if not e.is_usual):
@@ -90,22 +102,19 @@ def _breaks(survey: Survey, routine: Routine, start: int) -> Iterator[_Break]:
     start = max(start, log.start_of(*chain.episode))
     runs = occurrences(log, chain, start)
     slow = np.array([run.duration > routine.slow for run in runs], np.bool_)
-    # Once a routine has stopped, noise of its types can still look like bad runs. It is far sparser.
-    if (
-        bad := _bad_runs(survey, runs, slow, SOMETIMES, 0.5)
-    ) and bad.expected >= routine.usual * bad.windows / 8:
+    bad = _bad_runs(survey, runs, slow, SOMETIMES, 0.5)
+    if bad and bad.expected >= _SLOW_RATE * routine.usual * bad.windows:
         reaches = tuple(max(gaps) for gaps in zip(*(run.gaps for run in bad.runs), strict=True))
         yield _Break("slower", chain._replace(reaches=reaches), (chain.episode[0], chain.episode[-1]), bad)
-    lately = sum(run.probability for run in runs if 2 * run.times[0] >= window.start + window.end)
-    if lately >= 0.4 * routine.usual:
+    last_half = sum(run.probability for run in runs if 2 * run.times[0] >= window.start + window.end)
+    if 2 * last_half >= _HEALTHY_RATE * routine.usual:
         return
     for name, chance in routine.lacking.items():
         rest = routine.chain.without(name)
         partial = occurrences(log, patient(rest), start)
-        # A single type is what noise is made of, so it has to be alone nearly always, and for longer.
-        share, least = ((1 + chance) / 2, 0.0) if len(rest.episode) > 1 else (0.9, 1.0)
+        share, least = ((1 + chance) / 2, 0.0) if len(rest.episode) > 1 else (_ALONE, 1.0)
         bad = _bad_runs(survey, partial, incomplete(partial, runs), chance, share)
-        if bad and bad.expected >= routine.usual * max(bad.windows, least) / 2:
+        if bad and bad.expected >= _LACKING_RATE * routine.usual * max(bad.windows, least):
             yield _Break("missing_step", rest, (rest.episode[0], name), bad)
 
 

@@ -64,7 +64,7 @@ class Detector:
         survey = self._survey
         nominees = [nominee for nominee in survey.nominees if nominee.newest >= new_from]
         self._learn_warm_up(nominees, new_from)
-        self._follow(nominees)
+        self._track_incidents(nominees)
         candidates = {each.link.pair: each for each in map(self._candidate, nominees) if each}
         links = sorted((each.link for each in candidates.values()), key=self._rank)
         for incident in self._incidents.firing:
@@ -107,7 +107,7 @@ class Detector:
                 covered = np.clip(times[-1] - times[0], length / 3, length) if len(times) > 4 else length
                 self._learn(nominee, nominee.excess * length / float(covered))
 
-    def _follow(self, nominees: list[Nominee]) -> None:
+    def _track_incidents(self, nominees: list[Nominee]) -> None:
         """An incident moves to the timeline on which its links go on, and notes how high they get."""
         levels = {nominee.pair: nominee.excess for nominee in nominees if nominee.pair in self._owners}
         for incident in self._incidents.firing:
@@ -163,7 +163,12 @@ class Detector:
         if not is_promising(survey, link):
             self._miss(link, _chain_of(link), "surprising" if has_enough_hits(survey, link) else "frequent")
             return None
-        past = Past(lambda pair: self._usual(pair) > 0, self._in_warm_up, len(self._routines.all))
+        past = Past(
+            lambda pair: self._usual(pair) > 0,
+            self._history.was_noted_before,
+            self._in_warm_up,
+            len(self._routines.all),
+        )
         judgement = judge(survey, candidate, past)
         if self._is_muted(judgement.whole.episode):
             return None

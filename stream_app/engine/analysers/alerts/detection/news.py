@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pfse.arrays import Floats, Ints
 from pfse.chains import Chain, Growth, Link, Pair, are_timers, binomial_evidence, occurrences
 from stream_app.engine.analysers.alerts.survey import Survey
 from stream_app.engine.analysers.alerts.thresholds import (
@@ -63,6 +64,7 @@ class Past(NamedTuple):
     """What the source's history has to say about a chain."""
 
     is_usual: Callable[[Pair], bool]
+    was_noted_before: Callable[[Pair, int], bool]
     in_warm_up: Callable[[int], bool]
     routine_count: int
 
@@ -134,8 +136,7 @@ def _is_new(survey: Survey, chain: Chain, seed: Link, past: Past) -> bool:
 
     Had it always come at one rate, each occurrence would fall in the later stretch with a probability of
     that stretch's share of the time. Five in the last ten minutes of three hours have (1/18)⁴, not counting
-    the one that opens the stretch. For a turn in a routine, time is counted in the routine's own events, so
-    that a rare branch is not new each morning.
+    the one that opens the stretch.
     """
     log = survey.log
     start = log.start_of(*chain.episode)
@@ -144,21 +145,33 @@ def _is_new(survey: Survey, chain: Chain, seed: Link, past: Past) -> bool:
         return False
     if not survey.thresholds.warm_up and survey.onset(seed) - survey.window.born < survey.thresholds.window:
         return True
-    start = max(start, survey.window.born)
-    before, since = (times - start) * 1.0, (times[-1] - times) * 1.0
+    # The log of a busy source does not reach far back, but the history would have noted an earlier link.
+    if not past.was_noted_before(seed.pair, start):
+        start = log.start
+    time_before, time_after, in_routine = _elapsed(survey, chain, times, max(start, survey.window.born))
     first_seen = min(FIRST_SEEN + 2 * math.log(max(past.routine_count, 1)), NEW_TURN)
+    for count_before in range(len(times) - 2):
+        count_after = len(times) - count_before - 1
+        before, after = time_before[count_before], max(time_after[count_before], 1.0)
+        if past.in_warm_up(int(times[count_before])) or count_after * before <= RISE * count_before * after:
+            continue
+        seen_before = count_before > seed.chance_share * count_after * before / after
+        needed = COMMONER if seen_before else NEW_TURN if in_routine else first_seen
+        if binomial_evidence(count_after, count_before, after / (before + after)) >= needed:
+            return True
+    return False
+
+
+def _elapsed(survey: Survey, chain: Chain, times: Ints, start: int) -> tuple[Floats, Floats, bool]:
+    """The time from `start` to each of `times`, and from each to the last.
+
+    If one of the chain's types is in a running routine, time is counted in that type's events, so that a rare
+    branch is not new each morning. The third value says so.
+    """
+    log = survey.log
     for name in sorted(survey.routine_types & set(chain.episode)):
         ticks = log.times[log.rows(name, chain.floor)]
         passed = ticks.searchsorted(times) - ticks.searchsorted(start)
         if passed[0] >= _RUNNING or passed[-1] - passed[0] > RISE * len(times):
-            before, since, first_seen = passed * 1.0, (passed[-1] - passed) * 1.0, NEW_TURN
-            break
-    for earlier in range(len(times) - 2):
-        later = len(times) - earlier - 1
-        if past.in_warm_up(int(times[earlier])) or later * before[earlier] <= RISE * earlier * since[earlier]:
-            continue
-        share = max(since[earlier], 1.0) / (before[earlier] + max(since[earlier], 1.0))
-        by_chance = seed.chance_share * later * before[earlier] / max(since[earlier], 1.0)
-        if binomial_evidence(later, earlier, share) >= (first_seen if earlier <= by_chance else COMMONER):
-            return True
-    return False
+            return passed * 1.0, (passed[-1] - passed) * 1.0, True
+    return (times - start) * 1.0, (times[-1] - times) * 1.0, False

@@ -78,7 +78,8 @@ class Incident(msgspec.Struct, omit_defaults=True, kw_only=True):
     low_since: int | None = None
     #: The evidence on which it fired.
     evidence: float = 0.0
-    #: On how many days it has fired or recurred, and when the last of those began.
+    #: On how many days it has fired or recurred, and when the last of those began. `days` is 0 once
+    #: it has been muted, so that its return is news.
     days: int = 1
     day: int
     #: The source's age when it resolved.

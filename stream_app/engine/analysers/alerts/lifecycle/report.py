@@ -45,6 +45,9 @@ def report_end(
     name = chain_text(incident.chain.episode, incident.chain.together, descriptions)
     if cause == "silent":
         summary = f"{name_text(source)} has been silent since {since}, so nothing more is known of {name}."
+    elif cause == "stopped" and incident.routine is not None:
+        whole = chain_text(incident.routine.episode, incident.routine.together, descriptions)
+        summary = f"On {name_text(source)}, the routine {whole} {_STOPPED[incident.reason]}."
     else:
         ending = _STOPPED[incident.reason] if cause == "stopped" else f"is now {cause}"
         summary = f"On {name_text(source)}, {name} {ending}: it occurred {_times(figures)}."
@@ -60,8 +63,8 @@ def about(count: float) -> str:
 _STOPPED = {
     "new": "has died down",
     "rate": "is back near its usual rate",
-    "missing_step": "no longer lacks a step",
-    "slower": "is no longer slow",
+    "missing_step": "is no longer seen to lack a step",
+    "slower": "is no longer seen to run slow",
 }
 
 

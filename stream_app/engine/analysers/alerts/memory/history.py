@@ -1,8 +1,8 @@
 """What each link of a source usually does. It never stops learning, and it is bounded.
 
 A link's *level* is its expected number of hits in a window, beyond chance. Its *usual* level follows the
-highest that it reaches, but a day late and by small steps. Otherwise a fault that creeps up would be learned
-as fast as it grew.
+highest that it reaches, but late and by small steps. The delay is 24 windows, a day by default. Otherwise a
+fault that creeps up would be learned as fast as it grew.
 
 For example, a link that is first noted on Monday, with levels of 2, 3 and 2, is usually 3 from Tuesday on. If
 it reaches 6 on Tuesday, it is usually 4.75 from Wednesday on.
@@ -53,6 +53,10 @@ class LinkHistory:
         if not baseline.usual:
             return baseline.peak
         return max(min(baseline.peak, _UP * baseline.usual + 1), _DOWN * baseline.usual, 1.0)
+
+    def was_noted_before(self, pair: Pair, time: int) -> bool:
+        baseline = self.baselines.get(pair)
+        return baseline is not None and (baseline.usual > 0 or baseline.since < time)
 
     def note(self, nominee: Nominee, now: int, age: int) -> None:
         """Take note of a level that raised no alert."""
