@@ -11,7 +11,8 @@ _INTRODUCTION = """\
 
 <!-- Made by `make generated` from stream_app/settings. -->
 
-One name serves three ways, and the first that is given wins:
+[`pfse suggest`](suggest.md) proposes settings for your data. [Terms](terms.md) explains the words.
+You can give a setting in three ways. A flag wins over the environment, and that over the file:
 
 | Where | Example |
 | --- | --- |

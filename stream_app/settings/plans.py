@@ -31,7 +31,9 @@ class DimensionSettings(Group):
     """Dimension table"""
 
     dimension: Path | None = Field(
-        None, description="A table whose first column is the type or item, and whose others are attributes."
+        None,
+        description="A table whose first column is the type or item, and whose others are attributes. "
+        "A column called description is shown beside each type.",
     )
     cut: Annotated[tuple[Annotated[str, AfterValidator(_cut)], ...], _Several] = Field(
         (), description="Cut a numeric attribute into classes, as in seats=S,100,M,5000,L. Repeatable."
@@ -63,7 +65,9 @@ class PatternSettings(Group):
         description="Find patterns of this attribute, or of a combination such as size&region. Repeatable. "
         "Default: those with at most max_values values.",
     )
-    max_values: int = Field(8, ge=2, description="The most distinct values of a promising attribute.")
+    max_values: int = Field(
+        8, ge=2, description="Attributes with more distinct values than this are not tried."
+    )
     min_support: float = Field(0.08, gt=0, le=1, description="The share of plans that a shape must reach.")
     min_gain: float = Field(
         0.02, ge=0, le=1, description="The share of a pattern's plans that each [X] and each + must add."

@@ -9,9 +9,9 @@ class WebSettings(Group):
     """Web"""
 
     web_host: str = Field("127.0.0.1", description="The address that the page and the metrics listen on.")
-    web_port: int = Field(6066, ge=0, le=65535, description="Their port.")
+    web_port: int = Field(6066, ge=0, le=65535, description="The port of the page and the metrics.")
     stall_after: PositiveDuration = spelled(
-        "2m", "The health check fails when the processing loop has not turned for this long."
+        "2m", "The health check fails when the worker has made no progress for this long."
     )
     max_listed_problems: int = Field(
         100, ge=0, description="The most open problems that a worker lists in its metrics."

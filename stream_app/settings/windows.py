@@ -10,14 +10,16 @@ from stream_app.settings.values import Duration, Group, PositiveDuration, format
 class WindowSettings(Group):
     """Windows"""
 
-    window: PositiveDuration = spelled("1h", "The length of a window.")
-    every: PositiveDuration = spelled("1m", "Windows end at multiples of this since the epoch.")
-    lateness: Duration = spelled("30s", "How long a window's end waits for stragglers.")
+    window: PositiveDuration = spelled("1h", "How far back the service looks when it counts.")
+    every: PositiveDuration = spelled(
+        "1m", "How often the window moves on. With 5m, windows end at 10:00, 10:05 and so on."
+    )
+    lateness: Duration = spelled("30s", "How long after its end a window waits for delayed events.")
     keep_for: Duration | None = Field(
         None, description="How long an episode stays infrequent before it fades. Default: half of window."
     )
     forget_after: PositiveDuration = spelled(
-        "7d", "A source silent this long is evicted. Its routines are kept."
+        "7d", "After this much silence a source's events are dropped. Its routines are kept."
     )
     max_window_events: PositiveInt = Field(1_000_000, description="The most events of a source in a window.")
     max_window_types: PositiveInt = Field(2_000, description="The most types of a source in a window.")

@@ -31,7 +31,7 @@ def _timer(name: str, text: str) -> Metric:
 
 
 READY = _gauge("ready", "1 while the worker reaches the broker and has restored its partitions.")
-STALLED = _gauge("stalled", "1 while the processing loop has not turned for stall_after.")
+STALLED = _gauge("stalled", "1 while the worker has made no progress for stall_after.")
 CURRENT = _gauge(
     "partition_current", "1 unless the partition is blocked or working off a backlog.", "partition"
 )
