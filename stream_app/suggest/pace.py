@@ -154,6 +154,8 @@ def _max_span(events: _Streams, tick: int, length: int, doubts: list[str]) -> tu
         reason = (
             f"Types with a typical order mostly follow within {duration_text(lag)}. This fits 3 such gaps."
         )
+    if span > (longest := _nearest(length / 100)):
+        span, reason = longest, "The file is too short to learn from chains that take longer."
     shortest = int(_ROUND[np.searchsorted(_ROUND[:-1], 2 * tick)])
     while span > shortest and np.median(events.following(span)) > _MOST_IN_SPAN:
         span = int(_ROUND[np.searchsorted(_ROUND, span) - 1])
@@ -165,21 +167,25 @@ def _lag_of_order(events: _Streams, length: int) -> int | None:
     """The shortest lag within which types show most of their order, if they clearly have one.
 
     The order grows with the lag while that takes in more steps, and fades as it takes in chance pairs.
+    An event that repeats its type within the lag is left out. Or else ten of A and then ten of B would pass
+    for 100 times that B followed A.
     """
+    each, by_type = _by_type(events)
+    pause = np.full(len(by_type), length)
+    pause[by_type[1:]] = np.where(np.diff(each.source) == 0, np.diff(each.time), length)
     rows = np.arange(len(events.time))
     rows = rows[rows // 1000 % -(-len(rows) // _JUDGED) == 0]
     first = np.repeat(rows, _NEIGHBOURS)
     second = np.minimum(first + np.tile(np.arange(1, _NEIGHBOURS + 1), len(rows)), len(events.time) - 1)
-    lags = np.where(
-        events.source[first] == events.source[second], events.time[second] - events.time[first], 0
-    )
-    first, second, lags = events.type[first[lags > 0]], events.type[second[lags > 0]], lags[lags > 0]
-    scales = (
-        _ROUND[(lags.min() <= _ROUND) & (min(length // 50, np.median(lags)) >= _ROUND)] if len(lags) else []
-    )
+    later = (events.source[first] == events.source[second]) & (events.time[first] < events.time[second])
+    first, second = first[later], second[later]
+    if not len(first):
+        return None
+    lags, pauses = events.time[second] - events.time[first], np.minimum(pause[first], pause[second])
     clear = {}
-    for scale in scales:
-        excess, spread = order_excess(first[lags <= scale], second[lags <= scale])
+    for scale in _ROUND[(lags.min() <= _ROUND) & (min(length // 50, np.median(lags)) >= _ROUND)]:
+        counted = (lags <= scale) & (scale < pauses)
+        excess, spread = order_excess(events.type[first[counted]], events.type[second[counted]])
         if excess > 8 * spread:
             clear[int(scale)] = excess
     return next((scale for scale, excess in clear.items() if excess >= 0.8 * max(clear.values())), None)

@@ -138,6 +138,7 @@ def test_a_name_in_the_file_cannot_become_a_setting(suggest, tmp_path):
         ("type,time\n", "nothing to go by"),
         ("type,when\nA,soon\nB,later\n", "holds times that can be read"),
         ("A,2026-03-01 08:00\nB,2026-03-01 09:00\nA,2026-03-01 10:00\n", "it is no header"),
+        ("unit,type\n" + "1,A\n2,B\n" * 20, "holds times that can be read"),
         ("type,time\nA,46093.25\nB,46093.5\nA,46094.75\n", "day numbers"),
         ('{"ts": 1772352000, "topic": "t", "payload": "{}"}\n' * 3, "--jq"),
     ],

@@ -29,6 +29,15 @@ def test_the_lengths_follow_the_feeds_pace(suggest, tmp_path, step, days):
     assert (config["warm_up"], config["debounce"]) == (config["window"], "0s")
 
 
+def test_chatter_does_not_pass_for_a_slow_chain(suggest, tmp_path):
+    rng, log = random.Random(1), alarms(900, units=3, days=60, step=2)
+    repeats = [(a, rng.uniform(20, 3000)) for a in log if a.dice < 0.2 for _ in range(8)]
+    events = [
+        (a.unit, a.code, a.on + timedelta(seconds=lag)) for a, lag in [*repeats, *((a, 0) for a in log)]
+    ]
+    assert seconds(suggest(table(tmp_path, events)), "max_span") <= 30
+
+
 def test_a_daily_rhythm_makes_the_warm_up_a_day(suggest, tmp_path):
     log = alarms(20_000, units=1, days=6, step=1)
     config = suggest(table(tmp_path, [(a.unit, a.code, a.on) for a in log if 6 <= a.on.hour < 18]))

@@ -13,17 +13,28 @@ _MEANINGS = {
     "place": "location loc position room zone area",
     "type": "alarm alert event eventid error err fault failure species phase signature tag tagname template "
     "activity problem trap mnemonic reason meldung fehler störung defaut défaut falla",
-    "text": "message msg text description desc summary remark label name class",
-    "other": "severity priority prio level state status count tally version duration downtime value limit "
+    "text": "message msg text description desc summary remark label class",
+    "state": "state status",
+    "other": "severity priority prio level count tally version duration downtime value limit "
     "speed power temp temperature weight cost age model vendor shift week month day hour hours year user "
-    "operator by ack acknowledged category cat group quality cutoff threshold lat lon",
+    "operator by ack acknowledged category cat group quality cutoff threshold lat lon flags eventflags "
+    "hrs efficiency loss load rate ratio",
 }
 #: What such a word names depends on the word before it.
-_CODES = {"code", "type", "kind", "id", "no", "nr", "num", "number", "key", "name", "class", "label", "text"}
+_ENDINGS = "code type kind id no nr num number key tag name class label text description desc"
 
 _POINTS: dict[Role, dict[str | None, float]] = {
-    "source": {"source": 2, "site": 1, "place": 1, "type": -2, "text": -1, "other": -3},
-    "type": {"type": 2, "text": 1.5, "source": -2, "site": -2, "place": -2, "other": -1.5},
+    "source": {"source": 2, "site": 1, "place": 1, "type": -2, "text": -1, "state": -3, "other": -3},
+    "type": {
+        "type": 2,
+        "text": 1.5,
+        "name": 1,
+        "source": -2,
+        "site": -2,
+        "place": -2,
+        "state": -1,
+        "other": -4,
+    },
 }
 
 _STARTS = (
@@ -32,7 +43,7 @@ _STARTS = (
 _TIMES = "time timestamp ts date datetime created zeit uhrzeit datum fecha hora"
 _ENDS = (
     "end stop off clear reset last until to ack recovery resolved closed updated modified received inserted "
-    "duration geht ende fin"
+    "completed finish cancel duration geht ende fin"
 )
 _SCORES = "probability prob confidence conf score likelihood certainty p"
 
@@ -44,16 +55,18 @@ def words_of(name: str) -> list[str]:
 
 def meaning_of(name: str) -> str | None:
     """A key of `_MEANINGS`. The last telling word decides: `Alarm Source` is a source."""
-    words = words_of(name)
-    for word in reversed([word for word in words if word not in _CODES] or words):
-        meaning = next((meaning for meaning, known in _MEANINGS.items() if _fits(word, known)), None)
-        if meaning in ("source", "site") and words[-1] in ("type", "kind", "class"):
+    words = words_of(name) or [""]
+    last, endings = words[-1], _ENDINGS.split()
+    for word in [word for word in words[::-1] if word not in endings] + [last]:
+        meanings = [meaning for meaning, known in _MEANINGS.items() if word in known.split()]
+        meanings += [meaning for meaning, known in _MEANINGS.items() if _fits(word, known)]
+        if meanings and meanings[0] in ("source", "site") and last in ("type", "kind", "class"):
             return "other"
-        if word == "status" and words[-1] in _CODES:
+        if word == "status" and last in endings:
             return "type"
-        if meaning:
-            return meaning
-    return "type" if words and words[-1] in ("code", "type", "kind") else None
+        if meanings:
+            return meanings[0]
+    return {"code": "type", "type": "type", "kind": "type", "name": "name"}.get(last)
 
 
 def name_points(role: Role, name: str) -> float:
@@ -63,7 +76,8 @@ def name_points(role: Role, name: str) -> float:
         if name.startswith("before.") or any(_fits(word, _ENDS) for word in words):
             return -1
         starts = is_usual(role, name) or any(_fits(word, _STARTS) for word in words)
-        return 3 if starts else int(any(_fits(word, _TIMES) for word in words))
+        timely = any(_fits(word, _TIMES) for word in words)
+        return 3 if starts else timely * (1 + (meaning_of(name) == "type"))
     if is_usual(role, name.rpartition(".")[2]):
         # Of a change's `before` and `after`, the later counts.
         return 3 - (role == "source") / 2 - name.startswith("before.") / 4

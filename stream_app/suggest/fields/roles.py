@@ -120,6 +120,8 @@ def _as_type(field: Category, others: Sequence[Category]) -> float:
     points = named + min(field.bits, 5) / 2 - max(field.bits - 7, 0) - _gaps(field) - 3 * field.passing
     if named <= 0 and field.is_numeric:
         points -= 0.5
+    # Of a code and its text, the code is less likely to be reworded.
+    points -= min(max(map(len, field.values)), 50) / 500
     # A severity or a group follows from the alarm.
     finer = (each for each in others if each.bits > field.bits + 1 and name_points("type", each.name) > 0)
     return points - 1.5 * (field.bits < 2.5 and any(field.follows_from(each.codes) for each in finer))
@@ -136,6 +138,8 @@ def _together(source: Category, type_: Category) -> float:
     order = order_evidence(kinds[:-1][within], kinds[1:][within])
     # Order counts for less, since sources can have one too: a wave reaches the same station first each time.
     points = _strength(_clustering(source.codes, type_.codes), kinds) + _strength(order, kinds) / 2
+    # Many sources with one type each could have no chain.
+    points -= 4 * (source.bits > 2 and type_.follows_from(source.codes))
     # A subsystem follows from the type. So does a device, but only if no two have the same alarms.
     return points - (3 - max(name_points("source", source.name), 0) * 0.75) * source.follows_from(type_.codes)
 

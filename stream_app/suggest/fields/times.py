@@ -55,6 +55,7 @@ def propose_time(columns: _Columns, given: Settings, proposal: Proposal) -> Time
     step = max(1, len(next(iter(columns.values()))) // _TRIAL)
     trial = {name: cells[::step] for name, cells in columns.items()}
     readings = [each for fields in _candidates(trial, given) if (each := _readings(fields, trial, given))]
+    readings = [each for each in readings if given.time_field or _is_plausible(each[0])]
     if not readings:
         raise BadInput(
             f"none of {listed_names(list(columns))} holds times that can be read; give --time-field and "
@@ -149,6 +150,12 @@ def _readings(fields: tuple[str, ...], columns: _Columns, given: Settings) -> li
     return sorted(best, key=lambda each: each.extent) or [each for each in [plain] if each]
 
 
+def _is_plausible(reading: TimeReading) -> bool:
+    """Any number can be read as a time. A few that recur are codes, unless their name says otherwise."""
+    varied = len(np.unique(reading.times)) > len(reading.times) / 10
+    return varied or not reading.is_count or name_points("time", reading.fields[0]) > 0
+
+
 def _is_recent(reading: TimeReading) -> bool:
     """Eight digits may be a date in the year 1776 too, but then they are something else."""
     return 0 < float(np.nanmedian(reading.times)) < _RECENT.stop
@@ -187,7 +194,16 @@ def _merit(reading: TimeReading, columns: _Columns) -> tuple[float, ...]:
     numbers_rows = all(map(str.isdecimal, head)) and set(np.diff([int(cell[-15:]) for cell in head])) == {1}
     if not reading.is_count and (named > 0 or not numbers_rows):
         has_clock, is_text = bool((times % DAY).any()), max(reading.kinds) < 0
-        return 2, distinct > 0.02, has_clock, named, is_text, len(reading.fields), -float(np.median(times))
+        return (
+            2,
+            distinct > 0.02,
+            named >= 0,
+            has_clock,
+            named,
+            is_text,
+            len(reading.fields),
+            -float(np.median(times)),
+        )
     # Times mostly rise, and are spread wider than codes or scores.
     rising = np.mean(np.diff(times) >= 0) if len(times) > 1 else 0
     looks = round(distinct + 2 * abs(rising - 0.5), 1)
