@@ -1,7 +1,11 @@
-"""Runs benchmarks one after another, each in a process of its own. Leave the machine to them."""
+"""Runs benchmarks one after another, each in a process of its own. Leave the machine to them.
+
+With no name it runs them all, the longest on fewer seeds, and draws the picture for docs/performance.md.
+"""
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -11,42 +15,51 @@ from benchmarks.headlines import COLLECTOR, draw
 
 #: What the name `service` stands for.
 SERVICE = ("service.plant", "service.dense", "service.sparse", "service.idle", "service.folding")
-#: The comparisons that have a target, which are the ones that run unless others are named.
-TARGETS = ("mining", *SERVICE, "scaling", "plans")
-OTHERS = (
-    "formats",
-    "precursors",
-    "suggest",
-    "compile",
-    "service.delay",
-    "service.takeover",
-    "service.soak",
-    "alerts",
-    "source_memory",
-    "fleet",
-    "paper",
+NAMES = (
+    *("mining", *SERVICE, "scaling", "plans", "formats", "precursors", "suggest", "compile", "source_memory"),
+    *("service.delay", "service.takeover", "service.soak", "alerts", "fleet", "paper"),
 )
 PLOT = Path(__file__).parent.parent / "docs/images/performance.png"
+
+#: In a run of them all, one that takes longer than this is stopped and counts as failed.
+LIMIT_MINUTES = 10
+
+
+def run(name: str, arguments: list[str], collected: Path, minutes: int | None) -> bool:
+    """Whether the benchmark ended well, and in time."""
+    command = [sys.executable, "-m", f"benchmarks.{name}", *arguments]
+    with subprocess.Popen(command, env=os.environ | {COLLECTOR: str(collected)}) as process:
+        try:
+            return process.wait(minutes and 60 * minutes) == 0
+        except subprocess.TimeoutExpired:
+            # As Ctrl-C does, so that it stops its broker and workers.
+            process.send_signal(signal.SIGINT)
+            print(f"{name} was stopped after {minutes} minutes.", flush=True)
+            return False
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument(
-        "names", nargs="*", metavar="NAME", help=f"service, or any of {', '.join(TARGETS + OTHERS)}"
-    )
-    names = parser.parse_args().names
-    names = [each for name in names for each in (SERVICE if name == "service" else (name,))]
-    if unknown := set(names).difference(TARGETS, OTHERS):
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"service, or any of {', '.join(NAMES)}")
+    named = [
+        each for name in parser.parse_args().names for each in (SERVICE if name == "service" else [name])
+    ]
+    if unknown := set(named).difference(NAMES):
         parser.error(f"no benchmark is called {min(unknown)}")
-    failed = False
-    with tempfile.NamedTemporaryFile() as collected:
-        for name in names or TARGETS:
+    failed = []
+    with tempfile.TemporaryDirectory() as scratch:
+        collected = Path(scratch, "headlines")
+        brief = {"alerts": ["--seeds", "1"], "fleet": ["--seeds", "1"], "paper": ["--plots", scratch]}
+        for name in named or NAMES:
             print(f"\n## {name}\n", flush=True)
-            command = [sys.executable, "-m", f"benchmarks.{name}"]
-            failed |= subprocess.call(command, env=os.environ | {COLLECTOR: collected.name}) != 0
-        if not names:
-            draw(Path(collected.name), PLOT)
-    return int(failed)
+            arguments, minutes = ([], None) if named else (brief.get(name, []), LIMIT_MINUTES)
+            if not run(name, arguments, collected, minutes):
+                failed.append(name)
+        if failed:
+            print(f"\nFailed: {', '.join(failed)}")
+        elif not named:
+            draw(collected, PLOT)
+    return int(bool(failed))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,6 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 
-from benchmarks.headlines import headline
 from benchmarks.plans import fastest
 from benchmarks.service.support import PRESENT, released
 from stream_app.ingest.decoders import Decoder
@@ -124,7 +123,6 @@ def main() -> None:
     print(f"\n{'':28}× the first release")
     for name, ratio in ratios.items():
         print(f"{name:28}{ratio:19.2f}")
-    headline("Decoding plain JSON against the first release", ratios["plain JSON, 5,000 a fetch"], 1)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.headlines import headline
 from pfse.plans import Dimension, mine
 from tests.support.needs import data_folder
 
@@ -49,8 +48,6 @@ def main() -> None:
     print(f"{f'csv reads {len(plans):,} plans':28}{reading:12.3f}")
     print(f"{'mining them':28}{once:12.3f}{once / reading:8.2f}{5:8}")
     print(f"{f'mining {len(more):,} plans':28}{tenfold:12.3f}{tenfold / once:8.2f}{12:8}")
-    headline("Mining plans against reading them", once / reading, 5, at_most=True)
-    headline("Ten times the plans", tenfold / once, 12, at_most=True)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import tracemalloc
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 
-from benchmarks.headlines import headline
+from benchmarks.headlines import GROWTH, headline
 from pfse.episodes.core.memo import MEMO
 from pfse.synthetic import plant
 from stream_app.engine.engine import Engine
@@ -77,8 +77,8 @@ def main() -> None:
     (size, _), (many_size, engine) = held(few), held(many)
     # With a threshold that nothing reaches, all that is held is events.
     bare, buffering = held(many, min_count=10**6)
-    headline("Sources on two threads", wall / shared_wall, 1.6)
-    headline("Ten times the sources", many_cpu / cpu, 12, at_most=True)
+    headline("The engine on two threads, against one", wall / shared_wall)
+    headline("The engine, 3 to 30 plant sources", many_cpu / cpu, GROWTH)
     print(f"{SOURCES} sources: {1e6 * cpu / len(few):.0f} µs of CPU an event")
     print(f"Ten times the sources: {many_cpu / cpu:.1f} times the time (limit 12)")
     print(f"Ten times the sources: {many_size / size:.1f} times the memory (limit 12)")

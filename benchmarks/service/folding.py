@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.headlines import headline
 from benchmarks.service.support import noise
 from stream_app.engine.engine import Engine
 from stream_app.engine.state.changelog import Changelog
@@ -40,7 +39,6 @@ def main() -> None:
     print(f"| None | {1e6 * plain:.0f} µs | | |")
     for name, value in (("id_field", "id"), ("debounce", "1s"), ("plan_field", "plan")):
         seconds = step_seconds(**{name: value})
-        headline(f"A step with {name}", seconds / plain, 2, at_most=True)
         print(f"| {name} | {1e6 * seconds:.0f} µs | {seconds / plain:.2f}× | at most 2× |")
 
 

@@ -7,7 +7,6 @@ import time
 
 import numpy as np
 
-from benchmarks.headlines import headline
 from benchmarks.service.support import PRESENT, fill, own_broker, start_worker, wait_until_mined
 from stream_app.model.batch import Batch
 from tests.support.kafka_site import Site
@@ -30,12 +29,12 @@ def main() -> None:
         records, commits, cpu = (
             worker.metric(name) - was for name, was in zip(_METRICS, before, strict=True)
         )
-        held = worker.metric("pfse_sources")
-    headline("50,000 silent sources, in percent of a core", 100 * cpu / WATCHED, 2, at_most=True)
+        held, resident = map(worker.metric, ("pfse_sources", "pfse_process_resident_memory_bytes"))
     print(
         f"{held:,.0f} sources published {before[0]:,.0f} records. In {WATCHED} seconds of silence after that:"
     )
     print(f"{records:.0f} records, {commits:.0f} commits, {cpu / WATCHED:.2%} of a core (limits 0, 0 and 2%)")
+    print(f"The worker holds {resident / 1e6:.0f} MB.")
 
 
 if __name__ == "__main__":

@@ -29,8 +29,8 @@ def main() -> None:
         bare = fetch_and_decode(broker, site.input, count)
         surprising = serve_seconds(PRESENT, site, batch, publish="surprising")
         every, first = (serve_seconds(tree, site, batch) for tree in (PRESENT, released()))
-    headline("serve, surprising, against a Faust agent that only counts", agent / surprising, 5)
-    headline("serve, all, against release 0.1.0", first / every, 1)
+    headline("serve, surprising, against a Faust agent that only counts", agent / surprising)
+    headline("serve, all, against release 0.1.0", first / every)
     print(f"{count:,} events of {len(batch.sources)} sources, 4 partitions\n")
     print("| Work | Events a CPU second | Beside | Target |\n| --- | --- | --- | --- |")
     for work, seconds, beside, target in [

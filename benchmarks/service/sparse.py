@@ -5,7 +5,7 @@ The first release takes minutes for 10,000 sources. Its rate is that for 1,000, 
 
 import argparse
 
-from benchmarks.headlines import headline
+from benchmarks.headlines import GROWTH, headline
 from benchmarks.service.support import PRESENT, fill, noise, own_broker, released, serve_seconds
 from tests.support.kafka_site import Site
 
@@ -21,8 +21,8 @@ def main() -> None:
         few, many = (len(batch) / serve_seconds(PRESENT, site, batch) for site, batch in feeds)
         site, batch = feeds[arguments.full]
         first = len(batch) / serve_seconds(released(), site, batch)
-    headline("10,000 sparse sources, against release 0.1.0", many / first, 5)
-    headline("Ten times the sparse sources", 10 * few / many, 12, at_most=True)
+    headline("serve, 10,000 sparse sources, against release 0.1.0", many / first)
+    headline("serve, 1,000 to 10,000 sparse sources", 10 * few / many, GROWTH)
     print("| Work | Events a CPU second | Beside | Target |\n| --- | --- | --- | --- |")
     print(f"| Release 0.1.0, {len(batches[arguments.full].sources):,} sources | {first:,.0f} | | |")
     print(f"| 1,000 sources | {few:,.0f} | {few / first:.1f}× release 0.1.0 | |")
