@@ -79,7 +79,7 @@ def endless(seed: int, sources: int = 6, start: int = START) -> Iterator[Feed]:
     return _hours(seed, sources, start, fault_starts)
 
 
-class _Rows(NamedTuple):
+class _SourceEvents(NamedTuple):
     """Events of one source, with times in seconds from the start of the feed."""
 
     types: Ints
@@ -87,7 +87,7 @@ class _Rows(NamedTuple):
     probabilities: Floats
 
 
-class _Source:
+class _PlantSource:
     """One machine. Its faults have their own random stream, so leaving them out changes nothing else."""
 
     def __init__(self, seed: int, index: int) -> None:
@@ -100,7 +100,7 @@ class _Source:
             for _ in range(2)
         ]
 
-    def background(self, begin: float) -> Iterator[_Rows]:
+    def background(self, begin: float) -> Iterator[_SourceEvents]:
         """What begins in the hour from `begin`, faults aside."""
         random = self.random
         yield self._noise(begin, 3600, 1)
@@ -114,20 +114,20 @@ class _Source:
         for steps, period in self.routines:
             yield _chain(random, steps, begin, period)
 
-    def fault(self, begin: float) -> tuple[Ints, _Rows]:
+    def fault(self, begin: float) -> tuple[Ints, _SourceEvents]:
         steps = self.fault_random.choice(self.by_rank[_COMMONEST:], self.fault_random.integers(3, 6), False)
         return steps, _chain(self.fault_random, steps, begin, 60)
 
-    def _noise(self, begin: float, length: float, rate: float) -> _Rows:
+    def _noise(self, begin: float, length: float, rate: float) -> _SourceEvents:
         count = self.random.poisson(length * rate)
-        return _Rows(
+        return _SourceEvents(
             self.random.choice(self.by_rank, count, p=_ZIPF),
             begin + self.random.uniform(0, length, count),
             self.random.uniform(0.001, 1, count),
         )
 
 
-def _chain(random: np.random.Generator, steps: Ints, begin: float, period: float) -> _Rows:
+def _chain(random: np.random.Generator, steps: Ints, begin: float, period: float) -> _SourceEvents:
     """An hour of a chain: one occurrence at a random moment of each period."""
     count = round(3600 / period)
     starts = begin + (np.arange(count) + random.random(count)) * 3600 / count
@@ -136,7 +136,7 @@ def _chain(random: np.random.Generator, steps: Ints, begin: float, period: float
     seconds = (starts[:, None] + gaps.cumsum(axis=1)).ravel()
     types = np.tile(steps, count)
     echoed = np.flatnonzero(random.random(len(types)) < 0.3)
-    return _Rows(
+    return _SourceEvents(
         np.concatenate([types, types[echoed]]),
         np.concatenate([seconds, np.maximum(0, seconds[echoed] - random.uniform(0.02, 0.5, len(echoed)))]),
         np.concatenate([random.uniform(0.8, 1, len(types)), random.uniform(0.02, 0.2, len(echoed))]),
@@ -154,7 +154,7 @@ def _nanoseconds(seconds: float) -> int:
 def _hours(
     seed: int, count: int, start: int, fault_starts: Callable[[int, np.random.Generator], Iterator[float]]
 ) -> Iterator[Feed]:
-    sources = [_Source(seed, index) for index in range(count)]
+    sources = [_PlantSource(seed, index) for index in range(count)]
     names = tuple(source.name for source in sources)
     routines = tuple(
         Cycle(source.name, _names(steps), _nanoseconds(period))
@@ -164,7 +164,7 @@ def _hours(
     schedules = [fault_starts(index, source.fault_random) for index, source in enumerate(sources)]
     due = [next(schedule, np.inf) for schedule in schedules]
     # What began in one hour and runs on into the next.
-    owner, rest = np.empty(0, np.int32), _Rows(np.empty(0, np.int64), np.empty(0), np.empty(0))
+    owner, rest = np.empty(0, np.int32), _SourceEvents(np.empty(0, np.int64), np.empty(0), np.empty(0))
     for begin in itertools.count(0, 3600):
         owners, parts, faults = [owner], [rest], []
         for index, source in enumerate(sources):
@@ -177,7 +177,7 @@ def _hours(
                 due[index] = next(schedules[index], np.inf)
             parts += new
             owners.append(np.full(sum(len(rows.types) for rows in new), index, np.int32))
-        owner, rest = np.concatenate(owners), _Rows(*map(np.concatenate, zip(*parts, strict=True)))
+        owner, rest = np.concatenate(owners), _SourceEvents(*map(np.concatenate, zip(*parts, strict=True)))
         order = np.argsort(rest.seconds, kind="stable")
         now, later = np.split(order, [np.count_nonzero(rest.seconds < begin + 3600)])
         yield Feed(
@@ -190,4 +190,7 @@ def _hours(
             tuple(faults),
             routines,
         )
-        owner, rest = owner[later], _Rows(rest.types[later], rest.seconds[later], rest.probabilities[later])
+        owner, rest = (
+            owner[later],
+            _SourceEvents(rest.types[later], rest.seconds[later], rest.probabilities[later]),
+        )

@@ -15,7 +15,7 @@ from stream_app.model.rejections import LimitReason, Rejection
 from stream_app.settings import Settings
 
 
-class Intake:
+class Router:
     """`make_room` gives a new source of that name, or None if there is no room for it."""
 
     def __init__(

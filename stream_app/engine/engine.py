@@ -14,7 +14,7 @@ import msgspec
 
 from pfse.arrays import Ints
 from pfse.plans import Dimension
-from stream_app.engine.admission import Intake
+from stream_app.engine.admission import Router
 from stream_app.engine.analysers.base import Output
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.events.repeats import RecentReadings
@@ -51,7 +51,7 @@ class Engine:
         self.capacity = settings.max_sources
         self.buffered = 0
         self._pool = pool
-        self._intake = Intake(settings, self.sources, self._make_room)
+        self._router = Router(settings, self.sources, self._make_room)
         self._timers = TimerQueue()
         self._step, self._now, self._resumed = StepResult(), EARLIEST, EARLIEST
         #: The sources that get a turn, each with whether it has changed since its last.
@@ -78,7 +78,7 @@ class Engine:
             batch = batch.compacted()
             # They are not idle, so one of them is not evicted to make room for another.
             self.wake(batch.sources)
-            for source in self._intake.admit(batch, arrival, settled is not None, step):
+            for source in self._router.admit(batch, arrival, settled is not None, step):
                 self._queue[source.name] = True
         self._take_turns(bounded=True)
         return step
@@ -131,14 +131,14 @@ class Engine:
     @property
     def load(self) -> int:
         """About how many bytes its state takes when stored, but for what analysers save."""
-        return 20 * self.buffered + 200 * len(self.sources) + 8 * len(self._intake.recent)
+        return 20 * self.buffered + 200 * len(self.sources) + 8 * len(self._router.recent)
 
     def save(self, whole: bool) -> SavedEngine | None:
         """All its state, or with `whole` off what has changed since the last call, if anything."""
         names, evicted = (self.sources, []) if whole else (sorted(self._unsaved), self._evicted)
         self._unsaved, self._evicted = set(), []
         sources = [self.sources[name].save(whole) for name in names]
-        prints = self._intake.recent.save(whole)
+        prints = self._router.recent.save(whole)
         return SavedEngine(evicted, sources, prints) if evicted or sources or prints else None
 
     def restore(self, saved: Iterable[SavedEngine]) -> None:
@@ -152,7 +152,7 @@ class Engine:
             for part in entry.sources:
                 parts[part.name].append(part)
             prints.append(entry.fingerprints)
-        self._intake.recent = RecentReadings(prints)
+        self._router.recent = RecentReadings(prints)
         sources = [Source(name, self.config, each) for name, each in parts.items()]
         for source in sorted(sources, key=lambda source: source.heard):
             self.sources[source.name] = source
@@ -242,7 +242,7 @@ class Engine:
         if due <= self._now:
             self._evict(name)
             if not self.sources:
-                self._intake.recent.clear()
+                self._router.recent.clear()
         else:
             self._timers.plan(name, due)
 

@@ -31,7 +31,7 @@ _OWN_OPTIONS = {
 _MOST_PAPER_EVENTS = 10**7
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
-Rows = Iterable[tuple[object, ...]]
+TableRows = Iterable[tuple[object, ...]]
 
 
 def _scenario_list() -> str:
@@ -82,16 +82,16 @@ def command(kind: str, seed: int, output: Path | None, layout: str | None, **opt
         stream.flush()
 
 
-def _table(rows: Rows, separator: str) -> bytes:
+def _table(rows: TableRows, separator: str) -> bytes:
     """Generated names need no quoting."""
     return "".join(separator.join(map(str, row)) + "\n" for row in rows).encode()
 
 
-def _json_lines(rows: Rows) -> bytes:
+def _json_lines(rows: TableRows) -> bytes:
     return msgspec.json.Encoder().encode_lines(dict(zip(_FIELDS, row, strict=True)) for row in rows)
 
 
-def _parts(kind: str, seed: int, options: dict[str, Any]) -> Iterable[Rows]:
+def _parts(kind: str, seed: int, options: dict[str, Any]) -> Iterable[TableRows]:
     if kind == "paper":
         return [_paper(seed, **options)]
     if kind == "maintenance":
@@ -103,7 +103,7 @@ def _parts(kind: str, seed: int, options: dict[str, Any]) -> Iterable[Rows]:
     return _with_truth(plant.hourly(seed, options["sources"], hours, faults=faults), options["truth"], hint)
 
 
-def _with_truth(feeds: Iterable[Feed], truth: Path | None, hint: str = "") -> Iterator[Rows]:
+def _with_truth(feeds: Iterable[Feed], truth: Path | None, hint: str = "") -> Iterator[TableRows]:
     """The rows of each part of a feed. After the last, writes the truth and says what was written."""
     planted: list[Fault] = []
     events = 0
@@ -130,7 +130,7 @@ def _with_truth(feeds: Iterable[Feed], truth: Path | None, hint: str = "") -> It
     say(f"{counted(events, 'event')} of {sources}, {counted(len(planted), 'fault')}{hint}")
 
 
-def _paper(seed: int, length: int, per_slot: int, types: int, distribution: str) -> Rows:
+def _paper(seed: int, length: int, per_slot: int, types: int, distribution: str) -> TableRows:
     if length * per_slot > _MOST_PAPER_EVENTS:
         raise BadInput(f"--length times --per-slot is past the limit of {_MOST_PAPER_EVENTS:,}")
     try:

@@ -6,7 +6,7 @@ the time that it gave as `due` has come, and at no other time. So it costs nothi
 and what it publishes depends on the events alone, not on the other analysers or on how the input was batched.
 """
 
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -26,15 +26,13 @@ class Output:
     """What the analysers make of one window. Each adds to it, and can read what those before it added.
 
     `records` are published. `summaries` go to the next stage, in the same transaction, and to nobody else.
-    The rest describes the search for episodes; `frequent` is exact up to `complete_to_length`, and
-    `found` counts the frequent episodes that this window's search reached.
+    The rest are the figures of the search for episodes, as in `Slide`.
     """
 
     records: list[Record] = field(default_factory=list)
     summaries: list[Summary] = field(default_factory=list)
-    frequent: Set[tuple[str, ...]] = frozenset()
     complete_to_length: int | None = None
-    found: int = 0
+    frequent: int = 0
     candidates: int = 0
     pruned: int = 0
     work: int = 0

@@ -125,8 +125,7 @@ class Episodes(Analyser[SavedEpisodes]):
         slide, emerged, faded = tracker.update(window, config.settings.patience)
         if slide.entered or slide.left or faded or oldest != tracker.oldest:
             self._unsaved[window.timeline] = tracker
-        output.frequent, output.complete_to_length = tracker.miner.frequent, slide.complete_to_length
-        output.found = slide.frequent
+        output.frequent, output.complete_to_length = slide.frequent, slide.complete_to_length
         output.candidates, output.pruned, output.work = slide.candidates, slide.pruned, slide.effort
         if emerged and (emerged := self._on_no_other(tracker, emerged)):
             measured = measure(window.events, emerged, config.query)

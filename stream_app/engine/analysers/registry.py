@@ -63,7 +63,7 @@ class Analysers:
                 events=len(window.events.times),
                 candidates=output.candidates,
                 pruned=output.pruned,
-                frequent=output.found,
+                frequent=output.frequent,
                 complete_to_length=output.complete_to_length,
                 timeline=window.timeline,
             )

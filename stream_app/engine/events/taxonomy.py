@@ -28,17 +28,19 @@ class Taxonomy:
         if last is None or last[0] is not events.names:
             last = self._last = (events.names, *_classes(self._dimension, self._level, tuple(events.names)))
         _, names, table = last
-        codes, times, chances = table[events.codes], events.times, events.probabilities
+        codes, times, probabilities = table[events.codes], events.times, events.probabilities
         tied = times[1:] == times[:-1]
         if tied.any():
             # The sort is stable, so a class's probabilities multiply in the order of its types' names.
             order = np.argsort(np.append(0, np.cumsum(~tied)) * len(names) + codes, kind="stable")
-            codes, chances = codes[order], chances[order]
+            codes, probabilities = codes[order], probabilities[order]
             first = np.flatnonzero(np.append(True, ~tied | (codes[1:] != codes[:-1])))
             alone = np.diff(first, append=len(codes)) == 1
-            chances = np.where(alone, chances[first], 1 - np.multiply.reduceat(1 - chances, first))
+            probabilities = np.where(
+                alone, probabilities[first], 1 - np.multiply.reduceat(1 - probabilities, first)
+            )
             codes, times = codes[first], times[first]
-        return Events.from_columns(names, codes, times, chances)
+        return Events.from_columns(names, codes, times, probabilities)
 
 
 @lru_cache(maxsize=256)
