@@ -123,6 +123,29 @@ def test_what_the_user_sets_is_kept_and_the_rest_is_fitted_to_it(suggest, tmp_pa
     assert (config["window"], config["every"]) == ("20s", "1s")
 
 
+def test_errors_and_failures_may_come_in_files_of_their_own(suggest, tmp_path):
+    log = alarms(300)
+    files = [
+        write_table(
+            tmp_path / f"{name}.csv", [{"at": iso(a.on), "machine": a.unit, name: a.text} for a in some]
+        )
+        for name, some in (("errorID", log[::2]), ("failure", log[1::2]))
+    ]
+    (tmp_path / "none.csv").write_text("")
+    assert fields(suggest(tmp_path / "none.csv", *files)) == ("machine", "errorID|failure", "at")
+
+
+def test_the_config_works_unchanged_in_serve(suggest, tmp_path, site):
+    rows = list(map(STYLES["four columns of time"][1], alarms(300, units=3)))
+    suggest(write_table(tmp_path / "log.csv", rows))
+    site.create(partitions=1)
+    site.produce([{"key": row["Equipment"].encode(), "value": json.dumps(row).encode()} for row in rows])
+    worker = site.serve(config=tmp_path / "config.toml")
+    worker.until(lambda: worker.metric("pfse_events_read_total") == len(rows), "all events")
+    assert worker.metric("pfse_events_rejected_total") == 0
+    assert worker.metric("pfse_sources") == 3
+
+
 def test_a_name_in_the_file_cannot_become_a_setting(suggest, tmp_path):
     name = 'x"\u2028broker = "elsewhere"\x1b.'
     rows = [{"time": iso(alarm.on), name: f"{alarm.kind % 2}\nname = 'x'"} for alarm in alarms(100)]

@@ -13,7 +13,7 @@ from stream_app.ingest.files import Loaded
 from stream_app.model.rejections import HARMLESS
 from stream_app.settings import InputSettings, Settings
 from stream_app.settings.values import format_duration
-from stream_app.suggest.fields import propose_fields
+from stream_app.suggest.fields import add_other_names, propose_fields
 from stream_app.suggest.fields.sample import take_sample
 from stream_app.suggest.pace import propose_pace
 from stream_app.suggest.proposal import Proposal
@@ -32,15 +32,21 @@ def command(files: tuple[Path, ...], settings: Settings) -> None:
 
     An option that you give is kept, and the other settings are fitted to it.
     """
-    if files[0] == Path("-") or (files[0].exists() and not files[0].is_file()):
-        raise BadInput(f"suggest reads {files[0]} twice, so it must be a file; save the events to one first")
+    for path in files:
+        if path == Path("-") or (path.exists() and not path.is_file()):
+            raise BadInput(f"suggest reads {path} twice, so it must be a file; save the events to one first")
     proposal = Proposal()
     for name in (*InputSettings.model_fields, *_DURATIONS):
         value = getattr(settings, name)
         if name in settings.model_fields_set:
             text = "none" if value is None else format_duration(value) if name in _DURATIONS else value
             proposal.set(name, text, "As you set it.")
-    propose_fields(take_sample(files[0], settings), settings, proposal)
+    samples = filter(lambda sample: sample.columns, (take_sample(path, settings) for path in files))
+    if (first := next(samples, None)) is None:
+        raise BadInput(f"{named(files)} has no rows with fields, so there is nothing to go by")
+    propose_fields(first, settings, proposal)
+    for sample in samples:
+        add_other_names(sample, settings, proposal)
     loaded = load(files, Settings.model_validate(proposal.values | {"every": "1ns", "skip_bad": True}))
     _propose_skipping(loaded, proposal)
     if not len(loaded.batch):

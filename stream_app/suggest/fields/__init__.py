@@ -52,6 +52,25 @@ def propose_fields(sample: FileSample, given: Settings, proposal: Proposal) -> N
         propose_filter(source, type_, fields, times, proposal)
 
 
+def add_other_names(sample: FileSample, given: Settings, proposal: Proposal) -> None:
+    """A further file may call a field otherwise, as when errors and failures are exported apart."""
+    names = {
+        setting: str(proposal.values[setting]) for setting in ("source_field", "type_field", "time_field")
+    }
+    lacking = [
+        setting
+        for setting, name in names.items()
+        if name != NO_FIELD and not getattr(given, setting) and not find_named(name, list(sample.columns))
+    ]
+    if lacking:
+        propose_fields(sample, given, own := Proposal())
+        for setting in lacking:
+            both = f"{names[setting]}|{own.values[setting]}"
+            if "," not in both and own.values[setting] != NO_FIELD:
+                proposal.values[setting] = both
+                proposal.reasons[setting] += f" Another file has {own.values[setting]!r} instead."
+
+
 def _candidates(role: Role, chosen: str | None, fields: Mapping[str, Category]) -> list[Category]:
     """The fields that could play `role`, or only the one that was `chosen`."""
     if not chosen:

@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from stream_app.errors import BadInput
 from stream_app.ingest.decoders.formats import formats_of
 from stream_app.ingest.fields import is_usual
 from stream_app.ingest.files.json import json_payloads
@@ -37,7 +36,7 @@ class FileSample(NamedTuple):
 
 
 def take_sample(path: Path, settings: Settings) -> FileSample:
-    """Raises `BadInput` if the file cannot be opened or has no rows."""
+    """Raises `BadInput` if the file cannot be opened."""
     with open_bytes(path) as content:
         if format_of(path, content) == "json":
             pieces = json_payloads(content, path, whole=settings.jq is not None)
@@ -57,8 +56,6 @@ def take_sample(path: Path, settings: Settings) -> FileSample:
             columns = zip(table.header, zip(*rows, strict=True), strict=False)
             sample = FileSample({name: list(cells) for name, cells in columns if name})
     filled = {name: cells for name, cells in sample.columns.items() if any(cells)}
-    if not filled:
-        raise BadInput(f"{path} has no rows with fields, so there is nothing to go by")
     return sample._replace(columns=filled)
 
 
