@@ -1,6 +1,6 @@
 """`make chaos`: faults of every kind on three real brokers, then the committed records against a replay.
 
-The faults are split into runs of at most 50, on keyed and keyless input in turn, for an early verdict.
+The faults are split into runs of at most 50, on keyless and keyed input in turn, for an early verdict.
 """
 
 import argparse
@@ -34,7 +34,7 @@ def main():
         faults, count = schedule(arguments.seed, arguments.faults), 2 * math.ceil(arguments.faults / 100)
         for number in range(count):
             some = faults[number * len(faults) // count : (number + 1) * len(faults) // count]
-            seed, keyed = 100 * arguments.seed + number, number % 2 == 0
+            seed, keyed = 100 * arguments.seed + number, number % 2 == 1
             verdicts.append(run(kafka, folder, seed, some, keyed, not arguments.no_transactions))
             print(verdicts[-1], flush=True)
     outages = [seconds for verdict in verdicts for some in verdict.outages.values() for seconds in some]

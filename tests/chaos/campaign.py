@@ -14,7 +14,7 @@ from tests.chaos.feeder import BAD, SOURCES, Feeder
 from tests.chaos.fleet import Fleet
 from tests.chaos.problems import check_accepted, check_problems, check_statuses
 from tests.chaos.verdict import Verdict
-from tests.chaos.waves import Waves
+from tests.chaos.waves import DRYERS, Waves
 from tests.support.cli import json_lines, pfse
 from tests.support.kafka_site import Site, flags, wait_for
 
@@ -77,7 +77,7 @@ def run(kafka, folder, seed, faults, keyed, transactions=True):
             _judge_problems(verdict, site, replayed, last_end, waves.accepted)
         for member in list(fleet.members):
             fleet.end(member, SIGTERM)
-    return _judge(verdict, site, replayed, last_end, waves.accepted)
+    return _judge(verdict, site, replayed, last_end)
 
 
 def _is_drained(site, fleet, last_end):
@@ -116,10 +116,10 @@ def _judge_problems(verdict, site, replayed, last_end, accepted):
     verdict.compared["accepted"] += len(accepted)
 
 
-def _judge(verdict, site, replayed, last_end, accepted):
+def _judge(verdict, site, replayed, last_end):
     def comparable(record):
         """A replay does not know what was accepted, and has problems of its own."""
-        muted = "incident" in record and record["episode"] in accepted.values()
+        muted = "incident" in record and record["source"] in DRYERS
         return record["window_end"] <= last_end and not muted and "problem" not in record
 
     published = site.records("episodes", "alerts", "metrics", "plans")

@@ -19,10 +19,10 @@ from stream_app.kafka.client.writer import deliver, open_producer
 from stream_app.kafka.repartition.placement import home
 from stream_app.model.batch import Batch, concatenate
 from stream_app.settings.values import MINUTE
-from tests.chaos.waves import FANS
+from tests.chaos.waves import WAVE_SOURCES
 
 _PLANT_SOURCES = 8
-SOURCES = _PLANT_SOURCES + len(FANS)
+SOURCES = _PLANT_SOURCES + len(WAVE_SOURCES)
 BAD = b"{not json"
 
 #: The feed's first fault starts just after this many minutes, which are written as fast as they can be.

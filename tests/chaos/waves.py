@@ -2,6 +2,9 @@
 
 A faulty wave starts every few minutes, and runs its course. A harmless wave goes on until its problem has
 been accepted, which is done just before a fault strikes the service. Then the next one starts.
+
+The two kinds are on different sources. Accepting a chain can change its source's other alerts, and the replay
+that the faults are compared with knows nothing of what was accepted.
 """
 
 import itertools
@@ -14,8 +17,10 @@ from stream_app.settings.values import MINUTE, SECOND
 from tests.support.cli import pfse
 from tests.support.kafka_site import flags
 
-#: One in each of four partitions.
+#: The sources of faulty waves and of harmless ones. Each kind has one in each of four partitions.
 FANS = ("fan-1", "fan-2", "fan-3", "fan-5")
+DRYERS = ("dryer-1", "dryer-2", "dryer-6", "dryer-7")
+WAVE_SOURCES = FANS + DRYERS
 
 #: In minutes: the start of the first waves, the time between faulty ones, and their length.
 _FIRST, _EVERY, _LASTS = 61, 12, 24
@@ -53,14 +58,16 @@ class Waves:
         return f"harmless{len(self.accepted)}"
 
     def _minute(self, minute, waves):
-        """Each source has a tick, and each wave's two steps twice."""
+        """Each source has a tick, and the two steps of each of its waves twice."""
         rows = []
-        for source in range(len(FANS)):
+        for source, name in enumerate(WAVE_SOURCES):
             rows.append((self._random.integers(60_000), source, "tick"))
-            for wave in waves * 2:
+            for wave in [each for each in waves if each.startswith("fault") == (name in FANS)] * 2:
                 moment = self._random.integers(59_000)
                 rows += [(moment, source, f"{wave}_a"), (moment + 1000, source, f"{wave}_b")]
         milliseconds, sources, names = zip(*sorted(rows), strict=True)
         types, codes = np.unique(names, return_inverse=True)
         times = START + minute * MINUTE + np.array(milliseconds) * (SECOND // 1000)
-        return Batch(FANS, types.tolist(), np.int32(sources), np.int32(codes), times, np.ones(len(rows)))
+        return Batch(
+            WAVE_SOURCES, types.tolist(), np.int32(sources), np.int32(codes), times, np.ones(len(rows))
+        )

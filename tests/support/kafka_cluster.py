@@ -20,6 +20,8 @@ THREE_COPIES = {
     "transaction.state.log.num.partitions": 3,
     "transaction.state.log.replication.factor": 3,
     "transaction.state.log.min.isr": 2,
+    # A coordinator that has sent a commit marker to a frozen broker waits this long, 30 s by default.
+    "request.timeout.ms": 10_000,
     # Leaders go back to a broker soon after it does, so that each keeps some to lose.
     "leader.imbalance.check.interval.seconds": 10,
 }
