@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from stream_app.ingest.decoders import Decoder
 from stream_app.ingest.times.scan import UNREAD, scan_times
-from stream_app.ingest.times.spellings import read_time
+from stream_app.ingest.times.spellings import read_time, read_whole
 from stream_app.ingest.unreadable import Unreadable
 from stream_app.settings import Settings
 from tests.support.ingest import EIGHT
@@ -187,3 +187,26 @@ def test_the_kernel_reads_every_day_of_the_calendar():
     times, kinds = np.zeros(len(days), np.int64), np.zeros(len(days), np.int64)
     scan_times(np.frombuffer(text, np.uint8), 0, False, times, kinds)
     assert (times == days.view(np.int64)).all()
+
+
+@given(
+    st.datetimes(datetime(1990, 1, 1), datetime(2060, 1, 1)),  # noqa: DTZ001
+    st.sampled_from(
+        [
+            "%d/%m/%Y %H:%M:%S",
+            "%m/%d/%Y %I:%M:%S %p",
+            "%d %b %Y %H:%M:%S.%f",
+            "%d.%m.%Y %H:%S:%M",
+            "%H %y:%m:%d",
+        ]
+    ),
+    st.booleans(),
+)
+def test_remembering_the_hour_changes_no_time(moment, pattern, given_pattern):
+    def outcome(reader):
+        try:
+            return reader(moment.strftime(pattern), 0, pattern if given_pattern else None, ".", "day")
+        except Unreadable as error:
+            return error.detail
+
+    assert outcome(read_time) == outcome(read_whole)

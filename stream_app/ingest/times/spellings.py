@@ -39,6 +39,7 @@ _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ ", _FLAGS)
 _DATE = re.compile(r"(\w+?)(?:st|nd|rd|th)? ([-/.\ ])\ ? (\w+?)(?:st|nd|rd|th)? [-/.,\ ]\ ? (\d+)", _FLAGS)
 #: A time of day alone.
 CLOCK = re.compile(r"\d\d? (:\d\d){1,2} ([.,]\d+)? (\ ?[ap]\.?m\.?)? \ ?(Z|UTC|GMT|[+-]\d\d:?\d\d)?", _FLAGS)
+_PAST_THE_HOUR = re.compile(r"(.+\ \d\d?) :([0-5]\d) :([0-5]\d) (?:\.(\d{1,6}))? (\ [ap]m)?", _FLAGS)
 _SHORT_YEAR = re.compile(r"\d\d? [-/.] \d\d? [-/.] \d\d (\ |$)", _FLAGS)
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {name[:size]: at for at, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, 9)}
@@ -47,9 +48,29 @@ _MONTH = {name[:size]: at for at, name in enumerate(_MONTHS.split(), 1) for size
 def read_time(
     text: str, unit: int, pattern: str | None, decimal_marks: str, order: DateOrder | None = None
 ) -> tuple[int, int]:
-    """Nanoseconds and their kind, as `scan_times` gives them."""
+    """Nanoseconds and their kind, as `scan_times` gives them.
+
+    Reading a date is slow, and neighbouring events share their hour. So `03/04/2026 8:15:30` is read as
+    `03/04/2026 8:00:00`, which is remembered, plus 15 minutes and 30 seconds.
+    """
     if len(text) > LONGEST:
         raise _unknown(text)
+    if (not pattern or _ends_with_clock(pattern)) and (match := _PAST_THE_HOUR.fullmatch(text)):
+        head, minute, second, part, half = match.groups("")
+        try:
+            time, kind = _recent_hour(
+                f"{head}:00:00{part and '.0'}{half}", unit, pattern, decimal_marks, order
+            )
+            return time + (int(minute) * 60 + int(second)) * SECOND + int(part.ljust(9, "0")), kind
+        except Unreadable:
+            pass  # The error below quotes the text as it was written.
+    return read_whole(text, unit, pattern, decimal_marks, order)
+
+
+def read_whole(
+    text: str, unit: int, pattern: str | None, decimal_marks: str, order: DateOrder | None
+) -> tuple[int, int]:
+    """`read_time` without its short cut."""
     text = " ".join(text.split())
     if pattern:
         time, kind = _formatted(text, pattern)
@@ -66,6 +87,13 @@ def read_time(
         fix = f" when read as {name}; set time_unit, or time_format if it is a date" if name else ""
         raise Unreadable("bad_time", f"{shown(text)} is outside the years 1700 to 2199{fix}")
     return time, kind
+
+
+_recent_hour = lru_cache(2**14)(read_whole)
+
+
+def _ends_with_clock(pattern: str) -> bool:
+    return pattern.removesuffix(" %p").removesuffix(".%f").endswith(":%M:%S")
 
 
 def _formatted(text: str, pattern: str) -> tuple[int, int]:
