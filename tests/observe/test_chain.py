@@ -51,7 +51,8 @@ def test_a_fault_on_fifty_sources_notifies_once_and_resolves_once_also_when_its_
         until(lambda: [len(partitions(worker)) for worker in workers] == [2, 2], "the workers to share")
         feed.wait_until_mined()
 
-        feed.send(6, ("leak", "drip"))
+        # Long enough for the update that says it has stopped spreading.
+        feed.send(10, ("leak", "drip"))
         notified(1)
         summarised("On 50 sources")
         assert len(dashboard_queries()) > 25
