@@ -1,10 +1,10 @@
 """Chains that start on several sources at once, so that problems open, spread and close all through a run.
 
 A faulty wave starts every few minutes, and runs its course. A harmless wave goes on until its problem has
-been accepted, which is done just before a fault strikes the service. Then the next one starts.
+been accepted, which is done just before a fault strikes the service. The next starts once it has ended.
 
-The two kinds are on different sources. Accepting a chain can change its source's other alerts, and the replay
-that the faults are compared with knows nothing of what was accepted.
+A harmless wave has its sources to itself. Accepting a chain can change the other alerts of its sources, and
+the replay that they are compared with knows nothing of what was accepted.
 """
 
 import itertools
@@ -24,6 +24,8 @@ WAVE_SOURCES = FANS + DRYERS
 
 #: In minutes: the start of the first waves, the time between faulty ones, and their length.
 _FIRST, _EVERY, _LASTS = 61, 12, 24
+#: For how many minutes a wave goes on once it is accepted.
+_GOES_ON = 8
 
 
 class Waves:
@@ -35,10 +37,11 @@ class Waves:
 
     def minutes(self):
         """An endless feed. An accepted wave goes on for a while, so that it would alert again if it could."""
-        ends = {}
+        ends, running = {}, None
         for minute in itertools.count():
             if minute >= _FIRST:
-                ends[self._harmless] = minute + _LASTS
+                if (harmless := self._harmless) == running or minute >= ends.get(running, 0):
+                    running, ends[harmless] = harmless, minute + _GOES_ON
                 ends.setdefault(f"fault{(minute - _FIRST) // _EVERY}", minute + _LASTS)
             yield self._minute(minute, [wave for wave, end in ends.items() if minute < end])
 
