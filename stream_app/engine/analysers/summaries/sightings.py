@@ -65,8 +65,8 @@ def sightings_in(
         link = codes.item(first), codes.item(second)
         if is_wanted(named := (names[link[0]], names[link[1]])):
             time, habitual = times.item(first), warming and seen + later[link] >= _HABIT
-            figures = time, times.item(second) - time, probabilities.item(first), probabilities.item(second)
-            sightings.append(Sighting(*named, *figures, count, habitual))
+            gap, p, q = times.item(second) - time, probabilities.item(first), probabilities.item(second)
+            sightings.append(Sighting(named[0], named[1], time, gap, p, q, count, habitual))
             if len(sightings) == _MOST_SIGHTINGS:
                 break
     return sightings, repeats
