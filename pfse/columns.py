@@ -69,11 +69,11 @@ def read_probabilities(column: Any) -> Floats:
     elif values.dtype.kind not in "fiub":
         raise ValueError(f"probabilities must be numbers, not {values.dtype.name}")
     try:
-        chances = _widen(values)
+        probabilities = _widen(values)
     except (TypeError, ValueError) as error:
         raise ValueError(f"probabilities must be numbers: {error}") from None
-    _refuse(~((chances >= 0) & (chances <= 1)), chances, "probabilities", "between 0 and 1")
-    return chances
+    _refuse(~((probabilities >= 0) & (probabilities <= 1)), probabilities, "probabilities", "between 0 and 1")
+    return probabilities
 
 
 def _widen(values: NDArray[Any]) -> Floats:

@@ -30,18 +30,18 @@ class Events:
         """
         self.names, codes = read_types(types)
         moments = read_times(times)
-        chances = np.ones(len(codes)) if probabilities is None else read_probabilities(probabilities)
-        for what, column in (("times", moments), ("probabilities", chances)):
+        checked = np.ones(len(codes)) if probabilities is None else read_probabilities(probabilities)
+        for what, column in (("times", moments), ("probabilities", checked)):
             if len(column) != len(codes):
                 raise ValueError(f"there are {len(codes)} types but {len(column)} {what}")
         if (moments[1:] > moments[:-1]).all():
-            self.codes, self.times, self.probabilities = codes, moments.copy(), chances.copy()
+            self.codes, self.times, self.probabilities = codes, moments.copy(), checked.copy()
             return
         order = np.lexsort((codes, moments))
         codes, moments = codes[order], moments[order]
         first = np.flatnonzero(np.r_[True, (codes[1:] != codes[:-1]) | (moments[1:] != moments[:-1])])
         self.codes, self.times = codes[first], moments[first]
-        self.probabilities = np.maximum.reduceat(chances[order], first)
+        self.probabilities = np.maximum.reduceat(checked[order], first)
 
     @classmethod
     def from_columns(

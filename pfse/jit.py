@@ -75,6 +75,7 @@ def inlined(function: F) -> F:
 def _cached(function: F, **options: bool) -> F:
     # Numba checks its cache against the function's own file only, so after an upgrade it would go on running
     # the old code of callees in other files. It names the cache after the function, so the name covers them.
+    # The name covers its own file too: Numba fails on an old cache whose argument's class has been renamed.
     name = function.__qualname__
     function.__qualname__ = f"{name}_{_imports_digest(function.__module__)}"
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
@@ -96,7 +97,7 @@ def _warn_of_no_cache() -> None:
 
 
 def _imports_digest(module: str) -> str:
-    """A hash of the modules that `module` takes compiled functions, tuples or constants from.
+    """A hash of `module`, and of those that it takes compiled functions, tuples or constants from.
 
     Constants count only where their module is imported whole, as in `cost.TRACE`.
     """
@@ -111,7 +112,7 @@ def _imports_digest(module: str) -> str:
                 continue
             if home not in found:
                 found.append(home)
-    return hashlib.sha256(b"".join(_digest(name) for name in sorted(found[1:]))).hexdigest()[:8]
+    return hashlib.sha256(b"".join(_digest(name) for name in sorted(found))).hexdigest()[:8]
 
 
 @cache

@@ -127,7 +127,7 @@ def occurrences(log: EventLog, chain: Chain, start: int) -> list[Occurrence]:
     parts = [_step_events(log, step, start, chain.floor) for step in distinct]
     times, probabilities = (np.concatenate(column) for column in zip(*parts, strict=True))
     starts = np.cumsum([0, *(len(part) for part, _ in parts)])
-    tracks = Tracks(starts, times, (times - log.start).astype(np.float64), probabilities)
+    tracks = Tracks(starts, (times - log.start).astype(np.float64), probabilities)
     episode = np.array([distinct.index(step) for step in chain.steps], np.int32)
     limits = np.array([0, *chain.reaches], np.float64)
     places, weights = find_occurrences(tracks, episode, limits, float(limits.sum()))

@@ -19,7 +19,7 @@ from pfse.episodes.query import (
     span_in_ticks,
 )
 from pfse.episodes.results import Episode, Found, IncompleteSearchWarning, Result
-from pfse.episodes.search.levels import Search
+from pfse.episodes.search.levels import LevelSearch
 from pfse.events import Events
 
 
@@ -97,7 +97,7 @@ def search_index(
     index: EventIndex, events: Events, query: Query, threads: int, progress: Progress | None
 ) -> Result:
     """`search` by the optimized method. What is within `max_span` of what is for `index` to say."""
-    levels = Search(index, query).run(threads, progress)
+    levels = LevelSearch(index, query).run(threads, progress)
     names = np.fromiter(events.names, object, len(events.names))
     later = Expectations(index, events, query)
     found: list[Found] = []

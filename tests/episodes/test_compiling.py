@@ -39,6 +39,26 @@ def test_a_changed_callee_in_another_file_is_compiled_again(tmp_path):
     assert [run(1), run(1), run(2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
 
 
+TAKER = """
+from collections import namedtuple
+from pfse.jit import kernel
+
+Argument = {0} = namedtuple("{0}", "number")
+
+@kernel
+def take(argument):
+    return argument.number
+"""
+
+
+def test_an_upgrade_may_rename_the_class_of_an_argument(tmp_path):
+    for name in ("Old", "Renamed"):
+        (tmp_path / "taker.py").write_text(TAKER.format(name))
+        command = [sys.executable, "-B", "-c", "from taker import *; print(take(Argument(7)))"]
+        environment = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_DISABLE_JIT": "0"}
+        assert subprocess.check_output(command, cwd=tmp_path, env=environment).split() == [b"7"]
+
+
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "caller.py").write_text(CALLER)
     (tmp_path / "callee.py").write_text(CALLEE.format(7))

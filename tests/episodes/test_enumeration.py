@@ -9,7 +9,7 @@ import pfse
 from pfse.episodes.core.index import index_events
 from pfse.episodes.counts import count_distribution, expected_counts
 from pfse.episodes.mining import measure
-from pfse.episodes.search.levels import Search
+from pfse.episodes.search.levels import LevelSearch
 from tests.support import worlds
 
 counts = st.integers(1, 3)
@@ -56,7 +56,7 @@ def test_pruning_changes_nothing(seed, count, threshold, span, least):
     )
     query = pfse.Query(count, threshold, span, max_length=3)
     index = index_events(events, span)
-    pruned, plain = (Search(index, query, prune).run(1, None) for prune in (True, False))
+    pruned, plain = (LevelSearch(index, query, prune).run(1, None) for prune in (True, False))
     assert plain.pruned == 0
     assert [level.tolist() for level in pruned.episodes if len(level)] == [
         level.tolist() for level in plain.episodes if len(level)

@@ -13,7 +13,7 @@ from scipy import stats
 
 import pfse
 from pfse.episodes.surprise import nulls
-from pfse.episodes.surprise.links import Bar, find_links, masses, reaches
+from pfse.episodes.surprise.links import LinkCriteria, find_links, masses, reaches
 from pfse.episodes.surprise.occurrences import find_occurrences, usual_limits
 from tests.support.alerts import chatter, cycle, events_of, noise
 
@@ -73,7 +73,7 @@ def naive_links(events, span, bar):
 def test_links(types, mass):
     burst = noise(530, rate=15, types=types, seed=1, start=500)
     events = events_of(noise(1500, 1, types) + burst + cycle("ABA", 0, 1500) + chatter("n3", 100, 200))
-    bar = Bar(mass, 0.3, 0.5)
+    bar = LinkCriteria(mass, 0.3, 0.5)
     expected = naive_links(events, 10, bar)
     assert len(expected) > 50
     columns, names = background(events), events.names
@@ -140,7 +140,8 @@ def test_occurrences_and_their_usual_limits(span):
         limits = np.r_[0, reach[codes[:-1]]]
         expected = naive_occurrences(plain, [events.names[code] for code in codes], limits, span)
         places, weights = find_occurrences(tracks, codes, limits, span)
-        assert list(zip(weights.tolist(), map(tuple, tracks.rows[places].tolist()), strict=True)) == expected
+        rows = events.codes.argsort(kind="stable")[places]
+        assert list(zip(weights.tolist(), map(tuple, rows.tolist()), strict=True)) == expected
         if expected:
             gaps = np.repeat(np.diff(tracks.times[places]), (weights * 8**4).astype(int), axis=0)
             medians = np.quantile(gaps, 0.5, axis=0, method="inverted_cdf")

@@ -28,7 +28,7 @@ class PaperCriteria(NamedTuple):
     prunes: bool
 
 
-class Space(NamedTuple):
+class PaperWorkspace(NamedTuple):
     """Memory for one episode and one of its extensions."""
 
     parent: FixedOccurrences
@@ -45,7 +45,9 @@ def _charge(meter: Ints, steps: int) -> None:
 
 
 @inner
-def _check(probabilities: Floats, size: int, criteria: PaperCriteria, space: Space) -> tuple[float, float]:
+def _check(
+    probabilities: Floats, size: int, criteria: PaperCriteria, space: PaperWorkspace
+) -> tuple[float, float]:
     """The probability and the bound on its error. Both are meaningless once the meter is past its limit."""
     if size < criteria.least:
         space.meter[PRUNED] += 1
@@ -68,7 +70,12 @@ def _record(row: Floats, probability: float, error: float, probabilities: Floats
 
 @kernel
 def evaluate(
-    index: EventIndex, steps: Places, bounds: Ints, criteria: PaperCriteria, space: Space, table: Floats
+    index: EventIndex,
+    steps: Places,
+    bounds: Ints,
+    criteria: PaperCriteria,
+    space: PaperWorkspace,
+    table: Floats,
 ) -> None:
     """Fill a row of `table` for each episode `steps[bounds[i]:bounds[i + 1]]`. None is pruned early."""
     for at in range(len(table)):
@@ -84,7 +91,7 @@ def grow(
     parents: Places,
     codes: Places,
     criteria: PaperCriteria,
-    space: Space,
+    space: PaperWorkspace,
     places: Ints,
     table: Floats,
 ) -> int:

@@ -21,7 +21,7 @@ from pfse.episodes.paper.candidates import (
     SCANNED,
     WORK,
     PaperCriteria,
-    Space,
+    PaperWorkspace,
     evaluate,
     grow,
 )
@@ -91,7 +91,7 @@ def search_levels(index: EventIndex, query: Query) -> PaperLevels:
 
 
 def _next_level(
-    index: EventIndex, parents: Places, codes: Places, criteria: PaperCriteria, space: Space
+    index: EventIndex, parents: Places, codes: Places, criteria: PaperCriteria, space: PaperWorkspace
 ) -> tuple[Places, Floats]:
     stride = min(len(parents), 1 + _CALL_EVENTS // len(index.codes))
     places, table = np.empty(stride * len(codes), np.int64), np.empty((stride * len(codes), 3))
@@ -111,7 +111,7 @@ def _charge_results(meter: Ints, count: int, length: int) -> None:
     meter[WORK] += count * (cost.RESULT + length * cost.RESULT_STEP)
 
 
-def _prepare(index: EventIndex, query: Query, budget: int | None) -> tuple[PaperCriteria, Space]:
+def _prepare(index: EventIndex, query: Query, budget: int | None) -> tuple[PaperCriteria, PaperWorkspace]:
     room = int(np.diff(index.groups).max())
     least = int(min(query.min_count, room + 1))
     criteria = PaperCriteria(
@@ -125,6 +125,6 @@ def _prepare(index: EventIndex, query: Query, budget: int | None) -> tuple[Paper
     meter = np.zeros(4, np.int64)
     meter[LIMIT] = min(budget or UNLIMITED, UNLIMITED)
     holdings = make_holdings(len(index.codes), query.frequency == "distinct")
-    return criteria, Space(
+    return criteria, PaperWorkspace(
         make_occurrences(room), make_occurrences(room), holdings, np.empty(least + 1), meter
     )

@@ -71,7 +71,7 @@ class Levels:
     complete_to_length: int | None = None
 
 
-class Search:
+class LevelSearch:
     """One search. Without `prune`, every episode that can occur at all has its probability computed."""
 
     def __init__(self, index: EventIndex, query: Query, prune: bool = True) -> None:

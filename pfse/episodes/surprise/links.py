@@ -4,7 +4,7 @@ A type is *present* for its reach after each of its events. Its reach is a third
 events, kept between a fifth of `max_span` and all of it, so that few types are present all the time. A → B is
 a *link* when B falls where A is present more often than A's share of the time explains. B counts about once a
 reach at most, so that chatter weighs little, and counts for less in a burst of many types. A pair's result
-does not depend on which other types reach the bar.
+does not depend on which other types reach the least.
 """
 
 import math
@@ -28,7 +28,7 @@ _CREDIT = 3.0
 _CHAIN_TYPES = 7
 
 
-class Bar(NamedTuple):
+class LinkCriteria(NamedTuple):
     """What a link needs: expected events of each type, and an excess over chance in events and sigmas."""
 
     mass: float
@@ -75,14 +75,20 @@ def _outside_bursts(codes: Codes, times: Floats, types: int, span: float) -> Flo
 
 @kernel
 def find_links(
-    codes: Codes, times: Floats, probabilities: Floats, mass: Floats, reach: Floats, span: float, bar: Bar
+    codes: Codes,
+    times: Floats,
+    probabilities: Floats,
+    mass: Floats,
+    reach: Floats,
+    span: float,
+    least: LinkCriteria,
 ) -> list[tuple[int, int, float]]:
     """Each link as (leading type, following type, sigmas). `times` start at 0."""
     links = [(0, 0, 0.0)][:0]
     row_of, code_of, rows = np.empty(len(mass), np.int64), np.empty(len(mass), np.int64), 0
     for code in range(len(mass)):
         row_of[code] = -1
-        if mass[code] >= bar.mass and reach[code] > 0:
+        if mass[code] >= least.mass and reach[code] > 0:
             row_of[code], code_of[rows] = rows, code
             rows += 1
     calm = _outside_bursts(codes, times, len(mass), span)
@@ -114,8 +120,8 @@ def find_links(
         for row in range(rows):
             for column in range(width):
                 seen, chance = together[row, column], weight[row] * cover[column] / times[-1]
-                if seen - chance >= bar.excess:
+                if seen - chance >= least.excess:
                     sigmas = math.sqrt(2 * max(seen * math.log(seen / chance) - seen + chance, 0.0))
-                    if sigmas >= bar.sigmas:
+                    if sigmas >= least.sigmas:
                         links.append((code_of[first + column], code_of[row], sigmas))
     return links

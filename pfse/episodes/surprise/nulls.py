@@ -34,13 +34,9 @@ _BURST = 8.0
 
 
 class Tracks(NamedTuple):
-    """The events by type: those of type c are at `starts[c]` up to `starts[c + 1]`, in time order.
-
-    `rows` are their places in the sequence.
-    """
+    """The events by type: those of type c are at `starts[c]` up to `starts[c + 1]`, in time order."""
 
     starts: Ints
-    rows: Ints
     times: Floats
     probabilities: Floats
 
@@ -62,11 +58,11 @@ def by_type(all_events: Background) -> Tracks:
         starts[code + 2] += 1
     for code in range(len(mass)):
         starts[code + 2] += starts[code + 1]
-    tracks = Tracks(starts, np.empty(len(codes), np.int64), np.empty(len(codes)), np.empty(len(codes)))
+    tracks = Tracks(starts, np.empty(len(codes)), np.empty(len(codes)))
     for i in range(len(codes)):
         place = starts[codes[i] + 1]
         starts[codes[i] + 1] += 1
-        tracks.rows[place], tracks.times[place], tracks.probabilities[place] = i, times[i], probabilities[i]
+        tracks.times[place], tracks.probabilities[place] = times[i], probabilities[i]
     return tracks
 
 

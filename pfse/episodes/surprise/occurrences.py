@@ -49,7 +49,7 @@ def _narrow(tracks: Tracks, episode: Codes, end: int, span: float, choices: _Cho
 
 
 @tiny
-def _weigh(tracks: Tracks, limits: Floats, choices: _Choices) -> float:
+def _fill_weights(tracks: Tracks, limits: Floats, choices: _Choices) -> float:
     """Fill `best` and `via`, step by step. Returns the weight of the likeliest occurrence, or 0."""
     times, probabilities, (low, high, best, via) = tracks.times, tracks.probabilities, choices
     for place in range(low[0], high[0]):
@@ -90,7 +90,9 @@ def find_occurrences(tracks: Tracks, episode: Codes, limits: Floats, span: float
         low[step] = high[step] = starts[episode[step]]
     found = 0
     for end in range(first_end, last_end):
-        weight = _weigh(tracks, limits, choices) if _narrow(tracks, episode, end, span, choices) else 0.0
+        weight = (
+            _fill_weights(tracks, limits, choices) if _narrow(tracks, episode, end, span, choices) else 0.0
+        )
         if weight == 0:
             continue
         path[-1] = end

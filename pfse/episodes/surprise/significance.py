@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pfse.arrays import Codes, Floats, plain
 from pfse.episodes.query import Span, span_in_ticks
 from pfse.episodes.results import Episode
-from pfse.episodes.surprise.links import Bar, find_links, masses, reaches
+from pfse.episodes.surprise.links import LinkCriteria, find_links, masses, reaches
 from pfse.episodes.surprise.nulls import (
     EXPLAINED,
     Background,
@@ -38,7 +38,7 @@ _LEVEL_SIGMAS = 4.753
 _LOOSE = 0.01
 
 #: No null can be beaten with an excess of fewer than four events.
-_LINK = Bar(mass=4.0, excess=4.0, sigmas=EXPLAINED)
+_LINK = LinkCriteria(mass=4.0, excess=4.0, sigmas=EXPLAINED)
 
 
 class Explanation(NamedTuple):
@@ -80,7 +80,7 @@ class SignificanceTest:
 
     def links(self, least_mass: float = 0.0) -> list[tuple[int, int]]:
         """The links as pairs of codes, in order. Types with fewer expected events than given are left out."""
-        bar = Bar(max(_LINK.mass, least_mass), _LINK.excess, _LINK.sigmas)
+        bar = LinkCriteria(max(_LINK.mass, least_mass), _LINK.excess, _LINK.sigmas)
         return sorted([(a, b) for a, b, _ in find_links(*self._all, self._reach, self._span, bar)])
 
     def is_surprising(self, chain: Episode) -> bool:
