@@ -1,5 +1,6 @@
 """The `pfse` command. A subcommand's module is imported only when it runs, so help comes at once."""
 
+import gc
 import importlib
 import io
 import os
@@ -64,3 +65,5 @@ class _LazyGroup(click.Group):
 @click.version_option(package_name="pfse")
 def main() -> None:
     """Find chains of events that are probably frequent, and alert on the few that matter."""
+    # Many sources are many lasting objects, which the collector would by default walk again and again.
+    gc.set_threshold(20_000)

@@ -87,7 +87,6 @@ def run(settings: Settings, routes: Iterable[web.RouteDef], work: Work) -> None:
     """
     # A full collection walks all that Numba and Faust have loaded, and holds up every thread meanwhile.
     gc.freeze()
-    gc.set_threshold(20_000)
     asyncio.run(_run(settings, routes, work))
 
 

@@ -140,6 +140,9 @@ def test_records_depend_on_the_events_alone(events, chosen, live, random):
     assert not worker.counts.rejected
 
 
+SLOW = np.random.default_rng(0).integers(1200, 2400, 14).cumsum().tolist()
+
+
 @pytest.mark.parametrize("publish", ["all", "surprising"])
 @pytest.mark.parametrize("rate", [0, 0.004])
 def test_skipping_windows_changes_no_record(monkeypatch, publish, rate):
@@ -156,6 +159,9 @@ def test_skipping_windows_changes_no_record(monkeypatch, publish, rate):
         *chains[1],
         *(noise(6 * HOUR, rate, 5) if rate else []),
     ]
+    # Its steps are minutes apart, so only a review finds it, and that is due after the last event.
+    events += [("valve", step, 2 * HOUR + at + 150 * i, 1.0) for at in SLOW for i, step in enumerate("PQ")]
+    events += [("valve", "first", 0, 1.0)]
     events.append(("pump", "last", 11 * HOUR, 1.0))
     shown, update_if_due = [], registry.Analysers.update
     monkeypatch.setattr(registry.Analysers, "update", update)
