@@ -15,6 +15,6 @@ def summarise(codes: Codes, probabilities: Floats, names: int, least_mass: float
         events += probabilities[row] > 0
         masses[codes[row]] += probabilities[row]
     for mass in masses:
-        types += mass > 0
-        common += mass > 0 and mass >= least_mass
+        if mass > 0:
+            types, common = types + 1, common + int(mass >= least_mass)
     return events, types, common

@@ -95,14 +95,18 @@ async def follow(
             await _read_to_end(consumer, settings, places, show)
             caught_up()
             while True:
-                await _poll(consumer, show)
+                # It returns as soon as there is a record, and each empty turn costs an idle worker.
+                await _poll(consumer, show, seconds=10)
     except errors.KafkaError as error:
         raise Failure(describe(error)) from None
 
 
 def _consumer(settings: KafkaSettings) -> AIOKafkaConsumer:
     return new_consumer(
-        client_options(settings), isolation_level="read_committed", auto_offset_reset="earliest"
+        client_options(settings),
+        isolation_level="read_committed",
+        auto_offset_reset="earliest",
+        consumer_timeout_ms=1000,
     )
 
 
@@ -114,8 +118,10 @@ async def _seek(consumer: AIOKafkaConsumer, places: list[TopicPartition], since:
         consumer.seek(place, ends[place] if first is None else first.offset)
 
 
-async def _poll(consumer: AIOKafkaConsumer, show: Callable[[list[bytes]], None]) -> bool:
-    fetched = await consumer.getmany(timeout_ms=100)
+async def _poll(
+    consumer: AIOKafkaConsumer, show: Callable[[list[bytes]], None], seconds: float = 0.1
+) -> bool:
+    fetched = await consumer.getmany(timeout_ms=1000 * seconds)
     merged = heapq.merge(*fetched.values(), key=lambda record: record.timestamp)
     show([record.value for record in merged if record.value])
     return bool(fetched)
