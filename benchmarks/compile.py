@@ -1,4 +1,4 @@
-"""What the miner's kernels cost on a first run and on later ones: `python -m benchmarks.compile`."""
+"""What the kernels cost on a first run and on later ones: `python -m benchmarks.compile`."""
 
 import json
 import os
@@ -21,6 +21,14 @@ search(events, query)
 marks.append(time.process_time())
 SlidingMiner(query).update(events, None)
 marks.append(time.process_time())
+from pfse.synthetic import plant
+from stream_app.engine.engine import Engine
+from stream_app.engine.playback import play
+from stream_app.model.batch import Batch
+from stream_app.settings import Settings
+for publish in ("all", "surprising"):
+    all(play(Engine(Settings(publish=publish, every="5m", max_length=3)), Batch.of(plant.generate(1, 1, 5))))
+    marks.append(time.process_time())
 print(json.dumps([after - before for before, after in zip(marks, marks[1:])]))
 """
 
@@ -29,6 +37,8 @@ _NAMES = (
     "Probabilities (every use)",
     "The search (`mine`)",
     "Windows (`serve`, `replay`)",
+    "Alerts and summaries, on five hours of a source",
+    "`publish = surprising`, on the same",
 )
 
 if __name__ == "__main__":

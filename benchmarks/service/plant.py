@@ -17,8 +17,8 @@ from tests.support.kafka_site import Site
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.service.plant", description=__doc__)
-    parser.add_argument("--sources", type=int, default=6)
-    parser.add_argument("--hours", type=int, default=5)
+    parser.add_argument("--sources", type=int, default=12)
+    parser.add_argument("--hours", type=int, default=6)
     arguments = parser.parse_args()
     batch = Batch.of(plant.generate(1, arguments.sources, arguments.hours))
     count = len(batch)
