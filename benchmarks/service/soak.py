@@ -1,4 +1,4 @@
-"""Memory and stored state over 100 window lengths, while sources come and go."""
+"""Memory and stored state over 100 window lengths, while sources come and go past `max_sources`."""
 
 import gc
 import os
@@ -16,7 +16,7 @@ from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 
 HOURS = 100
-SOURCES = 8
+SOURCES = 4
 SHOWN = (5, 10, 25, 50, 75, 100)
 
 
@@ -36,7 +36,7 @@ def resident() -> int:
 
 
 def main() -> None:
-    engine = Engine(Settings(forget_after="2h"))
+    engine = Engine(Settings(forget_after="2h", max_sources=1000))
     changelog, stored = Changelog.restore(engine, {}), {}
     print("| Window lengths | Sources | Sources so far | Resident MB | Live objects | Stored MB |")
     print("| --- | --- | --- | --- | --- | --- |")
