@@ -20,7 +20,7 @@ from pfse.jit import kernel
 _CLUSTERED = 1.5
 
 #: A type keeps out of the clusters if it is no denser there, though its rate gives this many events.
-_TELLING = 5
+_TELLING = 2
 
 #: B is taken to be at most this share of the others, or a quiet source's fault would be its own excuse.
 _COMMONEST = 1 / 3

@@ -48,7 +48,7 @@ def _likely_times(log: EventLog, name: str) -> Floats:
     rows = log.rows(name)
     if len(rows):
         rows = rows[log.probabilities[rows] >= 0.6 * np.median(log.probabilities[rows])]
-    return (log.times[rows] - log.start).astype(np.float64)
+    return np.asarray(log.times[rows] - log.start, np.float64)
 
 
 def _period(times: Floats) -> float:

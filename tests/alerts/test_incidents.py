@@ -278,3 +278,16 @@ def test_timers_that_drift_past_each_other_are_no_chain():
     ticks = [("pump", "X", 30.0 * i, 1) for i in range(900)]
     ticks += [("pump", "Y", round(14 + 29.97 * i, 3), 1) for i in range(900)]
     assert alerts(ticks) == []
+
+
+def test_a_fault_that_begins_in_step_with_another_by_chance_is_an_incident_of_its_own():
+    first = cycle("AB", 25 * M, 90 * M, 40)
+    lucky = [at + 1.5 for _, step, at, _ in first if step == "A" and at > 60 * M][:3]
+    second = [("pump", step, at + lag, 1) for at in lucky for lag, step in enumerate("XY")]
+    events = BACKGROUND + first + second + cycle("XY", lucky[-1] + 20, 90 * M, 40)
+    assert [name for name, _ in incidents(alerts(events))] == ["AB", "XY"]
+
+
+def test_a_routine_with_two_of_a_faults_steps_does_not_keep_it_open():
+    events = BACKGROUND + cycle("RBC", 0, 150 * M, 150) + cycle("ABC", 40 * M, 70 * M, 20)
+    assert incidents(alerts(events)) == [("ABC", True)]

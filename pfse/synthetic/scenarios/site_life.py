@@ -46,7 +46,9 @@ def nightly_self_test(seed: int) -> Feed:
     machine.add(["power_on"], [0], CERTAIN)
     hour, pumps = machine.random.uniform(2, 5) * HOUR, int(machine.random.integers(3, 7))
     for day in range(15):
-        starts = day * DAY + hour + machine.random.uniform(0, 10 * MINUTE) + np.arange(pumps) * 4 * MINUTE
+        starts = (
+            day * DAY + hour + machine.random.uniform(0, 10 * MINUTE) + np.arange(float(pumps)) * 4 * MINUTE
+        )
         machine.chain(("test_begun", "valve_open", "flow_seen", "test_passed"), starts, (2, 8), CERTAIN)
     return feed_of(machine, allowed=1, resolution=1)
 

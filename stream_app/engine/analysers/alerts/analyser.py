@@ -283,7 +283,8 @@ class Alerts(Analyser[SavedAlerts]):
         """Resolve what has stopped, open incidents for broken routines, and learn the routines."""
         window, age = survey.window, self._life.age
         for incident in self._firing_on(window.timeline):
-            if is_broken(survey, incident, self.routines) if incident.routine else incident.goes_on(survey):
+            broken = incident.routine is not None and is_broken(survey, incident, self.routines)
+            if broken or (incident.routine is None and incident.goes_on(survey, self.history)):
                 incident.low_since = None
                 continue
             if incident.low_since is None:

@@ -32,6 +32,9 @@ _CAUTION = 1.5
 #: must come at least at this share of the usual rate: if they are slow, and if they lack a step.
 _SLOW_RATE, _LACKING_RATE = 1 / 8, 1 / 2
 
+#: A routine has slowed down if this share of its runs is slow.
+_MOSTLY_SLOW = 2 / 3
+
 #: No step is lost while whole runs come at this share of the usual rate.
 _HEALTHY_RATE = 0.8
 
@@ -102,7 +105,7 @@ def _breaks(survey: Survey, routine: Routine, start: int) -> Iterator[_Break]:
     start = max(start, log.start_of(*chain.episode))
     runs = occurrences(log, chain, start)
     slow = np.array([run.duration > routine.slow for run in runs], np.bool_)
-    bad = _bad_runs(survey, runs, slow, SOMETIMES, 0.5)
+    bad = _bad_runs(survey, runs, slow, SOMETIMES, _MOSTLY_SLOW)
     if bad and bad.expected >= _SLOW_RATE * routine.usual * bad.windows:
         reaches = tuple(max(gaps) for gaps in zip(*(run.gaps for run in bad.runs), strict=True))
         yield _Break("slower", chain._replace(reaches=reaches), (chain.episode[0], chain.episode[-1]), bad)

@@ -124,6 +124,9 @@ class Detector:
         owner, earlier, usual = self._owners.get(pair), self._remembered.get(pair), self._usual(pair)
         if owner is not None and not owner.is_usual:
             return None
+        if usual and earlier is not None and not earlier.is_usual:
+            # The link is a routine's, and was only swollen by that incident.
+            earlier = None
         returning = owner is None and earlier is not None and earlier.reason == "new"
         if usual and not returning and not has_risen(nominee.excess, usual):
             return None

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Floats, Ints
+from pfse.arrays import Ints
 from pfse.chains import Chain, Growth, Link, Pair, are_timers, binomial_evidence, occurrences
 from stream_app.engine.analysers.alerts.survey import Survey
 from stream_app.engine.analysers.alerts.thresholds import (
@@ -152,7 +152,7 @@ def _is_new(survey: Survey, chain: Chain, seed: Link, past: Past) -> bool:
     first_seen = min(FIRST_SEEN + 2 * math.log(max(past.routine_count, 1)), NEW_TURN)
     for count_before in range(len(times) - 2):
         count_after = len(times) - count_before - 1
-        before, after = time_before[count_before], max(time_after[count_before], 1.0)
+        before, after = float(time_before[count_before]), max(float(time_after[count_before]), 1.0)
         if past.in_warm_up(int(times[count_before])) or count_after * before <= RISE * count_before * after:
             continue
         seen_before = count_before > seed.chance_share * count_after * before / after
@@ -162,7 +162,7 @@ def _is_new(survey: Survey, chain: Chain, seed: Link, past: Past) -> bool:
     return False
 
 
-def _elapsed(survey: Survey, chain: Chain, times: Ints, start: int) -> tuple[Floats, Floats, bool]:
+def _elapsed(survey: Survey, chain: Chain, times: Ints, start: int) -> tuple[Ints, Ints, bool]:
     """The time from `start` to each of `times`, and from each to the last.
 
     If one of the chain's types is in a running routine, time is counted in that type's events, so that a rare
@@ -173,5 +173,5 @@ def _elapsed(survey: Survey, chain: Chain, times: Ints, start: int) -> tuple[Flo
         ticks = log.times[log.rows(name, chain.floor)]
         passed = ticks.searchsorted(times) - ticks.searchsorted(start)
         if passed[0] >= _RUNNING or passed[-1] - passed[0] > RISE * len(times):
-            return passed * 1.0, (passed[-1] - passed) * 1.0, True
-    return (times - start) * 1.0, (times[-1] - times) * 1.0, False
+            return passed, passed[-1] - passed, True
+    return times - start, times[-1] - times, False

@@ -6,8 +6,8 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from pfse.arrays import Bools
 from pfse.chains import Chain, Link, Nominee, Pair, occurrences
+from stream_app.engine.analysers.alerts.memory.history import LinkHistory
 from stream_app.engine.analysers.alerts.survey import Survey
 from stream_app.engine.analysers.alerts.thresholds import (
     CALM,
@@ -117,13 +117,8 @@ class Incident(msgspec.Struct, omit_defaults=True, kw_only=True):
             self.timeline, self.low_since = window.timeline, None
             self.first = self.last = window.start
 
-    def events(self, survey: Survey) -> Bools:
-        """Which of the log's events are hits of its links."""
-        used = np.zeros(len(survey.log.times), np.bool_)
-        for nominee in islice(self.links, _FOLLOWED):
-            if (link := survey.link(nominee)).evidence >= LINKED:
-                used[link.rows] = True
-        return used
+    def tested_links(self, survey: Survey) -> list[Link]:
+        return [survey.link(nominee) for nominee in islice(self.links, _FOLLOWED)]
 
     def watch(self, survey: Survey) -> None:
         """Bring its count and its latest occurrences up to date."""
@@ -150,15 +145,17 @@ class Incident(msgspec.Struct, omit_defaults=True, kw_only=True):
         length = survey.thresholds.window
         return survey.window.end - length * max(-(-_MISSED * self.pace // length), 1)
 
-    def goes_on(self, survey: Survey) -> bool:
-        """Whether one of its links still has half of `alert_count` in hits, and more than chance gives."""
+    def goes_on(self, survey: Survey, history: LinkHistory) -> bool:
+        """Whether one of its links still has half of `alert_count` in hits, beyond chance and routine."""
         start = self.stretch_start(survey)
         for nominee in islice(self.links, 1 if self.reason == "rate" else _FOLLOWED):
             link = survey.link(nominee, start)
+            # A routine may have two of its types in the same order. The links of a habit are its own.
+            routine_level = 0.0 if self.is_usual else history.usual(link.pair, survey.window.end)
             if (
                 2 * len(link.rows) >= survey.thresholds.query.min_count
                 and link.evidence >= LINKED
-                and link.level(survey.log, start) >= CALM * self.usual_level
+                and link.level(survey.log, start) >= CALM * (self.usual_level or routine_level)
             ):
                 return True
         return False

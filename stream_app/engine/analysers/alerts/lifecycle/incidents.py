@@ -10,6 +10,7 @@ A firing incident is never dropped without a record.
 """
 
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from pfse.chains import Link, Pair
 from stream_app.engine.analysers.alerts.lifecycle.incident import Incident, Kind
 from stream_app.engine.analysers.alerts.lifecycle.report import report, report_end, take_figures
 from stream_app.engine.analysers.alerts.survey import Survey
-from stream_app.engine.analysers.alerts.thresholds import LINKED, NEXT_DAY
+from stream_app.engine.analysers.alerts.thresholds import LINKED, NEXT_DAY, SURPRISING
 from stream_app.model.records import AlertRecord, Cause
 from stream_app.model.text import Descriptions
 
@@ -62,17 +63,22 @@ class Incidents:
         return report(survey.window.source, incident, self._descriptions)
 
     def absorb(self, survey: Survey, incident: Incident, links: list[Link]) -> list[Link]:
-        """Give the incident the links that have half their hits on its events. Returns the others."""
-        used = incident.events(survey)
-        while True:
-            joining = [_rests_on(survey, link, used) for link in links]
-            if not any(joining):
-                return links
-            for link in (link for link, joins in zip(links, joining, strict=True) if joins):
-                used[link.rows] = True
-                if link.pair not in incident.pairs:
-                    incident.links.append(link.nominee)
-            links = [link for link, joins in zip(links, joining, strict=True) if not joins]
+        """Give the incident the links that have half their hits on its events. Returns the others.
+
+        The events of a link that joins become the incident's, unless it is weak and in few of the runs.
+        Two faults that coincide a few times by chance have such a link, and must stay apart.
+        """
+        used, joined = np.zeros(len(survey.log.times), np.bool_), incident.tested_links(survey)
+        runs = len(max(joined, key=lambda link: link.evidence).rows)
+        while joined:
+            for link in joined:
+                if link.evidence >= (LINKED if 2 * len(link.rows) >= runs else SURPRISING):
+                    used[link.rows] = True
+            joins = [_rests_on(survey, link, used) for link in links]
+            joined = list(compress(links, joins))
+            links = [link for link, has_joined in zip(links, joins, strict=True) if not has_joined]
+            incident.links += [link.nominee for link in joined if link.pair not in incident.pairs]
+        return links
 
     def rename(self, survey: Survey, incident: Incident, regrow: bool) -> AlertRecord | None:
         """Name the incident by a fuller form of its chain, once one is frequent."""
@@ -82,9 +88,10 @@ class Incidents:
         start = max(incident.stretch_start(survey), survey.log.start)
         forms = [incident.whole]
         if regrow and (seed := incident.strongest(survey, start)).evidence >= LINKED:
-            grown = survey.grow(seed, start).chains
-            if fullness(grown[-1].episode) >= fullness(incident.whole.episode):
-                incident.whole, forms = grown[-1], grown[::-1]
+            forms = survey.grow(seed, start).chains[::-1]
+            # This may drop a step that was never frequent, and had only joined by luck.
+            if fullness(forms[0].episode) >= fullness(incident.chain.episode):
+                incident.whole = forms[0]
         fuller = (form for form in forms if fullness(form.episode) > fullness(incident.chain.episode))
         chain = next((form for form in fuller if survey.is_frequent(form, start)), None)
         if chain is None:

@@ -13,7 +13,7 @@ from stream_app.engine.analysers.alerts.thresholds import BEYOND_CHANCE, OFTEN, 
 
 MOST_ROUTINES = 64
 
-#: A routine is measured anew until it has had this many runs, and is watched from then on.
+#: A routine is measured anew until the warm-up is over and it has had this many runs.
 ENOUGH_RUNS = 20
 
 #: A step is still part of a run when it is this many times later than the routine's reach.
@@ -57,7 +57,7 @@ class Routines:
             running = not usual.keys().isdisjoint(routine.chain.pairs())
             routine.count = survey.found(routine.chain, survey.window.start).expected_count
             routine.seen = age if running else routine.seen
-            if running and routine.runs < ENOUGH_RUNS:
+            if running and (warming or routine.runs < ENOUGH_RUNS):
                 unsettled.append(routine)
             elif routine.seen >= age - survey.thresholds.memory:
                 kept.append(routine)
