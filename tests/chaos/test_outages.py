@@ -46,6 +46,8 @@ def test_every_command_starts_with_one_broker_gone(cluster, site, how):
 def test_no_leader_shows_and_an_unclean_election_skips_nothing(cluster, site, caplog, monkeypatch):
     """The input has copies on brokers 1 and 2. Broker 2 misses 500 records, and then becomes the leader."""
     monkeypatch.setattr("stream_app.kafka.task.task.BLOCKED_SECONDS", 2)
+    # `send` would replace the handler that captures the log.
+    monkeypatch.setattr("stream_app.kafka.logs.configure", lambda _: None)
     config = {"min.insync.replicas": "1", "unclean.leader.election.enable": "true"}
     topic = NewTopic(site.input, -1, -1, replica_assignments={0: [1, 2]}, topic_configs=config)
     site.admin(lambda client: client.create_topics([topic]))
