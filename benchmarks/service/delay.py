@@ -27,14 +27,16 @@ SOURCES = 50
 SECONDS = 60
 EVERY, LATENESS = 5, 1
 
-_SETTINGS = {"lateness": LATENESS, "warm_up": "30m", "threads": 1}
+_SETTINGS = {"lateness": LATENESS, "warm_up": "30m", "alert_count": 10, "threads": 1}
 
 
 def measure(site: Site, flood: bool) -> list[float]:
     """Each alert's delay in seconds. With `flood`, a further source sends 5,000 events within one span."""
     hours = Batch.of(plant.generate(1, SOURCES, 2, start=0, faults=False))
     due = 15 * SECOND + np.arange(2 * SOURCES)[:, None] * (SECONDS * SECOND // (2 * SOURCES))
-    nine_before = _chains(hours.sources, HOUR + due - np.arange(1, 10) * 150 * SECOND)
+    # With one period, a source's two chains would be a single longer one.
+    periods = np.repeat([150, 113], SOURCES)[:, None] * SECOND
+    nine_before = _chains(hours.sources, HOUR + due - np.arange(1, 10) * periods)
     # The hour of history ends now, and the feed skips the time that it takes to load.
     past = _moved(_in_order([hours.take(hours.time < HOUR), nine_before]), time.time_ns() - HOUR)
     fill(site, past)
