@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.alerts import Score, incidents_in
 from pfse.synthetic.scenarios import MACHINE_GROUPS, name_of
+from pfse.synthetic.scenarios.faults import reversed_cycle
 from pfse.synthetic.scenarios.normal import self_exciting
 from stream_app.model.batch import Batch
 
@@ -13,6 +14,10 @@ def test_each_fault_fires_once_and_normal_life_no_more_than_is_fair(make):
     score = Score()
     score.add(0, make(0))
     assert score.wrongs == []
+
+
+def test_a_reversed_cycle_whose_ends_stand_out_first_is_one_incident():
+    assert len(incidents_in(Batch.of(reversed_cycle(3000)))) == 1
 
 
 def test_a_cycle_that_keeps_out_of_the_clusters_does_not_make_their_commonest_types_a_chain():

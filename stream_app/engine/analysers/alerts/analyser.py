@@ -25,7 +25,7 @@ from stream_app.engine.analysers.alerts.memory.history import LinkHistory
 from stream_app.engine.analysers.alerts.memory.recent import RecentEvents
 from stream_app.engine.analysers.alerts.memory.routines import Routines
 from stream_app.engine.analysers.alerts.state import SavedAlerts, merge
-from stream_app.engine.analysers.alerts.survey import Survey
+from stream_app.engine.analysers.alerts.survey import Survey, sweep
 from stream_app.engine.analysers.alerts.thresholds import SLOW_COUNT
 from stream_app.engine.analysers.alerts.view import highlights, nearest_misses
 from stream_app.engine.analysers.base import Analyser, Output
@@ -33,9 +33,6 @@ from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import Miss, SourceView
 from stream_app.model.records import AlertRecord, Cause
-
-#: The quick sweep looks at this many times `alert_count` of each type's latest events.
-_LATEST = 6
 
 #: A source with no more events than this, and no link, has not had its warm-up.
 _FEW_EVENTS = 16
@@ -205,10 +202,7 @@ class Alerts(Analyser[SavedAlerts]):
         new_from = window.start if window.previous_end is None else window.previous_end
         nominees: list[Nominee] = []
         if len(times) and times[-1] >= new_from and not self.in_warm_up(window.end - 1):
-            latest = _LATEST * thresholds.query.min_count
-            nominees = nominate(
-                log, thresholds.fast_scales, thresholds.least_hits, new_from, window.start, latest
-            )
+            nominees = sweep(log, thresholds, new_from, window.start)
         return self._survey(window, log, nominees)
 
     def _survey(self, window: Window, log: EventLog, nominees: list[Nominee]) -> Survey:

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from pfse import Found, Query
-from pfse.chains import Chain, EventLog, Growth, Link, Nominee, confirm, grow, measure_chain
+from pfse.chains import Chain, EventLog, Growth, Link, Nominee, confirm, grow, measure_chain, nominate
 from stream_app.engine.analysers.alerts.ignore import has_ignored_type
 from stream_app.engine.analysers.alerts.thresholds import LINKED, AlertThresholds
 from stream_app.engine.analysers.window import Window
+
+#: The quick sweep looks at this many times `alert_count` of each type's latest events.
+_LATEST = 6
 
 
 @dataclass
@@ -68,11 +71,27 @@ class Survey:
     @cached_property
     def _by_type(self) -> dict[str, list[Nominee]]:
         by_type: dict[str, list[Nominee]] = {}
-        for nominee in self.nominees:
+        for nominee in (*self.nominees, *self._latest_nominees()):
             if not has_ignored_type(nominee.pair, self.ignore):
                 for name in nominee.pair:
                     by_type.setdefault(name, []).append(nominee)
         return by_type
+
+    def _latest_nominees(self) -> list[Nominee]:
+        """The fast links of each type's latest events, which its earlier ones can drown.
+
+        When a cycle reverses, all its new links must be known at once, or its two ends are two incidents.
+        """
+        window, thresholds = self.window, self.thresholds
+        known = {nominee.pair for nominee in self.nominees if nominee.scale <= thresholds.fast_reach}
+        latest = sweep(self.log.between(window.start, window.end), thresholds, window.start, window.start)
+        return [nominee for nominee in latest if nominee.pair not in known]
+
+
+def sweep(log: EventLog, thresholds: AlertThresholds, new_from: int, recent: int) -> list[Nominee]:
+    """The quick look at a window: each type's latest events, at the fast scales."""
+    latest = _LATEST * thresholds.query.min_count
+    return nominate(log, thresholds.fast_scales, thresholds.least_hits, new_from, recent, latest)
 
 
 @lru_cache(maxsize=256)
