@@ -75,7 +75,7 @@ def main() -> None:
     if shared_digest != digest:
         raise SystemExit("two threads published other records than one")
     (size, _), (many_size, engine) = held(few), held(many)
-    # With a threshold that nothing reaches, all that is held is events.
+    # With a threshold that nothing reaches, no episode is held.
     bare, buffering = held(many, min_count=10**6)
     headline("The engine on two threads, against one", wall / shared_wall)
     headline("The engine, 3 to 30 plant sources", many_cpu / cpu, GROWTH)
@@ -83,7 +83,7 @@ def main() -> None:
     print(f"Ten times the sources: {many_cpu / cpu:.1f} times the time (limit 12)")
     print(f"Ten times the sources: {many_size / size:.1f} times the memory (limit 12)")
     print(f"Sources on two threads: {wall / shared_wall:.2f} times as fast (target 1.6)")
-    print(f"A buffered event: {bare / buffering.buffered:.1f} bytes (limit 32)")
+    print(f"A source without episodes: {bare / len(buffering.sources) / 1000:.0f} kB")
     print(
         f"A source with its episodes: {many_size / len(engine.sources) / 1000:.0f} kB "
         f"for {engine.buffered // len(engine.sources):,} events"
