@@ -27,7 +27,7 @@ SOURCES = 50
 SECONDS = 60
 EVERY, LATENESS = 5, 1
 
-_SETTINGS = {"lateness": LATENESS, "warm_up": "30m", "alert_count": 10, "threads": 1}
+_SETTINGS = {"lateness": LATENESS, "warm_up": 0, "alert_count": 10, "threads": 1}
 
 
 def measure(site: Site, flood: bool) -> list[float]:
