@@ -83,6 +83,13 @@ def test_a_sparse_backlog_is_a_warm_up_as_it_is_in_a_replay():
     assert story(alerts(worker)) == ["firing AB"]
 
 
+def test_a_backlog_shorter_than_a_window_counts_towards_the_warm_up():
+    worker, events = Worker(), machine(2 * HOUR, fault_until=2 * HOUR, onset=65 * 60)
+    worker.feed([event for event in events if event[2] < 50 * 60], at=50 * 60)
+    upload(worker, events, 50 * 60, 2 * HOUR, 60)
+    assert story(alerts(worker)) == ["firing AB"]
+
+
 @pytest.mark.parametrize("age", [50 * 60, 3 * HOUR, 5 * DAY, 400 * DAY])
 @pytest.mark.parametrize("lead", [0, 120])
 def test_an_old_retained_event_does_not_use_up_a_new_sources_warm_up(age, lead):

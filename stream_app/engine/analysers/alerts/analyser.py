@@ -34,7 +34,7 @@ from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import Miss, SourceView
 from stream_app.model.records import AlertRecord, Cause
 
-#: A source with no more events than this, and no link, has not had its warm-up.
+#: More old events than this are a backlog, which is a warm-up like any other.
 _FEW_EVENTS = 16
 
 #: A link needs about this many hits to be learned.
@@ -149,13 +149,18 @@ class Alerts(Analyser[SavedAlerts]):
             schedule, self._changed = life.begin(window, self._thresholds), True
         if not schedule.pending and len(times) and times[-1] >= schedule.logged:
             schedule.pending = self._changed = True
-        if life.young and window.first_arrival is not None:
-            if self.history.baselines or sum(log.size for log in self._logs.values()) > _FEW_EVENTS:
-                life.young, self._changed = False, True
-            elif abs(window.end - window.first_arrival) <= self._thresholds.window:
-                life.go_live(window.first_arrival, self._thresholds)
-                self._changed = True
+        arrival = window.first_arrival
+        if life.young and arrival is not None and 0 <= window.end - arrival <= self._thresholds.window:
+            life.young, self._changed = False, True
+            # A few old events that arrive just before the live ones must not use up the warm-up.
+            if 0 < self._count_before(window, arrival - self._thresholds.watch_every) <= _FEW_EVENTS:
+                life.warm_ups = [*life.warm_ups, arrival]
         return schedule
+
+    def _count_before(self, window: Window, time: int) -> int:
+        """About how many of the source's events are older than `time`, which is near the window's end."""
+        logged = sum(log.size for log in self._logs.values())
+        return max(logged, int(window.events.times.searchsorted(time)))
 
     def _next_review(self, timeline: int, schedule: Schedule) -> int:
         """The next in the regular series, or an earlier one at which an incident can resolve."""

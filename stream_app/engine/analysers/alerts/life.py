@@ -59,9 +59,3 @@ class Life(msgspec.Struct, omit_defaults=True):
         start = min(max(window.born, window.start), window.end - 1)
         self.timelines[window.timeline] = Schedule(start, start)
         return self.timelines[window.timeline]
-
-    def go_live(self, first_arrival: int, thresholds: AlertThresholds) -> None:
-        """A few old events that arrive just before a new source's live ones must not use up its warm-up."""
-        if first_arrival - self.warm_ups[-1] > thresholds.watch_every:
-            self.warm_ups = [*self.warm_ups, first_arrival]
-        self.young = False
