@@ -63,9 +63,11 @@ def test_every_worker_shows_the_whole_deployment_also_when_the_broker_is_gone(pa
 
         page.goto(f"http://127.0.0.1:{standby.port}/")
         expect(page.locator("#status")).to_have_text("Standing by")
+        # A problem from a backlog may wait a minute for the other partitions before it closes.
+        closed = re.compile(r"leak → alarm.*pump-0.*peak 16 in 20m")
+        expect(page.locator("#closed")).to_contain_text(closed, timeout=120_000)
         expect(page.locator(".problem")).to_contain_text("62 more")
         expect(page.locator("#tiles")).to_contain_text("67 incidents firing")
-        expect(page.locator("#closed")).to_contain_text(re.compile(r"leak → alarm.*pump-0.*peak 16 in 20m"))
 
         page.goto(f"http://127.0.0.1:{holder.port}/")
         other = next(source for source in SOURCES if home(source, 2) == 1)
