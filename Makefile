@@ -17,10 +17,10 @@ demo: $(PRODUCT) ## Watch a built-in plant feed, with no broker
 
 install: $(DEV) ## Set up .venv with the development tools
 
-# Four processes keep two cores busy, since the broker tests mostly wait. Files go in order, so the long
+# Three processes keep two cores busy, since the broker tests mostly wait. Files go in order, so the long
 # fault tests start early.
 test: $(DEV) ## Run all tests; ARGS are passed to pytest, and -n0 keeps them in one process
-	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(DEV) ## Run ruff, strict mypy and import-linter
 	$(BIN)/ruff check .
