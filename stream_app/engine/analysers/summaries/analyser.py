@@ -218,11 +218,7 @@ def _routine_finding(routine: Routine, log: EventLog) -> ChainFigures:
     runs = occurrences(log, chain, log.start)
     finding = ChainFigures(chain.episode, chain.together, 0.0, 0.0, log.start, log.start, [], [])
     if runs:
-        events = []
-        for step, time in zip(chain.steps, runs[-1].times, strict=True):
-            for name in step:
-                rows = log.rows(name)
-                events.append((name, time, log.probabilities.item(rows[log.times[rows].searchsorted(time)])))
+        events = runs[-1].events(log, chain)
         finding.count = sum(run.probability for run in runs)
         finding.first, finding.last = runs[0].times[0], runs[-1].times[-1]
         finding.occurrences = [[OccurrenceEvent(name, timestamp(time), p) for name, time, p in events]]
