@@ -186,6 +186,14 @@ def test_ignore(ignore, left):
     assert [name for name, _ in incidents(alerts(events, ignore=ignore))] == left
 
 
+@pytest.mark.parametrize(("runs", "alerted"), [(6, []), (20, ["ABC"])])
+def test_a_muted_link_lends_no_evidence_to_a_further_step(runs, alerted):
+    pairs = cycle("AB", 30 * M, 50 * M, probability=1)
+    after = [("pump", "C", time + 1.5, 1) for _, step, time, _ in pairs if step == "B"][:runs]
+    events = BACKGROUND + pairs + after + cycle("C", 0, 60 * M, 30, probability=1)
+    assert [name for name, _ in incidents(alerts(events, ignore="A -> B"))] == alerted
+
+
 def test_ignoring_a_firing_incident_resolves_it():
     events = sorted(BACKGROUND + cycle("AB", 25 * M, 150 * M), key=lambda event: event[2])
     worker = Worker(**QUICK)

@@ -167,7 +167,7 @@ class Detector:
             self._miss(link, _chain_of(link), "surprising" if has_enough_hits(survey, link) else "frequent")
             return None
         past = Past(
-            lambda pair: self._usual(pair) > 0,
+            lambda pair: self._usual(pair) > 0 or self._is_muted(pair),
             self._history.was_noted_before,
             self._in_warm_up,
             len(self._routines.all),

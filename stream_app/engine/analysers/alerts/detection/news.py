@@ -61,7 +61,7 @@ class Judgement(NamedTuple):
 
 
 class Past(NamedTuple):
-    """What the source's history has to say about a chain."""
+    """What the source's history has to say about a chain. A link that is muted counts as usual."""
 
     is_usual: Callable[[Pair], bool]
     was_noted_before: Callable[[Pair, int], bool]
@@ -118,6 +118,7 @@ def _evidence(survey: Survey, growth: Growth, past: Past) -> float:
     """The evidence of a chain's links adds up, less what was spent on finding each further one.
 
     Two links that tie one type to the steps of a routine say the same thing, so then only the first counts.
+    Nor does a routine's own link, or a lucky step beside it would be news.
     """
     seed, *others = growth.links
     if any(map(past.is_usual, growth.chains[-1].pairs())):
