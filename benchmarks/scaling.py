@@ -4,13 +4,13 @@ import gc
 import statistics
 import time
 import tracemalloc
-from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 
 from benchmarks.headlines import GROWTH, headline
 from pfse.episodes.core.memo import MEMO
 from pfse.synthetic import plant
 from stream_app.engine.engine import Engine
+from stream_app.engine.miners import Miners
 from stream_app.engine.playback import play
 from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
@@ -37,18 +37,18 @@ def feed(copies: int) -> Batch:
     )
 
 
-def run(batch: Batch, pool: Executor | None = None, **settings: object) -> tuple[Engine, int]:
+def run(batch: Batch, miners: Miners | None = None, **settings: object) -> tuple[Engine, int]:
     """The engine after the feed, and a digest of what it published."""
-    engine, digest = Engine(Settings(**settings), pool=pool), 0
+    engine, digest = Engine(Settings(**settings), miners=miners), 0
     for step in play(engine, batch):
         digest = hash((digest, *(record.id for record in step.records)))
     return engine, digest
 
 
-def timed(batch: Batch, pool: Executor | None = None) -> tuple[float, float, int]:
+def timed(batch: Batch, miners: Miners | None = None) -> tuple[float, float, int]:
     MEMO[:] = 0
     cpu, wall = time.process_time(), time.perf_counter()
-    _, digest = run(batch, pool)
+    _, digest = run(batch, miners)
     return time.process_time() - cpu, time.perf_counter() - wall, digest
 
 
@@ -70,8 +70,8 @@ def main() -> None:
     before = [timed(few)[0] for _ in range(3)]
     many_cpu, wall, digest = timed(many)
     cpu = statistics.mean(before + [timed(few)[0] for _ in range(3)])
-    with ThreadPoolExecutor(2) as pool:
-        _, shared_wall, shared_digest = timed(many, pool)
+    with Miners(2) as miners:
+        _, shared_wall, shared_digest = timed(many, miners)
     if shared_digest != digest:
         raise SystemExit("two threads published other records than one")
     (size, _), (many_size, engine) = held(few), held(many)

@@ -66,4 +66,4 @@ class _LazyGroup(click.Group):
 def main() -> None:
     """Find chains of events that are probably frequent, and alert on the few that matter."""
     # Many sources are many lasting objects, which the collector would by default walk again and again.
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)

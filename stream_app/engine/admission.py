@@ -16,16 +16,24 @@ from stream_app.settings import Settings
 
 
 class Router:
-    """`make_room` gives a new source of that name, or None if there is no room for it."""
+    """`sources` are the engine's, and `recent` knows the readings that they have had."""
 
-    def __init__(
-        self, settings: Settings, sources: Mapping[str, Source], make_room: Callable[[str], Source | None]
-    ) -> None:
-        self._settings, self._sources, self._make_room = settings, sources, make_room
+    def __init__(self, settings: Settings, sources: Mapping[str, Source]) -> None:
+        self._settings, self._sources = settings, sources
         self.recent = RecentReadings()
 
-    def admit(self, batch: Batch, arrival: Ints, postponed: bool, step: StepResult) -> Iterator[Source]:
-        """Yields each source that it has changed. `batch` must have no names that its rows do not use."""
+    def admit(
+        self,
+        batch: Batch,
+        arrival: Ints,
+        postponed: bool,
+        step: StepResult,
+        make_room: Callable[[str], Source | None],
+    ) -> Iterator[Source]:
+        """Yields each source that it has changed. `batch` must have no names that its rows do not use.
+
+        `make_room` gives a new source of that name, or None if there is no room for it.
+        """
         settings = self._settings
         prints = fingerprints(batch, settings)
         firsts = self.recent.first_rows(prints)
@@ -36,7 +44,7 @@ class Router:
         for name, readings, part in by_source(batch, rows, settings):
             arrivals = arrivals or arrival[rows].tolist()
             if (source := self._sources.get(name)) is None:
-                if (source := self._make_room(name)) is None:
+                if (source := make_room(name)) is None:
                     refused |= dict.fromkeys(rows[part].tolist(), "too_many_sources")
                     continue
                 source.first_arrival = arrivals[part.start]

@@ -7,7 +7,6 @@ waits for the next step, which changes when records come but not what they say.
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
-from concurrent.futures import Executor
 from itertools import islice
 
 import msgspec
@@ -18,6 +17,7 @@ from stream_app.engine.admission import Router
 from stream_app.engine.analysers.base import Output
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.events.repeats import RecentReadings
+from stream_app.engine.miners import Miners
 from stream_app.engine.result import Admission, SourceView, StepResult
 from stream_app.engine.source import AT_ONCE, SavedSource, Source
 from stream_app.engine.time.timers import TimerQueue
@@ -27,8 +27,6 @@ from stream_app.settings import Settings
 _RECORDS_A_STEP = 50_000
 _HEAVY_A_STEP = 2
 _SOURCES_AT_ONCE = 64
-#: Below this many buffered events a source's turn is mostly Python, which a thread cannot speed up.
-_WORTH_A_THREAD = 500
 _MOST_UNMINED = 2_000_000
 #: How many of the sources that became idle first are considered, to make room for a new one.
 _EVICTION_CANDIDATES = 16
@@ -43,15 +41,18 @@ class SavedEngine(msgspec.Struct):
 
 
 class Engine:
-    """The sources of one partition. Not safe for two threads at once; `step` blocks while it mines."""
+    """The sources of one partition. Not safe for two threads at once.
 
-    def __init__(self, settings: Settings, dimension: Dimension | None = None, pool: Executor | None = None):
+    `step` blocks while it mines, which it does in the threads of `miners`, or else in the caller's.
+    """
+
+    def __init__(self, settings: Settings, dimension: Dimension | None = None, miners: Miners | None = None):
         self.config = EngineConfig.of(settings, dimension)
         self.sources: dict[str, Source] = {}
         self.capacity = settings.max_sources
         self.buffered = 0
-        self._pool = pool
-        self._router = Router(settings, self.sources, self._make_room)
+        self._miners = miners
+        self._router = Router(settings, self.sources)
         self._timers = TimerQueue()
         self._step, self._now, self._resumed = StepResult(), EARLIEST, EARLIEST
         #: The sources that get a turn, each with whether it has changed since its last.
@@ -78,7 +79,7 @@ class Engine:
             batch = batch.compacted()
             # They are not idle, so one of them is not evicted to make room for another.
             self.wake(batch.sources)
-            for source in self._router.admit(batch, arrival, settled is not None, step):
+            for source in self._router.admit(batch, arrival, settled is not None, step, self._make_room):
                 self._queue[source.name] = True
         self._take_turns(bounded=True)
         return step
@@ -202,13 +203,9 @@ class Engine:
                 self._step.add_timelines(source.name, result.timelines)
 
     def _mine(self, sources: list[Source]) -> list[list[Output]]:
-        now, resumed = self._now, self._resumed
-        large = [source for source in sources if source.buffered >= _WORTH_A_THREAD] if self._pool else []
-        large = [source for source in large if source.is_due(now, resumed)]
-        if self._pool is None or len(large) < 2:
-            return [source.mine(now, resumed) for source in sources]
-        futures = {source: self._pool.submit(source.mine, now, resumed) for source in large}
-        return [futures[each].result() if each in futures else each.mine(now, resumed) for each in sources]
+        if self._miners is not None:
+            return self._miners.mine(sources, self._now, self._resumed)
+        return [source.mine(self._now, self._resumed) for source in sources]
 
     def _end_turn(self, source: Source, outputs: list[Output]) -> None:
         """Collect what it found. Then queue it again, or plan its next turn."""

@@ -8,9 +8,9 @@ import asyncio
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 from pfse.plans import Dimension
+from stream_app.engine.miners import Miners
 from stream_app.errors import Failure
 from stream_app.kafka.client.cluster import Cluster
 from stream_app.kafka.client.connection import session
@@ -62,10 +62,7 @@ async def work(
     stop: asyncio.Event,
 ) -> None:
     """`serve` on any broker, once its topics exist."""
-    with ExitStack() as pools:
-        count = settings.thread_count
-        miners = pools.enter_context(ThreadPoolExecutor(count, "mine")) if count > 1 else None
-        steps = pools.enter_context(ThreadPoolExecutor(_MAX_STEPS_AT_ONCE, "step"))
+    with Miners(settings.thread_count) as miners, ThreadPoolExecutor(_MAX_STEPS_AT_ONCE, "step") as steps:
         statuses = Follower(broker, topics.names.status, ProblemStatus)
         accepted = Follower(broker, topics.names.accepted, Acceptance)
         context = WorkerContext(
@@ -129,8 +126,8 @@ class Worker:
         context.monitor.partition_count = topics.partitions
         restored = context.member.is_set() and all(p.serving for p in partitions)
         context.monitor.ready = self._reachable and restored and not blocked
-        if all(p.busy_since is None or now - p.busy_since < _QUIET for p in partitions):
-            context.monitor.beat()
+        # In a backlog some step is always under way. Only one that does not end is a stall.
+        context.monitor.last_beat = min((p.busy_since or now for p in partitions), default=now)
 
     async def _watch_broker(self) -> None:
         """Say why the broker has gone quiet. A lost broker is waited for; one that refuses is not."""

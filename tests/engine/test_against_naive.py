@@ -1,7 +1,5 @@
 """The engine beside a twin that folds and mines every window from scratch."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,6 +9,7 @@ import pfse
 from pfse.synthetic import plant
 from stream_app.engine.analysers import registry
 from stream_app.engine.engine import Engine
+from stream_app.engine.miners import Miners
 from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from tests.support.alerts import cycle, noise
@@ -178,8 +177,8 @@ def test_skipping_windows_changes_no_record(monkeypatch, publish, rate):
 def test_plant_records_do_not_depend_on_threads_or_restarts():
     feed = plant.generate(seed=5, sources=2, hours=5)
     batch = Batch.of(feed)
-    with ThreadPoolExecutor(2) as pool:
-        expected = played(Engine(Settings(), pool=pool), batch)
+    with Miners(2) as miners:
+        expected = played(Engine(Settings(), miners=miners), batch)
     assert of_kind(expected, "alert.resolved")
 
     seconds = (feed.time / 10**9 - ORIGIN).tolist()

@@ -1,9 +1,18 @@
+import gc
 import random
+import threading
+import weakref
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from pfse.synthetic import plant
 from stream_app.engine.engine import Engine
+from stream_app.engine.miners import Miners
+from stream_app.engine.source import Source
 from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from tests.support.engine import (
@@ -16,6 +25,7 @@ from tests.support.engine import (
     chain,
     ns,
     of_kind,
+    played,
     replayed,
 )
 
@@ -134,3 +144,32 @@ def test_a_search_that_ran_out_of_budget_fades_nothing_that_it_did_not_examine()
     (faded,) = of_kind(worker.records, "episode.faded", episode=list("ABCDE"))
     (single,) = of_kind(worker.records, "episode.faded", episode=["A"])
     assert single["window_end"] <= cut[-1]["window_end"] < faded["window_end"]
+
+
+def test_an_engine_that_is_dropped_frees_its_memory_without_the_garbage_collector():
+    engine = Engine(Settings())
+    played(engine, Batch.of(plant.generate(1, sources=1, hours=1)).take(slice(900)))
+    watcher = weakref.ref(engine)
+    gc.disable()
+    try:
+        del engine
+        assert watcher() is None
+    finally:
+        gc.enable()
+
+
+def test_small_sources_of_all_engines_share_one_thread(monkeypatch):
+    threads, mine = defaultdict(set), Source.mine
+
+    def note(source, now, resumed):
+        threads[source.name].add(threading.current_thread().name)
+        return mine(source, now, resumed)
+
+    monkeypatch.setattr(Source, "mine", note)
+    large = Batch.of(plant.generate(1, sources=1, hours=1)).take(slice(900))
+    small = [replace(large.take(slice(0, 900, 30)), sources=[f"small-{n}"]) for n in range(4)]
+    with Miners(4) as miners, ThreadPoolExecutor(5) as partitions:
+        list(partitions.map(lambda batch: played(Engine(Settings(), miners=miners), batch), [large, *small]))
+    large_threads = threads.pop(large.sources[0])
+    [shared] = set.union(*threads.values())
+    assert large_threads - {shared}

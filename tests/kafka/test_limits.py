@@ -10,19 +10,23 @@ from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
 from stream_app.kafka.client.chunk import unpack
 from stream_app.kafka.client.interface import Fetch, Interrupted, LogVersion, TopicPartition
+from stream_app.kafka.task.processor import Processor
 from stream_app.telemetry.monitor import Monitor
 from tests.support.kafka_feed import SMALL, START, assert_publishes, chain, event, message, replay
 
 GIB = 2**30
 
 
-@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads Linux's peak of resident memory")
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="caps and reads memory as Linux does")
 def test_millions_of_bad_items_take_less_than_a_gibibyte(site):
+    import resource
+
     site.create(partitions=1)
     value = b'[{"unit":"g"}' + b",0" * 99_999 + b"]"
     site.produce([{"value": value}] * 20, compression_type="zstd", max_batch_size=2**23, linger_ms=50)
     site.produce([{"value": b"?"}] * 60_000 + [message(event("pump", "A", START))], compression_type="gzip")
     worker = site.serve(**SMALL)
+    resource.prlimit(worker.popen.pid, resource.RLIMIT_DATA, (GIB, GIB))
     worker.until(lambda: worker.metric("pfse_events_accepted_total"), "the good event at the end")
     peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{worker.popen.pid}/status").read_text())
     assert int(peak[1]) * 1024 < GIB
@@ -117,6 +121,27 @@ def test_a_commit_that_is_stuck_shows_as_blocked_until_it_ends(memory, monkeypat
     worker.until(lambda: worker.monitor.blocked == {0} and not worker.monitor.ready, "the partition to block")
     memory.kafka.offline.clear()
     assert worker.ready().has_read(20).accepted == 20
+
+
+@pytest.mark.parametrize(("seconds", "stalls"), [(0.6, False), (4, True)])
+def test_steps_that_overlap_without_a_pause_are_no_stall_but_one_that_does_not_end_is(
+    memory, monkeypatch, seconds, stalls
+):
+    step, seen, until = Processor.step, set(), []
+
+    def slow(processor, own, forwarded):
+        result = step(processor, own, forwarded)
+        if until and time.monotonic() < until[0]:
+            time.sleep(seconds)
+            seen.add(worker.monitor.stalled)
+            processor.behind = True
+        return result
+
+    monkeypatch.setattr(Processor, "step", slow)
+    worker = memory.worker(partitions=3, stall_after="2s", **SMALL).ready()
+    until.append(time.monotonic() + 4)
+    worker.until(lambda: seen and time.monotonic() > until[0], "the slow steps")
+    assert max(seen) == stalls
 
 
 def fetch_of(values, codec):

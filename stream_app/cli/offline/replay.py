@@ -4,7 +4,6 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
@@ -24,6 +23,7 @@ from stream_app.cli.pipe import arriving_lines
 from stream_app.engine.analysers.alerts.ignore import unmatched
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.engine import Engine
+from stream_app.engine.miners import Miners
 from stream_app.engine.playback import catch_up, play
 from stream_app.engine.result import StepResult
 from stream_app.errors import BadInput
@@ -69,8 +69,8 @@ def command(files: tuple[Path, ...], only: tuple[str, ...], report: Path | None,
     profile = FeedProfile()
     # A pipe may never end, and a profile grows with it.
     seen = profile.add if report or (settings.ignore and not piped) else lambda _: None
-    with ThreadPoolExecutor(settings.thread_count) as pool:
-        engine = Engine(settings, load_dimension(settings), pool if settings.thread_count > 1 else None)
+    with Miners(settings.thread_count) as miners:
+        engine = Engine(settings, load_dimension(settings), miners if settings.thread_count > 1 else None)
         steps = _from_stdin(engine, seen) if piped else _from_files(files, engine, backtest, seen)
         fleets = FleetStage(engine.config)
         for step in map(fleets.follow, steps):

@@ -18,6 +18,7 @@ from typing import TypeVar
 
 from pfse.plans import Dimension
 from stream_app.engine.engine import Engine
+from stream_app.engine.miners import Miners
 from stream_app.kafka.client.chunk import unpack
 from stream_app.kafka.client.interface import (
     BLOCKED_SECONDS,
@@ -66,7 +67,7 @@ class WorkerContext:
     dimension: Dimension | None
     monitor: Monitor
     steps: Executor
-    miners: Executor | None
+    miners: Miners
     capacity: int
     statuses: Follower[ProblemStatus]
     accepted: Follower[Acceptance]

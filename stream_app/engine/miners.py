@@ -1,0 +1,41 @@
+"""The threads in which sources take their turns. All the engines of a process share them.
+
+A large source spends its turn in kernels, which release the GIL, so several can be mined at once. A small
+source's turn is mostly Python, with a kernel call every few microseconds. Two threads of such turns would
+pass the GIL back and forth at each call, and that costs more than the work. So they all share one thread.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self
+
+from stream_app.engine.analysers.base import Output
+from stream_app.engine.source import Source
+
+#: A source is large from this many buffered events on.
+_LARGE = 500
+
+
+class Miners:
+    """`threads` is how many large sources are mined at once. Use it in a `with` block."""
+
+    def __init__(self, threads: int) -> None:
+        self._large = ThreadPoolExecutor(threads, "mine")
+        self._small = ThreadPoolExecutor(1, "mine-small")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._large.shutdown()
+        self._small.shutdown()
+
+    def mine(self, sources: list[Source], now: int, resumed: int) -> list[list[Output]]:
+        """Give each source a turn, and wait for them all. Returns what each found."""
+        large = {
+            source: self._large.submit(source.mine, now, resumed)
+            for source in sources
+            if source.buffered >= _LARGE and source.is_due(now, resumed)
+        }
+        small = self._small.submit(lambda: {s: s.mine(now, resumed) for s in sources if s not in large})
+        found = small.result() | {source: turn.result() for source, turn in large.items()}
+        return [found[source] for source in sources]
