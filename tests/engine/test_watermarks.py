@@ -1,5 +1,12 @@
+import msgspec
+import numpy as np
 import pytest
 
+from stream_app.engine.engine import Engine
+from stream_app.engine.time.watermark import Watermark
+from stream_app.model.batch import Batch
+from stream_app.settings import Settings
+from stream_app.settings.values import SECOND
 from tests.support.engine import DAY, HOUR, Worker, assert_same_records, chain, of_kind, replayed, stamp, told
 
 AB = ["A", "B"]
@@ -269,3 +276,23 @@ def test_a_fading_episode_is_counted_until_it_has_faded():
     worker.wait_until(HOUR)
     assert len(of_kind(worker.records, "episode.faded")) == 3
     assert worker.engine.views()["pump"].episodes == 0
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_following_a_steady_run_is_observing_each_event(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    gaps = random.choice([1, 20, -25, -40, 85, 100, 2 * HOUR], 300, p=[0.5, 0.3, 0.1, 0.03, 0.04, 0.02, 0.01])
+    times = (DAY + gaps.cumsum()) * SECOND
+    arrivals = (DAY + random.choice([0, 1, 30, 200], 300, p=[0.5, 0.3, 0.18, 0.02]).cumsum()) * SECOND
+    codes = np.zeros(300, np.int32)
+    batch = Batch(["pump"], ["A"], codes, codes, times, np.ones(300))
+
+    def states():
+        engine = Engine(Settings())
+        for rows in np.split(np.arange(300), 6):
+            engine.step(batch.take(rows), arrivals[rows], int(arrivals[rows[-1]]))
+            yield msgspec.msgpack.encode(engine.save(whole=True))
+
+    quick = list(states())
+    monkeypatch.setattr(Watermark, "follow", lambda self, times, arrivals, first, *_: first)
+    assert quick == list(states())

@@ -256,7 +256,7 @@ class Buffer:
         names = sorted({*kept, *wanted})
         if self._stop:
             codes = self._columns.type[: self._stop]
-            codes[:] = np.array([bisect_left(names, name) for name in self.names], np.int32).take(codes)
+            codes[:] = np.array([bisect_left(names, name) for name in self.names], np.int32)[codes]
             self._fold(0)
         self.names = names
 

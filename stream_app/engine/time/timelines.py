@@ -55,17 +55,23 @@ class Timelines:
         taken: dict[Timeline, list[int]] = {}
         if not postponed and self.unsettled:
             self.settle(LATEST, result)
-        for row, (time, arrival) in enumerate(zip(new.time, arrivals, strict=True)):
+        times, row = new.time, 0
+        while row < len(times):
+            time, arrival, first = times[row], arrivals[row], row
+            row += 1
             if (timeline := self._choose(time, arrival, result)) is None:
-                result.rejected.append((row, "future" if time > arrival else "late"))
+                result.rejected.append((first, "future" if time > arrival else "late"))
                 continue
-            cursor = timeline.cursor
-            cursor.last = time
+            cursor, watermark = timeline.cursor, timeline.watermark
+            splits = not postponed and watermark.observe(time, arrival, timing)
+            if not (postponed or splits or watermark.jumps) and len(self.open) == 1:
+                row = watermark.follow(times, arrivals, row, cursor.kept_from, timing)
+                arrival = max(arrivals[first:row])
+            cursor.last, cursor.taken = times[row - 1], cursor.taken + row - first
             if arrival > cursor.heard:
                 cursor.heard = arrival
-            cursor.taken += 1
-            taken.setdefault(timeline, []).append(row)
-            if not postponed and timeline.watermark.observe(time, arrival, timing):
+            taken.setdefault(timeline, []).extend(range(first, row))
+            if splits:
                 self._store(timeline, new, taken.pop(timeline), result)
                 self._split(timeline, time, result)
         for timeline, rows in taken.items():

@@ -102,6 +102,26 @@ class Watermark(msgspec.Struct, array_like=True, gc=False):
             self.newest = max(self.newest, jumps.pop(0))
         return far
 
+    def follow(self, times: list[int], arrivals: list[int], first: int, since: int, timing: Timing) -> int:
+        """Move by the events from row `first` on, while each is near the newest and not before `since`.
+
+        Nearly all events are such. For them this does what `observe` does, at a tenth of the cost, provided
+        that there are no jumps. Returns the row at which it stopped.
+        """
+        newest, moved, heard, stop = self.newest, self.moved, self.heard, first if self.lone else len(times)
+        behind, ahead = -timing.lateness, min(timing.max_skew, timing.window)
+        for row in range(first, stop):
+            time, arrival = times[row], arrivals[row]
+            if not behind <= time - newest <= ahead or time < since or arrival - heard > ahead:
+                stop = row
+                break
+            if arrival > heard:
+                heard = arrival
+            if time > newest:
+                newest, moved = time, arrival
+        self.newest, self.moved, self.heard = newest, moved, heard
+        return stop
+
     def postpone(self, events: list[tuple[int, int]]) -> None:
         """Keep pairs of arrival and time for `settle`: the latest date, and enough others to follow it."""
         last = sorted(events, key=lambda event: event[0])[-MOST_JUMPS - 2 :]
@@ -127,8 +147,9 @@ class Watermark(msgspec.Struct, array_like=True, gc=False):
         if self.unsettled:
             return time - timing.lateness
         for jump, believed_at in self._believed(timing) if self.jumps else ():
-            if believed_at <= now:
-                time = jump
+            if believed_at > now:
+                break
+            time = jump
         silence = max(0, now - max(self.heard, resumed))
         if silence < self.pause and self.heard < self.pause_until:
             silence = min(silence, timing.lateness + timing.every)
@@ -140,6 +161,8 @@ class Watermark(msgspec.Struct, array_like=True, gc=False):
             return self.unsettled[0][0]
         wake = self._silent_for(target - self.newest, resumed, timing)
         for jump, believed_at in self._believed(timing) if self.jumps else ():
+            if believed_at >= wake:
+                break
             wake = min(wake, max(believed_at, self._silent_for(target - jump, resumed, timing)))
         return wake
 
@@ -153,7 +176,7 @@ class Watermark(msgspec.Struct, array_like=True, gc=False):
         return max(self.heard, resumed) + silence
 
     def _believed(self, timing: Timing) -> Iterator[tuple[int, int]]:
-        """Each jump, with the arrival time from which silence may run on from it."""
+        """Each jump, with the arrival time from which silence may run on from it. That time never falls."""
         before, at = self.newest, self.heard + _SHORT_WAIT
         keeps_real_time = self.newest <= self.heard + timing.max_skew
         for jump in self.jumps:
