@@ -90,23 +90,25 @@ async def follow(
     """Pass all values to `show` until cancelled, and call `caught_up` when it first reaches the end."""
     try:
         places = await find_partitions(settings, topics)
-        async with _consumer(settings) as consumer:
+        # Fetches and polls return as soon as there is a record, and each empty one costs an idle worker.
+        async with _consumer(settings, wait=2) as consumer:
             consumer.assign(places)
             await _read_to_end(consumer, settings, places, show)
             caught_up()
             while True:
-                # It returns as soon as there is a record, and each empty turn costs an idle worker.
                 await _poll(consumer, show, seconds=10)
     except errors.KafkaError as error:
         raise Failure(describe(error)) from None
 
 
-def _consumer(settings: KafkaSettings) -> AIOKafkaConsumer:
+def _consumer(settings: KafkaSettings, wait: float = 0.5) -> AIOKafkaConsumer:
+    """`wait` is how many seconds a fetch waits for records."""
     return new_consumer(
         client_options(settings),
         isolation_level="read_committed",
         auto_offset_reset="earliest",
-        consumer_timeout_ms=1000,
+        fetch_max_wait_ms=int(1000 * wait),
+        consumer_timeout_ms=int(2000 * wait),
     )
 
 

@@ -15,7 +15,8 @@ log = logging.getLogger(__name__)
 
 V = TypeVar("V")
 
-_WAIT_SECONDS = 0.5
+#: A fetch returns as soon as there is a record. This only sets how often an idle worker asks again.
+_WAIT_SECONDS = 3.0
 
 
 def stored(value: msgspec.Struct | None) -> bytes | None:
