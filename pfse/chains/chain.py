@@ -10,15 +10,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pfse.arrays import Floats, Ints
+from pfse.arrays import Codes, Floats, Ints
 from pfse.chains.log import EventLog
 from pfse.chains.nominees import Pair
+from pfse.episodes.core.index import code_of
 from pfse.episodes.mining import measure
 from pfse.episodes.query import Query
 from pfse.episodes.results import Found
 from pfse.episodes.surprise.nulls import Tracks
 from pfse.episodes.surprise.occurrences import find_occurrences
 from pfse.events import Events
+from pfse.jit import as_index, kernel
 
 
 class Chain(NamedTuple):
@@ -39,7 +41,7 @@ class Chain(NamedTuple):
 
     @property
     def episode(self) -> tuple[str, ...]:
-        return tuple(name for step in self.steps for name in step)
+        return sum(self.steps, ())
 
     @property
     def together(self) -> tuple[tuple[str, ...], ...]:
@@ -79,38 +81,59 @@ class Occurrence(NamedTuple):
 
     def events(self, log: EventLog, chain: Chain) -> list[tuple[str, int, float]]:
         """The type, time and probability of each of its events."""
-        return [
-            (
-                name,
-                time,
-                float(log.probabilities[log.rows(name)[log.times[log.rows(name)].searchsorted(time)]]),
-            )
-            for step, time in zip(chain.steps, self.times, strict=True)
-            for name in step
-        ]
+        found = []
+        for step, time in zip(chain.steps, self.times, strict=True):
+            for name in step:
+                row = int(log.times.searchsorted(time))
+                while log.names[log.codes.item(row)] != name:
+                    row += 1
+                found.append((name, time, log.probabilities.item(row)))
+        return found
 
 
-def _step_events(log: EventLog, step: tuple[str, ...], start: int, floor: float) -> tuple[Ints, Floats]:
-    """The times from `start` on at which all of a step's types have an event, and their joint probability."""
-    rows = log.rows(step[0], floor)
-    rows = rows[log.times[rows].searchsorted(start) :]
-    times, probabilities = log.times[rows], log.probabilities[rows]
-    for name in step[1:]:
-        rows = log.rows(name, floor)
-        times, mine, theirs = np.intersect1d(times, log.times[rows], assume_unique=True, return_indices=True)
-        probabilities = probabilities[mine] * log.probabilities[rows[theirs]]
-    return times, probabilities
-
-
-def as_episode(log: EventLog, chain: Chain, start: int) -> tuple[Events, tuple[int, ...]]:
+def as_episode(log: EventLog, chain: Chain, start: int, floor: float = 0.0) -> tuple[Events, tuple[int, ...]]:
     """The events of the chain's steps from `start` on, with numbers for types, and the chain in those."""
     distinct = list(dict.fromkeys(chain.steps))
-    parts = [_step_events(log, step, start, 0.0) for step in distinct]
-    times, probabilities = (np.concatenate(column) for column in zip(*parts, strict=True))
-    codes = np.repeat(np.arange(len(distinct), dtype=np.int32), [len(part) for part, _ in parts])
-    order = times.argsort(kind="stable")
-    events = Events.from_columns(range(len(distinct)), codes[order], times[order], probabilities[order])
-    return events, tuple(distinct.index(step) for step in chain.steps)
+    parts = [(code_of(log.names, name), number) for number, step in enumerate(distinct) for name in step]
+    rows = slice(int(log.times.searchsorted(start)), None)
+    columns = log.codes[rows], log.times[rows], log.probabilities[rows]
+    found = _step_events(*columns, len(log.names), np.array(parts, np.int64), float(floor))
+    return Events.from_columns(range(len(distinct)), *found), tuple(map(distinct.index, chain.steps))
+
+
+@kernel
+def _step_events(
+    codes: Codes, times: Ints, probabilities: Floats, types: int, parts: Ints, floor: float
+) -> tuple[Codes, Ints, Floats]:
+    """An event for each time at which all of a step's types have one of at least the probability `floor`.
+
+    Each row of `parts` is a type and the number of its step, in order of steps.
+    """
+    uses, room = np.zeros(types + 1, np.int64), 0
+    for part in range(len(parts)):
+        uses[parts[part, 0]] += 1
+        room = max(room, len(codes) * uses[parts[part, 0]])
+    steps, step_times, joint = np.empty(room, np.int32), np.empty(room, np.int64), np.empty(room)
+    count = stop = 0
+    for row in range(len(codes)):
+        if not uses[as_index(codes[row])] or row < stop:
+            continue
+        stop, probability = row + 1, 1.0
+        while stop < len(codes) and times[stop] == times[row]:
+            stop += 1
+        whole = True
+        for part in range(len(parts)):
+            own = row
+            while own < stop and codes[own] != parts[part, 0]:
+                own += 1
+            whole = whole and own < stop and probabilities[own] >= floor
+            probability *= probabilities[own] if whole else 0.0
+            if part + 1 == len(parts) or parts[part + 1, 1] != parts[part, 1]:
+                if whole:
+                    steps[count], step_times[count], joint[count] = parts[part, 1], times[row], probability
+                    count += 1
+                whole, probability = True, 1.0
+    return steps[:count], step_times[:count], joint[:count]
 
 
 def measure_chain(log: EventLog, chain: Chain, start: int, query: Query) -> Found:
@@ -123,12 +146,15 @@ def measure_chain(log: EventLog, chain: Chain, start: int, query: Query) -> Foun
 
 def occurrences(log: EventLog, chain: Chain, start: int) -> list[Occurrence]:
     """Those from `start` on that keep to the chain's reaches and floor. They do not overlap."""
-    distinct = list(dict.fromkeys(chain.steps))
-    parts = [_step_events(log, step, start, chain.floor) for step in distinct]
-    times, probabilities = (np.concatenate(column) for column in zip(*parts, strict=True))
-    starts = np.cumsum([0, *(len(part) for part, _ in parts)])
-    tracks = Tracks(starts, (times - log.start).astype(np.float64), probabilities)
-    episode = np.array([distinct.index(step) for step in chain.steps], np.int32)
+    events, episode = as_episode(log, chain, start, chain.floor)
+    order = events.codes.argsort(kind="stable")
+    starts, times = (
+        events.codes.take(order).searchsorted(range(len(events.names) + 1)),
+        events.times.take(order),
+    )
+    tracks = Tracks(starts, (times - log.start).astype(np.float64), events.probabilities.take(order))
     limits = np.array([0, *chain.reaches], np.float64)
-    places, weights = find_occurrences(tracks, episode, limits, float(limits.sum()))
-    return list(map(Occurrence, map(tuple, times[places].tolist()), weights.tolist()))
+    places, weights = find_occurrences(tracks, np.array(episode, np.int32), limits, float(sum(chain.reaches)))
+    return list(
+        map(Occurrence._make, zip(map(tuple, times.take(places).tolist()), weights.tolist(), strict=True))
+    )

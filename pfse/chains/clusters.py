@@ -14,7 +14,7 @@ import numpy as np
 
 from pfse.arrays import Codes, Floats, Ints
 from pfse.chains.log import EventLog
-from pfse.jit import kernel
+from pfse.jit import as_index, kernel
 
 #: Events come in clusters if the crowd is this many times what their rate gives.
 _CLUSTERED = 1.5
@@ -28,8 +28,8 @@ _COMMONEST = 1 / 3
 
 def beyond_clusters(log: EventLog, tries: Ints, hits: Ints, reach: int, floor: float) -> float:
     """The evidence that is left. `tries` are the positions of the run's A's, and `hits` as in `Link.rows`."""
-    leader, follower = log.codes[hits[0]]
-    whole_from = int(log.times.searchsorted(log.start_of(log.names[follower])))
+    leader, follower = log.codes.item(hits.item(0, 0)), log.codes.item(hits.item(0, 1))
+    whole_from = log.start_of(log.names[follower])
     crowd, others = _crowd(log.codes, log.times, len(log.names), tries, leader, follower, reach, whole_from)
     if not crowd:
         return math.inf
@@ -58,26 +58,29 @@ def _crowd(
     reach: int,
     whole_from: int,
 ) -> tuple[float, float]:
-    """The size of the crowd, which is 0 if events do not cluster, and its types' events in the log.
+    """The size of the crowd, which is 0 if events do not cluster, and its types' events from `whole_from` on.
 
     A type that comes with half the A's, and mostly with them, may be a further step and is left out. So is
     one that keeps out of the clusters, such as a step of a cycle, as it would make B look rarer in them.
     """
     near, covered = _near(codes, times, types, tries, reach)
     first, last = times[tries[0]], times[tries[-1]] + reach
-    in_run, in_log = np.zeros(types), np.zeros(types)
+    in_run, in_crowd = np.zeros(types, np.int64), np.zeros(types)
     for i in range(len(codes)):
-        in_run[codes[i]] += first <= times[i] <= last
-        in_log[codes[i]] += i >= whole_from
-    crowd = others = everyone = by_rate = 0.0
+        in_run[as_index(codes[i])] += (first <= times[i]) & (times[i] <= last)
+    crowd = everyone = by_rate = others = 0.0
     for code in range(types):
         is_step = 2 * near[code] >= len(tries) and 2 * near[code] >= in_run[code]
         if code != leader and code != follower and not is_step:
             expected = in_run[code] * covered / max(last - first, 1)
             everyone, by_rate = everyone + near[code], by_rate + expected
             if expected < _TELLING or near[code] > _CLUSTERED * expected:
-                crowd, others = crowd + near[code], others + in_log[code]
-    return crowd * (everyone > _CLUSTERED * by_rate), others
+                crowd, in_crowd[code] = crowd + near[code], 1
+    if everyone <= _CLUSTERED * by_rate:
+        return 0.0, 0.0
+    for i in range(len(codes)):
+        others += in_crowd[codes[i]] * (times[i] >= whole_from)
+    return crowd, others
 
 
 @kernel

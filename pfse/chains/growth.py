@@ -115,8 +115,8 @@ def _fits(log: EventLog, step: _GrownStep, steps: list[_GrownStep], chain: Chain
     if namesakes:
         # A repeat needs events of its own, about as likely as its namesake's. Else it is an echo, or the
         # next run.
-        taken = np.concatenate([other.rows for other in namesakes])
-        own = step._replace(rows=step.rows[~np.isin(step.rows, taken)])
+        taken = {row for other in namesakes for row in other.rows.tolist()}
+        own = step._replace(rows=np.array([row for row in step.rows.tolist() if row not in taken], np.int64))
         if chain.together or _weight(log, own) < _NEARLY_ALWAYS * _weight(log, namesakes[0]):
             return False
     repeats = bool(namesakes) or len(set(chain.episode)) < len(steps)

@@ -5,8 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from pfse.arrays import Ints, plain
+from pfse.arrays import Codes, Floats, Ints, plain
+from pfse.episodes.core.index import code_of
 from pfse.events import Events
+from pfse.jit import borrowing_kernel, kernel
 
 _SECOND = 10**9
 
@@ -33,11 +35,7 @@ class EventLog:
         self.probabilities = plain(events.probabilities, np.float64)
         self.start, self.end = start, end
         self.complete_from = complete_from or {}
-        self._rows: dict[str, Ints] = {}
-
-    @cached_property
-    def code(self) -> dict[str, int]:
-        return dict(zip(self.names, range(len(self.names)), strict=True))
+        self._rows: dict[tuple[str, float], Ints] = {}
 
     @cached_property
     def type_count(self) -> int:
@@ -47,15 +45,14 @@ class EventLog:
     @cached_property
     def resolution(self) -> int:
         """The unit that the times seem to be rounded to. Events closer than that can share a timestamp."""
-        common = int(np.gcd.reduce(np.diff(self.times[-256:])))
-        return next(unit for unit in _CLOCK_UNITS if common % unit == 0)
+        return _resolution(self.times[-256:])
 
     def rows(self, name: str, floor: float = 0.0) -> Ints:
         """The positions of a type's events that have at least the probability `floor`."""
-        if name not in self._rows:
-            self._rows[name] = np.flatnonzero(self.codes == self.code.get(name, -1))
-        rows = self._rows[name]
-        return rows[self.probabilities[rows] >= floor] if floor else rows
+        if (rows := self._rows.get((name, floor))) is None:
+            rows = rows_of(self.codes, self.probabilities, code_of(self.names, name), float(floor))
+            self._rows[name, floor] = rows
+        return rows
 
     def between(self, start: int, end: int) -> "EventLog":
         rows = slice(*self.times.searchsorted([start, end]))
@@ -70,4 +67,29 @@ class EventLog:
 
     def start_of(self, *names: str) -> int:
         """The time from which the log has every event of these types."""
+        if not self.complete_from:
+            return self.start
         return max(self.start, *(self.complete_from.get(name, self.start) for name in names))
+
+
+@kernel
+def rows_of(codes: Codes, probabilities: Floats, code: int, floor: float) -> Ints:
+    """The positions of the events of type `code` that have at least the probability `floor`."""
+    rows, count = np.empty(len(codes) + 1, np.int64), 0
+    for row in range(len(codes)):
+        if codes[row] == code and probabilities[row] >= floor:
+            rows[count] = row
+            count += 1
+    return rows[:count].copy()
+
+
+@borrowing_kernel
+def _resolution(times: Ints) -> int:
+    """The largest of the clock units that divides every gap."""
+    for unit in _CLOCK_UNITS:
+        row = 1
+        while row < len(times) and (times[row] - times[row - 1]) % unit == 0:
+            row += 1
+        if row >= len(times):
+            return unit
+    return 1

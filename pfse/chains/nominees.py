@@ -15,7 +15,8 @@ import numpy as np
 
 from pfse.arrays import Codes, Floats, Ints
 from pfse.chains.log import EventLog
-from pfse.jit import as_index, inner, kernel
+from pfse.episodes.core.index import code_of
+from pfse.jit import as_index, inner, kernel, tiny
 
 #: Each time scale is this many times the one before.
 SCALE_STEP = 4
@@ -26,10 +27,8 @@ _SIGMAS = 3.0
 #: The sweep looks at most this many events ahead. Further on, a flood leaves nothing to tell from chance.
 _LOOK_AHEAD = 1024
 
-#: The columns of the sweep's tables. A pair has all its hits, the recent ones and the position of the last.
-#: A type has the leading event that last met it, its best probability since, and its hits at any scale.
-_ALL, _RECENT, _LAST = range(3)
-_MET_BY, _BEST, _TOTAL = range(3)
+#: Hits and cover are totalled apart for the leading events before the sweep's `recent` time, and from it on.
+_OLDER, _RECENT = range(2)
 
 Pair = tuple[str, str]
 
@@ -52,6 +51,18 @@ class Nominee(NamedTuple):
         return self.first, self.second
 
 
+class _Tally(NamedTuple):
+    """What the events of one leading type meet. Each hit is filed under the shortest scale that holds it."""
+
+    #: The expected hits by age, scale and type, and the position of the last one by scale and type.
+    hits: Floats
+    last: Ints
+    #: The time that the leading events cover, by age and scale.
+    cover: Floats
+    #: By type, the best probability that the leading event in hand has met. All zeros between events.
+    best: Floats
+
+
 def time_scales(span: int, longest: int) -> Ints:
     """0 for ties, and then from a sixteenth of `span` up to `longest`."""
     scales = [0, max(span // SCALE_STEP**2, 1)]
@@ -68,9 +79,10 @@ def nominate(
     A pair is named once, at the scale where it stands out most. Tied types are named in sorted order. With
     `latest`, only that many of each leading type's latest events are looked at, which is much quicker.
     """
-    starts = np.full(len(log.names), log.start, np.int64)
+    starts = np.empty(len(log.names), np.int64)
+    starts.fill(log.start)
     for name, start in log.complete_from.items():
-        starts[log.code[name]] = start
+        starts[code_of(log.names, name)] = start
     columns = log.codes, log.times, log.probabilities
     found = _sweep(*columns, starts, log.end, scales, least, new_from, recent, latest or len(log.times))
     return [Nominee(log.names[each[0]], log.names[each[1]], *each[2:]) for each in found]
@@ -100,20 +112,22 @@ def _sweep(
         if listed[code] < latest:
             following[i], first[code], newest[code] = first[code], i, max(newest[code], i)
             listed[code] += 1
-    hits, cover = np.zeros((types, len(scales), 3)), np.empty((len(scales), 2))
-    met = np.empty((types, 3))
+    tally = _Tally(
+        np.empty((2, len(scales), types)),
+        np.empty((len(scales), types), np.int64),
+        np.empty((2, len(scales))),
+        np.zeros(types),
+    )
     for leader in range(types):
         if mass[leader] < least or times[newest[leader]] + scales[-1] < new_from:
             continue
-        tries = _look_ahead(
-            codes, times, probabilities, following, first[leader], end, scales, recent, hits, cover, met
-        )
+        tries = _look_ahead(codes, times, probabilities, following, first[leader], end, scales, recent, tally)
         for other in range(types):
-            if other != leader and met[other, _TOTAL] >= least:
+            if other != leader and _total(tally.hits, other) >= least:
                 # The first rate allows for the leader's events from before the log has the other type.
                 rate = mass[other] / max(end - min(starts[leader], starts[other]), 1)
                 recent_rate = mass[other] / max(end - starts[other], 1)
-                scale, excess, last = _best_scale(hits[other], cover, tries, rate, recent_rate, least)
+                scale, excess, last = _best_scale(tally, other, tries, rate, recent_rate, least)
                 if scale >= 0 and times[last] >= new_from:
                     found.append((leader, other, scales[scale], excess, times[last]))
     return found
@@ -129,67 +143,65 @@ def _look_ahead(
     end: int,
     scales: Ints,
     recent: int,
-    hits: Floats,
-    cover: Floats,
-    met: Floats,
+    tally: _Tally,
 ) -> float:
-    """Look ahead from event `i` and the later ones of its type. Returns their expected number.
-
-    `hits` gets what they meet, by type and by the shortest scale that holds the gap. `cover` gets the time
-    that they cover at each scale. Both have a column for all and one for the recent.
-    """
-    hits[:], cover[:], met[:], tries = 0.0, 0.0, 0.0, 0.0
+    """Fill `tally` from event `i` and the later ones of its type. Returns their expected number."""
+    hits, last, cover, best = tally
+    hits[:], last[:], cover[:], tries = 0.0, 0, 0.0, 0.0
     while i < len(codes):
-        time, weight, scale, limit = times[i], probabilities[i], as_index(0), min(len(codes), i + _LOOK_AHEAD)
-        recent_weight = weight * (time >= recent)
+        time, weight, limit = times[i], probabilities[i], as_index(min(len(codes), i + _LOOK_AHEAD))
         # A much fainter event of the same type, such as an echo, does not end the look ahead.
         stop = following[i]
-        while stop < limit and 2 * probabilities[stop] < weight:
+        while as_index(stop) < limit and 2 * probabilities[stop] < weight:
             stop = following[stop]
-        ahead = min(times[stop] - time if stop < len(codes) else end - time, scales[-1])
-        for each in range(len(scales)):
-            cover[each, _ALL] += weight * min(ahead, scales[each])
-            cover[each, _RECENT] += recent_weight * min(ahead, scales[each])
-        for j in range(as_index(i + 1), as_index(limit)):
-            gap, other = times[j] - time, as_index(codes[j])
-            if gap > ahead:
-                break
-            while gap > scales[scale]:
-                scale += as_index(1)
-            # Only the likeliest event of each type counts.
-            best = met[other, _BEST] * (met[other, _MET_BY] == i + 1)
-            gain = max(probabilities[j] - best, 0.0)
-            met[other, _MET_BY], met[other, _BEST] = i + 1, best + gain
-            met[other, _TOTAL] += weight * gain
-            hits[other, scale, _ALL] += weight * gain
-            hits[other, scale, _RECENT] += recent_weight * gain
-            hits[other, scale, _LAST] = j
+        ahead = times[stop] - time if stop < len(codes) else end - time
+        age, j = as_index(time >= recent), as_index(i + 1)
+        for scale in range(len(scales)):
+            reach = min(ahead, scales[scale])
+            cover[age, scale] += weight * reach
+            while j < limit and times[j] - time <= reach:
+                # Only the likeliest event of each type counts.
+                other = as_index(codes[j])
+                before = best[other]
+                best[other] = better = probabilities[j] if probabilities[j] > before else before
+                hits[age, scale, other] += weight * (better - before)
+                last[scale, other] = j
+                j += as_index(1)
+        for code in range(len(best)):
+            best[code] = 0.0
         tries, i = tries + weight, following[i]
     return tries
 
 
+@tiny
+def _total(hits: Floats, other: int) -> float:
+    total = 0.0
+    for scale in range(hits.shape[1]):
+        total += hits[_OLDER, scale, other] + hits[_RECENT, scale, other]
+    return total
+
+
 @inner
 def _best_scale(
-    hits: Floats, cover: Floats, tries: float, rate: float, recent_rate: float, least: float
+    tally: _Tally, other: int, tries: float, rate: float, recent_rate: float, least: float
 ) -> tuple[int, float, int]:
-    """The scale at which one pair stands out most, or -1. Also its recent excess and last hit there."""
+    """The scale at which the type `other` stands out most, or -1. Also its recent excess and last hit."""
+    hits, cover = tally.hits, tally.cover
     chosen, excess, newest, most = -1, 0.0, 0, _SIGMAS**2 / 2
-    seen = recent = last = 0.0
-    for scale in range(len(hits)):
+    older, recent, last = 0.0, 0.0, 0
+    for scale in range(len(tally.last)):
         # A scale holds the shorter ones, apart from ties. Ties are given the shortest gaps' chance.
         if scale == 1:
-            seen = recent = last = 0.0
-        seen, recent, last = (
-            seen + hits[scale, _ALL],
-            recent + hits[scale, _RECENT],
-            max(last, hits[scale, _LAST]),
-        )
-        chance = rate * cover[max(scale, 1), _ALL] + 1e-9
-        if seen >= least and seen > chance:
+            older, recent, last = 0.0, 0.0, 0
+        older, recent = older + hits[_OLDER, scale, other], recent + hits[_RECENT, scale, other]
+        last, seen, covered = max(last, tally.last[scale, other]), older + recent, max(scale, 1)
+        chance = rate * (cover[_OLDER, covered] + cover[_RECENT, covered]) + 1e-9
+        missed, spare = max(tries - seen, 1e-9), max(tries - chance, 1e-9)
+        # Pearson's chi-square is at least the ratio below, and rules out most pairs without a logarithm.
+        if max(seen - chance, 0.0) ** 2 * (chance + spare) > most * chance * spare and seen >= least:
             # A binomial likelihood ratio, as each event of the leader hits at most once.
-            missed = max(tries - seen, 1e-9)
-            above = seen * math.log(seen / chance) + missed * math.log(missed / max(tries - chance, 1e-9))
+            above = seen * math.log(seen / chance) + missed * math.log(missed / spare)
             if above > most:
-                chosen, most, newest = scale, above, int(last)
-                excess = recent - recent_rate * cover[max(scale, 1), _RECENT]
+                chosen, most, newest = scale, above, last
+                excess = recent - recent_rate * cover[_RECENT, covered]
     return chosen, excess, newest

@@ -4,9 +4,11 @@ import msgspec
 import numpy as np
 import pytest
 
+from pfse import Events
 from pfse.chains import Nominee
 from stream_app.engine.analysers.alerts.memory.history import MOST_LINKS, LinkHistory
-from stream_app.engine.analysers.alerts.memory.recent import MOST_EVENTS
+from stream_app.engine.analysers.alerts.memory.recent import MOST_EVENTS, RecentEvents
+from stream_app.engine.analysers.window import Window
 from tests.support.alerts import MINUTE as M
 from tests.support.alerts import alerts, cycle, noise, story
 from tests.support.engine import DAY, HOUR, Worker, chain, of_kind, stamp
@@ -101,6 +103,27 @@ SLOW_CHAIN = noise(18 * HOUR, 0.01) + [
     for at in 2 * HOUR + np.random.default_rng(0).uniform(900, 1500, 30).cumsum()
     for place, step in enumerate("AB")
 ]
+
+
+@pytest.mark.parametrize(("seed", "room"), [(0, 10_000), (1, 60), (2, 25), (3, 5)])
+def test_the_log_has_the_latest_events_of_each_type(seed, room, monkeypatch):
+    monkeypatch.setattr("stream_app.engine.analysers.alerts.memory.recent.MOST_EVENTS", room)
+    random, recent = np.random.default_rng(seed), RecentEvents(horizon=10**6)
+    rows = [(f"t{random.zipf(1.5) % 12}", time, random.random()) for time in range(300)]
+
+    def window(start, end):
+        events = Events(*zip(*rows[start:end], strict=True))
+        return Window("pump", start, end, events, events, None, 0, 0, None)
+
+    for start in range(0, 280, 20):
+        recent.add(window(start, start + 20), start)
+    log = recent.log(window(280, 300))
+    kept = list(zip([log.names[code] for code in log.codes], log.times, log.probabilities, strict=True))
+    assert len(kept) <= room + 20
+    assert bool(log.complete_from) == (room < 280)
+    whole = [row for row in rows if row[0] in log.names and row[1] > log.start_of(row[0])]
+    assert set(whole) <= set(kept) <= set(rows)
+    assert all(time >= log.start_of(name) for name, time, _ in kept)
 
 
 def test_a_slow_chain_says_what_time_and_span_its_numbers_cover():

@@ -9,8 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from pfse import Query
-from pfse.chains import Chain, EventLog, Nominee, binomial_evidence, confirm, measure_chain, nominate
+from pfse import Events, Query
+from pfse.chains import (
+    Chain,
+    EventLog,
+    Nominee,
+    as_episode,
+    binomial_evidence,
+    confirm,
+    measure_chain,
+    nominate,
+)
 from pfse.chains.clusters import _near
 from pfse.chains.links import _BETS, _FLOORS, _LONGEST_INTERVAL, _MARGIN, _REACHES, _strongest
 from tests.support import worlds
@@ -107,6 +116,40 @@ def test_a_step_of_tied_types_has_the_probability_of_all_worlds(rows, count):
         probability += weight * (worlds.most_apart(spans) >= count)
         mean += weight * worlds.most_apart(spans)
     assert (found.probability, found.expected_count) == pytest.approx((probability, mean), abs=1e-9)
+
+
+@examples(150)
+@given(
+    small_rows(most=25, last=6),
+    st.lists(st.sets(st.sampled_from("ABCZ"), min_size=1).map(sorted).map(tuple), min_size=1, max_size=4),
+    st.integers(0, 3),
+    st.sampled_from([0.0, 0.5]),
+)
+def test_a_step_has_an_event_whenever_all_its_types_have(rows, steps, start, floor):
+    events, episode = as_episode(log_of([*rows, ("A", 3, 1)]), Chain(tuple(steps), ()), start, floor)
+    chances = {(kind, time): p for kind, time, p in merged([*rows, ("A", 3, 1)]) if p >= floor}
+    expected = {
+        (time, number): math.prod(chances[kind, time] for kind in step)
+        for time in range(start, 7)
+        for number, step in zip(episode, steps, strict=True)
+        if all((kind, time) in chances for kind in step)
+    }
+    found = zip(events.times.tolist(), events.codes.tolist(), events.probabilities.tolist(), strict=True)
+    assert [((time, number), p) for time, number, p in found] == sorted(expected.items())
+
+
+@pytest.mark.parametrize(
+    ("gaps", "unit"),
+    [
+        ([], 86_400 * 10**9),
+        ([120 * 10**9, 0, 180 * 10**9], 60 * 10**9),
+        ([10**9, 5 * 10**6], 10**6),
+        ([7], 1),
+    ],
+)
+def test_the_resolution_is_the_largest_clock_unit_that_divides_every_gap(gaps, unit):
+    times = np.cumsum([3, *gaps])
+    assert EventLog(Events([f"t{i}" for i in range(len(times))], times), 0, 2**62).resolution == unit
 
 
 @pytest.mark.parametrize(("hits", "misses", "chance"), [(5, 0, 0.1), (12, 30, 0.05), (3, 40, 0.2)])

@@ -100,8 +100,8 @@ def _chain(words: tuple[str, ...], source: str, log: EventLog, max_span: int | N
     steps: list[tuple[str, ...]] = []
     tied = False
     for word in words:
-        for part in [word] if word in log.code else map(str.strip, _SIGNS.split(word)):
-            if part in log.code:
+        for part in [word] if word in log.names else map(str.strip, _SIGNS.split(word)):
+            if part in log.names:
                 steps.append((*steps.pop(), part) if tied and steps else (part,))
             elif part not in ("", "->", "→", "+"):
                 close = difflib.get_close_matches(part, log.names, n=1)

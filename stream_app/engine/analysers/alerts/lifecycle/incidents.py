@@ -14,7 +14,6 @@ from itertools import compress
 
 import numpy as np
 
-from pfse.arrays import Bools
 from pfse.chains import Link, Pair
 from stream_app.engine.analysers.alerts.lifecycle.incident import Incident, Kind
 from stream_app.engine.analysers.alerts.lifecycle.report import report, report_end, take_figures
@@ -74,7 +73,8 @@ class Incidents:
             for link in joined:
                 if link.evidence >= (LINKED if 2 * len(link.rows) >= runs else SURPRISING):
                     used[link.rows] = True
-            joins = [_rests_on(survey, link, used) for link in links]
+            moments = set(survey.log.times[used].tolist())
+            joins = [_rests_on(survey, link, moments) for link in links]
             joined = list(compress(links, joins))
             links = [link for link, has_joined in zip(links, joins, strict=True) if not has_joined]
             incident.links += [link.nominee for link in joined if link.pair not in incident.pairs]
@@ -129,10 +129,9 @@ class Incidents:
         self.past = [each for each in self.past if each.ended >= before]
 
 
-def _rests_on(survey: Survey, link: Link, used: Bools) -> bool:
-    """Whether half the link's hits have one of the `used` events, or the timestamp of one."""
-    times = survey.log.times
-    return bool(2 * np.isin(times[link.rows], times[used]).any(axis=1).sum() >= len(link.rows))
+def _rests_on(survey: Survey, link: Link, moments: set[int]) -> bool:
+    """Whether half the link's hits have an event at one of the `moments`."""
+    return 2 * sum(map(moments.isdisjoint, survey.log.times[link.rows].tolist())) <= len(link.rows)
 
 
 def fullness(episode: tuple[str, ...]) -> tuple[int, int]:

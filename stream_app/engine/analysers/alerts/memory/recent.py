@@ -4,17 +4,16 @@ The log is bounded. When it is full, the commonest types lose their oldest event
 types shows within one window anyway, and a chatty tag must not crowd out a rare fault.
 """
 
-from array import array
 from bisect import bisect_left
 from collections.abc import Iterable
-from itertools import accumulate
 
 import msgspec
 import numpy as np
 
 from pfse import Events
-from pfse.arrays import Bools
+from pfse.arrays import Bools, Codes, Ints
 from pfse.chains import EventLog
+from pfse.jit import borrowing_kernel, kernel
 from stream_app.engine.analysers.window import Window
 
 MOST_EVENTS = 4096
@@ -63,7 +62,7 @@ class RecentEvents:
         first = int(window.events.times.searchsorted(start))
         if first == len(window.events):
             return 0
-        chunk = _chunk(window.events, slice(first, None), start, window.end, {})
+        chunk = _chunk(_take(window.events, slice(first, None)), start, window.end, {})
         self._append(chunk)
         # Past the size of the log, it is cheaper to save the log than what was added to it.
         if self.unsaved is not None and len(chunk) + sum(map(len, self.unsaved)) <= MOST_EVENTS:
@@ -101,10 +100,9 @@ class RecentEvents:
         if old <= MOST_EVENTS and self.size - old <= max(_NEW_SHARE * old, 16):
             return
         start = max(first.start, chunk.end - self._horizon)
-        events = _join(self._parts(chunk.end), start)
-        keep, cuts = _thin(events)
+        events, cuts = _thin(_join(self._parts(chunk.end), start))
         cuts = {name: time for name, time in (first.complete_from | cuts).items() if time > start}
-        self.chunks = [_chunk(events, keep, start, chunk.end, cuts)]
+        self.chunks = [_chunk(events, start, chunk.end, cuts)]
         self.size = len(self.chunks[0])
 
 
@@ -118,40 +116,80 @@ def _join(parts: list[_ChunkHead], start: int) -> Events:
     probabilities = np.frombuffer(
         bytearray().join([chunk.probabilities[: 8 * stop] for chunk, stop in parts])
     )
-    own_codes = np.frombuffer(b"".join([chunk.codes[: 4 * stop] for chunk, stop in parts]), np.int32)
-    offsets = np.array([0, *accumulate(len(chunk.names) for chunk, _ in parts[:-1])])
-    places = own_codes + offsets.repeat([stop for _, stop in parts])
-    codes = np.array(list(map(code.__getitem__, spelled)), np.int32)[places]
+    codes = np.frombuffer(bytearray().join([chunk.codes[: 4 * stop] for chunk, stop in parts]), np.int32)
+    sizes = [size for chunk, stop in parts for size in (stop, len(chunk.names))]
+    _translate(codes, np.array([*map(code.__getitem__, spelled)], np.int32), np.array(sizes))
     rows = slice(bisect_left(times.data, start), None)
     return Events.from_columns(names, codes[rows], times[rows], probabilities[rows])
 
 
-def _thin(events: Events) -> tuple[slice | Bools, dict[str, int]]:
-    """Which events to keep, and the time of the first that is kept of each type that loses some.
+@borrowing_kernel
+def _translate(codes: Codes, shared: Codes, sizes: Ints) -> None:
+    """Give parts that have codes of their own the `shared` ones. `sizes` has each part's events and names."""
+    row = offset = 0
+    for part in range(0, len(sizes), 2):
+        for _ in range(sizes[part]):
+            codes[row] = shared[offset + codes[row]]
+            row += 1
+        offset += sizes[part + 1]
+
+
+def _thin(events: Events) -> tuple[Events, dict[str, int]]:
+    """The events to keep, and the time of the first that is kept of each type that loses some.
 
     Each type keeps its latest events, up to the highest number that fits in the log. With room for 10 and
     types of 2, 6 and 50 events, that number is 4.
     """
     if len(events) <= MOST_EVENTS:
-        return slice(None), {}
+        return events, {}
     counts = np.bincount(events.codes, minlength=len(events.names))
     ordered = np.sort(counts)
     most = int(((MOST_EVENTS - (ordered.cumsum() - ordered)) // np.arange(len(counts), 0, -1)).max())
-    by_type = events.codes.argsort(kind="stable")
-    ends = counts.cumsum()
-    keep = np.empty(len(events), np.bool_)
-    keep[by_type] = np.repeat(ends, counts) - np.arange(len(events)) <= most
-    cut = np.flatnonzero(counts > most)
-    firsts = events.times[by_type[ends[cut] - max(most, 1)]]
-    return keep, {events.names[code]: time for code, time in zip(cut.tolist(), firsts.tolist(), strict=True)}
+    keep, firsts = _latest(events.codes, len(counts), most)
+    cuts = {
+        events.names[code]: events.times.item(firsts[code]) for code in (counts > most).nonzero()[0].tolist()
+    }
+    return _take(events, keep), cuts
 
 
-def _chunk(events: Events, rows: slice | Bools, start: int, end: int, cuts: dict[str, int]) -> LogChunk:
-    codes = events.codes[rows].tolist()
-    used = {code: place for place, code in enumerate(sorted(set(codes)))}
-    names, code_bytes = (
-        [events.names[code] for code in used],
-        array("i", map(used.__getitem__, codes)).tobytes(),
+@kernel
+def _latest(codes: Codes, types: int, most: int) -> tuple[Bools, Ints]:
+    """Which are among the `most` latest events of their type, and each type's first of those, or its last."""
+    keep, firsts, later = np.empty(len(codes), np.bool_), np.zeros(types, np.int64), np.zeros(types, np.int64)
+    for row in range(len(codes) - 1, -1, -1):
+        code = codes[row]
+        keep[row] = later[code] < most
+        if later[code] < max(most, 1):
+            firsts[code] = row
+        later[code] += 1
+    return keep, firsts
+
+
+def _take(events: Events, rows: slice | Bools) -> Events:
+    return Events.from_columns(
+        events.names, events.codes[rows], events.times[rows], events.probabilities[rows]
     )
-    time_bytes, probability_bytes = events.times[rows].tobytes(), events.probabilities[rows].tobytes()
-    return LogChunk(start, end, names, code_bytes, time_bytes, probability_bytes, cuts)
+
+
+def _chunk(events: Events, start: int, end: int, cuts: dict[str, int]) -> LogChunk:
+    """A chunk names only the types that it has."""
+    codes = events.codes.copy()
+    names = list(map(events.names.__getitem__, _renumber(codes, len(events.names))))
+    return LogChunk(
+        start, end, names, codes.tobytes(), events.times.tobytes(), events.probabilities.tobytes(), cuts
+    )
+
+
+@kernel
+def _renumber(codes: Codes, types: int) -> list[int]:
+    """Close the gaps that absent types leave among `codes`. Returns the old code of each that is present."""
+    new, present = np.zeros(types, np.int32), [0][:0]
+    for code in codes:
+        new[code] = 1
+    for old in range(types):
+        if new[old]:
+            new[old] = len(present)
+            present.append(old)
+    for row in range(len(codes)):
+        codes[row] = new[codes[row]]
+    return present
