@@ -1,15 +1,17 @@
 """A window that slides gives what mining it afresh gives."""
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binom, poisson
 
 from pfse import Events, Query
 from pfse.episodes.core.memo import MEMO
 from pfse.episodes.mining import measure, search
 from pfse.episodes.sliding import SlidingMiner
-from pfse.episodes.sliding.certificates import CLOSE_FREQUENT
+from pfse.episodes.sliding.certificates import CLOSE_FREQUENT, _poisson_room
 from pfse.synthetic import plant
 from tests.support import worlds
 
@@ -155,6 +157,15 @@ def test_a_flood_of_few_types_is_cut_before_it_is_worked_on():
     slide = SlidingMiner(Query(max_span=1000, work_budget=10**8)).update(flood, None)
     assert slide.complete_to_length == 3
     assert slide.effort < 4 * 10**8
+
+
+def test_a_poisson_slack_is_safe_and_nearly_the_largest():
+    room_of = numba.njit(lambda needed: _poisson_room(needed, 1, 10, 0.88))
+    for chance in np.linspace(0.3, 0.55, 11):
+        short = binom.pmf(np.arange(9, -1, -1), 20, chance)
+        room = room_of(np.r_[1 - short.sum(), short])
+        within, beyond = (1 - short @ poisson.cdf(np.arange(10), mean) for mean in (room, 1.25 * room))
+        assert within <= 0.88 + 1e-12 < beyond
 
 
 def test_float_times_slide_too():

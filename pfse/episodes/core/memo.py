@@ -14,7 +14,7 @@ from pfse.jit import as_int64, inner, short_loops, tiny
 #: The longest answer that is kept.
 LONGEST = 127
 
-_SLOTS, _SLOT = 1 << 17, 16
+_SLOTS, _SLOT = 1 << 18, 16
 _MASK = 2**63 - 1
 
 MEMO = np.zeros(_SLOTS * _SLOT + LONGEST + 1, np.int64)

@@ -51,13 +51,22 @@ def at_most(
             return rough
     elif 1.0 - chernoff(trials, mean, target - 1) >= enough:
         return 1.0
+    as_trials(ends, first, last, target, enough, needed, meter)
+    return 1.0 if needed[0] >= enough else float(needed[0])
+
+
+@inner
+def as_trials(
+    ends: Ends, first: int, last: int, target: int, enough: float, needed: Floats, meter: Ints
+) -> tuple[int, int]:
+    """Fill `needed` with a trial for each end, until `needed[0]` is `enough`. Returns its live part."""
     low, high = start_distribution(needed, target)
     for end in range(first, last):
         low, high = add_trial(needed, low, high, ends.upper[as_index(end)])
         meter[SPENT] += cost.BOUND_TRIAL + (high - low) // cost.COUNTS_A_UNIT
         if needed[0] >= enough:
-            return 1.0
-    return float(needed[0])
+            break
+    return low, high
 
 
 @inner

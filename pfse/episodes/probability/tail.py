@@ -107,10 +107,10 @@ def _fingerprint(index: EventIndex, segment: Segment, criteria: Criteria, seed: 
     origin, beyond = as_int64(segment.events[0]), as_int64(segment.events[-1]) + 1
     for place in range(len(segment.events)):
         event = segment.events[place]
-        key = hash_mix(key, (as_int64(event) - origin) << 31 | as_int64(index.codes[event]))
         later, reach = min(as_int64(index.after[event]), beyond), min(as_int64(index.reach[event]), beyond)
-        key = hash_mix(key, (later - origin) << 31 | (reach - origin))
-        key = hash_mix(key, int(index.probabilities[event] * 2.0**62))
+        own = hash_mix(as_int64(1), (as_int64(event) - origin) << 31 | as_int64(index.codes[event]))
+        own = hash_mix(own, (later - origin) << 31 | (reach - origin))
+        key = hash_mix(key, hash_mix(own, int(index.probabilities[event] * 2.0**62)))
     return key
 
 

@@ -12,15 +12,17 @@ probability at most u, have used up its *slack*. With t for `min_probability` le
 whichever of these is larger:
 
 - by Markov's inequality, the mean count plus Σu must stay below t × `min_count`;
-- by Harris's, the probability of falling short times ∏(1 − u) must stay above 1 − t.
+- by the BK inequality (see `bounds`), the new ends add no more than an independent Poisson count of mean
+  λ = −Σ log(1 − u) would, and with that added the probability must stay below t.
 
 For example, at t = 0.88 and a `min_count` of 10, a mean count of 3 has a slack of 5.8 of the first kind. Six
-new ends of probability 1 use it up.
+new ends of probability 1 use it up. A count that is surely 9 has a slack of the second kind: λ may reach
+−log(1 − t) = 2.1. Four new ends of probability 1/2 use that up.
 
 **A close call**, which is anything else, estimates included. It holds while the episode has no new end and
 has lost none of the events that were read for it, since deciding afresh would then repeat the same sums.
 
-A slack is kept in 16 bits, positive for Markov's and negative for Harris's, and is always rounded down.
+A slack is kept in 16 bits, positive for Markov's and negative for Poisson's, and is always rounded down.
 """
 
 import math
@@ -30,18 +32,21 @@ from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.core import cost
 from pfse.episodes.core.ends import most
 from pfse.episodes.core.workspace import SPENT, Ends
-from pfse.episodes.probability.bounds import at_most, proof, weight
+from pfse.episodes.probability.bounds import as_trials, proof, weight
 from pfse.episodes.probability.distribution import SURE
 from pfse.episodes.probability.sampling import sampling_error
 from pfse.episodes.probability.tail import PROBABILITY_ONLY, Criteria, Outcome
-from pfse.jit import inner, tiny
+from pfse.jit import inner, short_loops, tiny
 
 #: In place of a slack: nothing is known, and the two kinds of close call.
 EXPIRED, CLOSE_INFREQUENT, CLOSE_FREQUENT = -32768, 0, 32767
 
-#: A Markov slack of `_FULL` stands for `min_count`, and a Harris slack's for `_LOG_RANGE` in the logarithm.
+#: A Markov slack of `_FULL` stands for `min_count`, and a Poisson slack's for a λ of `_LARGEST_MEAN`.
 _FULL = 32766
-_LOG_RANGE = 32.0
+_LARGEST_MEAN = 32.0
+
+#: A Poisson slack allows for fewer new occurrences than this, and is worked out in this many rounds.
+_MOST_NEW, _ROUNDS = 8, 6
 
 #: In place of an event, for a decision that no event's leaving can undo.
 NO_EVENT = -1
@@ -67,15 +72,48 @@ def with_margin(criteria: Criteria) -> Criteria:
     return Criteria(criteria.target, criteria.threshold, enough, criteria.states, criteria.worlds)
 
 
+@tiny
+def _limit(criteria: Criteria) -> float:
+    """An episode is infrequent by the margin while its probability is below this."""
+    return criteria.threshold - _margin(criteria)
+
+
 @inner
-def slack_of(criteria: Criteria, mean: float, probability: float) -> int:
-    """The slack of an infrequent episode, from upper bounds on its mean count and its probability."""
-    limit = criteria.threshold - _margin(criteria)
-    markov = limit * criteria.target - mean
-    harris = math.log(max(1.0 - probability, 1e-300) / (1.0 - limit))
-    if markov >= harris:
-        return int(max(markov, 0.0) / criteria.target * _FULL)
-    return -int(min(max(harris, 0.0) / _LOG_RANGE, 1.0) * _FULL)
+def _poisson_room(needed: Floats, low: int, high: int, limit: float) -> float:
+    """A mean λ of new occurrences that leaves the probability of reaching the target below `limit`.
+
+    The count falls short with a probability of exp(−λ) × g(λ), where g sums λᵏ / k! times the probability
+    that more than k are needed. As g rises with λ, each round of λ = log(g(λ) / (1 − limit)) is safe, and
+    larger than the last.
+    """
+    short_loops()
+    short = 0.0
+    for place in range(low, high + 1):
+        short += needed[place]
+    mean = 0.0
+    for _ in range(_ROUNDS):
+        total, term, more = 0.0, 1.0, short
+        for new in range(1, _MOST_NEW + 1):
+            total += term * more
+            term *= mean * (1 / new)
+            more = max(more - needed[new], 0.0) if low <= new <= high else more
+        mean = math.log(max(total / (1.0 - limit), 1.0))
+    return mean
+
+
+@inner
+def slack_of(criteria: Criteria, mean: float, room: float) -> int:
+    """The slack of an infrequent episode, from an upper bound on its mean count and its `_poisson_room`."""
+    markov = _limit(criteria) * criteria.target - mean
+    if markov >= room:
+        return int(markov / criteria.target * _FULL)
+    return -int(min(room / _LARGEST_MEAN, 1.0) * _FULL)
+
+
+@inner
+def slack_if_short(criteria: Criteria, mean: float) -> int:
+    """The slack of an episode that reaches the target in no world, and so needs a new occurrence."""
+    return slack_of(criteria, mean, -math.log(1.0 - _limit(criteria)))
 
 
 @inner
@@ -86,7 +124,7 @@ def spend(criteria: Criteria, slack: int, total: float, some: float) -> int:
     if slack >= 0:
         left = slack - total / criteria.target * _FULL
     else:
-        left = -slack + math.log(max(1.0 - some, 1e-300)) / _LOG_RANGE * _FULL
+        left = -slack + math.log(max(1.0 - some, 1e-300)) / _LARGEST_MEAN * _FULL
     if left < 1:
         return EXPIRED
     return int(left) if slack >= 0 else -int(left)
@@ -101,21 +139,26 @@ def by_bounds(
     meter[SPENT] += cost.DECISION + cost.DECISION_END * (last - first)
     count = most(after, ends, first, last)
     mean = min(weight(ends, first, last), float(count))
-    if count < criteria.target:
+    limit = _limit(criteria)
+    if mean < limit * criteria.target - _MOST_NEW:
         return Decision(True, False, slack_of(criteria, mean, 0.0), NO_EVENT)
+    if count < criteria.target:
+        return Decision(True, False, slack_if_short(criteria, mean), NO_EVENT)
     oldest = proof(after, ends, first, last, criteria.target, max(1.0 - criteria.enough, SURE))
     if oldest >= 0:
         return Decision(True, True, EXPIRED, oldest)
-    limit = criteria.threshold - _margin(criteria)
-    bound = at_most(ends, first, last, criteria.target, limit, needed, meter)
-    return Decision(bound < limit, False, slack_of(criteria, mean, bound), NO_EVENT)
+    low, high = as_trials(ends, first, last, criteria.target, limit, needed, meter)
+    if needed[0] >= limit:
+        return Decision(False, False, EXPIRED, NO_EVENT)
+    return Decision(True, False, slack_of(criteria, mean, _poisson_room(needed, low, high, limit)), NO_EVENT)
 
 
 @inner
-def by_outcome(outcome: Outcome, criteria: Criteria) -> Decision:
-    """Decide on an episode whose probability has been computed."""
+def by_outcome(outcome: Outcome, criteria: Criteria, needed: Floats) -> Decision:
+    """Decide on an episode whose probability has been computed, which left its distribution in `needed`."""
     if outcome.probability >= criteria.threshold and outcome.probability > 0:
         proved = outcome.probability >= criteria.enough and not outcome.error
         return Decision(True, True, EXPIRED if proved else CLOSE_FREQUENT, outcome.oldest)
-    slack = CLOSE_INFREQUENT if outcome.error else slack_of(criteria, outcome.mean, outcome.probability)
+    room = _poisson_room(needed, outcome.low, outcome.high, _limit(criteria))
+    slack = CLOSE_INFREQUENT if outcome.error else slack_of(criteria, outcome.mean, room)
     return Decision(True, False, slack, outcome.oldest if slack == CLOSE_INFREQUENT else NO_EVENT)

@@ -16,9 +16,11 @@ and the candidates at evenly spaced points are decided afresh. If these take a t
 average, then the length is taken to cost a tenth of its own.
 """
 
+import math
+
 from pfse.arrays import Codes, Floats, Ints, Places
 from pfse.episodes.core import cost
-from pfse.episodes.core.ends import trace
+from pfse.episodes.core.ends import seek, trace
 from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.workspace import LIMIT, SPENT, UNLIMITED, Workspace
 from pfse.episodes.probability.tail import Criteria, tail_probability
@@ -30,10 +32,14 @@ from pfse.jit import as_index, as_int64, inlined, inner, short_loops
 #: the candidate that ends in this type, for the node in hand.
 _EVENTS, _CROWD, _STATES, _CEILING = range(4)
 
-_PROBES = 16
+#: A type's crowds are averaged over at most this many of its events, evenly spaced.
+_SAMPLE = 48
+
+#: A length has this many probes for each time that its ceiling would take what is left, up to the most.
+_PROBES_A_BUDGET, _MOST_PROBES = 3, 16
 
 #: A ceiling is paid without probes if it takes no more than this part of what is left of the budget.
-_AFFORDABLE = 1 / 3
+_AFFORDABLE = 1 / 12
 
 
 @inner
@@ -43,18 +49,19 @@ def _describe_type(index: EventIndex, code: int, length: int, criteria: Criteria
     members = index.members[index.groups[code] : index.groups[code + 1]]
     # If the whole window lies within one span, a state is only a number of steps.
     expires = index.reach[0] < len(index.codes)
-    beyond = crowds = 0
+    beyond = crowds = as_int64(0)
     all_states = 0.0
-    for place in range(len(members)):
-        while beyond < len(members) and members[as_index(beyond)] < index.reach[members[place]]:
-            beyond += 1
+    stride = len(members) // _SAMPLE + 1
+    sample = range(stride // 2, len(members), stride)
+    for place in sample:
+        beyond = seek(members, max(beyond, place), len(members), as_int64(index.reach[members[place]]))
         others, ways, orders = (beyond - place - 1) * expires, 1.0, 1.0
         for step in range(1, min(length, cost.PRICED_STEPS)):
             ways, orders = ways * (others + 1 + step), orders * step
         states = ways / orders
         all_states += states if states <= criteria.states else criteria.states + cost.SAMPLING_STATES
         crowds += beyond - place
-    row[_EVENTS], row[_CROWD], row[_STATES] = len(members), crowds / len(members), all_states / len(members)
+    row[_EVENTS], row[_CROWD], row[_STATES] = len(members), crowds / len(sample), all_states / len(sample)
 
 
 @inner
@@ -122,7 +129,8 @@ def price_of_length(
     if ceiling * cost.PRICED_SHARE <= (left - price) * _AFFORDABLE:
         return price + ceiling * cost.PRICED_SHARE
 
-    spacing = ceiling / _PROBES
+    probes = _PROBES_A_BUDGET * ceiling * cost.PRICED_SHARE / max(left - price, 1.0)
+    spacing = ceiling / math.ceil(min(probes, _MOST_PROBES))
     position, meter[LIMIT] = spacing / 2, meter[SPENT] + left
     for node in range(parents[0], parents[1]):
         _price_node(nodes, node, steps, criteria.target, types)

@@ -28,7 +28,7 @@ from pfse.episodes.sliding.certificates import (
     Decision,
     by_bounds,
     by_outcome,
-    slack_of,
+    slack_if_short,
     spend,
     with_margin,
 )
@@ -148,7 +148,7 @@ def _update_slack(
         _inherit_slack(change, node)
     else:
         # A node without a past is swept whole, as if it had been examined in an empty window.
-        untouched = slack_of(criteria, 0.0, 0.0)
+        untouched = slack_if_short(criteria, 0.0)
         for place in range(last - first):
             slack[place] = untouched
     followers = _add_gains(index, episode, change.fresh if reuse else 0, space, meter) if last > first else 0
@@ -203,7 +203,7 @@ def _decide(
     decision = by_bounds(index.after, ends, span, criteria, space.scratch.needed, meter)
     if not decision.made:
         outcome = tail_probability(index, episode, ends, span, criteria, space.scratch, meter)
-        decision = by_outcome(outcome, criteria)
+        decision = by_outcome(outcome, criteria, space.scratch.needed)
     oldest, newest, times = EARLIEST, EARLIEST, change.new.times
     if decision.frequent and decision.slack == EXPIRED:
         oldest, newest = change.times[decision.oldest], change.times[ends.event[span[1] - 1]]
