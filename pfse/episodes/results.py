@@ -107,7 +107,7 @@ class Slide(NamedTuple):
     """What one window changed, and what its search did.
 
     Both lists are shortest first and then by name. The figures depend on the window and the query alone,
-    except for `effort`.
+    except for `effort`. Those of `SurprisingMiner` also depend on which episodes have entered.
     """
 
     entered: list[Episode]

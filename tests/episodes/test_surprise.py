@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import pfse
-from pfse.episodes.surprise import LEVEL, surprise
+from pfse.episodes.surprise import LEVEL, explain_surprise, surprise
 from tests.support.alerts import chatter, cycle, events_of, noise
 
 HOUR = 3600
@@ -71,6 +71,18 @@ def test_bursts_of_everything_explain_themselves(seconds, every):
 def test_chatter_is_not_surprising_alone_or_in_twos(seconds, rate):
     rows = noise(HOUR) + chatter("A", 600, 600 + seconds, rate) + chatter("B", 600, 600 + seconds, rate)
     assert not any(surprising(rows, episode) for episode in ("A", "AA", "AAA", "AB", "BA", "ABAB"))
+
+
+def test_chatter_on_both_types_of_its_first_link_does_not_hide_a_chain():
+    flapping = chatter("A", 2000, 2120, 2) + chatter("B", 2000, 2120, 2)
+    assert surprising(noise(HOUR, 1) + cycle("ABC", 0, HOUR, 90) + flapping, "ABC")
+
+
+def test_a_chain_that_begins_with_a_dead_end_is_explained_by_it():
+    flapping = chatter("A", 2000, 3500, 2) + chatter("B", 2000, 3500, 2)
+    events = events_of(noise(4 * HOUR, 0.05) + cycle("ABC", 0, 1200, 60) + flapping)
+    found, reason = explain_surprise(events, tuple("ABC"), 10, 20)
+    assert (found.p_value, reason) == (0.01, "B is independent of A")
 
 
 def test_two_types_that_tick_in_step_are_chatter():

@@ -10,6 +10,7 @@ from pfse.episodes.mining import search
 from pfse.episodes.sliding import SurprisingMiner
 from pfse.episodes.surprise import LEVEL, surprise
 from tests.support import worlds
+from tests.support.alerts import chatter, events_of, noise
 
 
 def feed(seed):
@@ -91,7 +92,14 @@ def test_a_cut_falls_in_the_same_place_whatever_has_entered():
     assert (0, 1, 2, 3, 99) in miner.frequent
 
 
-def test_a_scan_cycle_has_more_chains_than_the_first_table_holds():
+def test_types_that_chatter_together_are_not_followed_in_every_order():
+    rows = noise(3600) + [row for name in "ABC" for row in chatter(name, 600, 720)]
+    slide = SurprisingMiner(Query(max_span=10)).update(events_of(rows))
+    assert (slide.entered, slide.complete_to_length) == ([], None)
+    assert 9 <= slide.candidates < 40
+
+
+def test_a_scan_cycle_has_very_many_chains():
     scan = Events(
         [tag for _ in range(30) for tag in range(11)], [60 * (i // 11) + i % 11 for i in range(330)]
     )

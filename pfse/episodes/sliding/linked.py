@@ -1,34 +1,34 @@
-"""The kernel that lists a window's *linked chains*: the frequent episodes that follow links.
+"""Lists a window's *linked chains*: the frequent episodes that follow links, one length at a time.
 
 A chain is extended only by a type that is linked from one of its last two steps. With the links A → B and
 B → C, the chain A → B has the candidates A → B → B and A → B → C, and no other.
-
-The chains form a prefix tree, in order of length. Its first rows are the types that lead a link. They are no
-chains themselves, and are not examined.
 
 A chain whose exact probability is costly seldom proves surprising. So it gets only a rough estimate, and is
 listed as in doubt unless that rules it out.
 """
 
 import math
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import combinations, islice
+from typing import Any, NamedTuple
 
-from pfse.arrays import Codes, Ints, Places
+import numpy as np
+
+from pfse.arrays import Ints, Places
 from pfse.episodes.core import cost
-from pfse.episodes.core.ends import extend, seek, trace
-from pfse.episodes.core.index import EventIndex
-from pfse.episodes.core.workspace import LIMIT, SPENT, Workspace
-from pfse.episodes.probability.tail import Criteria, tail_probability
+from pfse.episodes.core.ends import extend, trace
+from pfse.episodes.core.index import EventIndex, index_events
+from pfse.episodes.core.workspace import LIMIT, SPENT, Workspace, make_meter, workspace
+from pfse.episodes.probability.tail import PROBABILITY_ONLY, Criteria, make_criteria, tail_probability
+from pfse.episodes.query import Query
+from pfse.episodes.results import Episode
 from pfse.episodes.sliding.certificates import by_bounds, with_margin
-from pfse.episodes.sliding.tree import CODE, NONE, PARENT, spell
+from pfse.events import Events, of_types
 from pfse.jit import as_int64, borrowing_kernel, inlined, short_loops, tiny
 
-#: The third column of a table of chains, after `PARENT` and `CODE`, and what it can say.
-STATUS = 2
-INFREQUENT, IN_DOUBT, FREQUENT = range(3)
-
-#: In place of a number of rows, when the table is too small.
-NO_ROOM = -1
+#: What is known of a candidate.
+_INFREQUENT, _IN_DOUBT, _FREQUENT = range(3)
 
 #: A rough estimate comes from this many states and worlds. It is too low by more than the error once in a
 #: million million times.
@@ -36,49 +36,90 @@ _ROUGH_STATES, _ROUGH_WORLDS = 12, 64
 _ROUGH_ERROR = math.sqrt(math.log(1e12) / (2 * _ROUGH_WORLDS))
 
 
-class LinkTable(NamedTuple):
-    """Link i is `leaders[i]` → `followers[i]`. They are sorted by both."""
+class LinkedChains(NamedTuple):
+    """`sure` has the chains that may be frequent, shortest first, each with whether it is known to be."""
 
-    leaders: Places
-    followers: Places
+    sure: dict[Episode, bool]
+    candidates: int = 0
+    work: int = 0
+    complete_to_length: int | None = None
+
+
+def follow_links(
+    events: Events, links: Sequence[tuple[int, int]], query: Query, may_grow: Callable[[Episode], bool]
+) -> LinkedChains:
+    """`links` are pairs of codes. Only the chains that `may_grow` are extended."""
+    names, followers = events.names, defaultdict[Any, set[Any]](set)
+    for leader, follower in links:
+        followers[names[leader]].add(names[follower])
+    # A type that leads only to itself is chatter, and starts no chain.
+    level: list[Episode] = [(name,) for name, others in followers.items() if others != {name}]
+    if not level:
+        return LinkedChains({})
+    screen = _Screen(events, {each for link in links if link[0] != link[1] for each in link}, query)
+    sure: dict[Episode, bool] = {}
+    infrequent: set[Episode] = set()
+    candidates = 0
+    while level and (length := len(level[0])) != query.max_length:
+        longer = screen.pay_for(_extensions(filter(may_grow, level), followers))
+        # An episode is no more frequent than what is left of it without one step.
+        listed = screen([chain for chain in longer if infrequent.isdisjoint(combinations(chain, length))])
+        if screen.work > screen.budget:
+            return LinkedChains(sure, candidates, screen.budget, length)
+        sure |= listed
+        level, infrequent, candidates = list(listed), set(longer).difference(listed), candidates + len(longer)
+    return LinkedChains(sure, candidates, screen.work)
+
+
+def _extensions(chains: Iterator[Episode], followers: Mapping[Any, set[Any]]) -> Iterator[Episode]:
+    for chain in chains:
+        for name in followers[chain[-1]] | followers[chain[-2:][0]]:
+            yield (*chain, name)
+
+
+class _Screen:
+    """Rules out the chains of these `types` that are not frequent, within the query's budget."""
+
+    def __init__(self, events: Events, types: set[int], query: Query) -> None:
+        self._code = {events.names[code]: code for code in types}
+        self._index = index_events(of_types(events, np.array([*types], np.uint32)), query.max_span)
+        self._criteria = make_criteria(query, len(self._index.codes), PROBABILITY_ONLY)
+        self._space = workspace(len(self._index.codes), len(self._index.groups), self._criteria.states)
+        self._meter = make_meter(query.work_budget)
+        self.budget: int = self._meter.item(LIMIT)
+
+    @property
+    def work(self) -> int:
+        return int(self._meter.item(SPENT))
+
+    def pay_for(self, candidates: Iterator[Episode]) -> list[Episode]:
+        """The candidates, but only until they have overdrawn the budget."""
+        taken = list(islice(candidates, (self.budget - self.work) // cost.CHAIN + 1))
+        self._meter[SPENT] += cost.CHAIN * len(taken)
+        return taken
+
+    def __call__(self, chains: list[Episode]) -> dict[Episode, bool]:
+        """Those that may be frequent, each with whether it is known to be. All must have the same length."""
+        if not chains:
+            return {}
+        steps = np.array([self._code[name] for chain in chains for name in chain], np.uint32)
+        steps, statuses = steps.reshape(len(chains), -1), np.zeros(len(chains), np.int64)
+        _screen_all(self._index, steps, self._criteria, statuses, self._space, self._meter)
+        found = zip(chains, statuses.tolist(), strict=True)
+        return {chain: status == _FREQUENT for chain, status in found if status != _INFREQUENT}
 
 
 @tiny
-def _links_from(links: LinkTable, code: int) -> tuple[int, int]:
-    first = seek(links.leaders, as_int64(0), len(links.leaders), code)
-    return first, seek(links.leaders, first, len(links.leaders), code + 1)
-
-
-@tiny
-def _add_leaders(links: LinkTable, chains: Codes) -> int:
-    """Fill the first rows, and return how many. A type that leads only to itself is chatter: it has none."""
-    rows = as_int64(0)
-    for link in range(len(links.leaders)):
-        code = links.leaders[link]
-        if code != links.followers[link] and (rows == 0 or chains[rows - 1, CODE] != code):
-            chains[rows, PARENT], chains[rows, CODE] = NONE, code
-            rows += 1
-    return rows
-
-
-@tiny
-def _list_candidates(links: LinkTable, prefix: Places, codes: Places) -> int:
-    """Write the types that may extend `prefix` to `codes`, each once. Returns how many."""
-    first, last = _links_from(links, as_int64(prefix[-1]))
-    count = last - first
-    for link in range(first, last):
-        codes[link - first] = links.followers[link]
-    other_first, other_last = _links_from(links, as_int64(prefix[max(len(prefix) - 2, 0)]))
-    for link in range(other_first, other_last):
-        same = seek(links.followers, first, last, as_int64(links.followers[link]))
-        if same == last or links.followers[same] != links.followers[link]:
-            codes[count] = links.followers[link]
-            count += 1
-    return count
+def _shares_prefix(chains: Places, row: int) -> bool:
+    """Whether a chain differs from the one before it in its last step alone."""
+    same = row > 0
+    for step in range(chains.shape[1] - 1):
+        same = same and chains[row, step] == chains[row - 1, step]
+    return same
 
 
 @inlined
-def _screen(
+def _status(
     index: EventIndex,
     episode: Places,
     span: tuple[int, int],
@@ -89,55 +130,35 @@ def _screen(
     """The status of `episode`, whose ends are `span`."""
     decision = by_bounds(index.after, space.ends, span, criteria, space.scratch.needed, meter)
     if decision.made:
-        return FREQUENT if decision.frequent else INFREQUENT
+        return _FREQUENT if decision.frequent else _INFREQUENT
     states = min(criteria.states, _ROUGH_STATES)
     rough = Criteria(criteria.target, criteria.threshold, criteria.enough, states, as_int64(_ROUGH_WORLDS))
     outcome = tail_probability(index, episode, space.ends, span, rough, space.scratch, meter)
     if outcome.error:
-        return IN_DOUBT if outcome.probability + _ROUGH_ERROR >= criteria.threshold else INFREQUENT
-    return FREQUENT if outcome.probability >= criteria.threshold and outcome.probability > 0 else INFREQUENT
+        return _IN_DOUBT if outcome.probability + _ROUGH_ERROR >= criteria.threshold else _INFREQUENT
+    return _FREQUENT if outcome.probability >= criteria.threshold and outcome.probability > 0 else _INFREQUENT
 
 
 @borrowing_kernel
-def list_chains(
-    index: EventIndex,
-    links: LinkTable,
-    max_length: int,
-    asked: Criteria,
-    chains: Codes,
-    space: Workspace,
-    meter: Ints,
-) -> tuple[int, int, int]:
-    """Fill `chains`, which must have a row for each link at least.
+def _screen_all(
+    index: EventIndex, chains: Places, asked: Criteria, statuses: Ints, space: Workspace, meter: Ints
+) -> None:
+    """Fill `statuses` for the rows of `chains`, until the budget runs out.
 
-    Returns the number of rows, the number of candidates, and the length to which these are complete or `NONE`
-    if the budget sufficed. Each chain is charged for its test of significance, whether or not it needs one.
+    A chain that may be frequent is charged for its test of significance, whether or not it needs one.
     """
     short_loops()
-    criteria, ends, codes, zero = with_margin(asked), space.ends, space.followers.event, as_int64(0)
-    first, rows, candidates, length, out = zero, _add_leaders(links, chains), zero, 1, 2 * len(index.codes)
-    while first < rows and length < max_length:
-        last, finished, episode = rows, candidates, space.episode[: length + 1]
-        for parent in range(first, last):
-            spell(chains, parent, episode[:-1])
-            own_first, own_last = trace(index, episode[:-1], zero, ends, zero, meter)
-            count = _list_candidates(links, episode[:-1], codes)
-            if rows + count > len(chains):
-                return NO_ROOM, zero, NONE
-            for code in codes[:count]:
-                episode[-1], candidates = code, candidates + 1
-                span = out, extend(index, ends, own_first, own_last, as_int64(code), out, meter)
-                status = _screen(index, episode, span, criteria, space, meter)
-                meter[SPENT] += cost.CHAIN
-                if status != INFREQUENT:
-                    chains[rows, PARENT], chains[rows, CODE], chains[rows, STATUS] = parent, code, status
-                    rows += 1
-                    meter[SPENT] += cost.WINDOW_RESULT
-                    for step in episode:
-                        meter[SPENT] += cost.TEST_EVENT * as_int64(
-                            index.groups[step + 1] - index.groups[step]
-                        )
-                if meter[SPENT] > meter[LIMIT]:
-                    return last, finished, length
-        first, length = last, length + 1
-    return rows, candidates, NONE
+    criteria, ends, out = with_margin(asked), space.ends, 2 * len(index.codes)
+    zero = first = last = as_int64(0)
+    for row in range(len(chains)):
+        if meter[SPENT] > meter[LIMIT]:
+            break
+        episode = chains[row]
+        if not _shares_prefix(chains, row):
+            first, last = trace(index, episode[:-1], zero, ends, zero, meter)
+        span = out, extend(index, ends, first, last, as_int64(episode[-1]), out, meter)
+        statuses[row] = _status(index, episode, span, criteria, space, meter)
+        if statuses[row] != _INFREQUENT:
+            meter[SPENT] += cost.WINDOW_RESULT
+            for step in episode:
+                meter[SPENT] += cost.TEST_EVENT * as_int64(index.groups[step + 1] - index.groups[step])

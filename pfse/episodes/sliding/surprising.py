@@ -3,22 +3,22 @@
 Nearly all frequent episodes are chance, and nearly all the work of finding them is wasted if only the
 surprising ones are wanted. This search follows links instead, and misses none:
 
-1. Each step of a surprising episode is linked from one of the two steps before it. That is part of the
-   definition, so each of its prefixes is such a *linked chain* too.
+1. Each step of a surprising episode is linked from one of the two steps before it, and no prefix of it is a
+   dead end. That is part of the definition (see `significance`), so each prefix is a *linked chain* too.
 2. Each prefix of a frequent episode is frequent.
 
-So it is enough to start from the links, and to extend only the frequent chains, along links. `linked` does
-that. The few chains that it lists, and that have not entered yet, are then tested for significance.
+So it is enough to start from the links, and to extend only the frequent chains that are no dead ends, along
+links. `linked` does that. The few chains that it lists, and that have not entered yet, are then tested for
+significance. One that has entered is spared both tests.
 
 Nothing is carried from one window to the next, except which episodes have entered.
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Places, plain
+from pfse.arrays import plain
 from pfse.episodes.core.index import encode, index_events
 from pfse.episodes.core.workspace import PROBABILITY, SPENT, make_meter, workspace
 from pfse.episodes.mining import search
@@ -27,12 +27,11 @@ from pfse.episodes.probability.sampling import WORLDS, largest_error
 from pfse.episodes.probability.tail import PROBABILITY_ONLY, make_criteria
 from pfse.episodes.query import Query
 from pfse.episodes.results import Episode, Slide, in_order
-from pfse.episodes.sliding.linked import FREQUENT, NO_ROOM, LinkTable, list_chains
+from pfse.episodes.sliding.linked import follow_links
 from pfse.episodes.sliding.masses import summarise
-from pfse.episodes.sliding.tree import NONE
 from pfse.episodes.surprise import LEVEL, surprise
 from pfse.episodes.surprise.significance import SignificanceTest
-from pfse.events import Events, possible
+from pfse.events import Events, of_types
 
 
 class SurprisingMiner:
@@ -55,21 +54,12 @@ class SurprisingMiner:
         """
         followed = self.frequent.union(returning)
         find = _by_links if self._query.method == "optimized" else _by_search
-        slide = find(possible(events), self._query, followed)
-        entered = in_order(episode for episode in slide.entered if episode not in self.frequent)
+        slide = find(events, self._query, followed)
+        entered = in_order(set(slide.entered) - self.frequent)
         left = in_order(self.frequent.intersection(slide.left))
         self.frequent.difference_update(left)
         self.frequent.update(entered)
         return slide._replace(entered=entered, left=left)
-
-
-class _LinkedChains(NamedTuple):
-    """What `list_chains` found. `sure` says of each chain whether it is known to be frequent."""
-
-    sure: dict[Episode, bool]
-    candidates: int = 0
-    work: int = 0
-    complete_to_length: int | None = None
 
 
 def _by_links(events: Events, query: Query, followed: set[Episode]) -> Slide:
@@ -79,10 +69,14 @@ def _by_links(events: Events, query: Query, followed: set[Episode]) -> Slide:
     if not common or (common < 2 and not followed):
         return Slide([], list(followed), 0, 0, 0, None, 0, 0, settled=True)
     test = SignificanceTest(events, query.max_span)
-    chains, candidates, work, cut = _follow(events, test.links(query.least_mass), query)
+
+    def may_grow(chain: Episode) -> bool:
+        return chain in followed or not test.is_dead_end(chain)
+
+    chains, candidates, work, cut = follow_links(events, test.links(query.least_mass), query, may_grow)
     wanted = [episode for episode in chains if episode in followed or test.is_surprising(episode)]
     entered = [episode for episode in wanted if chains[episode]]
-    doubtful = [episode for episode in wanted if not chains[episode]]
+    doubtful = in_order(episode for episode in wanted if not chains[episode])
 
     # An episode that is followed stays for as long as it is frequent, even if its links have gone.
     unlinked = followed.difference(chains)
@@ -97,40 +91,12 @@ def _by_links(events: Events, query: Query, followed: set[Episode]) -> Slide:
     return Slide(entered, left, candidates, pruned, work, cut, len(entered), work + more_work)
 
 
-def _follow(events: Events, links: list[tuple[int, int]], query: Query) -> _LinkedChains:
-    """The linked chains that may be frequent, shortest first."""
-    if not links:
-        return _LinkedChains({})
-    pairs = np.array(links, np.uint32).T.copy()
-    index = index_events(_of_types(events, pairs), query.max_span)
-    count = len(index.codes)
-    criteria = make_criteria(query, count, PROBABILITY_ONLY)
-    space = workspace(count, len(index.groups), criteria.states)
-    max_length, rows, room = int(min(query.max_length or count, count)), NO_ROOM, 128 + len(links)
-    while rows == NO_ROOM:
-        room *= 8
-        table, meter = np.empty((room, 3), np.int32), make_meter(query.work_budget)
-        rows, candidates, cut = list_chains(
-            index, LinkTable(*pairs), max_length, criteria, table, space, meter
-        )
-
-    episodes: list[Episode] = []
-    sure = {}
-    for parent, code, status in table[:rows].tolist():
-        if parent == NONE:
-            episodes.append((events.names[code],))
-        else:
-            episodes.append((*episodes[parent], events.names[code]))
-            sure[episodes[-1]] = status == FREQUENT
-    return _LinkedChains(sure, candidates, min(meter.tolist()), None if cut == NONE else cut)
-
-
 def _decide(events: Events, episodes: Sequence[Episode], query: Query) -> tuple[list[bool], int]:
     """Whether each is frequent, and the work. This has a budget of its own, at whose end the list stops."""
     if not episodes:
         return [], 0
     steps, bounds = encode(events.names, episodes)
-    index = index_events(_of_types(events, steps), query.max_span)
+    index = index_events(of_types(events, steps), query.max_span)
     enough = min(query.threshold + largest_error(WORLDS), PROBABILITY_ONLY)
     criteria, meter = make_criteria(query, len(index.codes), enough), make_meter(query.work_budget)
     space = workspace(len(index.codes), len(index.groups), criteria.states)
@@ -138,16 +104,6 @@ def _decide(events: Events, episodes: Sequence[Episode], query: Query) -> tuple[
     done = evaluate(index, EpisodeBatch(steps, bounds, NO_SPANS, space.ends), criteria, table, space, meter)
     probabilities = table[:done, PROBABILITY].tolist()
     return [each >= query.threshold and each > 0 for each in probabilities], meter.item(SPENT)
-
-
-def _of_types(events: Events, codes: Places) -> Events:
-    """The events of these types alone. Those of other types change no probability."""
-    wanted = np.zeros(len(events.names) + 1, np.bool_)
-    wanted[codes] = True
-    rows = wanted.take(events.codes).nonzero()[0]
-    return Events.from_columns(
-        events.names, events.codes[rows], events.times[rows], events.probabilities[rows]
-    )
 
 
 def _by_search(events: Events, query: Query, followed: set[Episode]) -> Slide:

@@ -53,4 +53,6 @@ def explain_surprise(events: Events, episode: Episode, max_span: Span, count: fl
             reason = f"{apart[0]} just comes when the source is busy"
         case "moved":
             reason = f"{' → '.join(apart)} is independent of {' → '.join(rest)}"
+        case "dead end":
+            reason = f"{apart[-1]} is independent of {' → '.join(apart[:-1])}"
     return Surprise.of(count, closest), reason

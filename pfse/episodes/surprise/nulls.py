@@ -21,7 +21,8 @@ from pfse.jit import as_index, inner, kernel, tiny
 #: A null that leaves fewer sigmas than this (a p-value of 0.01) has explained the episode.
 EXPLAINED = 2.326
 
-_MOVES = 16
+#: A group is moved this many times, with a look after every few at whether there is any point in more.
+_MOVES, _MOVES_A_LOOK = 16, 4
 
 #: Moves are this many limits apart: they do not overlap, and do not keep step with a round period.
 _STRIDE = 1.0902
@@ -148,6 +149,12 @@ def sigmas_above(seen: float, chance: float, samples: float) -> float:
 
 
 @kernel
+def _is_plain_chance(seen: float, total: float, moves: int) -> bool:
+    """Whether the moves so far, whose scores add up to `total`, make more of them pointless."""
+    return moves % _MOVES_A_LOOK == 0 and sigmas_above(seen, total / moves, float(moves)) < 1
+
+
+@kernel
 def _groups(episode: Codes, mass: Floats) -> list[tuple[int, int, int]]:
     """The groups to move, as the steps from first up to stop less those in a bit mask, likeliest first."""
     length = len(episode)
@@ -204,8 +211,8 @@ def _without_chatter(times: Floats, probabilities: Floats, limit: float) -> floa
 
 
 @kernel
-def last_step_explains(tracks: Tracks, episode: Codes, limits: Floats, bar: float) -> bool:
-    """Whether moving the last step leaves fewer sigmas than `bar`. `best_explanation` would then say so too.
+def last_step_sigmas(tracks: Tracks, episode: Codes, limits: Floats, bar: float) -> float:
+    """The sigmas that moving the last step leaves: rough if below `bar`, and minus infinity for plain chance.
 
     This null is much the cheapest, as the other steps' ends serve for all its moves.
     """
@@ -220,12 +227,14 @@ def last_step_explains(tracks: Tracks, episode: Codes, limits: Floats, bar: floa
     times, probabilities = _track(tracks, episode[-1])
     size = _next_step(ends, times, probabilities, 0.0, limits[-1], spare)
     seen, total = _add_up(spare, size, 2 * longest), 0.0
-    for move in range(_MOVES):
-        size = _next_step(ends, times, probabilities, _shift(move, longest), limits[-1], spare)
+    for moves in range(1, _MOVES + 1):
+        size = _next_step(ends, times, probabilities, _shift(moves - 1, longest), limits[-1], spare)
         total += _add_up(spare, size, 2 * longest)
-        if sigmas_above(seen, total / _MOVES, float(_MOVES)) < bar:
-            return True
-    return False
+        if _is_plain_chance(seen, total, moves):
+            return -np.inf
+        if moves >= _MOVES_A_LOOK and sigmas_above(seen, total / _MOVES, float(_MOVES)) < bar:
+            break
+    return sigmas_above(seen, total / _MOVES, float(_MOVES))
 
 
 @kernel
@@ -261,7 +270,7 @@ def best_explanation(
             # More moves can only add to the total.
             if sigmas_above(seen, total / _MOVES, float(_MOVES)) < bar:
                 return -np.inf, 1.0, shifts, False
-            if moves % 4 == 0 and sigmas_above(seen, total / moves, float(moves)) < 1:
+            if _is_plain_chance(seen, total, moves):
                 break
         sigmas = sigmas_above(seen, total / moves, float(moves))
         if sigmas < worst:

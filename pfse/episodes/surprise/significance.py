@@ -1,8 +1,13 @@
 """The test of whether an episode is surprising: more frequent than any explanation by chance allows.
 
-An episode is surprising when each step is linked (links.py) to one of the two before it, and it beats every
-null (nulls.py). Two, because a busy routine on both types of an arrow can hide that arrow's own link.
-Repeats of a single type are chatter, and never surprising.
+An episode is surprising when all of these hold:
+
+1. Each step is linked (links.py) to one of the two before it. Two, because a busy routine on both types of an
+   arrow can hide that arrow's own link.
+2. It beats every null (nulls.py).
+3. No prefix is a *dead end*: one that is about as common, within one sigma, when its last step is moved.
+   Types that chatter at the same time are linked in every order, and this spares a search all those chains.
+4. It has more than one type. Repeats of a single type are chatter.
 """
 
 import math
@@ -13,7 +18,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pfse.arrays import Codes, Floats, plain
+from pfse.arrays import Codes, Floats, Ints, plain
 from pfse.episodes.query import Span, span_in_ticks
 from pfse.episodes.results import Episode
 from pfse.episodes.surprise.links import LinkCriteria, find_links, masses, reaches
@@ -23,10 +28,11 @@ from pfse.episodes.surprise.nulls import (
     Tracks,
     best_explanation,
     by_type,
-    last_step_explains,
+    last_step_sigmas,
 )
 from pfse.episodes.surprise.occurrences import usual_limits
 from pfse.events import Events, possible
+from pfse.jit import kernel
 
 #: An episode with a p-value at or below this is surprising.
 LEVEL = 1e-6
@@ -46,7 +52,7 @@ class Explanation(NamedTuple):
 
     p_value: float
     share: float
-    null: Literal["chatter", "unlinked", "moved", "activity"]
+    null: Literal["chatter", "unlinked", "moved", "activity", "dead end"]
     steps: tuple[int, ...] = ()
 
 
@@ -58,13 +64,13 @@ class SignificanceTest:
         self._span = math.inf if span is None else float(span)
         events = possible(events)
         self._names = events.names
-        codes = plain(events.codes, np.int32)
-        probabilities = plain(events.probabilities, np.float64)
+        codes, probabilities = plain(events.codes, np.int32), plain(events.probabilities, np.float64)
         times = _elapsed(events.times)
         mass = masses(codes, probabilities, len(events.names))
         self._all = Background(codes, times, probabilities, mass)
-        self._reach = reaches(mass, float(times[-1]) if len(times) else 0.0, self._span)
+        self._reach = reaches(mass, times.item(-1) if len(times) else 0.0, self._span)
         self._pairs: dict[Episode, tuple[float, float]] = {}
+        self._last_moved: dict[Episode, float] = {}
 
     @cached_property
     def _code(self) -> dict[Any, int]:
@@ -83,15 +89,16 @@ class SignificanceTest:
         bar = LinkCriteria(max(_LINK.mass, least_mass), _LINK.excess, _LINK.sigmas)
         return sorted([(a, b) for a, b, _ in find_links(*self._all, self._reach, self._span, bar)])
 
+    def is_dead_end(self, chain: Episode) -> bool:
+        """Whether no episode that begins with `chain` can be surprising."""
+        return len(chain) > 1 and self._last_step_sigmas(chain) == -math.inf
+
     def is_surprising(self, chain: Episode) -> bool:
         """Whether a chain of links has a p-value of at most `LEVEL`. A no comes quickly."""
-        if len(set(chain)) < 2:
+        if len(set(chain)) < 2 or self._last_step_sigmas(chain) < _LEVEL_SIGMAS:
             return False
-        codes = self._codes(chain)
-        limits = usual_limits(self._tracks, codes, self._reach, self._span)
-        if last_step_explains(self._tracks, codes, limits, _LEVEL_SIGMAS):
-            return False
-        return _p_value(best_explanation(self._all, self._tracks, codes, limits, _LEVEL_SIGMAS)[0]) <= LEVEL
+        sigmas = best_explanation(self._all, self._tracks, *self._steps(chain), _LEVEL_SIGMAS)[0]
+        return _p_value(sigmas) <= LEVEL and self._dead_end_in(chain) is None
 
     def explain(self, episode: Episode) -> Explanation:
         """The explanation by chance that comes closest, for any episode."""
@@ -106,8 +113,23 @@ class SignificanceTest:
             # Nearly all episodes end here, and share a few pairs. That makes thousands of them cheap.
             p_value, share, step = max(unlinked)
             return Explanation(max(p_value, _LOOSE), share, "unlinked", (step, step + 1))
-        codes = self._codes(episode)
-        return self._explain(codes, usual_limits(self._tracks, codes, self._reach, self._span))
+        closest = self._explain(*self._steps(episode))
+        if closest.p_value <= LEVEL and (prefix := self._dead_end_in(episode)):
+            return Explanation(_LOOSE, closest.share, "dead end", tuple(range(len(prefix))))
+        return closest
+
+    def _dead_end_in(self, episode: Episode) -> Episode | None:
+        return next(filter(self.is_dead_end, (episode[:length] for length in range(len(episode)))), None)
+
+    def _last_step_sigmas(self, chain: Episode) -> float:
+        if chain not in self._last_moved:
+            self._last_moved[chain] = last_step_sigmas(self._tracks, *self._steps(chain), _LEVEL_SIGMAS)
+        return self._last_moved[chain]
+
+    def _steps(self, chain: Episode) -> tuple[Codes, Floats]:
+        """The codes of its steps, and the limit on the gap before each."""
+        codes = self._codes(chain)
+        return codes, usual_limits(self._tracks, codes, self._reach, self._span)
 
     def _pair(self, pair: Episode) -> tuple[float, float]:
         """The p-value and share of a pair that is no link."""
@@ -134,5 +156,14 @@ def _p_value(sigmas: float) -> float:
 
 def _elapsed(times: NDArray[Any]) -> Floats:
     """Time since the first. Whole numbers are subtracted first, and unsigned, so none is lost or wraps."""
-    exact = times if times.dtype.kind == "f" else times.astype(np.int64, copy=False).view(np.uint64)
-    return np.asarray(exact - exact[:1], np.float64)
+    if times.dtype.kind == "f":
+        return np.asarray(times - times[:1], np.float64)
+    return _ticks_since_first(plain(times, np.int64))
+
+
+@kernel
+def _ticks_since_first(times: Ints) -> Floats:
+    elapsed = np.empty(len(times))
+    for row in range(len(times)):
+        elapsed[row] = np.uint64(times[row] - times[0])
+    return elapsed
