@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import uuid
 from pathlib import Path
 
 import faust
@@ -21,7 +22,7 @@ def count_with_agent(broker: str, topic: str, records: int, folder: Path) -> flo
 
     async def run() -> float:
         app = faust.App(
-            f"{topic}-counter",
+            f"counter-{uuid.uuid4().hex}",
             broker=f"kafka://{broker}",
             env={},
             datadir=folder / "faust",

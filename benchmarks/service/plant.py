@@ -4,15 +4,22 @@ Rates are events per CPU second of the whole process, with one mining thread and
 """
 
 import argparse
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 from benchmarks.headlines import headline
 from benchmarks.service.peers import count_with_agent, fetch_and_decode
-from benchmarks.service.support import PRESENT, fill, own_broker, released, serve_seconds
+from benchmarks.service.support import PRESENT, fill, in_turn, own_broker, released, serve_seconds
 from pfse.synthetic import plant
 from stream_app.model.batch import Batch
 from tests.support.kafka_site import Site
+
+
+def _apart(work: Callable[..., float], *arguments: object) -> float:
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(work, *arguments).result()
 
 
 def main() -> None:
@@ -24,11 +31,13 @@ def main() -> None:
     count = len(batch)
     with own_broker() as (broker, folder):
         site = fill(Site(broker, folder), batch)
-        with ProcessPoolExecutor(1, get_context("spawn")) as apart:
-            agent = apart.submit(count_with_agent, broker, site.input, count, folder).result()
+        serve = partial(serve_seconds, source=site, batch=batch)
+        agent, surprising = in_turn(
+            partial(_apart, count_with_agent, broker, site.input, count, folder),
+            partial(serve, PRESENT, publish="surprising"),
+        )
+        first, every = in_turn(partial(serve, released()), partial(serve, PRESENT))
         bare = fetch_and_decode(broker, site.input, count)
-        surprising = serve_seconds(PRESENT, site, batch, publish="surprising")
-        every, first = (serve_seconds(tree, site, batch) for tree in (PRESENT, released()))
     headline("serve, surprising, against a Faust agent that only counts", agent / surprising)
     headline("serve, all, against release 0.1.0", first / every)
     print(f"{count:,} events of {len(batch.sources)} sources, 4 partitions\n")

@@ -4,9 +4,10 @@ The first release takes minutes for 10,000 sources. Its rate is that for 1,000, 
 """
 
 import argparse
+from functools import partial
 
 from benchmarks.headlines import GROWTH, headline
-from benchmarks.service.support import PRESENT, fill, noise, own_broker, released, serve_seconds
+from benchmarks.service.support import PRESENT, fill, in_turn, noise, own_broker, released, serve_seconds
 from tests.support.kafka_site import Site
 
 
@@ -17,10 +18,17 @@ def main() -> None:
     arguments = parser.parse_args()
     batches = [noise(sources, types=40, rate=1 / 120, hours=arguments.hours) for sources in (1_000, 10_000)]
     with own_broker() as (broker, folder):
-        feeds = [(fill(Site(broker, folder), batch), batch) for batch in batches]
-        few, many = (len(batch) / serve_seconds(PRESENT, site, batch) for site, batch in feeds)
-        site, batch = feeds[arguments.full]
-        first = len(batch) / serve_seconds(released(), site, batch)
+        small, large = (
+            partial(serve_seconds, source=fill(Site(broker, folder), b), batch=b) for b in batches
+        )
+        seconds = in_turn(
+            partial(large if arguments.full else small, released()),
+            partial(small, PRESENT),
+            partial(large, PRESENT),
+        )
+    first, few, many = (
+        len(b) / each for b, each in zip([batches[arguments.full], *batches], seconds, strict=True)
+    )
     headline("serve, 10,000 sparse sources, against release 0.1.0", many / first)
     headline("serve, 1,000 to 10,000 sparse sources", 10 * few / many, GROWTH)
     print("| Work | Events a CPU second | Beside | Target |\n| --- | --- | --- | --- |")

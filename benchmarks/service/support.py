@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -71,8 +71,20 @@ def noise(sources: int, types: int, rate: float, hours: float) -> Batch:
 
 
 def starter() -> Batch:
-    """A feed that takes next to no work, but loads the kernels. What it costs is taken to be start-up."""
-    return Batch.of(plant.generate(1, sources=1, hours=1)).take(slice(600))
+    """A feed that takes next to no work, but loads the kernels. What it costs is taken to be start-up.
+
+    It is one chain and nothing else, which is learned in the warm-up, and then a second one, which alerts.
+    """
+    minutes = np.repeat(np.arange(90), 2)
+    types = (2 * (minutes >= 70) + np.arange(len(minutes)) % 2).astype(np.int32)
+    times = START + (60 * minutes + minutes**2 % 47 + types) * 10**9
+    return Batch(["starter"], list("ABCD"), 0 * types, types, times, np.full(len(types), 0.9))
+
+
+def in_turn(*works: Callable[[], float]) -> list[float]:
+    """The mean of two runs of each. The second round is in reverse, which evens out a machine's drift."""
+    forward, backward = [work() for work in works], [work() for work in works[::-1]]
+    return [(one + other) / 2 for one, other in zip(forward, backward[::-1], strict=True)]
 
 
 def replay_seconds(tree: Path, batch: Batch, **settings: object) -> float:
