@@ -68,8 +68,10 @@ class Router:
         for name, repeats, _ in by_source(batch, np.flatnonzero(taken & ~fresh), settings):
             if (source := self._sources.get(name)) and source.improve(repeats):
                 yield source
-        step.counts.accepted, step.counts.tied = result.accepted, result.tied
-        step.counts.merged = len(batch) - result.accepted - len(step.rejections)
+        # A delayed reading can regroup later ones into fewer events, or more. A counter must not fall.
+        readings = len(batch) - len(step.rejections)
+        step.counts.accepted, step.counts.tied = min(max(result.accepted, 0), readings), result.tied
+        step.counts.merged = readings - step.counts.accepted
 
     def _reject(self, batch: Batch, reasons: dict[int, LimitReason], step: StepResult) -> None:
         settings = self._settings

@@ -22,6 +22,13 @@ def test_a_batch_delivered_twice_changes_nothing(together):
     assert emerged(worker.records) == {"A", "B", "AB"}
 
 
+def test_a_delayed_reading_that_joins_two_events_makes_no_count_fall():
+    worker = Worker(id_field="id")
+    for time, id_ in [(9, 1), (4, 2), (4, 1)]:
+        counts = worker.feed([("cam", "X", time, 1.0, id_)]).counts
+    assert (counts.accepted, counts.merged) == (0, 1)
+
+
 @pytest.mark.parametrize("drift", [0, 0.1])
 def test_one_id_sent_twenty_times_is_one_event_with_its_first_time_and_best_score(drift):
     scores = [0.5 + 0.02 * ((7 * i) % 20) for i in range(20)]
