@@ -51,7 +51,7 @@ class Nominee(NamedTuple):
         return self.first, self.second
 
 
-class _Tally(NamedTuple):
+class _Meetings(NamedTuple):
     """What the events of one leading type meet. Each hit is filed under the shortest scale that holds it."""
 
     #: The expected hits by age, scale and type, and the position of the last one by scale and type.
@@ -112,7 +112,7 @@ def _sweep(
         if listed[code] < latest:
             following[i], first[code], newest[code] = first[code], i, max(newest[code], i)
             listed[code] += 1
-    tally = _Tally(
+    met = _Meetings(
         np.empty((2, len(scales), types)),
         np.empty((len(scales), types), np.int64),
         np.empty((2, len(scales))),
@@ -121,13 +121,13 @@ def _sweep(
     for leader in range(types):
         if mass[leader] < least or times[newest[leader]] + scales[-1] < new_from:
             continue
-        tries = _look_ahead(codes, times, probabilities, following, first[leader], end, scales, recent, tally)
+        tries = _look_ahead(codes, times, probabilities, following, first[leader], end, scales, recent, met)
         for other in range(types):
-            if other != leader and _total(tally.hits, other) >= least:
+            if other != leader and _total(met.hits, other) >= least:
                 # The first rate allows for the leader's events from before the log has the other type.
                 rate = mass[other] / max(end - min(starts[leader], starts[other]), 1)
                 recent_rate = mass[other] / max(end - starts[other], 1)
-                scale, excess, last = _best_scale(tally, other, tries, rate, recent_rate, least)
+                scale, excess, last = _best_scale(met, other, tries, rate, recent_rate, least)
                 if scale >= 0 and times[last] >= new_from:
                     found.append((leader, other, scales[scale], excess, times[last]))
     return found
@@ -143,10 +143,10 @@ def _look_ahead(
     end: int,
     scales: Ints,
     recent: int,
-    tally: _Tally,
+    met: _Meetings,
 ) -> float:
-    """Fill `tally` from event `i` and the later ones of its type. Returns their expected number."""
-    hits, last, cover, best = tally
+    """Fill `met` from event `i` and the later ones of its type. Returns their expected number."""
+    hits, last, cover, best = met
     hits[:], last[:], cover[:], tries = 0.0, 0, 0.0, 0.0
     while i < len(codes):
         time, weight, limit = times[i], probabilities[i], as_index(min(len(codes), i + _LOOK_AHEAD))
@@ -183,18 +183,18 @@ def _total(hits: Floats, other: int) -> float:
 
 @inner
 def _best_scale(
-    tally: _Tally, other: int, tries: float, rate: float, recent_rate: float, least: float
+    met: _Meetings, other: int, tries: float, rate: float, recent_rate: float, least: float
 ) -> tuple[int, float, int]:
     """The scale at which the type `other` stands out most, or -1. Also its recent excess and last hit."""
-    hits, cover = tally.hits, tally.cover
+    hits, cover = met.hits, met.cover
     chosen, excess, newest, most = -1, 0.0, 0, _SIGMAS**2 / 2
     older, recent, last = 0.0, 0.0, 0
-    for scale in range(len(tally.last)):
+    for scale in range(len(met.last)):
         # A scale holds the shorter ones, apart from ties. Ties are given the shortest gaps' chance.
         if scale == 1:
             older, recent, last = 0.0, 0.0, 0
         older, recent = older + hits[_OLDER, scale, other], recent + hits[_RECENT, scale, other]
-        last, seen, covered = max(last, tally.last[scale, other]), older + recent, max(scale, 1)
+        last, seen, covered = max(last, met.last[scale, other]), older + recent, max(scale, 1)
         chance = rate * (cover[_OLDER, covered] + cover[_RECENT, covered]) + 1e-9
         missed, spare = max(tries - seen, 1e-9), max(tries - chance, 1e-9)
         # Pearson's chi-square is at least the ratio below, and rules out most pairs without a logarithm.

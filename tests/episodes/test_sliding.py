@@ -168,6 +168,17 @@ def test_a_poisson_slack_is_safe_and_nearly_the_largest():
         assert within <= 0.88 + 1e-12 < beyond
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_relaxed_bound_on_a_burst_changes_no_decision(seed):
+    random = np.random.default_rng(seed)
+    burst = Events(random.zipf(1.5, 500) % 8, random.integers(0, 60_000, 500), random.random(500))
+    query = Query(min_count=8, max_span=6000, max_length=4)
+    MEMO[:] = 0
+    entered = SlidingMiner(query).update(burst, None).entered
+    assert entered == [found.episode for found in search(burst, query)]
+    assert 50 < len(entered) < 8**4 / 2
+
+
 def test_float_times_slide_too():
     events = Events(list("AB") * 30, np.arange(60) / 10, np.full(60, 0.9))
     query = Query(min_count=5, max_span=0.1)

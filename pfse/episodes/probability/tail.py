@@ -27,8 +27,8 @@ from pfse.episodes.probability.segment import COUNTS, MEAN, VARIANCE, WORK, Segm
 from pfse.episodes.query import Query
 from pfse.jit import as_index, as_int64, inlined, inner, short_loops
 
-#: A segment with fewer events than this is solved as it comes.
-_DENSE = 12
+#: A segment is remembered if it has this many events, and may be relaxed if it has this many.
+_DENSE, _LARGE = 12, 40
 
 
 class Criteria(NamedTuple):
@@ -43,6 +43,8 @@ class Criteria(NamedTuple):
     #: The most states of the automaton, and how many worlds to sample in a segment that needs more.
     states: int
     worlds: int
+    #: Whether an upper bound will do. A large segment is then solved quickly, as if there were no span.
+    relaxed: bool = False
 
 
 #: Values for `Criteria.enough`.
@@ -59,6 +61,8 @@ class Outcome(NamedTuple):
     oldest: int
     #: Whether the pass took in every segment, so that `mean` is the expected count.
     whole: bool
+    #: Whether a segment was relaxed, so that the figures are only upper bounds.
+    relaxed: bool
     #: The live part of `Scratch.needed`.
     low: int
     high: int
@@ -137,8 +141,11 @@ def _reverse(values: Places) -> None:
 @inlined
 def _solve_long(
     index: EventIndex, segment: Segment, criteria: Criteria, seed: int, scratch: Scratch, meter: Ints
-) -> None:
-    """Solve a segment that is longer than the span: from memory, by the automaton, or else by sampling."""
+) -> bool:
+    """Solve a segment that is longer than the span: from memory, by the automaton, or else by sampling.
+
+    Returns whether it was relaxed instead.
+    """
     answer = scratch.solver.answer[: COUNTS + segment.width]
     dense = len(segment.events) >= _DENSE
     keep = dense and len(answer) <= LONGEST
@@ -146,7 +153,10 @@ def _solve_long(
     if keep:
         key = _fingerprint(index, segment, criteria, seed)
         known = recall(scratch.memo, key, answer)
-    if known:
+    relaxed = criteria.relaxed and not known and len(segment.events) >= _LARGE
+    if relaxed:
+        by_progress(index, segment, scratch.solver, meter)
+    elif known:
         # It is charged in full, so that what was asked before cannot move the end of a budget.
         meter[SPENT] += int(answer[WORK])
     else:
@@ -164,6 +174,7 @@ def _solve_long(
         answer[WORK] = meter[SPENT] - spent
         if keep and meter[SPENT] <= meter[LIMIT]:
             remember(scratch.memo, key, answer, as_int64(spent))
+    return relaxed
 
 
 @inner
@@ -182,7 +193,7 @@ def tail_probability(
     length, needed, answer = len(episode), scratch.needed, scratch.solver.answer
     low, high = start_distribution(needed, criteria.target)
     mean = variance = 0.0
-    sampled, oldest, doubtful = as_int64(0), len(index.codes), False
+    sampled, oldest, doubtful, relaxed = as_int64(0), len(index.codes), False, False
     for step in range(length):
         scratch.wanted[episode[step]] = 1
     while last > first and needed[0] < criteria.enough and meter[SPENT] <= meter[LIMIT]:
@@ -208,7 +219,7 @@ def tail_probability(
         elif index.reach[oldest] > newest:
             by_progress(index, segment, scratch.solver, meter)
         else:
-            _solve_long(index, segment, criteria, sampled + 1, scratch, meter)
+            relaxed |= _solve_long(index, segment, criteria, sampled + 1, scratch, meter)
         mean += answer[MEAN]
         if answer[VARIANCE]:
             sampled, variance, doubtful = sampled + 1, variance + answer[VARIANCE], doubtful or short
@@ -224,5 +235,5 @@ def tail_probability(
     probability = reached(needed, low, high)
     error = sampling_error(probability, criteria.worlds) if doubtful else 0.0
     return Outcome(
-        probability, error, mean, DEVIATIONS * math.sqrt(variance), oldest, last == first, low, high
+        probability, error, mean, DEVIATIONS * math.sqrt(variance), oldest, last == first, relaxed, low, high
     )

@@ -66,10 +66,10 @@ def _margin(criteria: Criteria) -> float:
 
 
 @tiny
-def with_margin(criteria: Criteria) -> Criteria:
-    """`criteria` for a pass that stops as soon as it has a proof."""
+def with_margin(criteria: Criteria, relaxed: bool) -> Criteria:
+    """`criteria` for a pass that stops as soon as it has a proof, and may be `relaxed`."""
     enough = min(criteria.threshold + _margin(criteria), PROBABILITY_ONLY)
-    return Criteria(criteria.target, criteria.threshold, enough, criteria.states, criteria.worlds)
+    return Criteria(criteria.target, criteria.threshold, enough, criteria.states, criteria.worlds, relaxed)
 
 
 @tiny
@@ -155,7 +155,12 @@ def by_bounds(
 
 @inner
 def by_outcome(outcome: Outcome, criteria: Criteria, needed: Floats) -> Decision:
-    """Decide on an episode whose probability has been computed, which left its distribution in `needed`."""
+    """Decide on an episode whose probability has been computed, which left its distribution in `needed`.
+
+    A relaxed outcome is an upper bound. It decides only that the episode is infrequent by the margin.
+    """
+    if outcome.relaxed and (outcome.error or outcome.probability >= _limit(criteria)):
+        return Decision(False, False, EXPIRED, NO_EVENT)
     if outcome.probability >= criteria.threshold and outcome.probability > 0:
         proved = outcome.probability >= criteria.enough and not outcome.error
         return Decision(True, True, EXPIRED if proved else CLOSE_FREQUENT, outcome.oldest)

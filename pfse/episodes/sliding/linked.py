@@ -132,7 +132,9 @@ def _status(
     if decision.made:
         return _FREQUENT if decision.frequent else _INFREQUENT
     states = min(criteria.states, _ROUGH_STATES)
-    rough = Criteria(criteria.target, criteria.threshold, criteria.enough, states, as_int64(_ROUGH_WORLDS))
+    rough = Criteria(
+        criteria.target, criteria.threshold, criteria.enough, states, as_int64(_ROUGH_WORLDS), False
+    )
     outcome = tail_probability(index, episode, space.ends, span, rough, space.scratch, meter)
     if outcome.error:
         return _IN_DOUBT if outcome.probability + _ROUGH_ERROR >= criteria.threshold else _INFREQUENT
@@ -148,7 +150,7 @@ def _screen_all(
     A chain that may be frequent is charged for its test of significance, whether or not it needs one.
     """
     short_loops()
-    criteria, ends, out = with_margin(asked), space.ends, 2 * len(index.codes)
+    criteria, ends, out = with_margin(asked, False), space.ends, 2 * len(index.codes)
     zero = first = last = as_int64(0)
     for row in range(len(chains)):
         if meter[SPENT] > meter[LIMIT]:

@@ -36,7 +36,7 @@ _EVENTS, _CROWD, _STATES, _CEILING = range(4)
 _SAMPLE = 48
 
 #: A length has this many probes for each time that its ceiling would take what is left, up to the most.
-_PROBES_A_BUDGET, _MOST_PROBES = 3, 16
+_PROBES_A_BUDGET, _MOST_PROBES = 3, 64
 
 #: A ceiling is paid without probes if it takes no more than this part of what is left of the budget.
 _AFFORDABLE = 1 / 12

@@ -193,17 +193,22 @@ def _decide(
     change: WindowChange,
     node: int,
     episode: Places,
+    relaxed: bool,
     criteria: Criteria,
     space: Workspace,
     meter: Ints,
 ) -> tuple[Decision, int, int]:
-    """Decide afresh on `episode`, a candidate of `node`. Also returns the times of any proof."""
+    """Decide afresh on `episode`, a candidate of `node`. Also returns the times of any proof.
+
+    With `relaxed`, a quick upper bound is tried first. That pays for a candidate that was not frequent.
+    """
     parent, ends = as_int64(change.new.nodes[node, PARENT]), space.ends
     span = _find_ends(index, episode, node, parent, space.traced, ends, meter)
     decision = by_bounds(index.after, ends, span, criteria, space.scratch.needed, meter)
-    if not decision.made:
-        outcome = tail_probability(index, episode, ends, span, criteria, space.scratch, meter)
-        decision = by_outcome(outcome, criteria, space.scratch.needed)
+    while not decision.made:
+        this_pass = with_margin(criteria, relaxed)
+        outcome = tail_probability(index, episode, ends, span, this_pass, space.scratch, meter)
+        decision, relaxed = by_outcome(outcome, criteria, space.scratch.needed), False
     oldest, newest, times = EARLIEST, EARLIEST, change.new.times
     if decision.frequent and decision.slack == EXPIRED:
         oldest, newest = change.times[decision.oldest], change.times[ends.event[span[1] - 1]]
@@ -259,7 +264,9 @@ def _expand(
         if not frequent and parts_are_frequent(nodes, episode):
             frequent = slack == CLOSE_FREQUENT
             if not frequent:
-                decision, oldest, newest = _decide(index, change, node, episode, criteria, space, meter)
+                decision, oldest, newest = _decide(
+                    index, change, node, episode, was == NONE, criteria, space, meter
+                )
                 frequent = decision.frequent
                 if node != ROOT:
                     slacks[place] = decision.slack
@@ -274,7 +281,7 @@ def slide(index: EventIndex, change: WindowChange, asked: Criteria, space: Works
     `meter` has no limit. It is left with the work that was done, which depends on the old tree.
     """
     short_loops()
-    criteria, nodes, totals = with_margin(asked), change.new.nodes, change.totals
+    criteria, nodes, totals = with_margin(asked, False), change.new.nodes, change.totals
     first = length = totals[NODES] = totals[SLACKS] = totals[CANDIDATES] = totals[CHARGED] = as_int64(0)
     totals[CUT] = space.traced[_OWN, 0] = space.traced[_PARENTS, 0] = NONE
     _append(change, first, first, first, as_int64(ROOT if len(change.old.nodes) else NONE), (first, first))
