@@ -136,7 +136,7 @@ def _offset(log: EventLog, one: _GrownStep, other: _GrownStep) -> int:
 
 
 def _chain(log: EventLog, steps: list[_GrownStep]) -> Chain:
-    ordered = sorted(steps, key=lambda step: sum(_offset(log, other, step) > 0 for other in steps))
+    ordered = sorted(steps, key=lambda step: sum(_offset(log, o, step) > 0 for o in steps if o is not step))
     groups, reaches = [[ordered[0].name]], []
     for earlier, later in pairwise(ordered):
         gaps = _gaps(log, earlier, later)

@@ -69,9 +69,9 @@ class Router:
             if (source := self._sources.get(name)) and source.improve(repeats):
                 yield source
         # A delayed reading can regroup later ones into fewer events, or more. A counter must not fall.
-        readings = len(batch) - len(step.rejections)
-        step.counts.accepted, step.counts.tied = min(max(result.accepted, 0), readings), result.tied
-        step.counts.merged = readings - step.counts.accepted
+        kept = len(batch) - len(step.rejections)
+        step.counts.accepted, step.counts.tied = min(max(result.accepted, 0), kept), result.tied
+        step.counts.merged = kept - step.counts.accepted
 
     def _reject(self, batch: Batch, reasons: dict[int, LimitReason], step: StepResult) -> None:
         settings = self._settings
