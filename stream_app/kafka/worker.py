@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pfse.plans import Dimension
 from stream_app.engine.miners import Miners
 from stream_app.errors import Failure
+from stream_app.kafka.cancelling import cancel
 from stream_app.kafka.client.cluster import Cluster
 from stream_app.kafka.client.connection import session
 from stream_app.kafka.client.interface import Broker, LoginRefused
@@ -115,7 +116,7 @@ class Worker:
             check_partitions(topics.names, {**topics.counts, topics.names.input: found})
         if lost := sorted(self._partitions.keys() - self._group.assigned):
             log.info("Handing over partitions %s.", ", ".join(map(str, lost)))
-            await _cancel([self._partitions.pop(number).task for number in lost])
+            await cancel(*(self._partitions.pop(number).task for number in lost))
         context.capacity = max(1, context.settings.max_sources // max(1, len(self._group.assigned)))
         context.step_items = step_items(len(self._group.assigned))
         for number in sorted(self._group.assigned - self._partitions.keys()):
@@ -157,11 +158,5 @@ class Worker:
         tasks = [partition.task for partition in self._partitions.values()]
         if tasks and self._reachable:
             await asyncio.wait(tasks, timeout=_STOP)
-        await _cancel([*tasks, *duties])
+        await cancel(*tasks, *duties)
         await self._group.leave()
-
-
-async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)

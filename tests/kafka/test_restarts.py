@@ -1,7 +1,9 @@
 """Restarts are quiet, history pages nobody, and one source's flood holds up no other."""
 
+import asyncio
 import random
 import time
+from contextlib import asynccontextmanager, suppress
 
 from stream_app.engine.result import SourceView, StepResult
 from stream_app.kafka.task.backlog import PERIOD, BacklogDetector
@@ -38,6 +40,27 @@ def test_a_restart_repeats_nothing_and_keeps_paging(site):
     assert second.has_read(30).accepted == 30
     assert_publishes(site, second, replay(site, events, **SMALL), {"pump": now - 60})
     assert [record["kind"] for record in site.records("alerts")].count("alert.firing") == 1
+
+
+def test_a_partition_is_handed_over_even_if_the_client_swallows_the_cancellation(memory, monkeypatch):
+    """aiokafka does, about once in 150 times, while a producer starts."""
+    take_over, starting = memory.kafka.take_over, []
+
+    @asynccontextmanager
+    async def start_slowly(place):
+        if place.partition == 1 and not starting:
+            starting.append(place)
+            with suppress(asyncio.CancelledError):
+                await asyncio.Event().wait()
+        async with take_over(place) as writer:
+            yield writer
+
+    monkeypatch.setattr(memory.kafka, "take_over", start_slowly)
+    first = memory.worker(partitions=2, **SMALL)
+    first.until(lambda: starting, "the second partition to be started")
+    second = memory.worker(partitions=2, **SMALL).ready()
+    first.ready()
+    assert (set(first.monitor.partitions), set(second.monitor.partitions)) == ({0}, {1})
 
 
 def test_a_new_threshold_applies_from_the_next_window(site):

@@ -12,6 +12,7 @@ from stream_app.cli.options import with_settings
 from stream_app.cli.output.text import printable
 from stream_app.errors import BadInput, Failure
 from stream_app.kafka import logs
+from stream_app.kafka.cancelling import cancel
 from stream_app.kafka.client.cluster import Cluster
 from stream_app.kafka.client.connection import session
 from stream_app.kafka.client.subscription import subscribe
@@ -92,8 +93,7 @@ async def _paging(settings: Settings) -> AsyncIterator[Callable[[str], bool | No
     try:
         yield paging
     finally:
-        following.cancel()
-        await asyncio.gather(following, return_exceptions=True)
+        await cancel(following)
 
 
 async def _await_topics(settings: Settings, topics: list[str], stop: asyncio.Event) -> bool:

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from stream_app.kafka.cancelling import cancel
 from stream_app.kafka.client.chunk import unpack
 from stream_app.kafka.client.interface import Broker, TopicPartition
 
@@ -65,9 +66,7 @@ class Follower(Generic[V]):
             if following.done():
                 following.result()
         finally:
-            following.cancel()
-            waiting.cancel()
-            await asyncio.gather(following, waiting, return_exceptions=True)
+            await cancel(following, waiting)
         return self.values
 
     def _apply(self, unread: dict[bytes, bytes | None]) -> None:
