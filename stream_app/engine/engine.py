@@ -7,6 +7,7 @@ waits for the next step, which changes when records come but not what they say.
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 
 import msgspec
@@ -76,11 +77,8 @@ class Engine:
         step = self._step = StepResult()
         self._now, self._resumed = now if settled is None else min(now, settled), max(self._resumed, resumed)
         if len(batch):
-            batch = batch.compacted()
-            # They are not idle, so one of them is not evicted to make room for another.
-            self.wake(batch.sources)
-            for source in self._router.admit(batch, arrival, settled is not None, step, self._make_room):
-                self._queue[source.name] = True
+            admit = partial(self._admit, batch.compacted(), arrival, postponed=settled is not None)
+            admit() if self._miners is None else self._miners.with_small(admit)
         self._take_turns(bounded=True)
         return step
 
@@ -161,6 +159,12 @@ class Engine:
             self._measure(source)
             if source.finished:
                 self._idle[source.name] = None
+
+    def _admit(self, batch: Batch, arrival: Ints, postponed: bool) -> None:
+        # They are not idle, so one of them is not evicted to make room for another.
+        self.wake(batch.sources)
+        for source in self._router.admit(batch, arrival, postponed, self._step, self._make_room):
+            self._queue[source.name] = True
 
     def _make_room(self, name: str) -> Source | None:
         """A source is only evicted once its last event has left the window."""

@@ -2,14 +2,18 @@
 
 A large source spends its turn in kernels, which release the GIL, so several can be mined at once. A small
 source's turn is mostly Python, with a kernel call every few microseconds. Two threads of such turns would
-pass the GIL back and forth at each call, and that costs more than the work. So they all share one thread.
+pass the GIL back and forth at each call, and that costs more than the work. So they all share one thread,
+and so does other work of that kind.
 """
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self
+from typing import Self, TypeVar
 
 from stream_app.engine.analysers.base import Output
 from stream_app.engine.source import Source
+
+T = TypeVar("T")
 
 #: A source is large from this many buffered events on.
 _LARGE = 500
@@ -29,6 +33,10 @@ class Miners:
         self._large.shutdown()
         self._small.shutdown()
 
+    def with_small(self, work: Callable[[], T]) -> T:
+        """The result of `work`, done in the thread of the small sources."""
+        return self._small.submit(work).result()
+
     def mine(self, sources: list[Source], now: int, resumed: int) -> list[list[Output]]:
         """Give each source a turn, and wait for them all. Returns what each found."""
         large = {
@@ -36,6 +44,6 @@ class Miners:
             for source in sources
             if source.buffered >= _LARGE and source.is_due(now, resumed)
         }
-        small = self._small.submit(lambda: {s: s.mine(now, resumed) for s in sources if s not in large})
-        found = small.result() | {source: turn.result() for source, turn in large.items()}
+        found = self.with_small(lambda: {s: s.mine(now, resumed) for s in sources if s not in large})
+        found |= {source: turn.result() for source, turn in large.items()}
         return [found[source] for source in sources]
