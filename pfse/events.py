@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pfse.arrays import Codes, Floats, Places
+from pfse.arrays import Codes, Floats
 from pfse.columns import read_probabilities, read_times, read_types
 
 
@@ -66,14 +66,4 @@ def possible(events: Events) -> Events:
     keep = events.probabilities > 0
     return Events.from_columns(
         events.names, events.codes[keep], events.times[keep], events.probabilities[keep]
-    )
-
-
-def of_types(events: Events, codes: Places) -> Events:
-    """The events of these types alone. An episode's numbers do not depend on the events of other types."""
-    wanted = np.zeros(len(events.names) + 1, np.bool_)
-    wanted[codes] = True
-    rows = wanted.take(events.codes).nonzero()[0]
-    return Events.from_columns(
-        events.names, events.codes.take(rows), events.times.take(rows), events.probabilities.take(rows)
     )

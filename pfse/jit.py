@@ -48,6 +48,11 @@ def kernel(function: F) -> F:
     return _cached(function)
 
 
+def quick_kernel(function: F) -> F:
+    """A `kernel` that makes one pass over its input. It keeps the GIL, as handing that on would cost more."""
+    return _cached(function, nogil=False)
+
+
 def borrowing_kernel(function: F) -> F:
     """A `kernel` that may neither allocate an array nor return one.
 
@@ -72,13 +77,13 @@ def inlined(function: F) -> F:
     return cast(F, numba.njit(inline="always")(function))
 
 
-def _cached(function: F, **options: bool) -> F:
+def _cached(function: F, nogil: bool = True, **options: bool) -> F:
     # Numba checks its cache against the function's own file only, so after an upgrade it would go on running
     # the old code of callees in other files. It names the cache after the function, so the name covers them.
     # The name covers its own file too: Numba fails on an old cache whose argument's class has been renamed.
     name = function.__qualname__
     function.__qualname__ = f"{name}_{_imports_digest(function.__module__)}"
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    compiled = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     try:
         if not numba.config.DISABLE_JIT:
             compiled.enable_caching()

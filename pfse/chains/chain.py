@@ -148,13 +148,9 @@ def occurrences(log: EventLog, chain: Chain, start: int) -> list[Occurrence]:
     """Those from `start` on that keep to the chain's reaches and floor. They do not overlap."""
     events, episode = as_episode(log, chain, start, chain.floor)
     order = events.codes.argsort(kind="stable")
-    starts, times = (
-        events.codes.take(order).searchsorted(range(len(events.names) + 1)),
-        events.times.take(order),
-    )
+    starts = events.codes.take(order).searchsorted(np.arange(len(events.names) + 1))
+    times = events.times.take(order)
     tracks = Tracks(starts, (times - log.start).astype(np.float64), events.probabilities.take(order))
     limits = np.array([0, *chain.reaches], np.float64)
     places, weights = find_occurrences(tracks, np.array(episode, np.int32), limits, float(sum(chain.reaches)))
-    return list(
-        map(Occurrence._make, zip(map(tuple, times.take(places).tolist()), weights.tolist(), strict=True))
-    )
+    return list(map(Occurrence, map(tuple, times.take(places).tolist()), weights.tolist()))

@@ -18,6 +18,7 @@ from pfse.arrays import Ints
 from pfse.chains.chain import Chain
 from pfse.chains.links import Link
 from pfse.chains.log import EventLog
+from pfse.jit import quick_kernel
 
 #: A step must be in this share of the runs. One that repeats a type needs more, as chatter would pass too.
 _MOSTLY = 0.55
@@ -56,7 +57,7 @@ def grow(
 
     The `common` types join last, so that they do not crowd out those that tell more.
     """
-    steps = [_GrownStep(seed.first, seed.rows[:, 0], seed), _GrownStep(seed.second, seed.rows[:, 1], seed)]
+    steps = [_GrownStep(name, rows.copy(), seed) for name, rows in zip(seed.pair, seed.rows.T, strict=True)]
     growth = Growth([_chain(log, steps)], [seed])
     offers: list[tuple[float, _GrownStep]] = []
     asked = 0
@@ -83,10 +84,20 @@ def _offers(step: _GrownStep, links: Iterable[Link]) -> Iterator[_GrownStep]:
     """The step at the other end of each link, if most runs have it."""
     for link in links:
         own = int(link.second == step.name)
-        places = np.minimum(link.rows[:, own].searchsorted(step.rows), len(link.rows) - 1)
-        rows = np.where(link.rows[places, own] == step.rows, link.rows[places, 1 - own], -1)
-        if np.count_nonzero(rows >= 0) >= _MOSTLY * len(rows):
+        rows, runs = _other_ends(link.rows, own, step.rows)
+        if runs >= _MOSTLY * len(rows):
             yield _GrownStep(link.pair[1 - own], rows, link)
+
+
+@quick_kernel
+def _other_ends(hits: Ints, own: int, events: Ints) -> tuple[Ints, int]:
+    """For each of `events`, the other event of the hit that has it in column `own`, or -1. Also how many."""
+    others, found, column = np.full(len(events), -1), 0, hits[:, own]
+    for run, event in enumerate(events):
+        hit = np.searchsorted(column, event)
+        if hit < len(hits) and column[hit] == event:
+            others[run], found = hits[hit, 1 - own], found + 1
+    return others, found
 
 
 def _repeats(log: EventLog, step: _GrownStep, steps: list[_GrownStep], reach: int) -> Iterator[_GrownStep]:
@@ -94,14 +105,26 @@ def _repeats(log: EventLog, step: _GrownStep, steps: list[_GrownStep], reach: in
 
     They must be within `reach` of another of the `steps`.
     """
-    rows = log.rows(step.name, step.link.floor)
-    runs = np.array([each.rows for each in steps])
-    for places in (rows.searchsorted(step.rows) - 1, rows.searchsorted(step.rows) + 1):
-        near = rows[places % len(rows)]
-        close = (runs >= 0) & (np.abs(log.times[near] - log.times[runs]) <= reach)
-        fits = (step.rows >= 0) & close.any(axis=0)
-        if np.count_nonzero(fits) >= _NEARLY_ALWAYS * len(fits):
-            yield step._replace(rows=np.where(fits, near, -1))
+    namesakes, runs = log.rows(step.name, step.link.floor), np.array([each.rows for each in steps])
+    for side in (-1, 1):
+        rows, found = _neighbours(log.times, namesakes, step.rows, side, runs, reach)
+        if found >= _NEARLY_ALWAYS * len(rows):
+            yield step._replace(rows=rows)
+
+
+@quick_kernel
+def _neighbours(
+    times: Ints, namesakes: Ints, events: Ints, side: int, runs: Ints, reach: int
+) -> tuple[Ints, int]:
+    """For each of `events`, the next namesake on that `side` if it is near the run, or -1. Also how many."""
+    neighbours, found = np.full(len(events), -1), 0
+    for run, event in enumerate(events):
+        near = namesakes[(np.searchsorted(namesakes, event) + side) % len(namesakes)]
+        for other in runs[:, run]:
+            if event >= 0 and other >= 0 and abs(times[near] - times[other]) <= reach:
+                neighbours[run], found = near, found + 1
+                break
+    return neighbours, found
 
 
 def _weight(log: EventLog, step: _GrownStep) -> float:
@@ -125,8 +148,18 @@ def _fits(log: EventLog, step: _GrownStep, steps: list[_GrownStep], chain: Chain
 
 def _gaps(log: EventLog, one: _GrownStep, other: _GrownStep) -> Ints:
     """The time from one step to the other, in each run that has both, sorted."""
-    both = (one.rows >= 0) & (other.rows >= 0)
-    return np.sort(log.times[other.rows[both]] - log.times[one.rows[both]])
+    gaps = _differences(log.times, one.rows, other.rows)
+    gaps.sort()
+    return gaps
+
+
+@quick_kernel
+def _differences(times: Ints, one: Ints, other: Ints) -> Ints:
+    gaps, count = np.empty(len(one), np.int64), 0
+    for run in range(len(one)):
+        if one[run] >= 0 and other[run] >= 0:
+            gaps[count], count = times[other[run]] - times[one[run]], count + 1
+    return gaps[:count]
 
 
 def _offset(log: EventLog, one: _GrownStep, other: _GrownStep) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from pfse.arrays import Codes, Floats, Ints, plain
 from pfse.episodes.core.index import code_of
 from pfse.events import Events
-from pfse.jit import borrowing_kernel, kernel
+from pfse.jit import quick_kernel
 
 _SECOND = 10**9
 
@@ -72,7 +72,7 @@ class EventLog:
         return max(self.start, *(self.complete_from.get(name, self.start) for name in names))
 
 
-@kernel
+@quick_kernel
 def rows_of(codes: Codes, probabilities: Floats, code: int, floor: float) -> Ints:
     """The positions of the events of type `code` that have at least the probability `floor`."""
     rows, count = np.empty(len(codes) + 1, np.int64), 0
@@ -83,7 +83,7 @@ def rows_of(codes: Codes, probabilities: Floats, code: int, floor: float) -> Int
     return rows[:count].copy()
 
 
-@borrowing_kernel
+@quick_kernel
 def _resolution(times: Ints) -> int:
     """The largest of the clock units that divides every gap."""
     for unit in _CLOCK_UNITS:

@@ -7,6 +7,7 @@ A chain whose exact probability is costly seldom proves surprising. So it gets o
 listed as in doubt unless that rules it out.
 """
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,13 +19,13 @@ import numpy as np
 from pfse.arrays import Ints, Places
 from pfse.episodes.core import cost
 from pfse.episodes.core.ends import extend, trace
-from pfse.episodes.core.index import EventIndex, index_events
+from pfse.episodes.core.index import EventIndex, index_events, of_types
 from pfse.episodes.core.workspace import LIMIT, SPENT, Workspace, make_meter, workspace
 from pfse.episodes.probability.tail import PROBABILITY_ONLY, Criteria, make_criteria, tail_probability
 from pfse.episodes.query import Query
 from pfse.episodes.results import Episode
 from pfse.episodes.sliding.certificates import by_bounds, with_margin
-from pfse.events import Events, of_types
+from pfse.events import Events
 from pfse.jit import as_int64, borrowing_kernel, inlined, short_loops, tiny
 
 #: What is known of a candidate.
@@ -34,6 +35,8 @@ _INFREQUENT, _IN_DOUBT, _FREQUENT = range(3)
 #: million million times.
 _ROUGH_STATES, _ROUGH_WORLDS = 12, 64
 _ROUGH_ERROR = math.sqrt(math.log(1e12) / (2 * _ROUGH_WORLDS))
+
+_flatten = itertools.chain.from_iterable
 
 
 class LinkedChains(NamedTuple):
@@ -49,11 +52,11 @@ def follow_links(
     events: Events, links: Sequence[tuple[int, int]], query: Query, may_grow: Callable[[Episode], bool]
 ) -> LinkedChains:
     """`links` are pairs of codes. Only the chains that `may_grow` are extended."""
-    names, followers = events.names, defaultdict[Any, set[Any]](set)
+    names, followers = events.names, defaultdict[Any, set[Episode]](set)
     for leader, follower in links:
-        followers[names[leader]].add(names[follower])
+        followers[names[leader]].add((names[follower],))
     # A type that leads only to itself is chatter, and starts no chain.
-    level: list[Episode] = [(name,) for name, others in followers.items() if others != {name}]
+    level: list[Episode] = [(name,) for name, others in followers.items() if others != {(name,)}]
     if not level:
         return LinkedChains({})
     screen = _Screen(events, {each for link in links if link[0] != link[1] for each in link}, query)
@@ -71,10 +74,9 @@ def follow_links(
     return LinkedChains(sure, candidates, screen.work)
 
 
-def _extensions(chains: Iterator[Episode], followers: Mapping[Any, set[Any]]) -> Iterator[Episode]:
-    for chain in chains:
-        for name in followers[chain[-1]] | followers[chain[-2:][0]]:
-            yield (*chain, name)
+def _extensions(chains: Iterator[Episode], followers: Mapping[Any, set[Episode]]) -> Iterator[Episode]:
+    """`followers` has, for each type, the steps that are linked from it."""
+    return _flatten(map(each.__add__, followers[each[-1]] | followers[each[-2:][0]]) for each in chains)
 
 
 class _Screen:
@@ -102,7 +104,7 @@ class _Screen:
         """Those that may be frequent, each with whether it is known to be. All must have the same length."""
         if not chains:
             return {}
-        steps = np.array([self._code[name] for chain in chains for name in chain], np.uint32)
+        steps = np.fromiter(map(self._code.__getitem__, _flatten(chains)), np.uint32)
         steps, statuses = steps.reshape(len(chains), -1), np.zeros(len(chains), np.int64)
         _screen_all(self._index, steps, self._criteria, statuses, self._space, self._meter)
         found = zip(chains, statuses.tolist(), strict=True)

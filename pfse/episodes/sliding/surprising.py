@@ -19,7 +19,7 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 
 from pfse.arrays import plain
-from pfse.episodes.core.index import encode, index_events
+from pfse.episodes.core.index import encode, index_events, of_types
 from pfse.episodes.core.workspace import PROBABILITY, SPENT, make_meter, workspace
 from pfse.episodes.mining import search
 from pfse.episodes.probability.evaluate import NO_SPANS, EpisodeBatch, evaluate
@@ -31,7 +31,7 @@ from pfse.episodes.sliding.linked import follow_links
 from pfse.episodes.sliding.masses import summarise
 from pfse.episodes.surprise import LEVEL, surprise
 from pfse.episodes.surprise.significance import SignificanceTest
-from pfse.events import Events, of_types
+from pfse.events import Events
 
 
 class SurprisingMiner:

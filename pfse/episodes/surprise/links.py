@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Codes, Floats
-from pfse.jit import kernel
+from pfse.jit import as_index, kernel, quick_kernel
 
 #: Timing finer than this part of `max_span` is not looked at. Two types that tick in step are no chain.
 FINEST = 0.2
@@ -36,16 +36,16 @@ class LinkCriteria(NamedTuple):
     sigmas: float
 
 
-@kernel
+@quick_kernel
 def masses(codes: Codes, probabilities: Floats, types: int) -> Floats:
     """The expected number of events of each type."""
     mass = np.zeros(types)
     for i in range(len(codes)):
-        mass[codes[i]] += probabilities[i]
+        mass[as_index(codes[i])] += probabilities[i]
     return mass
 
 
-@kernel
+@quick_kernel
 def reaches(mass: Floats, length: float, span: float) -> Floats:
     reach, least = np.empty(len(mass)), 0.0 if math.isinf(span) or length == 0 else FINEST * span
     for code in range(len(mass)):

@@ -32,7 +32,7 @@ from pfse.episodes.surprise.nulls import (
 )
 from pfse.episodes.surprise.occurrences import usual_limits
 from pfse.events import Events, possible
-from pfse.jit import kernel
+from pfse.jit import quick_kernel
 
 #: An episode with a p-value at or below this is surprising.
 LEVEL = 1e-6
@@ -161,7 +161,7 @@ def _elapsed(times: NDArray[Any]) -> Floats:
     return _ticks_since_first(plain(times, np.int64))
 
 
-@kernel
+@quick_kernel
 def _ticks_since_first(times: Ints) -> Floats:
     elapsed = np.empty(len(times))
     for row in range(len(times)):

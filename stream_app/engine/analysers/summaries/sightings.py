@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pfse import Events
 from pfse.arrays import Codes, Floats, Ints
-from pfse.jit import kernel
+from pfse.jit import quick_kernel
 from stream_app.model.acceptances import TypePair
 from stream_app.model.summaries import Cadence, Sighting
 
@@ -72,7 +72,7 @@ def sightings_in(
     return sightings, repeats
 
 
-@kernel
+@quick_kernel
 def _has_pair(codes: Codes, times: Ints, probabilities: Floats, types: int, since: int, reach: int) -> bool:
     """Whether two likely events from `since` on are within `reach`, or of one type."""
     seen, previous = np.zeros(types, np.bool_), -1
@@ -84,7 +84,7 @@ def _has_pair(codes: Codes, times: Ints, probabilities: Floats, types: int, sinc
     return False
 
 
-@kernel
+@quick_kernel
 def _likely(
     codes: Codes, times: Ints, probabilities: Floats, types: int, bounds: tuple[int, int, int], most: int
 ) -> Ints:
@@ -103,7 +103,7 @@ def _likely(
     return rows[:kept]
 
 
-@kernel
+@quick_kernel
 def _repeats(
     codes: Codes, times: Ints, probabilities: Floats, types: int, rows: Ints, start: int
 ) -> list[tuple[int, float]]:
@@ -119,7 +119,7 @@ def _repeats(
     return [(code, pairs[code]) for code in repeating]
 
 
-@kernel
+@quick_kernel
 def _pairs(codes: Codes, times: Ints, rows: Ints, start: int, reach: int) -> Ints:
     """Pairs of `rows`: each event from `start` on, after those just before it. The nearest comes first."""
     pairs, count = np.empty((_LOOK_BACK * len(rows), 2), np.int64), 0
@@ -136,7 +136,7 @@ def _pairs(codes: Codes, times: Ints, rows: Ints, start: int, reach: int) -> Int
     return pairs[:count]
 
 
-@kernel
+@quick_kernel
 def _group(
     codes: Codes, times: Ints, probabilities: Floats, types: int, pairs: Ints, reach: int
 ) -> tuple[NDArray[np.void], Floats]:

@@ -13,7 +13,7 @@ import numpy as np
 from pfse import Events
 from pfse.arrays import Bools, Codes, Ints
 from pfse.chains import EventLog
-from pfse.jit import borrowing_kernel, kernel
+from pfse.jit import quick_kernel
 from stream_app.engine.analysers.window import Window
 
 MOST_EVENTS = 4096
@@ -123,7 +123,7 @@ def _join(parts: list[_ChunkHead], start: int) -> Events:
     return Events.from_columns(names, codes[rows], times[rows], probabilities[rows])
 
 
-@borrowing_kernel
+@quick_kernel
 def _translate(codes: Codes, shared: Codes, sizes: Ints) -> None:
     """Give parts that have codes of their own the `shared` ones. `sizes` has each part's events and names."""
     row = offset = 0
@@ -152,7 +152,7 @@ def _thin(events: Events) -> tuple[Events, dict[str, int]]:
     return _take(events, keep), cuts
 
 
-@kernel
+@quick_kernel
 def _latest(codes: Codes, types: int, most: int) -> tuple[Bools, Ints]:
     """Which are among the `most` latest events of their type, and each type's first of those, or its last."""
     keep, firsts, later = np.empty(len(codes), np.bool_), np.zeros(types, np.int64), np.zeros(types, np.int64)
@@ -180,7 +180,7 @@ def _chunk(events: Events, start: int, end: int, cuts: dict[str, int]) -> LogChu
     )
 
 
-@kernel
+@quick_kernel
 def _renumber(codes: Codes, types: int) -> list[int]:
     """Close the gaps that absent types leave among `codes`. Returns the old code of each that is present."""
     new, present = np.zeros(types, np.int32), [0][:0]
