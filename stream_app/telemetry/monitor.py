@@ -146,12 +146,12 @@ class Monitor:
             self._exporter.add(metrics.REJECTED, count, reason)
 
     def _count_records(self, records: list[Record], seconds: float) -> None:
-        kinds = Counter(record.kind for record in records)
+        kinds = Counter(map(type, records))
         for kind, count in kinds.items():
-            self._exporter.add(metrics.RECORDS, count, kind)
-        if kinds["event.rejected"]:
+            self._exporter.add(metrics.RECORDS, count, str(kind.__struct_config__.tag))
+        if kinds[EventRejected]:
             self.intake.add_drops(self.clock(), (r for r in records if isinstance(r, EventRejected)))
-        if kinds["window.mined"]:
+        if kinds[WindowMined]:
             windows = [record for record in records if isinstance(record, WindowMined)]
             self._exporter.observe(metrics.MINING, seconds)
             self._exporter.add(metrics.WINDOWS, len(windows))

@@ -127,7 +127,7 @@ class _Writer:
                 raise Interrupted("it was fenced")
             for place, some in messages.items():
                 for message in some:
-                    broker.append(place, *message)
+                    broker.append(place, message.key, message.value, message.headers)
             broker.offsets.update(offsets)
 
 

@@ -28,6 +28,8 @@ ANALYSERS: list[type[Analyser[Any]]] = [
 #: What analysers have saved, by their names. Each value is MessagePack that only its analyser can read.
 SavedAnalysers = dict[str, bytes]
 
+_pack = msgspec.msgpack.Encoder().encode
+
 
 class Analysers:
     __slots__ = ("_config", "members")
@@ -101,8 +103,7 @@ class Analysers:
             analyser.rewind(timeline, end)
 
     def save(self, whole: bool) -> SavedAnalysers:
-        states = ((analyser.name, analyser.save(whole)) for analyser in self.members)
-        return {name: msgspec.msgpack.encode(state) for name, state in states if state is not None}
+        return {each.name: _pack(state) for each in self.members if (state := each.save(whole)) is not None}
 
     def show(self, view: SourceView) -> None:
         for analyser in self.members:

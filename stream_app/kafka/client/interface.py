@@ -6,6 +6,8 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, Self
 
+import msgspec
+
 from stream_app.errors import Failure
 
 #: A request to Kafka that has got nowhere for this many seconds is reported.
@@ -20,7 +22,7 @@ class TopicPartition(NamedTuple):
     partition: int
 
 
-class Message(NamedTuple):
+class Message(msgspec.Struct, gc=False):
     key: bytes | None
     value: bytes | None
     headers: list[tuple[str, bytes]]

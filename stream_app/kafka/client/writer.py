@@ -70,8 +70,8 @@ async def deliver(producer: AIOKafkaProducer, messages: Messages) -> None:
 async def _deliver_to(producer: AIOKafkaProducer, place: TopicPartition, messages: Sequence[Message]) -> None:
     # A future for each batch. aiokafka's `send` makes one for each record, at several times the cost.
     receipts, batch = [], producer.create_batch()
-    for key, value, headers in messages:
-        while batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
+    for each in messages:
+        while batch.append(timestamp=None, key=each.key, value=each.value, headers=each.headers) is None:
             receipts.append(await producer.send_batch(batch, place.topic, partition=place.partition))
             batch = producer.create_batch()
     receipts.append(await producer.send_batch(batch, place.topic, partition=place.partition))

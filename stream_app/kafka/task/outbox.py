@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby
 
 import msgspec
@@ -40,7 +41,8 @@ class Outbox:
         ]
 
     def write(self, topic: str, partition: int, key: bytes | None, value: bytes | None) -> None:
-        self._append(TopicPartition(topic, partition), Message(key, value, []))
+        self.messages[TopicPartition(topic, partition)].append(Message(key, value, []))
+        self.bytes += len(value or b"")
 
     def add_step(self, step: StepResult, seconds: float) -> None:
         self._publish(step.records)
@@ -67,10 +69,6 @@ class Outbox:
         self._publish(list(dead_letters.of_gaps(chunk)))
         self.gaps += chunk.gaps
 
-    def _append(self, place: TopicPartition, message: Message) -> None:
-        self.messages[place].append(message)
-        self.bytes += len(message.value or b"")
-
     def _publish(self, published: list[Record]) -> None:
         """Each record goes out keyed by its source, as a CloudEvent in binary mode."""
         self.step.records += published
@@ -81,8 +79,15 @@ class Outbox:
             shared = [*self._envelope, ("ce_type", str(kind.__struct_config__.tag).encode())]
             if key is not None:
                 shared.append(("ce_subject", key))
+            messages = self.messages[place]
             for record in records:
-                headers = [*shared, ("ce_id", record.id.encode())]
+                value, headers = _encode(record), [*shared, ("ce_id", record.id.encode())]
                 if window_end := getattr(record, "window_end", None):
-                    headers.append(("ce_time", window_end.encode()))
-                self._append(place, Message(key, _encode(record), headers))
+                    headers.append(_time_header(window_end))
+                messages.append(Message(key, value, headers))
+                self.bytes += len(value)
+
+
+@lru_cache(maxsize=4096)
+def _time_header(time: str) -> tuple[str, bytes]:
+    return "ce_time", time.encode()

@@ -136,9 +136,9 @@ class Alerts(Analyser[SavedAlerts]):
 
     def show(self, view: SourceView) -> None:
         firing, descriptions = self.incidents.firing, self._config.descriptions
-        view.incidents = tuple(report(view.source, incident, descriptions) for incident in firing)
         view.warming, view.misses = self.in_warm_up(view.window_end or view.newest or 0), self.misses
         if firing or self.routines.all:
+            view.incidents = tuple(report(view.source, incident, descriptions) for incident in firing)
             view.top = tuple(highlights(firing, self.routines.all, self._config.settings.ignore))
 
     def _schedule(self, window: Window) -> Schedule:
