@@ -5,6 +5,7 @@ The first release takes minutes for 10,000 sources. Its rate is that for 1,000, 
 
 import argparse
 from functools import partial
+from statistics import fmean
 
 from benchmarks.headlines import GROWTH, headline
 from benchmarks.service.support import PRESENT, fill, in_turn, noise, own_broker, released, serve_seconds
@@ -23,7 +24,8 @@ def main() -> None:
         )
         seconds = in_turn(
             partial(large if arguments.full else small, released()),
-            partial(small, PRESENT),
+            # One such run is so short that the start-up's own variation would decide the figure.
+            lambda: fmean(small(PRESENT) for _ in range(5)),
             partial(large, PRESENT),
         )
     first, few, many = (

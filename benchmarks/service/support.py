@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -97,7 +98,7 @@ def serve_seconds(tree: Path, source: Site, batch: Batch, **settings: object) ->
     """The CPU time of a new `pfse serve` for `batch`, which is the input of `source`, less its start-up."""
     small = starter()
     start_up = fill(Site(source.broker, source.folder), small)
-    _replay(tree, Batch.of(plant.generate(1, sources=1, hours=2)), settings)
+    _compile(tree, **settings)
     return _serve(tree, source, batch, settings) - _serve(tree, start_up, small, settings)
 
 
@@ -112,6 +113,11 @@ def wait_until_mined(worker: Process, windows: int) -> None:
         if worker.popen.poll() is not None or time.monotonic() > deadline:
             raise SystemExit(f"the worker did not finish:\n{worker.log}")
         time.sleep(_POLL)
+
+
+@cache
+def _compile(tree: Path, **settings: object) -> None:
+    _replay(tree, Batch.of(plant.generate(1, sources=1, hours=2)), settings)
 
 
 def _windows_of(tree: Path, batch: Batch) -> int:

@@ -25,7 +25,8 @@ from stream_app.engine.time.timers import TimerQueue
 from stream_app.model.batch import EARLIEST, LATEST, Batch
 from stream_app.settings import Settings
 
-_RECORDS_A_STEP = 50_000
+#: Short steps let a backlog be read ahead, so that a source mines more windows in each of fewer turns.
+_RECORDS_A_STEP = 10_000
 _HEAVY_A_STEP = 2
 _SOURCES_AT_ONCE = 64
 _MOST_UNMINED = 2_000_000

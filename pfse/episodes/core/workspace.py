@@ -118,12 +118,19 @@ def make_meter(limit: int | None) -> Ints:
 
 _local = threading.local()
 
+#: A workspace starts with this much room, so that a window which is filling does not outgrow one after another.
+_LEAST_EVENTS, _LEAST_TYPES = 16_384, 1024
+
 
 def workspace(events: int, types: int, state_budget: int) -> Workspace:
     """This thread's workspace, large enough for a sequence of this size."""
     sizes = getattr(_local, "sizes", (0, 0, 0))
     if events > sizes[0] or types > sizes[1] or state_budget > sizes[2]:
-        sizes = max(sizes[0], events + events // 4), max(sizes[1], 2 * types), max(sizes[2], state_budget)
+        sizes = (
+            max(sizes[0], events + events // 4, _LEAST_EVENTS),
+            max(sizes[1], 2 * types, _LEAST_TYPES),
+            max(sizes[2], state_budget),
+        )
         _local.space, _local.sizes = _allocate(*sizes), sizes
     space: Workspace = _local.space
     return space

@@ -7,7 +7,7 @@ spare at the end and dead rows at the front, so adding and dropping cost what is
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import groupby, repeat
 from operator import lt
 
 import numpy as np
@@ -242,7 +242,7 @@ class Buffer:
             code = codes[name] = bisect_left(names, name)
             if code == len(names) or names[code] != name:
                 self._rename(codes)
-                return self._encode(types)
+                return list(map(bisect_left, repeat(self.names), types))
         return list(map(codes.__getitem__, types))
 
     def _rename(self, wanted: Iterable[str]) -> None:
@@ -256,7 +256,7 @@ class Buffer:
         names = sorted({*kept, *wanted})
         if self._stop:
             codes = self._columns.type[: self._stop]
-            codes[:] = np.array([bisect_left(names, name) for name in self.names], np.int32)[codes]
+            codes[:] = np.array([*map(bisect_left, repeat(names), self.names)], np.int32).take(codes)
             self._fold(0)
         self.names = names
 

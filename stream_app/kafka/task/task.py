@@ -47,8 +47,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-#: How often to commit what nobody waits for, in seconds.
-COMMIT_EVERY = 1.0
+#: How often to commit what nobody waits for, in seconds. In a backlog, each commit saves most sources.
+COMMIT_EVERY, COMMIT_EVERY_IN_BACKLOG = 1.0, 4.0
 
 
 @dataclass(slots=True)
@@ -176,7 +176,8 @@ class PartitionTask:
                 wall = time.time_ns()
                 current = backlog.is_current(step, processor.unfinished(wall), wall)
                 processor.fleet.set_current(current)
-                if processor.urgent or (processor.dirty and time.monotonic() - committed_at >= COMMIT_EVERY):
+                every = COMMIT_EVERY_IN_BACKLOG if processor.lag else COMMIT_EVERY
+                if processor.urgent or (processor.dirty and time.monotonic() - committed_at >= every):
                     await self._commit(processor, writer)
                     committed_at = time.monotonic()
                     inputs.release(processor.offsets.forward)

@@ -61,7 +61,7 @@ def sightings_in(
     links, strengths = _group(codes, times, probabilities, len(names), pairs, reach)
     sightings: list[Sighting] = []
     for place in np.argsort(-strengths, kind="stable").tolist():
-        first, second, seen, count = links[place].item()
+        first, second, seen, count = links.item(place)
         link = codes.item(first), codes.item(second)
         if is_wanted(named := (names[link[0]], names[link[1]])):
             time, habitual = times.item(first), warming and seen + later[link] >= _HABIT

@@ -59,7 +59,7 @@ class RecentEvents:
 
     def add(self, window: Window, start: int) -> int:
         """Keep the window's events from `start` on. Returns how many those are."""
-        first = int(window.events.times.searchsorted(start))
+        first = bisect_left(window.events.times.data, start)
         if first == len(window.events):
             return 0
         chunk = _chunk(_take(window.events, slice(first, None)), start, window.end, {})
