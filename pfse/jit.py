@@ -49,7 +49,10 @@ def kernel(function: F) -> F:
 
 
 def quick_kernel(function: F) -> F:
-    """A `kernel` that makes one pass over its input. It keeps the GIL, as handing that on would cost more."""
+    """A `kernel` that keeps the GIL, for work of microseconds.
+
+    Each release wakes a thread that is waiting for the GIL, which by then is mostly taken again.
+    """
     return _cached(function, nogil=False)
 
 

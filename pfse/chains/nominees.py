@@ -9,14 +9,14 @@ an hour the three A's cover 7.5 s, so three B's at random would give 3 × 7.5 / 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pfse.arrays import Codes, Floats, Ints
 from pfse.chains.log import EventLog
 from pfse.episodes.core.index import code_of
-from pfse.jit import as_index, inner, kernel, tiny
+from pfse.jit import as_index, inner, kernel, quick_kernel, tiny
 
 #: Each time scale is this many times the one before.
 SCALE_STEP = 4
@@ -26,6 +26,9 @@ _SIGMAS = 3.0
 
 #: The sweep looks at most this many events ahead. Further on, a flood leaves nothing to tell from chance.
 _LOOK_AHEAD = 1024
+
+#: A sweep of fewer events is over too soon to be worth releasing the GIL.
+_FEW_EVENTS = 500
 
 #: Hits and cover are totalled apart for the leading events before the sweep's `recent` time, and from it on.
 _OLDER, _RECENT = range(2)
@@ -84,8 +87,14 @@ def nominate(
     for name, start in log.complete_from.items():
         starts[code_of(log.names, name)] = start
     columns = log.codes, log.times, log.probabilities
-    found = _sweep(*columns, starts, log.end, scales, least, new_from, recent, latest or len(log.times))
+    sweep = _sweep_few if len(log.times) < _FEW_EVENTS else _sweep
+    found = sweep(*columns, starts, log.end, scales, least, new_from, recent, latest or len(log.times))
     return [Nominee(log.names[each[0]], log.names[each[1]], *each[2:]) for each in found]
+
+
+@quick_kernel
+def _sweep_few(*arguments: Any) -> list[tuple[int, int, int, float, int]]:
+    return _sweep(*arguments)
 
 
 @kernel

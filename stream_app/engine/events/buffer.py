@@ -256,7 +256,7 @@ class Buffer:
         names = sorted({*kept, *wanted})
         if self._stop:
             codes = self._columns.type[: self._stop]
-            codes[:] = np.array([*map(bisect_left, repeat(names), self.names)], np.int32).take(codes)
+            codes[:] = np.array([*map(bisect_left, repeat(names), self.names)], np.int32)[codes]
             self._fold(0)
         self.names = names
 

@@ -22,7 +22,7 @@ from stream_app.engine.analysers.alerts.lifecycle.incident import Incident
 from stream_app.engine.analysers.alerts.lifecycle.report import report
 from stream_app.engine.analysers.alerts.memory.routines import Routine
 from stream_app.engine.analysers.base import Analyser, Output
-from stream_app.engine.analysers.summaries.sightings import may_have_sightings, sightings_in
+from stream_app.engine.analysers.summaries.sightings import count_types, may_have_sightings, sightings_in
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.model.acceptances import TypePair
@@ -130,7 +130,7 @@ class Summaries(Analyser[SavedSummaries]):
         routines, events, ignore = self._alerts.routines, window.events, self._config.settings.ignore
         background = None
         if len(events) >= _BUSY:
-            counts = zip(np.bincount(events.codes).tolist(), events.names, strict=False)
+            counts = zip(count_types(events.codes, len(events.names)).tolist(), events.names, strict=True)
             most, name = max((each for each in counts if each[1] not in routines.types), default=(0, None))
             background = name if most >= _BUSY else None
         first, later = [], []

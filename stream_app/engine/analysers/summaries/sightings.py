@@ -73,6 +73,14 @@ def sightings_in(
 
 
 @quick_kernel
+def count_types(codes: Codes, types: int) -> Ints:
+    counts = np.zeros(types, np.int64)
+    for code in codes:
+        counts[code] += 1
+    return counts
+
+
+@quick_kernel
 def _has_pair(codes: Codes, times: Ints, probabilities: Floats, types: int, since: int, reach: int) -> bool:
     """Whether two likely events from `since` on are within `reach`, or of one type."""
     seen, previous = np.zeros(types, np.bool_), -1
@@ -144,9 +152,7 @@ def _group(
 
     A pair is strong if its events are likely and close, and their types are rare in the window.
     """
-    commonness = np.zeros(types)
-    for code in codes:
-        commonness[code] += 1
+    commonness = count_types(codes, types).astype(np.float64)
     links, strengths, used = np.zeros(len(pairs), _LINK), np.zeros(len(pairs)), 0
     # The links that end in one type form a list: the newest, and then each one's `previous`.
     newest, previous, counted = np.full(types, -1), np.empty(len(pairs), np.int64), np.full(len(pairs), -1)
