@@ -25,11 +25,11 @@ from stream_app.engine.time.timers import TimerQueue
 from stream_app.model.batch import EARLIEST, LATEST, Batch
 from stream_app.settings import Settings
 
-#: Short steps let a backlog be read ahead, so that a source mines more windows in each of fewer turns.
 _RECORDS_A_STEP = 10_000
 _HEAVY_A_STEP = 2
 _SOURCES_AT_ONCE = 64
-_MOST_UNMINED = 2_000_000
+#: Mining waits for more of a backlog until this many events have come, and reading waits at this many.
+_MOST_READ_AHEAD, _MOST_UNMINED = 200_000, 2_000_000
 #: How many of the sources that became idle first are considered, to make room for a new one.
 _EVICTION_CANDIDATES = 16
 
@@ -63,24 +63,37 @@ class Engine:
         self._idle: OrderedDict[str, None] = OrderedDict()
         self._sizes: dict[str, int] = {}
         self._unmined: dict[str, int] = {}
+        self._read_ahead = 0
         self._unsaved: set[str] = set()
         self._evicted: list[str] = []
 
     def step(
-        self, batch: Batch, arrival: Ints, now: int, settled: int | None = None, resumed: int = EARLIEST
+        self,
+        batch: Batch,
+        arrival: Ints,
+        now: int,
+        settled: int | None = None,
+        resumed: int = EARLIEST,
+        more: bool = False,
     ) -> StepResult:
         """Take `batch`, whose rows arrived at the times `arrival`, and mine what is due at `now`.
 
         While partitions forward events, `settled` is the arrival time up to which all of them have been
         handed in. Watermarks then move only that far. `resumed` is the arrival time at which the last
         outage ended, when no source could be heard. Silence counts from then at the earliest.
+
+        `more` says that another batch follows at once. Mining may then wait for it, since a turn costs a
+        sparse source more than a few windows do.
         """
         step = self._step = StepResult()
         self._now, self._resumed = now if settled is None else min(now, settled), max(self._resumed, resumed)
         if len(batch):
             admit = partial(self._admit, batch.compacted(), arrival, postponed=settled is not None)
             admit() if self._miners is None else self._miners.with_small(admit)
-        self._take_turns(bounded=True)
+        self._read_ahead += len(batch)
+        if not (more and len(batch)) or self._read_ahead >= _MOST_READ_AHEAD or self.saturated:
+            self._read_ahead = 0
+            self._take_turns(bounded=True)
         return step
 
     def finish(self) -> StepResult:
@@ -125,8 +138,11 @@ class Engine:
 
     @property
     def saturated(self) -> bool:
-        """Whether so many events wait to be mined that the input should pause."""
-        return sum(self._unmined.values()) > _MOST_UNMINED
+        """Whether so much waits to be mined that the input should pause.
+
+        A source that waits cannot be evicted, so too many of them would leave no room for new ones.
+        """
+        return 2 * len(self._queue) > self.capacity or sum(self._unmined.values()) > _MOST_UNMINED
 
     @property
     def load(self) -> int:
@@ -166,6 +182,7 @@ class Engine:
         self.wake(batch.sources)
         for source in self._router.admit(batch, arrival, postponed, self._step, self._make_room):
             self._queue[source.name] = True
+            self._track(source)
 
     def _make_room(self, name: str) -> Source | None:
         """A source is only evicted once its last event has left the window."""
@@ -251,6 +268,10 @@ class Engine:
     def _note(self, source: Source) -> None:
         """The source has changed."""
         self._step.views[source.name] = source.listed_view()
+        self._track(source)
+
+    def _track(self, source: Source) -> None:
+        """Keep the size up to date, and have the source saved."""
         self._measure(source)
         if self.config.saved:
             self._unsaved.add(source.name)

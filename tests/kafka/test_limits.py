@@ -113,6 +113,19 @@ def test_a_failed_commit_is_done_again_from_the_stored_state(memory):
     assert b"pfse_aborts_total 1" in worker.monitor.exposition()
 
 
+def test_a_backlog_of_passing_sources_is_not_read_so_far_ahead_that_they_run_out_of_room(memory, monkeypatch):
+    """Each sends one event and is idle long before its room is needed, provided that it has had its turn."""
+    monkeypatch.setattr("stream_app.kafka.worker.step_items", lambda partitions: 200)
+    monkeypatch.setattr("stream_app.engine.engine._RECORDS_A_STEP", 1)
+    times = {f"visitor-{number}": START + 60 * number for number in range(3000)}
+    memory.create(partitions=1)
+    memory.produce(
+        message(event(name, "A", time)) | {"timestamp_ms": 1000 * time} for name, time in times.items()
+    )
+    counts = memory.worker(partitions=1, max_sources=1000, **SMALL).has_read(len(times))
+    assert (counts.accepted, +counts.rejected) == (len(times), {})
+
+
 def test_a_commit_that_is_stuck_shows_as_blocked_until_it_ends(memory, monkeypatch):
     monkeypatch.setattr("stream_app.kafka.task.task.BLOCKED_SECONDS", 1.5)
     worker = memory.worker(partitions=1, **SMALL).ready()

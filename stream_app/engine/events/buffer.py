@@ -14,7 +14,7 @@ import numpy as np
 
 from pfse import Events
 from pfse.arrays import Hashes, Ints
-from stream_app.engine.events.columns import ReadingColumns, merge
+from stream_app.engine.events.columns import ReadingColumns, merge, recode
 from stream_app.engine.events.folding import Folding
 from stream_app.engine.events.readings import Readings, SavedReadings, join
 from stream_app.model.batch import Batch
@@ -255,8 +255,8 @@ class Buffer:
                 kept = [kept[code] for code in present]
         names = sorted({*kept, *wanted})
         if self._stop:
-            codes = self._columns.type[: self._stop]
-            codes[:] = np.array([*map(bisect_left, repeat(names), self.names)], np.int32)[codes]
+            renamed = np.array([*map(bisect_left, repeat(names), self.names)], np.int32)
+            recode(self._columns.type, self._stop, renamed)
             self._fold(0)
         self.names = names
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pfse.arrays import Bools, Codes, Floats, Hashes, Ints
+from pfse.jit import quick_kernel
 
 
 class ReadingColumns(NamedTuple):
@@ -38,6 +39,13 @@ class ReadingColumns(NamedTuple):
             self.id[rows] = 0 if columns[3] is None else columns[3]
         if self.plan is not None:
             self.plan[rows] = 0 if columns[4] is None else columns[4]
+
+
+@quick_kernel
+def recode(codes: Codes, count: int, new: Codes) -> None:
+    """Replace each of the first `count` codes by the one that `new` has in its place."""
+    for row in range(count):
+        codes[row] = new[codes[row]]
 
 
 def merge(both: ReadingColumns, old: int) -> tuple[ReadingColumns, Bools]:

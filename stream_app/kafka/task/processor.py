@@ -165,7 +165,8 @@ class Processor:
         started = time.perf_counter()
         self._outages.advance(arrival, now)
         batch = concatenate([part.batch for part in parts])
-        step = self.engine.step(batch, arrival, now, settled, self._outages.resumed)
+        more = own is not None and self._unread and not self.paused
+        step = self.engine.step(batch, arrival, now, settled, self._outages.resumed, more)
         self.fleet.step(step, now)
         self._outbox.add_step(step, time.perf_counter() - started)
         self._dead_letter(step, parts, chunks)
