@@ -8,7 +8,17 @@ from functools import partial
 from statistics import fmean
 
 from benchmarks.headlines import GROWTH, headline
-from benchmarks.service.support import PRESENT, fill, in_turn, noise, own_broker, released, serve_seconds
+from benchmarks.service.support import (
+    PRESENT,
+    fill,
+    in_turn,
+    noise,
+    own_broker,
+    released,
+    serve_seconds,
+    starter,
+)
+from stream_app.model.batch import concatenate
 from tests.support.kafka_site import Site
 
 
@@ -17,7 +27,9 @@ def main() -> None:
     parser.add_argument("--full", action="store_true", help="run the first release on 10,000 sources")
     parser.add_argument("--hours", type=float, default=2)
     arguments = parser.parse_args()
-    batches = [noise(sources, types=40, rate=1 / 120, hours=arguments.hours) for sources in (1_000, 10_000)]
+    feeds = [noise(sources, types=40, rate=1 / 120, hours=arguments.hours) for sources in (1_000, 10_000)]
+    # Each run then loads all the kernels whose loading is taken off as start-up.
+    batches = [concatenate([starter(), feed]) for feed in feeds]
     with own_broker() as (broker, folder):
         small, large = (
             partial(serve_seconds, source=fill(Site(broker, folder), b), batch=b) for b in batches
@@ -34,7 +46,7 @@ def main() -> None:
     headline("serve, 10,000 sparse sources, against release 0.1.0", many / first)
     headline("serve, 1,000 to 10,000 sparse sources", 10 * few / many, GROWTH)
     print("| Work | Events a CPU second | Beside | Target |\n| --- | --- | --- | --- |")
-    print(f"| Release 0.1.0, {len(batches[arguments.full].sources):,} sources | {first:,.0f} | | |")
+    print(f"| Release 0.1.0, {len(feeds[arguments.full].sources):,} sources | {first:,.0f} | | |")
     print(f"| 1,000 sources | {few:,.0f} | {few / first:.1f}× release 0.1.0 | |")
     print(f"| 10,000 sources | {many:,.0f} | {many / first:.1f}× release 0.1.0 | 5× |")
     print(f"| | | {10 * few / many:.1f}× the cost of 1,000 | at most 12× |")

@@ -86,7 +86,7 @@ class MemoryBroker:
 
 class _Reader:
     def __init__(self, broker, place):
-        self.version = LogVersion()
+        self.version, self.fetch_bytes = LogVersion(), FETCH_BYTES
         self._broker, self._place = broker, place
 
     async def first_offset(self):
@@ -105,7 +105,7 @@ class _Reader:
             log, data = broker.logs[self._place], bytearray()
             for offset in range(asked, end := len(log)):
                 data += log[offset].packed()
-                if len(data) >= FETCH_BYTES:
+                if len(data) >= self.fetch_bytes:
                     break
         times = time.time_ns(), time.monotonic_ns()
         return Fetch(self._place, self.version, None, asked, bytes(data), [], end, end, *times, outage)

@@ -113,10 +113,12 @@ class Reader(Protocol):
     """Reads one partition, `read_committed`. Each call waits for the broker however long it takes.
 
     `version` is that of the log which the offsets asked for come from. Each fetch moves it on. To go on from
-    a stored offset, set it to the version that was stored with that.
+    a stored offset, set it to the version that was stored with that. `fetch_bytes` is about the most that
+    one fetch brings.
     """
 
     version: LogVersion
+    fetch_bytes: int
 
     async def first_offset(self) -> int: ...
 

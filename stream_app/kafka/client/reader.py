@@ -52,7 +52,7 @@ class PartitionReader:
 
     def __init__(self, client: Client, topic: str, partition: int) -> None:
         self.place = TopicPartition(topic, partition)
-        self.version = LogVersion()
+        self.version, self.fetch_bytes = LogVersion(), FETCH_BYTES
         self._client = client
         self._leader: _Leader | None = None
         self._failures = 0
@@ -148,7 +148,7 @@ class PartitionReader:
 
     async def _fetch(self, leader: _Leader, asked: int, gap: Gap | None, wait: float, failed: bool) -> Fetch:
         offset, sent = asked if gap is None else gap.resume, time.monotonic_ns()
-        request = FencedFetchRequest(self.place, leader.version.epoch, offset, FETCH_BYTES, wait)
+        request = FencedFetchRequest(self.place, leader.version.epoch, offset, self.fetch_bytes, wait)
         _, code, end, stable, *rest, data = await self._ask(leader, request, wait)
         _check(code)
         # If this process was suspended, the answer is older than its arrival here suggests.

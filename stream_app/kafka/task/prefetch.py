@@ -15,6 +15,9 @@ LINGER = 0.1
 FORWARD_WAIT = 5.0
 DELETE_EVERY = 60.0
 
+#: A fetch is sized to fill a step with plain events. What a step leaves of it has to be fetched again.
+_RECORD_BYTES, _LEAST_BYTES = 150, 2**19
+
 
 class _Input:
     def __init__(self, reader: Reader, wait: float) -> None:
@@ -61,8 +64,9 @@ class Prefetcher:
     def overdue(self) -> float:
         return max(each.overdue for each in self._inputs)
 
-    def request(self, offsets: Offsets, paused: bool) -> None:
-        """Fetch from `offsets` on, where no fetch is under way."""
+    def request(self, offsets: Offsets, items: int, paused: bool) -> None:
+        """Fetch from `offsets` on, where no fetch is under way. A step takes that many `items` of the input."""
+        self._own.reader.fetch_bytes = max(_RECORD_BYTES * items, _LEAST_BYTES)
         self._forward.request(offsets.forward)
         if not paused:
             self._own.request(offsets.input)

@@ -157,7 +157,7 @@ class PartitionTask:
     ) -> None:
         context, committed_at, acceptances = self._context, 0.0, None
         try:
-            inputs.request(processor.offsets, paused=False)
+            inputs.request(processor.offsets, context.step_items, paused=False)
             while not self._finishing.done():
                 own, forwarded = await inputs.take(not processor.behind, self._finishing)
                 if own or forwarded:
@@ -172,7 +172,7 @@ class PartitionTask:
                     await self._in_thread(processor.accept, acceptances, troubled)
                 step = await self._in_thread(processor.step, own, forwarded)
                 self._without_registry = processor.registry_wait.waiting
-                inputs.request(processor.offsets, processor.paused)
+                inputs.request(processor.offsets, context.step_items, processor.paused)
                 wall = time.time_ns()
                 current = backlog.is_current(step, processor.unfinished(wall), wall)
                 processor.fleet.set_current(current)
