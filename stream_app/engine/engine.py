@@ -89,7 +89,10 @@ class Engine:
         self._now, self._resumed = now if settled is None else min(now, settled), max(self._resumed, resumed)
         if len(batch):
             admit = partial(self._admit, batch.compacted(), arrival, postponed=settled is not None)
-            admit() if self._miners is None else self._miners.with_small(admit)
+            if self._miners is None:
+                admit()
+            else:
+                self._miners.with_small(admit)
         self._read_ahead += len(batch)
         if not (more and len(batch)) or self._read_ahead >= _MOST_READ_AHEAD or self.saturated:
             self._read_ahead = 0
@@ -133,8 +136,9 @@ class Engine:
 
     @property
     def waiting(self) -> int:
-        """The events of the sources that have windows due, which no window has held yet."""
-        return sum(count for name, count in self._unmined.items() if name in self._queue)
+        """The events that were read ahead, or whose sources have windows due, and that no window has held."""
+        due = (count for name, count in self._unmined.items() if name in self._queue)
+        return self._read_ahead + sum(due) if self._queue else 0
 
     @property
     def saturated(self) -> bool:

@@ -146,7 +146,7 @@ class Monitor:
             self._exporter.add(metrics.REJECTED, count, reason)
 
     def _count_records(self, records: list[Record], seconds: float) -> None:
-        kinds = Counter(map(type, records))
+        kinds: Counter[type[Record]] = Counter(map(type, records))
         for kind, count in kinds.items():
             self._exporter.add(metrics.RECORDS, count, str(kind.__struct_config__.tag))
         if kinds[EventRejected]:

@@ -21,6 +21,7 @@ from pfse.chains import (
     nominate,
 )
 from pfse.chains.clusters import _near
+from pfse.chains.growth import _differences, _neighbours, _other_ends
 from pfse.chains.links import _BETS, _FLOORS, _LONGEST_INTERVAL, _MARGIN, _REACHES, _strongest
 from tests.support import worlds
 from tests.support.worlds import events_of, examples, merged, small_rows
@@ -165,3 +166,28 @@ def test_independent_types_have_little_evidence_however_their_rate_swings():
     log = log_of(rows, 3_600_000)
     evidence = [confirm(log, Nominee(*pair, 2500), 0).evidence for pair in permutations(names, 2)]
     assert 2 < max(evidence) < 10
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_steps_that_grow_a_chain(seed):
+    random = np.random.default_rng(seed)
+    times, rows = np.sort(random.integers(0, 300, 60)), np.sort(random.choice(60, 24, replace=False))
+    hits, namesakes = rows.reshape(-1, 2), np.sort(random.choice(60, 20, replace=False))
+    runs = np.where(random.random((2, 20)) < 0.8, [namesakes, np.maximum(namesakes - 1, 0)], -1)
+
+    for own in (0, 1):
+        other_of = dict(hits[:, [own, 1 - own]].tolist())
+        others, found = _other_ends(hits, own, runs[0])
+        assert others.tolist() == [other_of.get(row, -1) for row in runs[0]]
+        assert found == sum(others >= 0)
+
+    both = [(one, other) for one, other in runs.T if min(one, other) >= 0]
+    assert _differences(times, *runs).tolist() == [times[other] - times[one] for one, other in both]
+
+    for side in (-1, 1):
+        expected = [
+            near if run[0] >= 0 and any(abs(times[near] - times[run[run >= 0]]) <= 15) else -1
+            for near, run in zip(np.roll(namesakes, -side), runs.T, strict=True)
+        ]
+        neighbours, found = _neighbours(times, namesakes, runs[0], side, runs, 15)
+        assert (neighbours.tolist(), found) == (expected, sum(neighbours >= 0))

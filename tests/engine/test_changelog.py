@@ -2,7 +2,7 @@ import pytest
 
 from stream_app.engine.state.format import HEAD, VERSION
 from stream_app.errors import BadInput
-from tests.support.engine import DAY, HOUR, Worker, chain, of_kind, stamp
+from tests.support.engine import DAY, HOUR, Worker, assert_same_records, chain, of_kind, stamp
 
 NOW = 30 * DAY
 
@@ -26,6 +26,27 @@ def test_a_restart_is_quiet(worker):
     assert worker.wait_until(NOW).records == []
     later = worker.feed(chain(3000, 3300, period=60, types="ABC")).records
     assert {record["kind"] for record in later} == {"window.mined"}
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_reading_ahead_changes_no_record_and_is_stored(restarts):
+    events, eager, ahead = chain(0, 6000, period=60, types="ABC"), Worker(warm_up=0), Worker(warm_up=0)
+    for first in (0, 100, 200):
+        eager.feed(events[first : first + 100], at=NOW)
+        assert ahead.feed(events[first : first + 100], at=NOW, more=True).records == []
+        if restarts:
+            ahead.restart()
+    assert ahead.engine.waiting == (0 if restarts else 300)
+    ahead.wait_until(NOW)
+    assert of_kind(eager.records, "alert.firing")
+    assert_same_records(ahead.records, eager.records)
+
+
+def test_mining_waits_for_only_so_much_of_a_backlog(monkeypatch):
+    monkeypatch.setattr("stream_app.engine.engine._MOST_READ_AHEAD", 150)
+    events, worker = chain(0, 12_000, period=60, types="ABC"), Worker()
+    steps = [worker.feed(events[first : first + 100], at=NOW, more=True) for first in range(0, 400, 100)]
+    assert [bool(step.records) for step in steps] == [False, True, False, True]
 
 
 def test_a_new_threshold_applies_from_the_next_window(worker):

@@ -104,11 +104,12 @@ class Worker:
         self.engine = Engine(Settings(**self.settings))
         self.changelog = Changelog.restore(self.engine, self.stored)
 
-    def feed(self, events, at=None, settled=None):
+    def feed(self, events, at=None, settled=None, more=False):
         """One step, at arrival time `at` or that of the last."""
         self.now = self.now if at is None else at
         now, settled = ns(self.now), None if settled is None else ns(settled)
-        step = self.engine.step(batch_of(events), np.full(len(events), now), now, settled, ns(self.resumed))
+        arrival = np.full(len(events), now)
+        step = self.engine.step(batch_of(events), arrival, now, settled, ns(self.resumed), more)
         self.fed += len(events)
         return self._commit(catch_up(self.engine, step, settled or now))
 

@@ -118,7 +118,7 @@ def make_meter(limit: int | None) -> Ints:
 
 _local = threading.local()
 
-#: A workspace starts with this much room, so that a window which is filling does not outgrow one after another.
+#: The least room, so that a window which is filling does not outgrow one workspace after another.
 _LEAST_EVENTS, _LEAST_TYPES = 16_384, 1024
 
 

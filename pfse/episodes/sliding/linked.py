@@ -11,7 +11,6 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import combinations, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,7 +65,7 @@ def follow_links(
     while level and (length := len(level[0])) != query.max_length:
         longer = screen.pay_for(_extensions(filter(may_grow, level), followers))
         # An episode is no more frequent than what is left of it without one step.
-        listed = screen([chain for chain in longer if infrequent.isdisjoint(combinations(chain, length))])
+        listed = screen([c for c in longer if infrequent.isdisjoint(itertools.combinations(c, length))])
         if screen.work > screen.budget:
             return LinkedChains(sure, candidates, screen.budget, length)
         sure |= listed
@@ -96,7 +95,7 @@ class _Screen:
 
     def pay_for(self, candidates: Iterator[Episode]) -> list[Episode]:
         """The candidates, but only until they have overdrawn the budget."""
-        taken = list(islice(candidates, (self.budget - self.work) // cost.CHAIN + 1))
+        taken = list(itertools.islice(candidates, (self.budget - self.work) // cost.CHAIN + 1))
         self._meter[SPENT] += cost.CHAIN * len(taken)
         return taken
 

@@ -65,7 +65,7 @@ class Prefetcher:
         return max(each.overdue for each in self._inputs)
 
     def request(self, offsets: Offsets, items: int, paused: bool) -> None:
-        """Fetch from `offsets` on, where no fetch is under way. A step takes that many `items` of the input."""
+        """Fetch from `offsets` on, where no fetch is under way. `items` is how many a step takes."""
         self._own.reader.fetch_bytes = max(_RECORD_BYTES * items, _LEAST_BYTES)
         self._forward.request(offsets.forward)
         if not paused:

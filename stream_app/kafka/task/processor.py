@@ -115,7 +115,7 @@ class Processor:
     @property
     def lag(self) -> int:
         """What is left to do. Reading is faster than mining, so most of a backlog waits in the engine."""
-        return self._unread_records + (self.engine.waiting if self.behind else 0)
+        return self._unread_records + self.engine.waiting
 
     @property
     def urgent(self) -> bool:

@@ -47,7 +47,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-#: How often to commit what nobody waits for, in seconds. A commit in a backlog is dear: it saves most sources.
+#: How often to commit what nobody waits for, in seconds. In a backlog, each commit saves most sources.
 COMMIT_EVERY, COMMIT_EVERY_IN_BACKLOG = 1.0, 4.0
 
 
