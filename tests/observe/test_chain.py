@@ -50,6 +50,8 @@ def test_a_fault_on_fifty_sources_notifies_once_and_resolves_once_also_when_its_
     ):
         until(lambda: [len(partitions(worker)) for worker in workers] == [2, 2], "the workers to share")
         feed.wait_until_mined()
+        # A rate needs a sample from before the work, and Prometheus takes some seconds to begin.
+        until(lambda: len(query("pfse_mining_seconds_count")) == 2, "the first scrapes")
 
         # Long enough for the update that says it has stopped spreading.
         feed.send(10, ("leak", "drip"))

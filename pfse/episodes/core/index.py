@@ -94,7 +94,7 @@ def code_of(names: Sequence[Any], name: object) -> int:
 
 @quick_kernel
 def _rows_of_types(codes: Codes, wanted: Places, types: int) -> Ints:
-    is_wanted, rows, count = np.zeros(types + 1, np.uint8), np.empty(len(codes), np.int64), 0
+    is_wanted, rows, count = np.zeros(types + 1, np.int64), np.empty(len(codes), np.int64), 0
     for code in wanted:
         is_wanted[code] = 1
     for row in range(len(codes)):
