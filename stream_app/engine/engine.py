@@ -153,6 +153,10 @@ class Engine:
         """About how many bytes its state takes when stored, but for what analysers save."""
         return 20 * self.buffered + 200 * len(self.sources) + 8 * len(self._router.recent)
 
+    def can_rest(self, duration: int) -> bool:
+        """Whether no source needs a turn within that much arrival time."""
+        return not self._queue and not self._timers.has_due(self._now + duration)
+
     def save(self, whole: bool) -> SavedEngine | None:
         """All its state, or with `whole` off what has changed since the last call, if anything."""
         names, evicted = (self.sources, []) if whole else (sorted(self._unsaved), self._evicted)

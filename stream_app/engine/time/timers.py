@@ -20,9 +20,13 @@ class TimerQueue:
     def cancel(self, name: str) -> None:
         self._times.pop(name, None)
 
+    def has_due(self, now: int) -> bool:
+        """Whether `take_due` may have something to give."""
+        return bool(self._heap) and self._heap[0][0] <= now
+
     def take_due(self, now: int) -> list[str]:
         due = []
-        while self._heap and self._heap[0][0] <= now:
+        while self.has_due(now):
             time, name = heapq.heappop(self._heap)
             if self._times.get(name) == time:
                 del self._times[name]

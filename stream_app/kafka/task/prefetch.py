@@ -5,10 +5,12 @@ import time
 from typing import Any
 
 from stream_app.kafka.client.interface import Fetch, Reader
-from stream_app.kafka.task.processor import Offsets
+from stream_app.kafka.task.processor import Processor
+from stream_app.settings.values import SECOND
 
 #: How long a fetch waits for input, and so how often an idle partition looks at its clocks, in seconds.
-TICK = 1.0
+#: It waits longer if nothing is pending.
+TICK, LONG_TICK = 1.0, 2.5
 #: The least time between two fetches at a partition's end. A trickle is cheaper in batches.
 LINGER = 0.1
 #: How long a fetch waits for forwarded events, and how often those that were committed are deleted.
@@ -25,7 +27,7 @@ class _Input:
         self.task: asyncio.Task[Fetch] | None = None
         self.last: Fetch | None = None
         self.deletable: int | None = None
-        self._wait, self._due = wait, 0.0
+        self.wait, self._due = wait, 0.0
 
     @property
     def overdue(self) -> float:
@@ -34,7 +36,7 @@ class _Input:
 
     def request(self, offset: int) -> None:
         if self.task is None:
-            self.task, self._due = asyncio.create_task(self._fetch(offset)), time.monotonic() + self._wait
+            self.task, self._due = asyncio.create_task(self._fetch(offset)), time.monotonic() + self.wait
 
     def take(self) -> Fetch | None:
         if self.task is None or not self.task.done():
@@ -52,7 +54,7 @@ class _Input:
             return await self.reader.fetch(offset, 0)
         if offset >= self.last.stable:
             await asyncio.sleep(LINGER - (time.monotonic_ns() - self.last.steady) / 1e9)
-        return await self.reader.fetch(offset, self._wait)
+        return await self.reader.fetch(offset, self.wait)
 
 
 class Prefetcher:
@@ -64,12 +66,14 @@ class Prefetcher:
     def overdue(self) -> float:
         return max(each.overdue for each in self._inputs)
 
-    def request(self, offsets: Offsets, items: int, paused: bool) -> None:
-        """Fetch from `offsets` on, where no fetch is under way. `items` is how many a step takes."""
-        self._own.reader.fetch_bytes = max(_RECORD_BYTES * items, _LEAST_BYTES)
-        self._forward.request(offsets.forward)
-        if not paused:
-            self._own.request(offsets.input)
+    def request(self, processor: Processor) -> None:
+        """Fetch what the processor needs next, where no fetch is under way."""
+        own = self._own
+        self._forward.request(processor.offsets.forward)
+        if own.task is None and not (own.last and processor.paused):
+            own.reader.fetch_bytes = max(_RECORD_BYTES * processor.step_items, _LEAST_BYTES)
+            own.wait = LONG_TICK if processor.can_rest(int(LONG_TICK * SECOND)) else TICK
+            own.request(processor.offsets.input)
 
     async def take(self, wait: bool, until: asyncio.Future[None]) -> tuple[Fetch | None, Fetch | None]:
         """What has come from the input and from the forward topic. May `wait` for some, or for `until`."""
@@ -81,7 +85,9 @@ class Prefetcher:
             if both.cancel():
                 return None, None
         elif wait:
-            await asyncio.wait([*tasks, until], timeout=2 * TICK, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(
+                [*tasks, until], timeout=self._own.wait + TICK, return_when=asyncio.FIRST_COMPLETED
+            )
         return self._own.take(), self._forward.take()
 
     def release(self, offset: int) -> None:

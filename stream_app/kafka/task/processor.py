@@ -147,6 +147,10 @@ class Processor:
         slowest = self._progress.slowest()
         return self._unread or self.behind or (slowest is not None and wall - slowest > MINUTE)
 
+    def can_rest(self, duration: int) -> bool:
+        """Whether nothing is due for that long, unless input comes: no window, no commit and no mark."""
+        return not self.dirty and self._progress.slowest() is None and self.engine.can_rest(duration)
+
     def step(self, own: Fetch | None, forwarded: Fetch | None) -> StepResult:
         """Take in what was fetched from the input topic and from the forward topic, and mine what is due."""
         parts = [] if forwarded is None else self._receive(self._unpack(forwarded))

@@ -157,7 +157,8 @@ class PartitionTask:
     ) -> None:
         context, committed_at, acceptances = self._context, 0.0, None
         try:
-            inputs.request(processor.offsets, context.step_items, paused=False)
+            processor.step_items = context.step_items
+            inputs.request(processor)
             while not self._finishing.done():
                 own, forwarded = await inputs.take(not processor.behind, self._finishing)
                 if own or forwarded:
@@ -172,7 +173,7 @@ class PartitionTask:
                     await self._in_thread(processor.accept, acceptances, troubled)
                 step = await self._in_thread(processor.step, own, forwarded)
                 self._without_registry = processor.registry_wait.waiting
-                inputs.request(processor.offsets, context.step_items, processor.paused)
+                inputs.request(processor)
                 wall = time.time_ns()
                 current = backlog.is_current(step, processor.unfinished(wall), wall)
                 processor.fleet.set_current(current)
