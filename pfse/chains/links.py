@@ -97,38 +97,48 @@ def best_run(hits: Bools, chance: float) -> tuple[float, slice]:
 
 
 @kernel
-def _trials(
-    times: Ints,
-    leaders: Ints,
-    followers: Ints,
-    reach: int,
-    resolution: int,
-    end: int,
-    out: Ints,
-    chances: Floats,
-) -> int:
-    """Fills a row for each trial and returns their number.
+def _intervals(times: Ints, leaders: Ints, followers: Ints, tie: bool, end: int) -> Ints:
+    """A row for each interval with a follower: its leader, its length, and its range of `followers`.
 
-    `out` gets the positions of the leader and of the follower that hit, or -1. `chances` gets a hit's chance.
+    An interval includes its start for a `tie`, and its end otherwise.
     """
-    count = next_one = 0
-    width = reach if reach else resolution
+    intervals, count, next_one = np.empty((len(leaders), 4), np.int64), 0, 0
     for i in range(len(leaders)):
         time = times[leaders[i]]
-        length = (times[leaders[i + 1]] if i + 1 < len(leaders) else end) - time
-        length = width * _LONGEST_INTERVAL if length // _LONGEST_INTERVAL >= width else max(length, 1)
-        # An interval includes its start for a tie, and its end otherwise.
-        opens = time + (reach > 0)
+        length = max((times[leaders[i + 1]] if i + 1 < len(leaders) else end) - time, 1)
+        opens = time + (not tie)
         while next_one < len(followers) and times[followers[next_one]] < opens:
             next_one += 1
         first = next_one
         while next_one < len(followers) and times[followers[next_one]] - opens < length:
             next_one += 1
-        if first < next_one:
+        row = intervals[count]
+        row[0], row[1], row[2], row[3] = leaders[i], length, first, next_one
+        count += first < next_one
+    return intervals[:count]
+
+
+@kernel
+def _trials(
+    times: Ints, intervals: Ints, followers: Ints, reach: int, resolution: int, out: Ints, chances: Floats
+) -> int:
+    """Fills a row for each trial and returns their number.
+
+    `out` gets the positions of the leader and of the follower that hit, or -1. `chances` gets a hit's chance.
+    """
+    count, width = 0, reach if reach else resolution
+    for i in range(len(intervals)):
+        leader, length, first, stop = intervals[i, 0], intervals[i, 1], intervals[i, 2], intervals[i, 3]
+        time = times[leader]
+        if length // _LONGEST_INTERVAL >= width:
+            length = width * _LONGEST_INTERVAL
+            while stop > first and times[followers[stop - 1]] - time - (reach > 0) >= length:
+                stop -= 1
+        if first < stop:
             hit = times[followers[first]] - time <= reach
-            out[count, 0], out[count, 1] = leaders[i], followers[first] if hit else -1
+            out[count, 0], out[count, 1] = leader, followers[first] if hit else -1
             # The sum over the followers holds however evenly they are spaced.
-            chances[count] = min(_MARGIN * (next_one - first) * width / length, 1.0)
+            chances[count] = min(_MARGIN * (stop - first) * width / length, 1.0)
             count += 1
     return count
 
@@ -159,18 +169,18 @@ def _strongest(
         a, b = _above(leaders, probabilities, each_floor), _above(followers, probabilities, each_floor)
         if len(a) + len(b) == before:
             continue
-        before = len(a) + len(b)
+        before, intervals = len(a) + len(b), _intervals(times, a, b, scale == 0, end)
         for part in _REACHES:
             each_reach = max(int(scale * part) // resolution, 1) * resolution if scale else 0
-            evidence = _best_run(
-                out, chances, _trials(times, a, b, each_reach, resolution, end, out, chances)
-            )[0]
+            count = _trials(times, intervals, b, each_reach, resolution, out, chances)
+            evidence = _best_run(out, chances, count)[0]
             if evidence > most:
                 most, reach, floor = evidence, each_reach, each_floor
             if not scale:
                 break
     a, b = _above(leaders, probabilities, floor), _above(followers, probabilities, floor)
-    _, first, stop = _best_run(out, chances, _trials(times, a, b, reach, resolution, end, out, chances))
+    intervals = _intervals(times, a, b, scale == 0, end)
+    _, first, stop = _best_run(out, chances, _trials(times, intervals, b, reach, resolution, out, chances))
     hits, chance = 0, 0.0
     for i in range(first, stop):
         chance += chances[i]
