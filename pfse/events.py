@@ -61,7 +61,7 @@ class Events:
 
 def possible(events: Events) -> Events:
     """`events` without those of probability 0, which are in no world."""
-    if np.minimum.reduce(events.probabilities, initial=1.0) > 0:
+    if not len(events) or events.probabilities.item(events.probabilities.argmin()) > 0:
         return events
     keep = events.probabilities > 0
     return Events.from_columns(

@@ -56,7 +56,7 @@ def sightings_in(
         next_rows = _likely(
             codes, times, probabilities, len(names), (stop, stop, stop + cadence.period), len(codes)
         )
-        later.update(map(tuple, codes[_pairs(codes, times, next_rows, stop, reach)].tolist()))
+        later.update(zip(*codes.take(_pairs(codes, times, next_rows, stop, reach).T).tolist(), strict=True))
 
     links, strengths = _group(codes, times, probabilities, len(names), pairs, reach)
     sightings: list[Sighting] = []
