@@ -94,6 +94,7 @@ def nominate(
 
 @quick_kernel
 def _sweep_few(*arguments: Any) -> list[tuple[int, int, int, float, int]]:
+    """`_sweep`, but with the GIL held."""
     return _sweep(*arguments)
 
 

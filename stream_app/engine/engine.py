@@ -137,8 +137,9 @@ class Engine:
     @property
     def waiting(self) -> int:
         """The events that were read ahead, or whose sources have windows due, and that no window has held."""
-        due = (count for name, count in self._unmined.items() if name in self._queue)
-        return self._read_ahead + sum(due) if self._queue else 0
+        if not self._queue:
+            return 0
+        return self._read_ahead + sum(count for name, count in self._unmined.items() if name in self._queue)
 
     @property
     def saturated(self) -> bool:

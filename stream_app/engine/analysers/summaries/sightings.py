@@ -74,6 +74,7 @@ def sightings_in(
 
 @quick_kernel
 def count_types(codes: Codes, types: int) -> Ints:
+    """How many events each type has. Unlike `np.bincount`, it keeps the GIL."""
     counts = np.zeros(types, np.int64)
     for code in codes:
         counts[code] += 1
