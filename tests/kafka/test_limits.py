@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
-from stream_app.kafka.client.chunk import unpack
+from stream_app.kafka.client.chunk import chunks, unpack
 from stream_app.kafka.client.interface import Fetch, Interrupted, LogVersion, TopicPartition
 from stream_app.kafka.task.processor import Processor
 from stream_app.telemetry.monitor import Monitor
@@ -86,7 +86,7 @@ def test_evictions_are_counted(memory):
 def test_steps_and_commits_are_bounded_and_change_no_result(memory, monkeypatch):
     monkeypatch.setattr("stream_app.kafka.task.processor.MAX_RECORDS", 50)
     monkeypatch.setattr("stream_app.kafka.task.processor.COMMIT_BYTES", 1)
-    monkeypatch.setattr("stream_app.kafka.task.decoding._SLICE_BYTES", 500)
+    monkeypatch.setattr("stream_app.kafka.task.decoding._CHUNK_BYTES", 500)
     events, letters = chain("pump", START, START + 1800), []
     memory.create(partitions=1)
     memory.produce({"value": json.dumps([*events[n : n + 9], {}]).encode()} for n in range(0, 360, 9))
@@ -171,7 +171,9 @@ def test_a_chunk_can_end_inside_a_batch(codec):
     fetch = fetch_of(values, codec)
     assert (unpack(fetch).values, unpack(fetch).next_offset) == (values, 100)
     for chunk in (unpack(fetch, max_records=7), unpack(fetch, max_bytes=700)):
-        assert (chunk.values, chunk.next_offset, chunk.at_end) == (values[:7], 7, False)
+        assert (chunk.values, chunk.next_offset) == (values[:7], 7)
+    parts = [(chunk.values, chunk.next_offset) for chunk in chunks(fetch, 40, GIB)]
+    assert parts == [(values[:40], 40), (values[40:80], 80), (values[80:], 100)]
 
 
 @pytest.mark.parametrize("codec", [1, 3, 4], ids=["gzip", "lz4", "zstd"])

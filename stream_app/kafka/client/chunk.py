@@ -25,16 +25,21 @@ _LENGTH, _MAGIC, _CODEC, _HEADER_BYTES = slice(8, 12), 16, 22, 61
 _CODECS = {1: cramjam.gzip, 3: cramjam.lz4, 4: cramjam.zstd}
 _LOG_APPEND_TIME = 1
 
+#: What makes the rest of a batch unreadable. Brokers accept such a header, but aiokafka cannot step over it.
+_FAULTS = {
+    cramjam.DecompressionError: f"that is damaged, or over {MAX_BATCH_BYTES // 2**20} MiB once decompressed",
+    UnicodeDecodeError: "with a header name that is not UTF-8",
+}
+
 
 @dataclass(slots=True)
 class Chunk:
-    """The committed records of `fetch` up to `next_offset`.
+    """The committed records of a fetch, from the end of the chunk before up to `next_offset`.
 
     `timestamps` are in milliseconds, and `broker_time` says that the broker set them all. `plain` says of
-    each record whether `send` wrote it.
+    each record whether `send` wrote it. `size` is the bytes of the keys and values.
     """
 
-    fetch: Fetch
     next_offset: int
     keys: list[bytes | None] = field(default_factory=list)
     values: list[bytes | None] = field(default_factory=list)
@@ -42,40 +47,45 @@ class Chunk:
     timestamps: list[int] = field(default_factory=list)
     plain: list[bool] = field(default_factory=list)
     broker_time: bool = True
+    size: int = 0
     gaps: list[Gap] = field(default_factory=list)
-
-    @property
-    def at_end(self) -> bool:
-        """Whether the partition held nothing more, not even in an open transaction."""
-        return self.next_offset >= self.fetch.end
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def part(self, start: int, stop: int) -> "Chunk":
-        """The records at the positions from `start` up to `stop`, with the gaps that come before its end."""
-        next_offset = self.offsets[stop] if stop < len(self) else self.next_offset
-        rows = slice(start, stop)
-        columns = self.keys[rows], self.values[rows], self.offsets[rows], self.timestamps[rows]
-        gaps = [gap for gap in self.gaps if gap.resume <= next_offset]
-        return Chunk(self.fetch, next_offset, *columns, self.plain[rows], self.broker_time, gaps)
-
 
 def unpack(fetch: Fetch, max_records: int = MAX_RECORDS, max_bytes: int = MAX_BYTES) -> Chunk:
-    """The first records of `fetch`, until either limit is reached. The rest must be fetched again."""
-    chunk = Chunk(fetch, fetch.offset, gaps=[fetch.gap] if fetch.gap else [])
+    """The first chunk of `fetch`. The rest must be fetched again."""
+    return next(chunks(fetch, max_records, max_bytes))
+
+
+def chunks(fetch: Fetch, max_records: int, max_bytes: int) -> Iterator[Chunk]:
+    """All of `fetch`, in at least one chunk. Each is unpacked only when it is asked for."""
+    chunk = Chunk(fetch.offset, gaps=[fetch.gap] if fetch.gap else [])
     for batch, packed in _batches(fetch):
-        if packed is not None and (records := _decompressed(batch, packed)) is not None:
-            max_bytes -= _add_records(records, chunk, max_records, max_bytes)
-        else:
-            if packed is not None:
-                start, size = max(chunk.next_offset, batch.base_offset), MAX_BATCH_BYTES // 2**20
-                detail = f"that is damaged, or over {size} MiB once decompressed"
-                chunk.gaps.append(Gap.unreadable(start, batch.next_offset, detail))
-            chunk.next_offset = max(chunk.next_offset, batch.next_offset)
-        if len(chunk) >= max_records or max_bytes <= 0:
-            break
-    return chunk
+        start, record = chunk.next_offset, None
+        try:
+            for record in () if packed is None else _decompressed(batch, packed):
+                if (offset := record.offset) < start:
+                    continue
+                if len(chunk.values) >= max_records or chunk.size >= max_bytes:
+                    chunk.next_offset = offset
+                    yield chunk
+                    chunk = Chunk(offset)
+                key, value = record.key, record.value
+                chunk.keys.append(key)
+                chunk.values.append(value)
+                chunk.offsets.append(offset)
+                chunk.timestamps.append(record.timestamp or -1)
+                chunk.plain.append(PLAIN in record.headers)
+                chunk.size += len(key or b"") + len(value or b"")
+                if record.timestamp_type != _LOG_APPEND_TIME:
+                    chunk.broker_time = False
+        except tuple(_FAULTS) as error:
+            first = max(start, batch.base_offset if record is None else record.offset + 1)
+            chunk.gaps.append(Gap.unreadable(first, batch.next_offset, _FAULTS[type(error)]))
+        chunk.next_offset = max(start, batch.next_offset)
+    yield chunk
 
 
 def _batches(fetch: Fetch) -> Iterator[tuple[Any, memoryview | None]]:
@@ -100,44 +110,13 @@ def _batches(fetch: Fetch) -> Iterator[tuple[Any, memoryview | None]]:
 
 
 def _decompressed(batch: Any, packed: memoryview) -> Any:
-    """The batch ready to be read, or None if it is too large. A megabyte of zstd can hold many gigabytes."""
+    """The batch ready to be read. Raises if it is too large: a megabyte of zstd can hold many gigabytes."""
     codec = _CODECS.get(batch.compression_type) if packed[_MAGIC] == 2 else None
     if codec is None:
         return batch
     # The system lends only the pages that are written to.
     room = np.empty(_HEADER_BYTES + MAX_BATCH_BYTES, np.uint8)
-    try:
-        size = _HEADER_BYTES + codec.decompress_into(bytes(packed[_HEADER_BYTES:]), room[_HEADER_BYTES:])
-    except cramjam.DecompressionError:
-        return None
+    size = _HEADER_BYTES + codec.decompress_into(bytes(packed[_HEADER_BYTES:]), room[_HEADER_BYTES:])
     room[:_HEADER_BYTES] = packed[:_HEADER_BYTES]
     room[_CODEC] &= 0b11111000
     return DefaultRecordBatch(room[:size].tobytes())
-
-
-def _add_records(batch: Any, chunk: Chunk, max_records: int, max_bytes: int) -> int:
-    """Add the batch's records from the chunk's next offset on, up to the limits. Returns their bytes."""
-    start, stop, record, size, room = chunk.next_offset, batch.next_offset, None, 0, max_records - len(chunk)
-    try:
-        # No record object outlives its turn. A list of them would set off the garbage collector.
-        for record in batch:
-            if (offset := record.offset) >= start:
-                if room <= 0 or size >= max_bytes:
-                    stop = offset
-                    break
-                key, value = record.key, record.value
-                chunk.keys.append(key)
-                chunk.values.append(value)
-                chunk.offsets.append(offset)
-                chunk.timestamps.append(record.timestamp or -1)
-                chunk.plain.append(PLAIN in record.headers)
-                size += len(key or b"") + len(value or b"")
-                room -= 1
-    except UnicodeDecodeError:
-        # Brokers accept such a header, and aiokafka cannot step over it to the rest of the batch.
-        first = max(start, batch.base_offset if record is None else record.offset + 1)
-        chunk.gaps.append(Gap.unreadable(first, stop, "with a header name that is not UTF-8"))
-    if record is not None and record.timestamp_type != _LOG_APPEND_TIME:
-        chunk.broker_time = False
-    chunk.next_offset = max(start, stop)
-    return size

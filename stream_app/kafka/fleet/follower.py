@@ -46,12 +46,12 @@ class Follower(Generic[V]):
             # What follows a transaction that is still open is hidden, so at first wait for that too.
             end, wait = await reader.end_offset(), 0.0
             while True:
-                chunk = unpack(await reader.fetch(offset, wait))
-                if chunk.fetch.gap and chunk.fetch.gap.reason == "recreated":
+                chunk = unpack(fetch := await reader.fetch(offset, wait))
+                if fetch.gap and fetch.gap.reason == "recreated":
                     unread, end = dict.fromkeys(key.encode() for key in self.values), 0
                 unread.update(zip((key or b"" for key in chunk.keys), chunk.values, strict=True))
                 offset, wait = chunk.next_offset, _WAIT_SECONDS
-                if offset >= max(chunk.fetch.stable, min(end, chunk.fetch.end)):
+                if offset >= max(fetch.stable, min(end, fetch.end)):
                     self._apply(unread)
                     self.heard, unread = time.monotonic(), {}
                     on_read()

@@ -7,9 +7,8 @@
    on a backlog, without a broker or without a worker does not count.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pfse.arrays import Ints
 
@@ -23,9 +22,9 @@ class ArrivalClock:
         self.time, self.last = time, last
         self._behind_steady: int | None = None
 
-    def stamp(self, timestamps: Sequence[int], broker_time: bool, wall: int) -> Ints:
+    def stamp(self, timestamps: ArrayLike, broker_time: bool, wall: int) -> Ints:
         """Move by a partition's next records, whose timestamps are in milliseconds. Returns their arrival."""
-        given = np.array(timestamps, np.int64)
+        given = np.asarray(timestamps, np.int64)
         if not len(given):
             return given
         if broker_time:

@@ -1,8 +1,7 @@
-"""A chunk of the input topic as events: decoded, stamped with their arrival, and traced to their records."""
+"""A fetch of the input topic as events: decoded, stamped with their arrival, and traced to their records."""
 
 import logging
-from collections.abc import Iterator
-from itertools import pairwise, repeat
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,8 @@ import numpy as np
 from pfse.arrays import Ints
 from stream_app.ingest.decoders import Decoder
 from stream_app.ingest.decoders.formats import SchemaRegistry
-from stream_app.kafka.client.chunk import Chunk
+from stream_app.kafka.client.chunk import Chunk, chunks
+from stream_app.kafka.client.interface import Fetch, Gap
 from stream_app.kafka.repartition.messages import LocatedEvents
 from stream_app.kafka.task.arrival import ArrivalClock
 from stream_app.model.batch import Batch, concatenate
@@ -19,18 +19,20 @@ from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_SLICE_BYTES = 2**20
+#: Records are unpacked and decoded about this many bytes at a time, and then let go of.
+_CHUNK_BYTES = 3 * 2**17
 
 
-class DecodedChunk(NamedTuple):
-    """`chunk` is what was decoded. `bad` pairs each with its record's offset.
+class DecodedFetch(NamedTuple):
+    """What a fetch held before `next_offset`. `bad` pairs each rejection with its record's offset.
 
     `keyed` says that every event had its source as its key.
     """
 
-    chunk: Chunk
+    next_offset: int
     events: LocatedEvents
     bad: list[tuple[int, Rejection]]
+    gaps: list[Gap]
     keyed: bool
 
 
@@ -41,29 +43,37 @@ class Decoders:
         self._mapped, self._plain = Decoder(settings, SchemaRegistry.of(settings)), Decoder.plain(settings)
         self.census = self._mapped.census
 
-    def read(self, chunk: Chunk, arrival: ArrivalClock, max_items: int) -> DecodedChunk:
-        """Decode the start of `chunk`, until there are `max_items` events and rejections.
+    def read(self, fetch: Fetch, arrival: ArrivalClock, max_items: int, max_bytes: int) -> DecodedFetch:
+        """Decode the start of `fetch`, until there are `max_items` events and rejections, or `max_bytes`.
 
-        A record can hold any number of them, and only decoding tells how many. So it goes slice by slice.
+        A record can hold any number of items, and only decoding tells how many. So it goes chunk by chunk.
         Raises `RegistryDown` before `arrival` has seen any record.
         """
-        batches, records, items, bad, count, stop = [], [], [], [], 0, 0
-        for start, stop in _slices(chunk):
-            batch, record, item, rejected = self._decode(chunk.part(start, stop))
+        batches, records, items, offsets, timestamps, bad, gaps = [], [], [], [], [], [], []
+        keyed, broker_time, count = True, True, 0
+        for chunk in chunks(fetch, max_items, _CHUNK_BYTES):
+            batch, record, item, rejected = self._decode(chunk)
             batches.append(batch)
-            records.append(record + start)
+            records.append(record + count)
             items.append(item)
-            bad += [(chunk.offsets[start + each.position], each) for each in rejected]
-            if (count := count + len(batch) + len(rejected)) >= max_items:
+            offsets.append(np.fromiter(chunk.offsets, np.int64, len(chunk))[record])
+            timestamps.append(np.fromiter(chunk.timestamps, np.int64, len(chunk)))
+            bad += [(chunk.offsets[each.position], each) for each in rejected]
+            gaps += chunk.gaps
+            keyed, broker_time = (
+                keyed and _keyed(batch, record, chunk.keys),
+                broker_time and chunk.broker_time,
+            )
+            count += len(chunk)
+            max_items -= len(batch) + len(rejected)
+            if max_items <= 0 or (max_bytes := max_bytes - chunk.size) <= 0:
                 break
         if warning := self.census.warning():
             log.error("%s.", warning)
-        chunk = chunk if stop == len(chunk) else chunk.part(0, stop)
-        batch, record, item = concatenate(batches), np.concatenate(records), np.concatenate(items)
-        arrived = arrival.stamp(chunk.timestamps, chunk.broker_time, chunk.fetch.wall)
-        offsets = np.array(chunk.offsets, np.int64)
-        events = LocatedEvents(chunk.fetch.place.partition, batch, arrived[record], offsets[record], item)
-        return DecodedChunk(chunk, events, bad, _keyed(batch, record, chunk.keys))
+        arrived = arrival.stamp(np.concatenate(timestamps), broker_time, fetch.wall)[np.concatenate(records)]
+        places = np.concatenate(offsets), np.concatenate(items)
+        events = LocatedEvents(fetch.place.partition, concatenate(batches), arrived, *places)
+        return DecodedFetch(chunk.next_offset, events, bad, gaps, keyed)
 
     def _decode(self, chunk: Chunk) -> tuple[Batch, Ints, Ints, list[Rejection]]:
         if any(chunk.plain) and not all(chunk.plain):
@@ -87,13 +97,6 @@ class Decoders:
         order = np.argsort(record, kind="stable")
         bad.sort(key=lambda each: each[:2])
         return concatenate(batches).take(order), record[order], np.concatenate(items)[order], bad
-
-
-def _slices(chunk: Chunk) -> Iterator[tuple[int, int]]:
-    """Ranges of records with about `_SLICE_BYTES` each. An empty chunk has one."""
-    ends = np.cumsum([len(value or b"") for value in chunk.values], dtype=np.int64)
-    cuts = np.flatnonzero(np.diff(ends // _SLICE_BYTES)) + 1
-    return pairwise([0, *cuts.tolist(), len(chunk)])
 
 
 def _keyed(batch: Batch, record: Ints, keys: list[bytes | None]) -> bool:

@@ -9,8 +9,7 @@ from itertools import groupby
 import msgspec
 
 from stream_app.engine.result import StepResult
-from stream_app.kafka.client.chunk import Chunk
-from stream_app.kafka.client.interface import Gap, Message, TopicPartition
+from stream_app.kafka.client.interface import Fetch, Gap, Message, TopicPartition
 from stream_app.kafka.repartition.messages import LocatedEvents
 from stream_app.kafka.repartition.placement import home
 from stream_app.kafka.task import dead_letters
@@ -59,15 +58,15 @@ class Outbox:
                 self._publish([dead_letters.of_item(place, offset, each)])
 
     def add_rejections(
-        self, events: LocatedEvents, rejections: Sequence[Rejection], chunk: Chunk | None
+        self, events: LocatedEvents, rejections: Sequence[Rejection], fetch: Fetch | None
     ) -> None:
-        """Dead-letter rows of `events`. `chunk` is what they were read from, unless they were forwarded."""
-        self._publish(list(dead_letters.of_events(self._topics.names.input, events, rejections, chunk)))
+        """Dead-letter rows of `events`. `fetch` is what they were read from, unless they were forwarded."""
+        self._publish(list(dead_letters.of_events(self._topics.names.input, events, rejections, fetch)))
 
-    def add_gaps(self, chunk: Chunk) -> None:
+    def add_gaps(self, fetch: Fetch, gaps: Sequence[Gap]) -> None:
         """Report what could not be read at all."""
-        self._publish(list(dead_letters.of_gaps(chunk)))
-        self.gaps += chunk.gaps
+        self._publish(list(dead_letters.of_gaps(fetch, gaps)))
+        self.gaps += gaps
 
     def _publish(self, published: list[Record]) -> None:
         """Each record goes out keyed by its source, as a CloudEvent in binary mode."""

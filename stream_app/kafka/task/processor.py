@@ -16,7 +16,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.result import StepResult
 from stream_app.engine.state.changelog import Changelog
 from stream_app.errors import BadInput
-from stream_app.kafka.client.chunk import MAX_RECORDS, Chunk, unpack
+from stream_app.kafka.client.chunk import MAX_RECORDS, unpack
 from stream_app.kafka.client.interface import Fetch, LogVersion, TopicPartition
 from stream_app.kafka.fleet.exchange import Exchange, Peers
 from stream_app.kafka.repartition.messages import (
@@ -153,13 +153,12 @@ class Processor:
 
     def step(self, own: Fetch | None, forwarded: Fetch | None) -> StepResult:
         """Take in what was fetched from the input topic and from the forward topic, and mine what is due."""
-        parts = [] if forwarded is None else self._receive(self._unpack(forwarded))
-        chunks: list[Chunk | None] = [None] * len(parts)
+        parts = [] if forwarded is None else self._receive(forwarded)
+        fetches: list[Fetch | None] = [None] * len(parts)
         if (own := own or self.registry_wait.due()) is not None:
             with self.registry_wait.trying(own):
-                chunk, events = self._read(self._unpack(own))
-                chunks.append(chunk)
-                parts.append(events)
+                parts.append(self._read(own))
+                fetches.append(own)
         if self.registry_wait.waiting:
             self._arrival.lose_sight()
             self._unread = True
@@ -173,7 +172,7 @@ class Processor:
         step = self.engine.step(batch, arrival, now, settled, self._outages.resumed, more)
         self.fleet.step(step, now)
         self._outbox.add_step(step, time.perf_counter() - started)
-        self._dead_letter(step, parts, chunks)
+        self._dead_letter(step, parts, fetches)
         self.behind = step.behind
         return step
 
@@ -225,12 +224,14 @@ class Processor:
             )
         return position
 
-    def _unpack(self, fetch: Fetch) -> Chunk:
-        return unpack(fetch, self.step_items, self.step_items * _BYTES_AN_ITEM)
+    @property
+    def _step_limits(self) -> tuple[int, int]:
+        """The most items and bytes that a step takes from one fetch."""
+        return self.step_items, self.step_items * _BYTES_AN_ITEM
 
-    def _receive(self, chunk: Chunk) -> list[LocatedEvents]:
-        progress, parts = self._progress, []
-        self._outbox.add_gaps(chunk)
+    def _receive(self, fetch: Fetch) -> list[LocatedEvents]:
+        chunk, progress, parts = unpack(fetch, *self._step_limits), self._progress, []
+        self._outbox.add_gaps(fetch, chunk.gaps)
         for message in map(read_message, chunk.values):
             if isinstance(message, SummaryBatch):
                 self.fleet.receive(message)
@@ -242,28 +243,29 @@ class Processor:
                 progress.newest = max(progress.newest, message.clock)
                 parts.append(message.events())
         self.offsets = self.offsets._replace(forward=chunk.next_offset)
-        self.fleet.caught_up = chunk.next_offset >= chunk.fetch.stable
-        self.versions = self.versions | {chunk.fetch.place.topic: chunk.fetch.version}
+        self.fleet.caught_up = chunk.next_offset >= fetch.stable
+        self.versions = self.versions | {fetch.place.topic: fetch.version}
         return parts
 
-    def _read(self, chunk: Chunk) -> tuple[Chunk, LocatedEvents]:
-        """As much of the chunk as one step takes, and its events that are at home. Others are forwarded."""
-        fetch, arrival, progress = chunk.fetch, self._arrival, self._progress
-        chunk, events, bad, keyed = self._decoders.read(chunk, arrival, self.step_items)
-        self._outbox.add_gaps(chunk)
+    def _read(self, fetch: Fetch) -> LocatedEvents:
+        """Of as much of the fetch as one step takes, the events that are at home. Others are forwarded."""
+        arrival, progress = self._arrival, self._progress
+        next_offset, events, bad, gaps, keyed = self._decoders.read(fetch, arrival, *self._step_limits)
+        self._outbox.add_gaps(fetch, gaps)
         self._outbox.add_bad(bad)
         self._outages.fetched(fetch.steady, fetch.after_outage)
-        if fetch.after_outage or not chunk.at_end:
+        at_end = next_offset >= fetch.end
+        if fetch.after_outage or not at_end:
             arrival.lose_sight()
-        if chunk.at_end:
+        if at_end:
             # A forwarded batch may be newer than this fetch. Partitions would hand that gain back and forth.
             arrival.reach_end(fetch.steady, min(progress.newest, fetch.wall))
-        progress.advance(max(arrival.time, fetch.wall) if chunk.at_end else arrival.time)
-        self.offsets = self.offsets._replace(input=chunk.next_offset)
+        progress.advance(max(arrival.time, fetch.wall) if at_end else arrival.time)
+        self.offsets = self.offsets._replace(input=next_offset)
         self.versions = self.versions | {fetch.place.topic: fetch.version}
-        self._unread_records = max(0, fetch.end - chunk.next_offset)
-        self._unread = chunk.next_offset < fetch.stable
-        return chunk, events if self._topics.partitions == 1 else self._forward(events, keyed, fetch.wall)
+        self._unread_records = max(0, fetch.end - next_offset)
+        self._unread = next_offset < fetch.stable
+        return events if self._topics.partitions == 1 else self._forward(events, keyed, fetch.wall)
 
     def _forward(self, events: LocatedEvents, keyed: bool, wall: int) -> LocatedEvents:
         home_of = homes(events.batch.sources, self._topics.partitions)[events.batch.source]
@@ -277,12 +279,12 @@ class Processor:
         self._outbox.forwarded += int((~at_home).sum())
         return events.take(at_home)
 
-    def _dead_letter(self, step: StepResult, parts: list[LocatedEvents], chunks: list[Chunk | None]) -> None:
+    def _dead_letter(self, step: StepResult, parts: list[LocatedEvents], fetches: list[Fetch | None]) -> None:
         rows, start = [each.position for each in step.rejections], 0
-        for part, chunk in zip(parts, chunks, strict=True):
+        for part, fetch in zip(parts, fetches, strict=True):
             chosen = step.rejections[bisect_left(rows, start) : bisect_left(rows, start + len(part))]
             if chosen:
                 self._outbox.add_rejections(
-                    part, [each._replace(position=each.position - start) for each in chosen], chunk
+                    part, [each._replace(position=each.position - start) for each in chosen], fetch
                 )
             start += len(part)

@@ -220,9 +220,9 @@ async def read_state(reader: Reader) -> dict[bytes, bytes]:
     stored: dict[bytes, bytes] = {}
     offset, end = await reader.first_offset(), await reader.end_offset()
     while offset < end:
-        chunk = unpack(await reader.fetch(offset, TICK))
-        if chunk.fetch.gap and chunk.fetch.gap.is_reset:
-            raise Interrupted(f"the state topic was {chunk.fetch.gap.reason} while it was read")
+        chunk = unpack(fetch := await reader.fetch(offset, TICK))
+        if fetch.gap and fetch.gap.is_reset:
+            raise Interrupted(f"the state topic was {fetch.gap.reason} while it was read")
         for key, value in zip(chunk.keys, chunk.values, strict=True):
             if value is None:
                 stored.pop(key or b"", None)
