@@ -77,8 +77,12 @@ def test_links(types, mass):
     expected = naive_links(events, 10, bar)
     assert len(expected) > 50
     columns, names = background(events), events.names
-    found = find_links(*columns, reaches(columns.mass, columns.times[-1], 10.0), 10.0, bar)
-    assert {(names[a], names[b]): sigmas for a, b, sigmas in found} == pytest.approx(expected)
+    reach = reaches(columns.mass, columns.times[-1], 10.0)
+    for sigmas in np.linspace(bar.sigmas, max(expected.values()), 30, endpoint=False):
+        found = find_links(*columns, reach, 10.0, bar._replace(sigmas=sigmas)).tolist()
+        assert [(names[a], names[b]) for a, b in found] == sorted(
+            k for k in expected if expected[k] >= sigmas
+        )
 
 
 def naive_score(steps, shifts, limits):

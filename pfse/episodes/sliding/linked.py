@@ -1,167 +1,193 @@
-"""Lists a window's *linked chains*: the frequent episodes that follow links, one length at a time.
+"""Searches a window's *linked chains*: the frequent episodes that follow links, one length at a time.
 
 A chain is extended only by a type that is linked from one of its last two steps. With the links A → B and
 B → C, the chain A → B has the candidates A → B → B and A → B → C, and no other.
 
-A chain whose exact probability is costly seldom proves surprising. So it gets only a rough estimate, and is
-listed as in doubt unless that rules it out.
+A *level* is the chains of one length, as rows of codes in sorted order. A row can therefore be found by
+bisection, and the extensions of a level come out sorted too.
 """
 
-import itertools
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from pfse.arrays import Ints, Places
 from pfse.episodes.core import cost
-from pfse.episodes.core.ends import extend, trace
-from pfse.episodes.core.index import EventIndex, index_events, of_types
+from pfse.episodes.core.index import EventIndex, encode, index_events, of_types
 from pfse.episodes.core.workspace import LIMIT, SPENT, Workspace, make_meter, workspace
-from pfse.episodes.probability.tail import PROBABILITY_ONLY, Criteria, make_criteria, tail_probability
+from pfse.episodes.probability.tail import PROBABILITY_ONLY, Criteria, make_criteria
 from pfse.episodes.query import Query
 from pfse.episodes.results import Episode
-from pfse.episodes.sliding.certificates import by_bounds, with_margin
+from pfse.episodes.sliding.screen import FREQUENT, IN_DOUBT, INFREQUENT, screen
+from pfse.episodes.surprise.nulls import by_type
+from pfse.episodes.surprise.significance import LEVEL_SIGMAS, SignificanceTest, Timing, first_null
 from pfse.events import Events
-from pfse.jit import as_int64, borrowing_kernel, inlined, short_loops, tiny
-
-#: What is known of a candidate.
-_INFREQUENT, _IN_DOUBT, _FREQUENT = range(3)
-
-#: A rough estimate comes from this many states and worlds. It is too low by more than the error once in a
-#: million million times.
-_ROUGH_STATES, _ROUGH_WORLDS = 12, 64
-_ROUGH_ERROR = math.sqrt(math.log(1e12) / (2 * _ROUGH_WORLDS))
-
-_flatten = itertools.chain.from_iterable
+from pfse.jit import as_int64, inner, kernel, short_loops
 
 
 class LinkedChains(NamedTuple):
-    """`sure` has the chains that may be frequent, shortest first, each with whether it is known to be."""
+    """`sure` has the chains that may be frequent and are followed or surprising, each with whether it is."""
 
     sure: dict[Episode, bool]
     candidates: int = 0
+    pruned: int = 0
     work: int = 0
     complete_to_length: int | None = None
 
 
-def follow_links(
-    events: Events, links: Sequence[tuple[int, int]], query: Query, may_grow: Callable[[Episode], bool]
-) -> LinkedChains:
-    """`links` are pairs of codes. Only the chains that `may_grow` are extended."""
-    names, followers = events.names, defaultdict[Any, set[Episode]](set)
-    for leader, follower in links:
-        followers[names[leader]].add((names[follower],))
-    # A type that leads only to itself is chatter, and starts no chain.
-    level: list[Episode] = [(name,) for name, others in followers.items() if others != {(name,)}]
-    if not level:
+class _Followed(NamedTuple):
+    """Episodes as `encode` gives them, and the status of each that the search has come to."""
+
+    steps: Places
+    bounds: Ints
+    statuses: Ints
+
+
+def follow_links(events: Events, query: Query, followed: Sequence[Episode]) -> LinkedChains:
+    """A chain is extended if it is no dead end, or is one of the `followed`, which are spared all tests."""
+    test = SignificanceTest(events, query.max_span)
+    links = test.links(query.least_mass)
+    # A type that is linked only to itself is chatter, and is in no chain.
+    linked = links[links[:, 0] != links[:, 1]].ravel()
+    if not len(linked):
         return LinkedChains({})
-    screen = _Screen(events, {each for link in links if link[0] != link[1] for each in link}, query)
-    sure: dict[Episode, bool] = {}
-    infrequent: set[Episode] = set()
-    candidates = 0
-    while level and (length := len(level[0])) != query.max_length:
-        longer = screen.pay_for(_extensions(filter(may_grow, level), followers))
-        # An episode is no more frequent than what is left of it without one step.
-        listed = screen([c for c in longer if infrequent.isdisjoint(itertools.combinations(c, length))])
-        if screen.work > screen.budget:
-            return LinkedChains(sure, candidates, screen.budget, length)
-        sure |= listed
-        level, infrequent, candidates = list(listed), set(longer).difference(listed), candidates + len(longer)
-    return LinkedChains(sure, candidates, screen.work)
+    index = index_events(of_types(events, linked), query.max_span)
+    criteria, meter = make_criteria(query, len(index.codes), PROBABILITY_ONLY), make_meter(query.work_budget)
+    space = workspace(len(index.codes), len(index.groups), criteria.states)
+    known = _Followed(*encode(events.names, followed), np.zeros(len(followed), np.int64))
+    longest = min(query.max_length or len(events), len(events))
+    promising, candidates, pruned, cut = _search(
+        index, links, known, test.timing, int(longest), criteria, space, meter
+    )
+    found = list(zip(followed, known.statuses.tolist(), strict=True))
+    for codes, status in promising:
+        if test.is_surprising(chain := tuple(map(events.names.__getitem__, codes.tolist()))):
+            found.append((chain, status))
+    sure = {chain: status == FREQUENT for chain, status in found if status != INFREQUENT}
+    return LinkedChains(sure, candidates, pruned, min(meter.tolist()), cut or None)
 
 
-def _extensions(chains: Iterator[Episode], followers: Mapping[Any, set[Episode]]) -> Iterator[Episode]:
-    """`followers` has, for each type, the steps that are linked from it."""
-    return _flatten(map(each.__add__, followers[each[-1]] | followers[each[-2:][0]]) for each in chains)
-
-
-class _Screen:
-    """Rules out the chains of these `types` that are not frequent, within the query's budget."""
-
-    def __init__(self, events: Events, types: set[int], query: Query) -> None:
-        self._code = {events.names[code]: code for code in types}
-        self._index = index_events(of_types(events, np.array([*types], np.uint32)), query.max_span)
-        self._criteria = make_criteria(query, len(self._index.codes), PROBABILITY_ONLY)
-        self._space = workspace(len(self._index.codes), len(self._index.groups), self._criteria.states)
-        self._meter = make_meter(query.work_budget)
-        self.budget: int = self._meter.item(LIMIT)
-
-    @property
-    def work(self) -> int:
-        return int(self._meter.item(SPENT))
-
-    def pay_for(self, candidates: Iterator[Episode]) -> list[Episode]:
-        """The candidates, but only until they have overdrawn the budget."""
-        taken = list(itertools.islice(candidates, (self.budget - self.work) // cost.CHAIN + 1))
-        self._meter[SPENT] += cost.CHAIN * len(taken)
-        return taken
-
-    def __call__(self, chains: list[Episode]) -> dict[Episode, bool]:
-        """Those that may be frequent, each with whether it is known to be. All must have the same length."""
-        if not chains:
-            return {}
-        steps = np.fromiter(map(self._code.__getitem__, _flatten(chains)), np.uint32)
-        steps, statuses = steps.reshape(len(chains), -1), np.zeros(len(chains), np.int64)
-        _screen_all(self._index, steps, self._criteria, statuses, self._space, self._meter)
-        found = zip(chains, statuses.tolist(), strict=True)
-        return {chain: status == _FREQUENT for chain, status in found if status != _INFREQUENT}
-
-
-@tiny
-def _shares_prefix(chains: Places, row: int) -> bool:
-    """Whether a chain differs from the one before it in its last step alone."""
-    same = row > 0
-    for step in range(chains.shape[1] - 1):
-        same = same and chains[row, step] == chains[row - 1, step]
-    return same
-
-
-@inlined
-def _status(
+@kernel
+def _search(
     index: EventIndex,
-    episode: Places,
-    span: tuple[int, int],
+    links: Places,
+    followed: _Followed,
+    timing: Timing,
+    longest: int,
     criteria: Criteria,
     space: Workspace,
     meter: Ints,
-) -> int:
-    """The status of `episode`, whose ends are `span`."""
-    decision = by_bounds(index.after, space.ends, span, criteria, space.scratch.needed, meter)
-    if decision.made:
-        return _FREQUENT if decision.frequent else _INFREQUENT
-    states = min(criteria.states, _ROUGH_STATES)
-    rough = Criteria(
-        criteria.target, criteria.threshold, criteria.enough, states, as_int64(_ROUGH_WORLDS), False
-    )
-    outcome = tail_probability(index, episode, space.ends, span, rough, space.scratch, meter)
-    if outcome.error:
-        return _IN_DOUBT if outcome.probability + _ROUGH_ERROR >= criteria.threshold else _INFREQUENT
-    return _FREQUENT if outcome.probability >= criteria.threshold and outcome.probability > 0 else _INFREQUENT
+) -> tuple[list[tuple[Places, int]], int, int, int]:
+    """Returns the chains that are not followed and beat the first null, each with its status.
 
-
-@borrowing_kernel
-def _screen_all(
-    index: EventIndex, chains: Places, asked: Criteria, statuses: Ints, space: Workspace, meter: Ints
-) -> None:
-    """Fill `statuses` for the rows of `chains`, until the budget runs out.
-
-    A chain that may be frequent is charged for its test of significance, whether or not it needs one.
+    After them come the numbers of candidates and of pruned ones, and the length at which the budget ran out,
+    or 0.
     """
     short_loops()
-    criteria, ends, out = with_margin(asked, False), space.ends, 2 * len(index.codes)
-    zero = first = last = as_int64(0)
-    for row in range(len(chains)):
-        if meter[SPENT] > meter[LIMIT]:
+    starts, level, grows = _first_level(links, len(index.groups))
+    statuses, tracks = np.full(len(level), FREQUENT), None
+    promising = [(level[0], statuses[0])][:0]
+    candidates = pruned = 0
+    while level.shape[1] < longest:
+        affordable = (meter[LIMIT] - meter[SPENT]) // cost.CHAIN
+        longer = _extensions(level, grows, links, starts, affordable + 1)
+        if not len(longer):
             break
-        episode = chains[row]
-        if not _shares_prefix(chains, row):
-            first, last = trace(index, episode[:-1], zero, ends, zero, meter)
-        span = out, extend(index, ends, first, last, as_int64(episode[-1]), out, meter)
-        statuses[row] = _status(index, episode, span, criteria, space, meter)
-        if statuses[row] != _INFREQUENT:
-            meter[SPENT] += cost.WINDOW_RESULT
-            for step in episode:
-                meter[SPENT] += cost.TEST_EVENT * as_int64(index.groups[step + 1] - index.groups[step])
+        meter[SPENT] += cost.CHAIN * len(longer)
+        statuses = _by_parts(longer, level, statuses)
+        screen(index, longer, criteria, statuses, space, meter)
+        if meter[SPENT] > meter[LIMIT]:
+            return promising, candidates, pruned, level.shape[1]
+        level, grows = longer, _find_followed(longer, statuses, followed)
+        for row in range(len(level)):
+            candidates, pruned = candidates + 1, pruned + (statuses[row] == INFREQUENT)
+            if statuses[row] != INFREQUENT and not grows[row]:
+                if tracks is None:
+                    tracks = by_type(timing.events)
+                sigmas = first_null(tracks, level[row].view(np.int32), timing)
+                grows[row] = sigmas > -math.inf
+                if sigmas >= LEVEL_SIGMAS:
+                    promising.append((level[row], statuses[row]))
+    return promising, candidates, pruned, 0
+
+
+@kernel
+def _first_level(links: Places, types: int) -> tuple[Ints, Places, Ints]:
+    """Each type's first row in `links`, the level of all types, and which of those lead to another."""
+    short_loops()
+    starts, grows = np.zeros(types + 1, np.int64), np.zeros(types, np.int64)
+    level = np.empty((types, 1), np.uint32)
+    for row in range(len(links)):
+        starts[links[row, 0] + 1] += 1
+        grows[links[row, 0]] |= links[row, 0] != links[row, 1]
+    for code in range(types):
+        starts[code + 1] += starts[code]
+        level[code, 0] = code
+    return starts, level, grows
+
+
+@kernel
+def _extensions(level: Places, grows: Ints, links: Places, starts: Ints, most: int) -> Places:
+    """The next level, of at most `most` rows. The followers of a chain's last two steps are merged."""
+    short_loops()
+    length, room, count = level.shape[1], 0, 0
+    ends = (length - 1, max(length - 2, 0))
+    for row in range(len(level)):
+        for step in ends:
+            room += grows[row] * (starts[level[row, step] + 1] - starts[level[row, step]])
+    longer = np.empty((min(room, most), length + 1), np.uint32)
+    for row in range(len(level)):
+        last, before = level[row, ends[0]], level[row, ends[1]]
+        one, other = starts[last], starts[before]
+        while grows[row] and count < most and (one < starts[last + 1] or other < starts[before + 1]):
+            code = as_int64(links[one, 1]) if one < starts[last + 1] else len(starts)
+            rival = as_int64(links[other, 1]) if other < starts[before + 1] else len(starts)
+            for step in range(length):
+                longer[count, step] = level[row, step]
+            longer[count, length] = min(code, rival)
+            one, other, count = one + (code <= rival), other + (rival <= code), count + 1
+    return longer[:count]
+
+
+@kernel
+def _by_parts(longer: Places, level: Places, statuses: Ints) -> Ints:
+    """The first statuses of `longer`. A chain is no more frequent than what is left without one step."""
+    short_loops()
+    first = np.full(len(longer), IN_DOUBT)
+    for row in range(len(longer)):
+        for skipped in range(level.shape[1]):
+            part = _find(level, longer[row], skipped)
+            if part >= 0 and statuses[part] == INFREQUENT:
+                first[row] = INFREQUENT
+    return first
+
+
+@kernel
+def _find_followed(level: Places, statuses: Ints, followed: _Followed) -> Ints:
+    """Note the statuses of the followed chains in `level`. Returns 1 for each that may be frequent."""
+    short_loops()
+    found, length = np.zeros(len(level), np.int64), level.shape[1]
+    for each in range(len(followed.statuses)):
+        chain = followed.steps[followed.bounds[each] : followed.bounds[each + 1]]
+        row = _find(level, chain, length) if len(chain) == length else -1
+        if row >= 0:
+            followed.statuses[each], found[row] = statuses[row], statuses[row] != INFREQUENT
+    return found
+
+
+@inner
+def _find(level: Places, chain: Places, skipped: int) -> int:
+    """The row that is `chain` without its step `skipped`, or -1."""
+    short_loops()
+    low, high = 0, len(level)
+    while low < high:
+        middle, difference, step = (low + high) // 2, 0, 0
+        while step < level.shape[1] and not difference:
+            difference = as_int64(level[middle, step]) - as_int64(chain[step + (step >= skipped)])
+            step += 1
+        if not difference:
+            return middle
+        low, high = (middle + 1, high) if difference < 0 else (low, middle)
+    return -1

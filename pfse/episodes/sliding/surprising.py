@@ -30,7 +30,6 @@ from pfse.episodes.results import Episode, Slide, in_order
 from pfse.episodes.sliding.linked import follow_links
 from pfse.episodes.sliding.masses import summarise
 from pfse.episodes.surprise import LEVEL, surprise
-from pfse.episodes.surprise.significance import SignificanceTest
 from pfse.events import Events
 
 
@@ -68,15 +67,9 @@ def _by_links(events: Events, query: Query, followed: set[Episode]) -> Slide:
     _, _, common = summarise(codes, probabilities, len(events.names), query.least_mass)
     if not common or (common < 2 and not followed):
         return Slide([], list(followed), 0, 0, 0, None, 0, 0, settled=True)
-    test = SignificanceTest(events, query.max_span)
-
-    def may_grow(chain: Episode) -> bool:
-        return chain in followed or not test.is_dead_end(chain)
-
-    chains, candidates, work, cut = follow_links(events, test.links(query.least_mass), query, may_grow)
-    wanted = [episode for episode in chains if episode in followed or test.is_surprising(episode)]
-    entered = [episode for episode in wanted if chains[episode]]
-    doubtful = in_order(episode for episode in wanted if not chains[episode])
+    chains, candidates, pruned, work, cut = follow_links(events, query, list(followed))
+    entered = [episode for episode, sure in chains.items() if sure]
+    doubtful = in_order(episode for episode, sure in chains.items() if not sure)
 
     # An episode that is followed stays for as long as it is frequent, even if its links have gone.
     unlinked = followed.difference(chains)
@@ -87,7 +80,6 @@ def _by_links(events: Events, query: Query, followed: set[Episode]) -> Slide:
     decisions, more_work = _decide(events, doubtful, query)
     for episode, frequent in zip(doubtful, decisions, strict=False):
         (entered if frequent else left).append(episode)
-    pruned = candidates - len(chains)
     return Slide(entered, left, candidates, pruned, work, cut, len(entered), work + more_work)
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Codes, Floats
+from pfse.arrays import Codes, Floats, Places
 from pfse.jit import as_index, kernel, quick_kernel
 
 #: Timing finer than this part of `max_span` is not looked at. Two types that tick in step are no chain.
@@ -82,9 +82,9 @@ def find_links(
     reach: Floats,
     span: float,
     least: LinkCriteria,
-) -> list[tuple[int, int, float]]:
-    """Each link as (leading type, following type, sigmas). `times` start at 0."""
-    links = [(0, 0, 0.0)][:0]
+) -> Places:
+    """A row for each link, with its leading and its following type, in sorted order. `times` start at 0."""
+    links = [0][:0]
     row_of, code_of, rows = np.empty(len(mass), np.int64), np.empty(len(mass), np.int64), 0
     for code in range(len(mass)):
         row_of[code] = -1
@@ -117,11 +117,12 @@ def find_links(
                 raised = max(probability, level[own] * (left > 0))
                 cover[own] += raised * step - level[own] * left
                 level[own], until[own] = raised, time + step
-        for row in range(rows):
-            for column in range(width):
+        for column in range(width):
+            for row in range(rows):
                 seen, chance = together[row, column], weight[row] * cover[column] / times[-1]
                 if seen - chance >= least.excess:
                     sigmas = math.sqrt(2 * max(seen * math.log(seen / chance) - seen + chance, 0.0))
                     if sigmas >= least.sigmas:
-                        links.append((code_of[first + column], code_of[row], sigmas))
-    return links
+                        links.append(code_of[first + column])
+                        links.append(code_of[row])
+    return np.array(links, np.uint32).reshape((-1, 2))

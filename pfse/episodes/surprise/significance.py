@@ -18,7 +18,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pfse.arrays import Codes, Floats, Ints, plain
+from pfse.arrays import Codes, Floats, Ints, Places, plain
 from pfse.episodes.query import Span, span_in_ticks
 from pfse.episodes.results import Episode
 from pfse.episodes.surprise.links import LinkCriteria, find_links, masses, reaches
@@ -32,13 +32,13 @@ from pfse.episodes.surprise.nulls import (
 )
 from pfse.episodes.surprise.occurrences import usual_limits
 from pfse.events import Events, possible
-from pfse.jit import quick_kernel
+from pfse.jit import kernel, quick_kernel
 
 #: An episode with a p-value at or below this is surprising.
 LEVEL = 1e-6
 
 #: A little less than the sigmas of `LEVEL`.
-_LEVEL_SIGMAS = 4.753
+LEVEL_SIGMAS = 4.753
 
 #: The level of the test for links. A p-value above it only says that the episode is explained.
 _LOOSE = 0.01
@@ -56,6 +56,14 @@ class Explanation(NamedTuple):
     steps: tuple[int, ...] = ()
 
 
+class Timing(NamedTuple):
+    """A sequence's events with their times since the first, each type's reach, and the span."""
+
+    events: Background
+    reach: Floats
+    span: float
+
+
 class SignificanceTest:
     """What the tests of one sequence's episodes share, each part worked out when it is first needed."""
 
@@ -69,8 +77,9 @@ class SignificanceTest:
         mass = masses(codes, probabilities, len(events.names))
         self._all = Background(codes, times, probabilities, mass)
         self._reach = reaches(mass, times.item(-1) if len(times) else 0.0, self._span)
+        self.timing = Timing(self._all, self._reach, self._span)
         self._pairs: dict[Episode, tuple[float, float]] = {}
-        self._last_moved: dict[Episode, float] = {}
+        self._first_nulls: dict[Episode, float] = {}
 
     @cached_property
     def _code(self) -> dict[Any, int]:
@@ -82,22 +91,18 @@ class SignificanceTest:
 
     @cached_property
     def _links(self) -> set[tuple[Any, Any]]:
-        return {(self._names[first], self._names[second]) for first, second in self.links()}
+        return {(self._names[first], self._names[second]) for first, second in self.links().tolist()}
 
-    def links(self, least_mass: float = 0.0) -> list[tuple[int, int]]:
-        """The links as pairs of codes, in order. Types with fewer expected events than given are left out."""
+    def links(self, least_mass: float = 0.0) -> Places:
+        """The links as rows of two codes, in order. Types with fewer expected events than given are left out."""
         bar = LinkCriteria(max(_LINK.mass, least_mass), _LINK.excess, _LINK.sigmas)
-        return sorted([(a, b) for a, b, _ in find_links(*self._all, self._reach, self._span, bar)])
-
-    def is_dead_end(self, chain: Episode) -> bool:
-        """Whether no episode that begins with `chain` can be surprising."""
-        return len(chain) > 1 and self._last_step_sigmas(chain) == -math.inf
+        return find_links(*self._all, self._reach, self._span, bar)
 
     def is_surprising(self, chain: Episode) -> bool:
-        """Whether a chain of links has a p-value of at most `LEVEL`. A no comes quickly."""
-        if len(set(chain)) < 2 or self._last_step_sigmas(chain) < _LEVEL_SIGMAS:
+        """Whether a chain of links has a p-value of at most `LEVEL`."""
+        if len(set(chain)) < 2:
             return False
-        sigmas = best_explanation(self._all, self._tracks, *self._steps(chain), _LEVEL_SIGMAS)[0]
+        sigmas = best_explanation(self._all, self._tracks, *self._steps(chain), LEVEL_SIGMAS)[0]
         return _p_value(sigmas) <= LEVEL and self._dead_end_in(chain) is None
 
     def explain(self, episode: Episode) -> Explanation:
@@ -119,12 +124,12 @@ class SignificanceTest:
         return closest
 
     def _dead_end_in(self, episode: Episode) -> Episode | None:
-        return next(filter(self.is_dead_end, (episode[:length] for length in range(len(episode)))), None)
-
-    def _last_step_sigmas(self, chain: Episode) -> float:
-        if chain not in self._last_moved:
-            self._last_moved[chain] = last_step_sigmas(self._tracks, *self._steps(chain), _LEVEL_SIGMAS)
-        return self._last_moved[chain]
+        for prefix in (episode[:length] for length in range(2, len(episode))):
+            if prefix not in self._first_nulls:
+                self._first_nulls[prefix] = first_null(self._tracks, self._codes(prefix), self.timing)
+            if self._first_nulls[prefix] == -math.inf:
+                return prefix
+        return None
 
     def _steps(self, chain: Episode) -> tuple[Codes, Floats]:
         """The codes of its steps, and the limit on the gap before each."""
@@ -148,6 +153,13 @@ class SignificanceTest:
 
     def _codes(self, episode: Episode) -> Codes:
         return np.array([self._code[name] for name in episode], np.int32)
+
+
+@kernel
+def first_null(tracks: Tracks, chain: Codes, timing: Timing) -> float:
+    """The sigmas that are left when the chain's last step is moved. Minus infinity makes it a dead end."""
+    limits = usual_limits(tracks, chain, timing.reach, timing.span)
+    return last_step_sigmas(tracks, chain, limits, LEVEL_SIGMAS)
 
 
 def _p_value(sigmas: float) -> float:
