@@ -119,9 +119,10 @@ def _sweep(
     for i in range(events - 1, -1, -1):
         code = as_index(codes[i])
         mass[code] += probabilities[i]
-        if listed[code] < latest:
-            following[i], first[code], newest[code] = first[code], i, max(newest[code], i)
-            listed[code] += 1
+        listed[code] += 1
+        following[i], newest[code] = first[code], max(newest[code], i)
+        # As arithmetic, since a branch here would often be mispredicted.
+        first[code] -= (first[code] - i) * (listed[code] <= latest)
     met = _Meetings(
         np.empty((2, len(scales), types)),
         np.empty((len(scales), types), np.int64),

@@ -7,6 +7,7 @@ Both are ranges of positions, so no kernel past this module knows a unit or a ki
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,17 +71,13 @@ def of_types(events: Events, codes: Places) -> Events:
 
 def encode(names: Sequence[Any], episodes: Sequence[Sequence[Any]]) -> tuple[Places, Ints]:
     """The episodes' codes end to end, and where each starts. An unknown name is a type without events."""
-    known: dict[Any, int] = {}
-    steps, bounds = [], [0]
     for episode in episodes:
         if isinstance(episode, str) or not len(episode):
             raise ValueError(f"an episode is a sequence of one or more types, not {episode!r}")
-        for name in episode:
-            if name not in known:
-                known[name] = code_of(names, name)
-            steps.append(known[name])
-        bounds.append(len(steps))
-    return np.array(steps, np.uint32), np.array(bounds, np.int64)
+    steps = list(chain.from_iterable(episodes))
+    code = {name: code_of(names, name) for name in set(steps)}
+    bounds = np.fromiter(accumulate(map(len, episodes), initial=0), np.int64, len(episodes) + 1)
+    return np.fromiter(map(code.__getitem__, steps), np.uint32, len(steps)), bounds
 
 
 def code_of(names: Sequence[Any], name: object) -> int:

@@ -3,8 +3,8 @@
 A chain is extended only by a type that is linked from one of its last two steps. With the links A → B and
 B → C, the chain A → B has the candidates A → B → B and A → B → C, and no other.
 
-A *level* is the chains of one length, as rows of codes in sorted order. A row can therefore be found by
-bisection, and the extensions of a level come out sorted too.
+The chains of one length are kept in sorted order. One can therefore be found by bisection, and their
+extensions come out sorted too.
 """
 
 import math
@@ -20,7 +20,7 @@ from pfse.episodes.core.workspace import LIMIT, SPENT, Workspace, make_meter, wo
 from pfse.episodes.probability.tail import PROBABILITY_ONLY, Criteria, make_criteria
 from pfse.episodes.query import Query
 from pfse.episodes.results import Episode
-from pfse.episodes.sliding.screen import FREQUENT, IN_DOUBT, INFREQUENT, screen
+from pfse.episodes.sliding.screen import FREQUENT, IN_DOUBT, INFREQUENT, LISTS, Level, screen
 from pfse.episodes.surprise.nulls import by_type
 from pfse.episodes.surprise.significance import LEVEL_SIGMAS, SignificanceTest, Timing, first_null
 from pfse.events import Events
@@ -50,12 +50,12 @@ def follow_links(events: Events, query: Query, followed: Sequence[Episode]) -> L
     test = SignificanceTest(events, query.max_span)
     links = test.links(query.least_mass)
     # A type that is linked only to itself is chatter, and is in no chain.
-    linked = links[links[:, 0] != links[:, 1]].ravel()
+    linked = links.compress(links[:, 0] != links[:, 1], 0).ravel()
     if not len(linked):
         return LinkedChains({})
     index = index_events(of_types(events, linked), query.max_span)
     criteria, meter = make_criteria(query, len(index.codes), PROBABILITY_ONLY), make_meter(query.work_budget)
-    space = workspace(len(index.codes), len(index.groups), criteria.states)
+    space = workspace(len(index.codes) * LISTS // 4, len(index.groups), criteria.states)
     known = _Followed(*encode(events.names, followed), np.zeros(len(followed), np.int64))
     longest = min(query.max_length or len(events), len(events))
     promising, candidates, pruned, cut = _search(
@@ -87,105 +87,107 @@ def _search(
     """
     short_loops()
     starts, level, grows = _first_level(links, len(index.groups))
-    statuses, tracks = np.full(len(level), FREQUENT), None
-    promising = [(level[0], statuses[0])][:0]
+    tracks, promising = None, [(level.chains[0], level.statuses[0])][:0]
     candidates = pruned = 0
-    while level.shape[1] < longest:
+    for length in range(1, longest):
         affordable = (meter[LIMIT] - meter[SPENT]) // cost.CHAIN
-        longer = _extensions(level, grows, links, starts, affordable + 1)
-        if not len(longer):
+        before, level = level, _extensions(level.chains, grows, links, starts, affordable + 1)
+        if not len(level.chains):
             break
-        meter[SPENT] += cost.CHAIN * len(longer)
-        statuses = _by_parts(longer, level, statuses)
-        screen(index, longer, criteria, statuses, space, meter)
+        meter[SPENT] += cost.CHAIN * len(level.chains)
+        _prune(level, before)
+        screen(index, level, before, criteria, space, meter)
         if meter[SPENT] > meter[LIMIT]:
-            return promising, candidates, pruned, level.shape[1]
-        level, grows = longer, _find_followed(longer, statuses, followed)
-        for row in range(len(level)):
-            candidates, pruned = candidates + 1, pruned + (statuses[row] == INFREQUENT)
-            if statuses[row] != INFREQUENT and not grows[row]:
+            return promising, candidates, pruned, length
+        grows = _find_followed(level, followed)
+        for row, status in enumerate(level.statuses):
+            candidates, pruned = candidates + 1, pruned + (status == INFREQUENT)
+            if status != INFREQUENT and not grows[row]:
                 if tracks is None:
                     tracks = by_type(timing.events)
-                sigmas = first_null(tracks, level[row].view(np.int32), timing)
+                sigmas = first_null(tracks, level.chains[row].view(np.int32), timing)
                 grows[row] = sigmas > -math.inf
                 if sigmas >= LEVEL_SIGMAS:
-                    promising.append((level[row], statuses[row]))
+                    promising.append((level.chains[row], status))
     return promising, candidates, pruned, 0
 
 
 @kernel
-def _first_level(links: Places, types: int) -> tuple[Ints, Places, Ints]:
+def _level_of(chains: Places, parents: Ints) -> Level:
+    return Level(chains, parents, np.full(len(chains), IN_DOUBT), np.zeros((len(chains), 2), np.int64))
+
+
+@kernel
+def _first_level(links: Places, types: int) -> tuple[Ints, Level, Ints]:
     """Each type's first row in `links`, the level of all types, and which of those lead to another."""
     short_loops()
     starts, grows = np.zeros(types + 1, np.int64), np.zeros(types, np.int64)
-    level = np.empty((types, 1), np.uint32)
+    chains = np.empty((types, 1), np.uint32)
     for row in range(len(links)):
         starts[links[row, 0] + 1] += 1
         grows[links[row, 0]] |= links[row, 0] != links[row, 1]
     for code in range(types):
         starts[code + 1] += starts[code]
-        level[code, 0] = code
-    return starts, level, grows
+        chains[code, 0] = code
+    return starts, _level_of(chains, np.zeros(types, np.int64)), grows
 
 
 @kernel
-def _extensions(level: Places, grows: Ints, links: Places, starts: Ints, most: int) -> Places:
-    """The next level, of at most `most` rows. The followers of a chain's last two steps are merged."""
+def _extensions(chains: Places, grows: Ints, links: Places, starts: Ints, most: int) -> Level:
+    """The next level, of at most `most` chains. The followers of a chain's last two steps are merged."""
     short_loops()
-    length, room, count = level.shape[1], 0, 0
-    ends = (length - 1, max(length - 2, 0))
-    for row in range(len(level)):
-        for step in ends:
-            room += grows[row] * (starts[level[row, step] + 1] - starts[level[row, step]])
-    longer = np.empty((min(room, most), length + 1), np.uint32)
-    for row in range(len(level)):
-        last, before = level[row, ends[0]], level[row, ends[1]]
+    length, room, count = chains.shape[1], 0, 0
+    last_two = length - 1, max(length - 2, 0)
+    for row in range(len(chains)):
+        for step in last_two:
+            room += grows[row] * (starts[chains[row, step] + 1] - starts[chains[row, step]])
+    longer, parents = np.empty((min(room, most), length + 1), np.uint32), np.empty(min(room, most), np.int64)
+    for row in range(len(chains)):
+        last, before = chains[row, last_two[0]], chains[row, last_two[1]]
         one, other = starts[last], starts[before]
         while grows[row] and count < most and (one < starts[last + 1] or other < starts[before + 1]):
             code = as_int64(links[one, 1]) if one < starts[last + 1] else len(starts)
             rival = as_int64(links[other, 1]) if other < starts[before + 1] else len(starts)
             for step in range(length):
-                longer[count, step] = level[row, step]
-            longer[count, length] = min(code, rival)
+                longer[count, step] = chains[row, step]
+            longer[count, length], parents[count] = min(code, rival), row
             one, other, count = one + (code <= rival), other + (rival <= code), count + 1
-    return longer[:count]
+    return _level_of(longer[:count], parents[:count])
 
 
-@kernel
-def _by_parts(longer: Places, level: Places, statuses: Ints) -> Ints:
-    """The first statuses of `longer`. A chain is no more frequent than what is left without one step."""
+@inner
+def _prune(level: Level, before: Level) -> None:
+    """A chain is no more frequent than what is left of it without one step."""
     short_loops()
-    first = np.full(len(longer), IN_DOUBT)
-    for row in range(len(longer)):
-        for skipped in range(level.shape[1]):
-            part = _find(level, longer[row], skipped)
-            if part >= 0 and statuses[part] == INFREQUENT:
-                first[row] = INFREQUENT
-    return first
+    for row in range(len(level.chains)):
+        for skipped in range(before.chains.shape[1]):
+            part = _find(before.chains, level.chains[row], skipped)
+            if part >= 0 and before.statuses[part] == INFREQUENT:
+                level.statuses[row] = INFREQUENT
 
 
 @kernel
-def _find_followed(level: Places, statuses: Ints, followed: _Followed) -> Ints:
+def _find_followed(level: Level, followed: _Followed) -> Ints:
     """Note the statuses of the followed chains in `level`. Returns 1 for each that may be frequent."""
     short_loops()
-    found, length = np.zeros(len(level), np.int64), level.shape[1]
+    found, length = np.zeros(len(level.chains), np.int64), level.chains.shape[1]
     for each in range(len(followed.statuses)):
         chain = followed.steps[followed.bounds[each] : followed.bounds[each + 1]]
-        row = _find(level, chain, length) if len(chain) == length else -1
+        row = _find(level.chains, chain, length) if len(chain) == length else -1
         if row >= 0:
-            followed.statuses[each], found[row] = statuses[row], statuses[row] != INFREQUENT
+            followed.statuses[each], found[row] = level.statuses[row], level.statuses[row] != INFREQUENT
     return found
 
 
 @inner
-def _find(level: Places, chain: Places, skipped: int) -> int:
+def _find(chains: Places, chain: Places, skipped: int) -> int:
     """The row that is `chain` without its step `skipped`, or -1."""
     short_loops()
-    low, high = 0, len(level)
+    low, high = 0, len(chains)
     while low < high:
         middle, difference, step = (low + high) // 2, 0, 0
-        while step < level.shape[1] and not difference:
-            difference = as_int64(level[middle, step]) - as_int64(chain[step + (step >= skipped)])
+        while step < chains.shape[1] and not difference:
+            difference = as_int64(chains[middle, step]) - as_int64(chain[step + (step >= skipped)])
             step += 1
         if not difference:
             return middle

@@ -5,6 +5,7 @@ left in doubt unless that rules it out.
 """
 
 import math
+from typing import NamedTuple
 
 from pfse.arrays import Ints, Places
 from pfse.episodes.core import cost
@@ -13,7 +14,7 @@ from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.workspace import LIMIT, SPENT, Workspace
 from pfse.episodes.probability.tail import Criteria, tail_probability
 from pfse.episodes.sliding.certificates import by_bounds, with_margin
-from pfse.jit import as_int64, inlined, inner, short_loops, tiny
+from pfse.jit import as_int64, inlined, inner, short_loops
 
 #: What is known of a chain.
 INFREQUENT, IN_DOUBT, FREQUENT = range(3)
@@ -23,40 +24,55 @@ INFREQUENT, IN_DOUBT, FREQUENT = range(3)
 _ROUGH_STATES, _ROUGH_WORLDS = 12, 64
 _ROUGH_ERROR = math.sqrt(math.log(1e12) / (2 * _ROUGH_WORLDS))
 
+#: The workspace must have room for this many lists of ends: two to trace a chain, and the rest for two levels.
+LISTS = 8
+_LISTS_A_LEVEL = (LISTS - 2) // 2
+
+
+class Level(NamedTuple):
+    """The chains of one length, as rows of codes in sorted order.
+
+    For each, `parents` has the row of its prefix in the level before. `spans` has the range of its ends in the
+    workspace, which is empty unless there was room to keep them.
+    """
+
+    chains: Places
+    parents: Ints
+    statuses: Ints
+    spans: Ints
+
 
 @inner
 def screen(
-    index: EventIndex, chains: Places, asked: Criteria, statuses: Ints, space: Workspace, meter: Ints
+    index: EventIndex, level: Level, before: Level, asked: Criteria, space: Workspace, meter: Ints
 ) -> None:
-    """Update the `statuses` of the rows of `chains` that are in doubt, until the budget runs out.
+    """Decide what can be decided of the chains of `level` that are in doubt, until the budget runs out.
 
     A chain that may be frequent is charged for its test of significance, whether or not it needs one.
     """
     short_loops()
-    criteria, ends, out = with_margin(asked, False), space.ends, 2 * len(index.codes)
+    criteria, ends, room = with_margin(asked, False), space.ends, len(index.codes)
+    out = room * (2 + _LISTS_A_LEVEL * (level.chains.shape[1] % 2))
+    full = out + room * (_LISTS_A_LEVEL - 1)
     zero = first = last = as_int64(0)
-    traced = as_int64(-1)
-    for row in range(len(chains)):
-        if statuses[row] != IN_DOUBT or meter[SPENT] > meter[LIMIT]:
+    parent = as_int64(-1)
+    for row in range(len(level.chains)):
+        if level.statuses[row] != IN_DOUBT or meter[SPENT] > meter[LIMIT]:
             continue
-        episode = chains[row]
-        if traced < 0 or not _same_prefix(chains, row, traced):
-            (first, last), traced = trace(index, episode[:-1], zero, ends, zero, meter), row
-        span = out, extend(index, ends, first, last, as_int64(episode[-1]), out, meter)
-        statuses[row] = _status(index, episode, span, criteria, space, meter)
-        if statuses[row] != INFREQUENT:
+        episode = level.chains[row]
+        if level.parents[row] != parent:
+            parent = level.parents[row]
+            first, last = before.spans[parent, 0], before.spans[parent, 1]
+            if first == last:
+                first, last = trace(index, episode[:-1], zero, ends, zero, meter)
+        stop = extend(index, ends, first, last, as_int64(episode[-1]), out, meter)
+        level.statuses[row] = _status(index, episode, (out, stop), criteria, space, meter)
+        if level.statuses[row] != INFREQUENT:
             meter[SPENT] += cost.WINDOW_RESULT
             for step in episode:
                 meter[SPENT] += cost.TEST_EVENT * as_int64(index.groups[step + 1] - index.groups[step])
-
-
-@tiny
-def _same_prefix(chains: Places, row: int, other: int) -> bool:
-    """Whether two chains differ in their last step alone."""
-    same = True
-    for step in range(chains.shape[1] - 1):
-        same = same and chains[row, step] == chains[other, step]
-    return same
+            if stop <= full:
+                level.spans[row, 0], level.spans[row, 1], out = out, stop, stop
 
 
 @inlined

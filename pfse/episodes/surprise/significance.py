@@ -94,7 +94,7 @@ class SignificanceTest:
         return {(self._names[first], self._names[second]) for first, second in self.links().tolist()}
 
     def links(self, least_mass: float = 0.0) -> Places:
-        """The links as rows of two codes, in order. Types with fewer expected events than given are left out."""
+        """The links as sorted rows of two codes. Types with a lower mass than given are left out."""
         bar = LinkCriteria(max(_LINK.mass, least_mass), _LINK.excess, _LINK.sigmas)
         return find_links(*self._all, self._reach, self._span, bar)
 
