@@ -16,7 +16,7 @@ import numpy as np
 from pfse.arrays import Codes, Floats, Ints
 from pfse.chains.log import EventLog
 from pfse.episodes.core.index import code_of
-from pfse.jit import as_index, inner, kernel, quick_kernel, tiny
+from pfse.jit import as_index, inner, kernel, quick_kernel
 
 #: Each time scale is this many times the one before.
 SCALE_STEP = 4
@@ -62,7 +62,7 @@ class _Meetings(NamedTuple):
     last: Ints
     #: The time that the leading events cover, by age and scale.
     cover: Floats
-    #: By type, the best probability that the leading event in hand has met. All zeros between events.
+    #: By type, the best probability that the leading event in hand has met. All zeros between uses.
     best: Floats
 
 
@@ -129,16 +129,19 @@ def _sweep(
         np.empty((2, len(scales))),
         np.zeros(types),
     )
+    rates, passes = np.empty(types), np.empty(types, np.int64)
     for leader in range(types):
         if mass[leader] < least or times[newest[leader]] + scales[-1] < new_from:
             continue
         tries = _look_ahead(codes, times, probabilities, following, first[leader], end, scales, recent, met)
         for other in range(types):
-            if other != leader and _total(met.hits, other) >= least:
-                # The first rate allows for the leader's events from before the log has the other type.
-                rate = mass[other] / max(end - min(starts[leader], starts[other]), 1)
+            # This allows for the leader's events from before the log has the other type.
+            rates[other] = mass[other] / max(end - min(starts[leader], starts[other]), 1)
+        _screen(met, tries, rates, least, passes)
+        for other in range(types):
+            if passes[other] and other != leader:
                 recent_rate = mass[other] / max(end - starts[other], 1)
-                scale, excess, last = _best_scale(met, other, tries, rate, recent_rate, least)
+                scale, excess, last = _best_scale(met, other, tries, rates[other], recent_rate, least)
                 if scale >= 0 and times[last] >= new_from:
                     found.append((leader, other, scales[scale], excess, times[last]))
     return found
@@ -184,12 +187,27 @@ def _look_ahead(
     return tries
 
 
-@tiny
-def _total(hits: Floats, other: int) -> float:
-    total = 0.0
-    for scale in range(hits.shape[1]):
-        total += hits[_OLDER, scale, other] + hits[_RECENT, scale, other]
-    return total
+@inner
+def _screen(met: _Meetings, tries: float, rates: Floats, least: float, passes: Ints) -> None:
+    """For each type, count the scales at which it may stand out.
+
+    Pearson's chi-square is at least the ratio that `_best_scale` takes. It needs no logarithm, so it can be
+    worked out for many types at once, and it rules out nearly all.
+    """
+    seen = met.best
+    for other in range(len(passes)):
+        passes[other] = 0
+    for scale in range(len(met.last)):
+        cover = met.cover[_OLDER, max(scale, 1)] + met.cover[_RECENT, max(scale, 1)]
+        older, recent = met.hits[_OLDER, scale], met.hits[_RECENT, scale]
+        for other in range(len(passes)):
+            seen[other] = seen[other] * (scale > 1) + older[other] + recent[other]
+            chance = rates[other] * cover + 1e-9
+            spare, excess = max(tries - chance, 1e-9), max(seen[other] - chance, 0.0)
+            far = excess * excess * (chance + spare) > _SIGMAS**2 / 2 * chance * spare
+            passes[other] += far & (seen[other] + 1e-9 >= least)
+    for other in range(len(passes)):
+        seen[other] = 0.0
 
 
 @inner
@@ -208,8 +226,7 @@ def _best_scale(
         last, seen, covered = max(last, met.last[scale, other]), older + recent, max(scale, 1)
         chance = rate * (cover[_OLDER, covered] + cover[_RECENT, covered]) + 1e-9
         missed, spare = max(tries - seen, 1e-9), max(tries - chance, 1e-9)
-        # Pearson's chi-square is at least the ratio below, and rules out most pairs without a logarithm.
-        if max(seen - chance, 0.0) ** 2 * (chance + spare) > most * chance * spare and seen >= least:
+        if seen > chance and seen >= least:
             # A binomial likelihood ratio, as each event of the leader hits at most once.
             above = seen * math.log(seen / chance) + missed * math.log(missed / spare)
             if above > most:

@@ -13,13 +13,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Codes, Floats, Places
-from pfse.jit import as_index, kernel, quick_kernel
+from pfse.jit import as_index, as_int64, kernel, quick_kernel
 
 #: Timing finer than this part of `max_span` is not looked at. Two types that tick in step are no chain.
 FINEST = 0.2
 
 #: Leading types are swept this many at a time, so that memory does not grow with the square of the types.
 _BLOCK = 256
+
+#: The bytes in a line of the processor's cache.
+_LINE = 64
 
 #: How many of a type's events count in quick succession. It lets a chain repeat a step.
 _CREDIT = 3.0
@@ -56,21 +59,27 @@ def reaches(mass: Floats, length: float, span: float) -> Floats:
 @kernel
 def _outside_bursts(codes: Codes, times: Floats, types: int, span: float) -> Floats:
     """1 for each event, or less where a span holds many more types than usual."""
+    # Time is cut into cells of one span. `crowds` is first the running total of the types in each.
     crowds, counted_in = np.zeros(len(codes) + 1), np.zeros(types, np.int64)
     weights, cell, last, total, scale = np.empty(len(codes)), 0, -1.0, 0, 1 / span
     for i in range(len(codes)):
-        now = np.floor(times[i] * scale)
+        now, code = np.floor(times[i] * scale), as_index(codes[i])
         cell, last = cell + (now != last), now
-        new = counted_in[codes[i]] != cell
-        crowds[cell] += new
-        total += new
-        counted_in[codes[i]], weights[i] = cell, cell
+        total += counted_in[code] != cell
+        counted_in[code], weights[i], crowds[as_index(cell)] = cell, cell, total
     usual = total / max(cell, 1) + _CHAIN_TYPES
-    for each in range(1, cell + 1):
-        crowds[each] = min(usual / crowds[each], 1.0) ** 3
+    for each in range(cell, 0, -1):
+        crowds[each] = min(usual / (crowds[each] - crowds[each - 1]), 1.0) ** 3
     for i in range(len(codes)):
-        weights[i] = crowds[int(weights[i])]
+        weights[i] = crowds[as_index(weights[i])]
     return weights
+
+
+@kernel
+def _aligned_zeros(count: int) -> Floats:
+    """Zeros that start at a cache line, so that no vector of them straddles two."""
+    room = np.zeros(count + _LINE // 8)
+    return room[-as_int64(room.ctypes.data) % _LINE // 8 :][:count]
 
 
 @kernel
@@ -96,14 +105,14 @@ def find_links(
         width = min(_BLOCK, rows - first)
         # The compiled inner loop takes 16 columns a turn, and is slow on a remainder.
         padded = (width + 15) // 16 * 16
-        together = np.zeros((rows, padded))
-        level, until, cover = np.zeros(padded), np.zeros(padded), np.zeros(padded)
+        together = _aligned_zeros(rows * padded).reshape((rows, padded))
+        level, until, cover = _aligned_zeros(padded), _aligned_zeros(padded), np.zeros(padded)
         full_at, weight = np.zeros(rows), np.zeros(rows)
         for i in range(len(codes)):
-            row = row_of[codes[i]]
-            if row < 0:
+            code = as_index(codes[i])
+            if row_of[code] < 0:
                 continue
-            time, step, probability = times[i], reach[codes[i]], probabilities[i]
+            row, time, step, probability = as_index(row_of[code]), times[i], reach[code], probabilities[i]
             owed = max(full_at[row] - time, 0.0) / step
             counted = min(probability, _CREDIT - owed)
             full_at[row] = time + (owed + counted) * step
@@ -111,8 +120,8 @@ def find_links(
             weight[row] += counted
             for column in range(padded):
                 together[row, column] += counted * (level[column] if until[column] >= time else 0.0)
-            own = row - first
-            if 0 <= own < width:
+            if first <= row_of[code] < first + width:
+                own = as_index(row_of[code] - first)
                 left = max(until[own] - time, 0.0)
                 raised = max(probability, level[own] * (left > 0))
                 cover[own] += raised * step - level[own] * left
