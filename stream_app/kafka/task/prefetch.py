@@ -17,8 +17,9 @@ LINGER = 0.1
 FORWARD_WAIT = 5.0
 DELETE_EVERY = 60.0
 
-#: A fetch is sized to fill a step with plain events. What a step leaves of it has to be fetched again.
-_RECORD_BYTES, _LEAST_BYTES = 150, 2**19
+#: A fetch is sized to bring each source this many plain events, as taking in a few costs as much as one.
+#: It is no larger, since its bytes are copied several times, and it must fit in a step.
+_RECORDS_A_SOURCE, _RECORD_BYTES, _LEAST_BYTES = 20, 150, 2**19
 
 
 class _Input:
@@ -71,7 +72,8 @@ class Prefetcher:
         own = self._own
         self._forward.request(processor.offsets.forward)
         if own.task is None and not (own.last and processor.paused):
-            own.reader.fetch_bytes = max(_RECORD_BYTES * processor.step_items, _LEAST_BYTES)
+            records = min(_RECORDS_A_SOURCE * len(processor.engine.sources), processor.step_items)
+            own.reader.fetch_bytes = max(_RECORD_BYTES * records, _LEAST_BYTES)
             own.wait = LONG_TICK if processor.can_rest(int(LONG_TICK * SECOND)) else TICK
             own.request(processor.offsets.input)
 
