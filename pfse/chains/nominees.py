@@ -89,7 +89,8 @@ def nominate(
     columns = log.codes, log.times, log.probabilities
     sweep = _sweep_few if len(log.times) < _FEW_EVENTS else _sweep
     found = sweep(*columns, starts, log.end, scales, least, new_from, recent, latest or len(log.times))
-    return [Nominee(log.names[each[0]], log.names[each[1]], *each[2:]) for each in found]
+    names = log.names
+    return [Nominee(names[a], names[b], scale, excess, newest) for a, b, scale, excess, newest in found]
 
 
 @quick_kernel

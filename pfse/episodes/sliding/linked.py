@@ -9,7 +9,7 @@ extensions come out sorted too.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,52 +28,66 @@ from pfse.jit import as_int64, inner, kernel, short_loops
 
 
 class LinkedChains(NamedTuple):
-    """`sure` has the chains that may be frequent and are followed or surprising, each with whether it is."""
+    """The chains that are followed or surprising, and are `frequent` or `in_doubt`."""
 
-    sure: dict[Episode, bool]
+    frequent: list[Episode]
+    in_doubt: list[Episode]
     candidates: int = 0
     pruned: int = 0
     work: int = 0
     complete_to_length: int | None = None
 
 
-class _Followed(NamedTuple):
-    """Episodes as `encode` gives them, and the status of each that the search has come to."""
+class Followed:
+    """Episodes that are spared the tests of significance, in the codes of `names`."""
+
+    __slots__ = ("bounds", "episodes", "names", "steps")
+
+    def __init__(self, episodes: set[Episode], names: Sequence[Any]) -> None:
+        self.episodes, self.names = episodes, names
+        self.steps, self.bounds = encode(names, list(episodes))
+
+
+class _Known(NamedTuple):
+    """The followed episodes, and the status of each that the search has come to."""
 
     steps: Places
     bounds: Ints
     statuses: Ints
 
 
-def follow_links(events: Events, query: Query, followed: Sequence[Episode]) -> LinkedChains:
-    """A chain is extended if it is no dead end, or is one of the `followed`, which are spared all tests."""
+def follow_links(events: Events, query: Query, followed: Followed) -> LinkedChains:
+    """A chain is extended if it is followed, or is no dead end."""
     test = SignificanceTest(events, query.max_span)
     links = test.links(query.least_mass)
     # A type that is linked only to itself is chatter, and is in no chain.
-    linked = links.compress(links[:, 0] != links[:, 1], 0).ravel()
-    if not len(linked):
-        return LinkedChains({})
-    index = index_events(of_types(events, linked), query.max_span)
+    linked = {code for link in links.tolist() if link[0] != link[1] for code in link}
+    if not linked:
+        return LinkedChains([], [])
+    index = index_events(of_types(events, np.fromiter(linked, np.uint32)), query.max_span)
     criteria, meter = make_criteria(query, len(index.codes), PROBABILITY_ONLY), make_meter(query.work_budget)
     space = workspace(len(index.codes) * LISTS // 4, len(index.groups), criteria.states)
-    known = _Followed(*encode(events.names, followed), np.zeros(len(followed), np.int64))
+    known = _Known(followed.steps, followed.bounds, np.zeros(len(followed.episodes), np.int64))
     longest = min(query.max_length or len(events), len(events))
     promising, candidates, pruned, cut = _search(
         index, links, known, test.timing, int(longest), criteria, space, meter
     )
-    found = list(zip(followed, known.statuses.tolist(), strict=True))
+    found: dict[int, list[Episode]] = {INFREQUENT: [], IN_DOUBT: [], FREQUENT: []}
+    for chain, status in zip(followed.episodes, known.statuses.tolist(), strict=True):
+        found[status].append(chain)
     for codes, status in promising:
         if test.is_surprising(chain := tuple(map(events.names.__getitem__, codes.tolist()))):
-            found.append((chain, status))
-    sure = {chain: status == FREQUENT for chain, status in found if status != INFREQUENT}
-    return LinkedChains(sure, candidates, pruned, min(meter.tolist()), cut or None)
+            found[status].append(chain)
+    return LinkedChains(
+        found[FREQUENT], found[IN_DOUBT], candidates, pruned, min(meter.tolist()), cut or None
+    )
 
 
 @kernel
 def _search(
     index: EventIndex,
     links: Places,
-    followed: _Followed,
+    followed: _Known,
     timing: Timing,
     longest: int,
     criteria: Criteria,
@@ -167,7 +181,7 @@ def _prune(level: Level, before: Level) -> None:
 
 
 @kernel
-def _find_followed(level: Level, followed: _Followed) -> Ints:
+def _find_followed(level: Level, followed: _Known) -> Ints:
     """Note the statuses of the followed chains in `level`. Returns 1 for each that may be frequent."""
     short_loops()
     found, length = np.zeros(len(level.chains), np.int64), level.chains.shape[1]

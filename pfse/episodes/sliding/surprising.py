@@ -27,10 +27,12 @@ from pfse.episodes.probability.sampling import WORLDS, largest_error
 from pfse.episodes.probability.tail import PROBABILITY_ONLY, make_criteria
 from pfse.episodes.query import Query
 from pfse.episodes.results import Episode, Slide, in_order
-from pfse.episodes.sliding.linked import follow_links
+from pfse.episodes.sliding.linked import Followed, follow_links
 from pfse.episodes.sliding.masses import summarise
 from pfse.episodes.surprise import LEVEL, surprise
 from pfse.events import Events
+
+_NOTHING = Followed(set(), ())
 
 
 class SurprisingMiner:
@@ -39,10 +41,10 @@ class SurprisingMiner:
     `frequent` has those that have entered and not left. It may start with those from before a restart.
     """
 
-    __slots__ = ("_query", "frequent")
+    __slots__ = ("_followed", "_query", "frequent")
 
     def __init__(self, query: Query, frequent: Iterable[Episode] = ()) -> None:
-        self._query = query
+        self._query, self._followed = query, _NOTHING
         self.frequent: set[Episode] = set(frequent)
 
     def update(self, events: Events, returning: Collection[Episode] = ()) -> Slide:
@@ -52,8 +54,10 @@ class SurprisingMiner:
         the budget runs out, longer episodes keep their status.
         """
         followed = self.frequent.union(returning)
+        if followed != self._followed.episodes or (followed and events.names is not self._followed.names):
+            self._followed = Followed(followed, events.names)
         find = _by_links if self._query.method == "optimized" else _by_search
-        slide = find(events, self._query, followed)
+        slide = find(events, self._query, self._followed)
         entered = in_order(set(slide.entered) - self.frequent)
         left = in_order(self.frequent.intersection(slide.left))
         self.frequent.difference_update(left)
@@ -61,20 +65,20 @@ class SurprisingMiner:
         return slide._replace(entered=entered, left=left)
 
 
-def _by_links(events: Events, query: Query, followed: set[Episode]) -> Slide:
+def _by_links(events: Events, query: Query, followed: Followed) -> Slide:
     """`entered` has the frequent episodes that are surprising or followed, and `left` the other followed."""
     codes, probabilities = plain(events.codes, np.int32), plain(events.probabilities, np.float64)
     _, _, common = summarise(codes, probabilities, len(events.names), query.least_mass)
-    if not common or (common < 2 and not followed):
-        return Slide([], list(followed), 0, 0, 0, None, 0, 0, settled=True)
-    chains, candidates, pruned, work, cut = follow_links(events, query, list(followed))
-    entered = [episode for episode, sure in chains.items() if sure]
-    doubtful = in_order(episode for episode, sure in chains.items() if not sure)
+    if not common or (common < 2 and not followed.episodes):
+        return Slide([], list(followed.episodes), 0, 0, 0, None, 0, 0, settled=True)
+    entered, doubtful, candidates, pruned, work, cut = follow_links(events, query, followed)
 
     # An episode that is followed stays for as long as it is frequent, even if its links have gone.
-    unlinked = followed.difference(chains)
+    unlinked = followed.episodes.difference(entered, doubtful)
+    if not (unlinked or doubtful):
+        return Slide(entered, [], candidates, pruned, work, cut, len(entered), work)
     left = [episode for episode in unlinked if len(episode) > (query.max_length or len(episode))]
-    doubtful += in_order(
+    doubtful = in_order(doubtful) + in_order(
         episode for episode in unlinked.difference(left) if cut is None or len(episode) <= cut
     )
     decisions, more_work = _decide(events, doubtful, query)
@@ -98,12 +102,13 @@ def _decide(events: Events, episodes: Sequence[Episode], query: Query) -> tuple[
     return [each >= query.threshold and each > 0 for each in probabilities], meter.item(SPENT)
 
 
-def _by_search(events: Events, query: Query, followed: set[Episode]) -> Slide:
+def _by_search(events: Events, query: Query, followed: Followed) -> Slide:
     """As `_by_links`, for the paper's methods, which have their own idea of what is frequent."""
     result = search(events, query)
     found, cut = [each.episode for each in result], result.complete_to_length
     tests = surprise(events, found, query.max_span, [each.expected_count for each in result])
-    entered = [e for e, test in zip(found, tests, strict=True) if e in followed or test.p_value <= LEVEL]
-    left = [episode for episode in followed.difference(found) if cut is None or len(episode) <= cut]
+    known = followed.episodes
+    entered = [e for e, test in zip(found, tests, strict=True) if e in known or test.p_value <= LEVEL]
+    left = [episode for episode in known.difference(found) if cut is None or len(episode) <= cut]
     figures = result.candidates, result.pruned, result.work, cut, len(entered), result.work
     return Slide(entered, left, *figures, settled=not found and cut is None)

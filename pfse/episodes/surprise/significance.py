@@ -68,16 +68,14 @@ class SignificanceTest:
     """What the tests of one sequence's episodes share, each part worked out when it is first needed."""
 
     def __init__(self, events: Events, max_span: Span) -> None:
-        span = span_in_ticks(events, max_span)
-        self._span = math.inf if span is None else float(span)
-        events = possible(events)
-        self._names = events.names
+        ticks = span_in_ticks(events, max_span)
+        span, events = math.inf if ticks is None else float(ticks), possible(events)
         codes, probabilities = plain(events.codes, np.int32), plain(events.probabilities, np.float64)
-        times = _elapsed(events.times)
-        mass = masses(codes, probabilities, len(events.names))
-        self._all = Background(codes, times, probabilities, mass)
-        self._reach = reaches(mass, times.item(-1) if len(times) else 0.0, self._span)
-        self.timing = Timing(self._all, self._reach, self._span)
+        times, mass = _elapsed(events.times), masses(codes, probabilities, len(events.names))
+        reach = reaches(mass, times.item(-1) if len(times) else 0.0, span)
+        self.timing = Timing(Background(codes, times, probabilities, mass), reach, span)
+        self._all, self._reach, self._span = self.timing
+        self._names = events.names
         self._pairs: dict[Episode, tuple[float, float]] = {}
         self._first_nulls: dict[Episode, float] = {}
 

@@ -5,7 +5,6 @@ left out, as they would be linked to everything, and only the links that chance 
 this can only lower the fleet's count, so it never makes chance look like a chain.
 """
 
-from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -51,12 +50,13 @@ def sightings_in(
     pairs = _pairs(codes, times, rows, start, reach)
     if not len(pairs):
         return [], repeats
-    later = Counter[tuple[int, ...]]()
+    later = np.empty(0, np.int64)
     if warming:
         next_rows = _likely(
             codes, times, probabilities, len(names), (stop, stop, stop + cadence.period), len(codes)
         )
-        later.update(zip(*codes.take(_pairs(codes, times, next_rows, stop, reach).T).tolist(), strict=True))
+        # The links of the next period, each as one number.
+        later = codes.take(_pairs(codes, times, next_rows, stop, reach)) @ (len(names), 1)
 
     links, strengths = _group(codes, times, probabilities, len(names), pairs, reach)
     sightings: list[Sighting] = []
@@ -64,7 +64,10 @@ def sightings_in(
         first, second, seen, count = links.item(place)
         link = codes.item(first), codes.item(second)
         if is_wanted(named := (names[link[0]], names[link[1]])):
-            time, habitual = times.item(first), warming and seen + later[link] >= _HABIT
+            habitual = (
+                warming and seen + int(np.count_nonzero(later == link[0] * len(names) + link[1])) >= _HABIT
+            )
+            time = times.item(first)
             gap, p, q = times.item(second) - time, probabilities.item(first), probabilities.item(second)
             sightings.append(Sighting(named[0], named[1], time, gap, p, q, count, habitual))
             if len(sightings) == _MOST_SIGHTINGS:

@@ -1,10 +1,10 @@
 """One fault of one source: the links that rest on the same events, named by their chain."""
 
 from itertools import islice
+from statistics import median
 from typing import Literal
 
 import msgspec
-import numpy as np
 
 from pfse.chains import Chain, Link, Nominee, Pair, occurrences
 from stream_app.engine.analysers.alerts.memory.history import LinkHistory
@@ -133,7 +133,7 @@ class Incident(msgspec.Struct, omit_defaults=True, kw_only=True):
             mean = sum(each.probability for each in found) / len(found)
             likely = [each for each in found if 2 * each.probability >= mean]
             self.sightings = [each.events(survey.log, self.chain) for each in likely[-3:]]
-            self.gaps = [int(gap) for gap in np.median([each.gaps for each in likely], axis=0)]
+            self.gaps = [int(median(gaps)) for gaps in zip(*(each.gaps for each in likely), strict=True)]
             self.last = found[-1].times[-1]
 
     def strongest(self, survey: Survey, start: int) -> Link:
