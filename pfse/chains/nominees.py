@@ -24,6 +24,10 @@ SCALE_STEP = 4
 #: How far a nominee's hits are above chance, in standard deviations.
 _SIGMAS = 3.0
 
+#: A hit is *new* for this many times its scale plus the log's resolution. At the very end of a log it is no
+#: evidence yet, since whatever follows the leader there is near it. So the next sweep must name it again.
+_NEW_FOR = 2
+
 #: The sweep looks at most this many events ahead. Further on, a flood leaves nothing to tell from chance.
 _LOOK_AHEAD = 1024
 
@@ -53,6 +57,9 @@ class Nominee(NamedTuple):
     def pair(self) -> Pair:
         return self.first, self.second
 
+    def is_new_at(self, time: int, log: EventLog) -> bool:
+        return self.newest + _NEW_FOR * (self.scale + log.resolution) >= time
+
 
 class _Meetings(NamedTuple):
     """What the events of one leading type meet. Each hit is filed under the shortest scale that holds it."""
@@ -77,7 +84,7 @@ def time_scales(span: int, longest: int) -> Ints:
 def nominate(
     log: EventLog, scales: Ints, least: float, new_from: int, recent: int, latest: int = 0
 ) -> list[Nominee]:
-    """The pairs with at least `least` expected hits, one of them at `new_from` or later.
+    """The pairs with at least `least` expected hits, one of which is still new at `new_from`, or comes later.
 
     A pair is named once, at the scale where it stands out most. Tied types are named in sorted order. With
     `latest`, only that many of each leading type's latest events are looked at, which is much quicker.
@@ -87,6 +94,7 @@ def nominate(
     for name, start in log.complete_from.items():
         starts[code_of(log.names, name)] = start
     columns = log.codes, log.times, log.probabilities
+    new_from -= _NEW_FOR * log.resolution
     sweep = _sweep_few if len(log.times) < _FEW_EVENTS else _sweep
     found = sweep(*columns, starts, log.end, scales, least, new_from, recent, latest or len(log.times))
     names = log.names
@@ -132,7 +140,7 @@ def _sweep(
     )
     rates, passes = np.empty(types), np.empty(types, np.int64)
     for leader in range(types):
-        if mass[leader] < least or times[newest[leader]] + scales[-1] < new_from:
+        if mass[leader] < least or times[newest[leader]] + _NEW_FOR * scales[-1] < new_from:
             continue
         tries = _look_ahead(codes, times, probabilities, following, first[leader], end, scales, recent, met)
         for other in range(types):
@@ -143,7 +151,7 @@ def _sweep(
             if passes[other] and other != leader:
                 recent_rate = mass[other] / max(end - starts[other], 1)
                 scale, excess, last = _best_scale(met, other, tries, rates[other], recent_rate, least)
-                if scale >= 0 and times[last] >= new_from:
+                if scale >= 0 and times[last] + _NEW_FOR * scales[scale] >= new_from:
                     found.append((leader, other, scales[scale], excess, times[last]))
     return found
 

@@ -299,3 +299,27 @@ def test_a_fault_that_begins_in_step_with_another_by_chance_is_an_incident_of_it
 def test_a_routine_with_two_of_a_faults_steps_does_not_keep_it_open():
     events = BACKGROUND + cycle("RBC", 0, 150 * M, 150) + cycle("ABC", 40 * M, 70 * M, 20)
     assert incidents(alerts(events)) == [("ABC", True)]
+
+
+@pytest.mark.parametrize("busy", [True, False])
+@pytest.mark.parametrize("minute", [53, 55], ids=["between reviews", "at a review"])
+@pytest.mark.parametrize("before_the_end", [0.01, 0.1, 20])
+def test_an_occurrence_just_before_a_window_ends_counts_by_the_next(busy, minute, before_the_end):
+    """So near the end, any B would be near its A. Only the time that follows shows that it was no chance."""
+    last = minute * M - before_the_end
+    ends = [last - 61 * number - number**2 for number in range(10)]
+    fault = [("pump", step, end - lead, 1.0) for end in ends for step, lead in (("A", 1), ("B", 0))]
+    others = BACKGROUND if busy else [("pump", "X", M * number + 30, 1.0) for number in range(150)]
+    firing = of_kind(alerts(others + fault, alert_count=10), "alert.firing")
+    assert story(firing) == ["firing AB"]
+    assert firing[0]["window_end"] <= stamp((minute + 1) * M)
+
+
+@pytest.mark.parametrize("minute", [590, 600], ids=["between reviews", "at a review"])
+def test_so_does_a_tie_in_the_last_minute_of_a_clock_that_has_no_seconds(minute):
+    starts = [(minute - 1 - 14 * number - number**2) * M for number in range(10)]
+    fault = [("pump", step, start, 1.0) for start in starts for step in "AB"]
+    others = [("pump", f"X{number % 7}", M * number, 1.0) for number in range(750)]
+    firing = of_kind(alerts(others + fault, alert_count=10, window="4h"), "alert.firing")
+    assert story(firing) == ["firing AB"]
+    assert firing[0]["window_end"] <= stamp((minute + 2) * M)

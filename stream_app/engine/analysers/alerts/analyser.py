@@ -10,6 +10,7 @@ Records depend on the windows and the saved state alone.
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from operator import sub
 
 import numpy as np
 
@@ -190,15 +191,18 @@ class Alerts(Analyser[SavedAlerts]):
         return recent.size >= 2 * _FEWEST_HITS and schedule.is_search_due(recent.size, length)
 
     def _may_have_new_hit(self, window: Window) -> bool:
-        """False for most windows of a sparse source, in which a new event has no other just before it."""
+        """False for most windows of a sparse source, in which a new event has no other just before it.
+
+        The last event of the window before counts as new too, since its hit may have been no evidence yet.
+        """
         times = window.events.times
-        if len(times) < max(2 * self._thresholds.query.min_count, 3):
+        if len(times) < max(2 * self._thresholds.query.min_count, 4):
             return False
-        new_from, reach = window.previous_end, self._thresholds.fast_reach
-        first, before, last = times[-3:].tolist()
-        if new_from is None or first >= new_from:
+        latest = times[-4:].tolist()
+        if window.previous_end is None or latest[1] >= window.previous_end:
             return True
-        return bool(last - before <= reach or (before >= new_from and before - first <= reach))
+        latest = latest if latest[2] >= window.previous_end else latest[1:]
+        return bool(min(map(sub, latest[1:], latest)) <= self._thresholds.fast_reach)
 
     def _sweep(self, window: Window) -> Survey:
         """The quick look: the window alone, at the fast scales."""

@@ -60,9 +60,9 @@ class Detector:
         return False
 
     def search(self, new_from: int) -> Iterator[AlertRecord]:
-        """Judge the links with a hit since `new_from`. One that fires absorbs the rest of its chain."""
+        """Judge the links with a hit that is new at `new_from`. One that fires absorbs the rest of its chain."""
         survey = self._survey
-        nominees = [nominee for nominee in survey.nominees if nominee.newest >= new_from]
+        nominees = [nominee for nominee in survey.nominees if nominee.is_new_at(new_from, survey.log)]
         self._learn_warm_up(nominees, new_from)
         self._track_incidents(nominees)
         candidates = {each.link.pair: each for each in map(self._candidate, nominees) if each}
