@@ -49,8 +49,7 @@ async def serve(
         try:
             await work(Cluster(settings, topics.names.written), topics, settings, dimension, monitor, stop)
         finally:
-            following.cancel()
-            await asyncio.wait([following], timeout=1)
+            await cancel(following)
     log.info("Stopped.")
 
 

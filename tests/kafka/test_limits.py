@@ -10,9 +10,11 @@ from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
 from stream_app.kafka.client.chunk import chunks, unpack
 from stream_app.kafka.client.interface import Fetch, Interrupted, LogVersion, TopicPartition
+from stream_app.kafka.task.prefetch import LONG_TICK, TICK
 from stream_app.kafka.task.processor import Processor
 from stream_app.telemetry.monitor import Monitor
 from tests.support.kafka_feed import SMALL, START, assert_publishes, chain, event, message, replay
+from tests.support.memory_broker import MemoryReader
 
 GIB = 2**30
 
@@ -182,3 +184,32 @@ def test_a_batch_that_decompresses_past_the_limit_is_reported_and_passed(codec, 
     chunk = unpack(fetch_of([bytes(2**19)] * 3, codec))
     assert (chunk.values, chunk.next_offset) == ([], 3)
     assert [gap[:3] for gap in chunk.gaps] == [("unreadable", 0, 3)]
+
+
+@pytest.fixture
+def input_fetches(memory, monkeypatch):
+    """The wait and the size that each fetch of the input asks for."""
+    fetch, asked = MemoryReader.fetch, []
+
+    async def note(reader, offset, wait):
+        if reader._place.topic == memory.input:
+            asked.append((wait, reader.fetch_bytes))
+        return await fetch(reader, offset, wait)
+
+    monkeypatch.setattr(MemoryReader, "fetch", note)
+    return asked
+
+
+def test_a_partition_waits_longer_for_input_unless_a_window_is_about_to_be_due(memory, input_fetches):
+    worker = memory.worker(partitions=1, window="10s", every="1s", lateness="0s").ready()
+    worker.until(lambda: input_fetches[-1][0] == LONG_TICK, "the longer wait")
+    input_fetches.clear()
+    memory.produce(message(event("pump", "A", time.time() + second)) for second in range(3))
+    worker.until(lambda: TICK in dict(input_fetches), "the shorter wait")
+
+
+def test_fetches_grow_with_the_number_of_sources(memory, input_fetches):
+    worker = memory.worker(partitions=1, **SMALL).ready()
+    memory.produce(message(event(f"pump-{number}", "A", START)) for number in range(1000))
+    worker.has_read(1000)
+    worker.until(lambda: input_fetches[-1][1] > 4 * input_fetches[0][1], "larger fetches")

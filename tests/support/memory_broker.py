@@ -68,7 +68,7 @@ class MemoryBroker:
 
     @asynccontextmanager
     async def reader(self, place):
-        yield _Reader(self, place)
+        yield MemoryReader(self, place)
 
     @asynccontextmanager
     async def take_over(self, place):
@@ -84,7 +84,7 @@ class MemoryBroker:
         pass
 
 
-class _Reader:
+class MemoryReader:
     def __init__(self, broker, place):
         self.version, self.fetch_bytes = LogVersion(), FETCH_BYTES
         self._broker, self._place = broker, place

@@ -28,7 +28,7 @@ from pfse.jit import as_int64, inner, kernel, short_loops
 
 
 class LinkedChains(NamedTuple):
-    """The chains that are followed or surprising, and are `frequent` or `in_doubt`."""
+    """The chains that are followed or surprising: those known to be frequent, and those that may be."""
 
     frequent: list[Episode]
     in_doubt: list[Episode]
@@ -39,7 +39,10 @@ class LinkedChains(NamedTuple):
 
 
 class Followed:
-    """Episodes that are spared the tests of significance, in the codes of `names`."""
+    """Episodes that are spared the tests of significance, with their steps as codes of `names`.
+
+    They seldom change from one window to the next, so a miner keeps this until they or the names do.
+    """
 
     __slots__ = ("bounds", "episodes", "names", "steps")
 
@@ -48,7 +51,7 @@ class Followed:
         self.steps, self.bounds = encode(names, list(episodes))
 
 
-class _Known(NamedTuple):
+class _FollowedStatuses(NamedTuple):
     """The followed episodes, and the status of each that the search has come to."""
 
     steps: Places
@@ -67,27 +70,26 @@ def follow_links(events: Events, query: Query, followed: Followed) -> LinkedChai
     index = index_events(of_types(events, np.fromiter(linked, np.uint32)), query.max_span)
     criteria, meter = make_criteria(query, len(index.codes), PROBABILITY_ONLY), make_meter(query.work_budget)
     space = workspace(len(index.codes) * LISTS // 4, len(index.groups), criteria.states)
-    known = _Known(followed.steps, followed.bounds, np.zeros(len(followed.episodes), np.int64))
+    noted = _FollowedStatuses(followed.steps, followed.bounds, np.zeros(len(followed.episodes), np.int64))
     longest = min(query.max_length or len(events), len(events))
     promising, candidates, pruned, cut = _search(
-        index, links, known, test.timing, int(longest), criteria, space, meter
+        index, links, noted, test.timing, int(longest), criteria, space, meter
     )
     found: dict[int, list[Episode]] = {INFREQUENT: [], IN_DOUBT: [], FREQUENT: []}
-    for chain, status in zip(followed.episodes, known.statuses.tolist(), strict=True):
+    for chain, status in zip(followed.episodes, noted.statuses.tolist(), strict=True):
         found[status].append(chain)
     for codes, status in promising:
         if test.is_surprising(chain := tuple(map(events.names.__getitem__, codes.tolist()))):
             found[status].append(chain)
-    return LinkedChains(
-        found[FREQUENT], found[IN_DOUBT], candidates, pruned, min(meter.tolist()), cut or None
-    )
+    work = min(meter.item(SPENT), meter.item(LIMIT))
+    return LinkedChains(found[FREQUENT], found[IN_DOUBT], candidates, pruned, work, cut or None)
 
 
 @kernel
 def _search(
     index: EventIndex,
     links: Places,
-    followed: _Known,
+    followed: _FollowedStatuses,
     timing: Timing,
     longest: int,
     criteria: Criteria,
@@ -96,8 +98,8 @@ def _search(
 ) -> tuple[list[tuple[Places, int]], int, int, int]:
     """Returns the chains that are not followed and beat the first null, each with its status.
 
-    After them come the numbers of candidates and of pruned ones, and the length at which the budget ran out,
-    or 0.
+    After them come the numbers of candidates and of pruned ones, and the last length that is complete if the
+    budget ran out, or else 0. `grows` marks the chains of `level` that the next one extends.
     """
     short_loops()
     starts, level, grows = _first_level(links, len(index.groups))
@@ -181,7 +183,7 @@ def _prune(level: Level, before: Level) -> None:
 
 
 @kernel
-def _find_followed(level: Level, followed: _Known) -> Ints:
+def _find_followed(level: Level, followed: _FollowedStatuses) -> Ints:
     """Note the statuses of the followed chains in `level`. Returns 1 for each that may be frequent."""
     short_loops()
     found, length = np.zeros(len(level.chains), np.int64), level.chains.shape[1]

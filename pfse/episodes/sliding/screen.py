@@ -24,7 +24,7 @@ INFREQUENT, IN_DOUBT, FREQUENT = range(3)
 _ROUGH_STATES, _ROUGH_WORLDS = 12, 64
 _ROUGH_ERROR = math.sqrt(math.log(1e12) / (2 * _ROUGH_WORLDS))
 
-#: The workspace must have room for this many lists of ends: two to trace a chain, and the rest for two levels.
+#: The workspace needs room for this many lists of ends: two to trace a chain, and the rest for two levels.
 LISTS = 8
 _LISTS_A_LEVEL = (LISTS - 2) // 2
 
@@ -32,8 +32,8 @@ _LISTS_A_LEVEL = (LISTS - 2) // 2
 class Level(NamedTuple):
     """The chains of one length, as rows of codes in sorted order.
 
-    For each, `parents` has the row of its prefix in the level before. `spans` has the range of its ends in the
-    workspace, which is empty unless there was room to keep them.
+    For each, `parents` has the row of its prefix in the level before. `spans` has the range of its ends in
+    the workspace, which is empty unless there was room to keep them.
     """
 
     chains: Places

@@ -8,8 +8,8 @@ surprising ones are wanted. This search follows links instead, and misses none:
 2. Each prefix of a frequent episode is frequent.
 
 So it is enough to start from the links, and to extend only the frequent chains that are no dead ends, along
-links. `linked` does that. The few chains that it lists, and that have not entered yet, are then tested for
-significance. One that has entered is spared both tests.
+links. `linked` does that, and tests the few that it comes to for significance. One that has entered is spared
+both tests.
 
 Nothing is carried from one window to the next, except which episodes have entered.
 """

@@ -155,7 +155,7 @@ class SignificanceTest:
 
 @kernel
 def first_null(tracks: Tracks, chain: Codes, timing: Timing) -> float:
-    """The sigmas that are left when the chain's last step is moved. Minus infinity makes it a dead end."""
+    """The cheapest null: the sigmas left when the last step is moved. Minus infinity means a dead end."""
     limits = usual_limits(tracks, chain, timing.reach, timing.span)
     return last_step_sigmas(tracks, chain, limits, LEVEL_SIGMAS)
 

@@ -26,7 +26,7 @@ _CODECS = {1: cramjam.gzip, 3: cramjam.lz4, 4: cramjam.zstd}
 _LOG_APPEND_TIME = 1
 
 #: What makes the rest of a batch unreadable. Brokers accept such a header, but aiokafka cannot step over it.
-_FAULTS = {
+_FAULTS: dict[type[Exception], str] = {
     cramjam.DecompressionError: f"that is damaged, or over {MAX_BATCH_BYTES // 2**20} MiB once decompressed",
     UnicodeDecodeError: "with a header name that is not UTF-8",
 }

@@ -60,7 +60,7 @@ class Detector:
         return False
 
     def search(self, new_from: int) -> Iterator[AlertRecord]:
-        """Judge the links with a hit that is new at `new_from`. One that fires absorbs the rest of its chain."""
+        """Judge the links that are new at `new_from`. One that fires absorbs the rest of its chain."""
         survey = self._survey
         nominees = [nominee for nominee in survey.nominees if nominee.is_new_at(new_from, survey.log)]
         self._learn_warm_up(nominees, new_from)
