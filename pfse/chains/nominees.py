@@ -58,6 +58,7 @@ class Nominee(NamedTuple):
         return self.first, self.second
 
     def is_new_at(self, time: int, log: EventLog) -> bool:
+        """Whether a look at the log as it was at `time` could not yet have weighed its last hit."""
         return self.newest + _NEW_FOR * (self.scale + log.resolution) >= time
 
 
@@ -69,7 +70,7 @@ class _Meetings(NamedTuple):
     last: Ints
     #: The time that the leading events cover, by age and scale.
     cover: Floats
-    #: By type, the best probability that the leading event in hand has met. All zeros between uses.
+    #: By type, the best probability that the leading event in hand has met. All zeros between events.
     best: Floats
 
 
@@ -84,7 +85,7 @@ def time_scales(span: int, longest: int) -> Ints:
 def nominate(
     log: EventLog, scales: Ints, least: float, new_from: int, recent: int, latest: int = 0
 ) -> list[Nominee]:
-    """The pairs with at least `least` expected hits, one of which is still new at `new_from`, or comes later.
+    """The pairs with at least `least` expected hits, and that are new at `new_from`. See `Nominee`.
 
     A pair is named once, at the scale where it stands out most. Tied types are named in sorted order. With
     `latest`, only that many of each leading type's latest events are looked at, which is much quicker.
@@ -138,7 +139,7 @@ def _sweep(
         np.empty((2, len(scales))),
         np.zeros(types),
     )
-    rates, passes = np.empty(types), np.empty(types, np.int64)
+    rates, seen, passes = np.empty(types), np.empty(types), np.empty(types, np.int64)
     for leader in range(types):
         if mass[leader] < least or times[newest[leader]] + _NEW_FOR * scales[-1] < new_from:
             continue
@@ -146,7 +147,7 @@ def _sweep(
         for other in range(types):
             # This allows for the leader's events from before the log has the other type.
             rates[other] = mass[other] / max(end - min(starts[leader], starts[other]), 1)
-        _screen(met, tries, rates, least, passes)
+        _prefilter(met, tries, rates, least, seen, passes)
         for other in range(types):
             if passes[other] and other != leader:
                 recent_rate = mass[other] / max(end - starts[other], 1)
@@ -197,26 +198,24 @@ def _look_ahead(
 
 
 @inner
-def _screen(met: _Meetings, tries: float, rates: Floats, least: float, passes: Ints) -> None:
-    """For each type, count the scales at which it may stand out.
+def _prefilter(met: _Meetings, tries: float, rates: Floats, least: float, seen: Floats, passes: Ints) -> None:
+    """Count in `passes` the scales at which each type may stand out. `seen` is room for its running hits.
 
     Pearson's chi-square is at least the ratio that `_best_scale` takes. It needs no logarithm, so it can be
     worked out for many types at once, and it rules out nearly all.
     """
-    seen = met.best
     for other in range(len(passes)):
-        passes[other] = 0
+        seen[other], passes[other] = 0.0, 0
     for scale in range(len(met.last)):
         cover = met.cover[_OLDER, max(scale, 1)] + met.cover[_RECENT, max(scale, 1)]
         older, recent = met.hits[_OLDER, scale], met.hits[_RECENT, scale]
         for other in range(len(passes)):
+            # A scale holds the shorter ones, apart from ties.
             seen[other] = seen[other] * (scale > 1) + older[other] + recent[other]
             chance = rates[other] * cover + 1e-9
             spare, excess = max(tries - chance, 1e-9), max(seen[other] - chance, 0.0)
             far = excess * excess * (chance + spare) > _SIGMAS**2 / 2 * chance * spare
             passes[other] += far & (seen[other] + 1e-9 >= least)
-    for other in range(len(passes)):
-        seen[other] = 0.0
 
 
 @inner

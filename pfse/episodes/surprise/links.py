@@ -79,7 +79,8 @@ def _outside_bursts(codes: Codes, times: Floats, types: int, span: float) -> Flo
 def _aligned_zeros(count: int) -> Floats:
     """Zeros that start at a cache line, so that no vector of them straddles two."""
     room = np.zeros(count + _LINE // 8)
-    return room[-as_int64(room.ctypes.data) % _LINE // 8 :][:count]
+    first = (-as_int64(room.ctypes.data) % _LINE) // room.itemsize
+    return room[first : first + count]
 
 
 @kernel

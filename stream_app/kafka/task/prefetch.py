@@ -17,8 +17,8 @@ LINGER = 0.1
 FORWARD_WAIT = 5.0
 DELETE_EVERY = 60.0
 
-#: A fetch is sized to bring each source this many plain events, as taking in a few costs as much as one.
-#: It is no larger, since its bytes are copied several times, and it must fit in a step.
+#: A fetch is sized to bring each source this many plain events, which then share the source's fixed costs.
+#: A larger one would only take more memory. What a step leaves of it has to be fetched again.
 _RECORDS_A_SOURCE, _RECORD_BYTES, _LEAST_BYTES = 20, 150, 2**19
 
 
