@@ -60,10 +60,8 @@ class Decoders:
             timestamps.append(np.fromiter(chunk.timestamps, np.int64, len(chunk)))
             bad += [(chunk.offsets[each.position], each) for each in rejected]
             gaps += chunk.gaps
-            keyed, broker_time = (
-                keyed and _keyed(batch, record, chunk.keys),
-                broker_time and chunk.broker_time,
-            )
+            keyed = keyed and _keyed(batch, record, chunk.keys)
+            broker_time &= chunk.broker_time
             count += len(chunk)
             max_items -= len(batch) + len(rejected)
             if max_items <= 0 or (max_bytes := max_bytes - chunk.size) <= 0:
