@@ -255,8 +255,9 @@ def test_a_chain_that_hovers_at_the_threshold_fires_once():
     assert crossings >= 6
 
 
-def test_a_rare_fault_on_a_source_too_busy_for_a_long_log_is_still_news():
-    assert hovering(1004)[0] == 1
+@pytest.mark.parametrize("seed", [1004, 3006], ids=["of its own types", "with a type of a routine"])
+def test_a_rare_fault_on_a_source_too_busy_for_a_long_log_is_still_news(seed):
+    assert hovering(seed)[0] == 1
 
 
 def test_alert_count_decides_when_it_fires_and_min_count_has_no_say():

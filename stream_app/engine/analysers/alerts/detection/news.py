@@ -167,12 +167,15 @@ def _elapsed(survey: Survey, chain: Chain, times: Ints, start: int) -> tuple[Int
     """The time from `start` to each of `times`, and from each to the last.
 
     If one of the chain's types is in a running routine, time is counted in that type's events, so that a rare
-    branch is not new each morning. The third value says so.
+    branch is not new each morning. The third value says so. Those that a full log has lost are taken to have
+    come at the rate of the others.
     """
     log = survey.log
     for name in sorted(survey.routine_types & set(chain.episode)):
         ticks = log.times[log.rows(name, chain.floor)]
         passed = ticks.searchsorted(times) - ticks.searchsorted(start)
         if passed[0] >= _RUNNING or passed[-1] - passed[0] > RISE * len(times):
-            return passed, passed[-1] - passed, True
+            whole_from = log.start_of(name)
+            lost = max(len(ticks) - len(times), 0) * max(whole_from - start, 0) // (log.end - whole_from)
+            return passed + lost, passed[-1] - passed, True
     return times - start, times[-1] - times, False
