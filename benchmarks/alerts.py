@@ -145,6 +145,16 @@ def plant_feeds(seeds):
         print("".join(f"    {wrong}\n" for wrong in score.wrongs), end="", flush=True)
 
 
+def with_chain(feed, steps, starts, random):
+    """A feed of one source, with a chain of the types `steps` at each of `starts`, which are in hours."""
+    gaps = random.uniform(0.2, 1.8, (len(starts), len(steps)))
+    seconds = np.array(starts)[:, None] * 3600 + gaps.cumsum(axis=1)
+    times = START + (seconds.ravel() * 1000).astype(np.int64) * 10**6
+    types = np.tile(steps, len(starts)).astype(np.int32)
+    chain = Batch(feed.sources, feed.types, 0 * types, types, times, random.uniform(0.8, 1, len(types)))
+    return concatenate([Batch.of(feed), chain])
+
+
 def hovering(seed):
     """A chain that swings about `alert_count` for ten hours. Returns its firings and its crossings."""
     feed, random = plant.generate(seed, sources=1, hours=14, faults=False), np.random.default_rng(seed)
@@ -152,11 +162,7 @@ def hovering(seed):
     starts = [2.0]
     while starts[-1] < 12:
         starts.append(starts[-1] + random.uniform(0.5, 1.5) / (8 + 3 * np.sin(np.pi * starts[-1])))
-    seconds = np.array(starts)[:, None] * 3600 + random.uniform(0.2, 1.8, (len(starts), 3)).cumsum(axis=1)
-    times = START + (seconds.ravel() * 1000).astype(np.int64) * 10**6
-    types = np.tile(steps, len(starts)).astype(np.int32)
-    chain = Batch(feed.sources, feed.types, 0 * types, types, times, random.uniform(0.8, 1, len(types)))
-    batch, settings = concatenate([Batch.of(feed), chain]), Settings(min_count=5)
+    batch, settings = with_chain(feed, steps, starts, random), Settings(min_count=5)
     episode, frequent = tuple(feed.types[step] for step in steps), []
     for end in range(START + 3 * HOUR, START + 12 * HOUR, 5 * MINUTE):
         part = batch.take((batch.time >= end - HOUR) & (batch.time < end) & np.isin(batch.type, steps))

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from benchmarks.alerts import Score, hovering
+from benchmarks.alerts import Score, hovering, incidents_in, with_chain
 from pfse.synthetic import plant
 from tests.support.alerts import MINUTE as M
 from tests.support.alerts import QUICK, alerts, chatter, cycle, noise, story
@@ -258,6 +258,14 @@ def test_a_chain_that_hovers_at_the_threshold_fires_once():
 @pytest.mark.parametrize("seed", [1004, 3006], ids=["of its own types", "with a type of a routine"])
 def test_a_rare_fault_on_a_source_too_busy_for_a_long_log_is_still_news(seed):
     assert hovering(seed)[0] == 1
+
+
+def test_a_rare_branch_of_a_routine_is_no_news_there_once_any_of_its_links_has_been_noted():
+    feed, random = plant.generate(203, sources=1, hours=14, faults=False), np.random.default_rng(203)
+    others = random.choice(np.argsort(-np.bincount(feed.type))[10:], 2, replace=False)
+    steps = [feed.types.index(feed.routines[0].episode[0]), *others]
+    twice_an_hour = np.sort(random.uniform(0, 14, 28))
+    assert incidents_in(with_chain(feed, steps, twice_an_hour, random)) == []
 
 
 def test_alert_count_decides_when_it_fires_and_min_count_has_no_say():

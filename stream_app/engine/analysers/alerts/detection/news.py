@@ -147,7 +147,7 @@ def _is_new(survey: Survey, chain: Chain, seed: Link, past: Past) -> bool:
     if not survey.thresholds.warm_up and survey.onset(seed) - survey.window.born < survey.thresholds.window:
         return True
     # The log of a busy source does not reach far back, but the history would have noted an earlier link.
-    if not past.was_noted_before(seed.pair, start):
+    if not any(past.was_noted_before(pair, start) for pair in chain.pairs() if not past.is_usual(pair)):
         start = log.start
     time_before, time_after, in_routine = _elapsed(survey, chain, times, max(start, survey.window.born))
     first_seen = min(FIRST_SEEN + 2 * math.log(max(past.routine_count, 1)), NEW_TURN)
