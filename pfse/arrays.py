@@ -1,5 +1,6 @@
 """Names for the array types that the library passes around."""
 
+import mmap
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,14 @@ Hashes = NDArray[np.uint64]
 Ints = NDArray[np.int64]
 #: Positions in other arrays. Compiled code indexes faster with them, as they cannot be negative.
 Places = NDArray[np.uint32]
+
+
+def lazy_zeros(count: int, dtype: type = np.float64) -> NDArray[Any]:
+    """Zeros for a large array that is mostly never touched, and then takes next to no memory.
+
+    NumPy asks for huge pages for a large array, and the first touch of each has 2 MiB cleared.
+    """
+    return np.frombuffer(mmap.mmap(-1, count * np.dtype(dtype).itemsize, access=mmap.ACCESS_COPY), dtype)
 
 
 def plain(column: NDArray[Any], dtype: type) -> NDArray[Any]:

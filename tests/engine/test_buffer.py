@@ -15,8 +15,9 @@ SECOND = 10**9
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_folding_only_what_is_new_equals_folding_afresh(seed):
-    """Through disorder, new types, trimming, reallocation and restores."""
+def test_folding_only_what_is_new_equals_folding_afresh(seed, monkeypatch):
+    """Through disorder, new types, trimming, reallocation, saves that replace everything, and restores."""
+    monkeypatch.setattr("stream_app.engine.events.buffer._MANY", 5 if seed % 2 else 256)
     pick = random.Random(seed)
     chosen = {"window": 20, "debounce": pick.choice([0, 2]), "id_field": pick.choice([None, "id"])}
     settings, sent, saved, accepted = Settings(every=5, **chosen), [], [], 0

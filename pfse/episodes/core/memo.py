@@ -8,7 +8,7 @@ no lock.
 
 import numpy as np
 
-from pfse.arrays import Floats, Ints
+from pfse.arrays import Floats, Ints, lazy_zeros
 from pfse.jit import as_int64, inner, short_loops, tiny
 
 #: The longest answer that is kept.
@@ -17,7 +17,7 @@ LONGEST = 127
 _SLOTS, _SLOT = 1 << 18, 16
 _MASK = 2**63 - 1
 
-MEMO = np.zeros(_SLOTS * _SLOT + LONGEST + 1, np.int64)
+MEMO = lazy_zeros(_SLOTS * _SLOT + LONGEST + 1, np.int64)
 
 
 @tiny

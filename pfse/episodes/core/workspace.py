@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Floats, Ints, Places
+from pfse.arrays import Floats, Ints, Places, lazy_zeros
 from pfse.episodes.core.memo import MEMO
 
 #: Places in a meter. A kernel adds to `SPENT` and gives up once that passes `LIMIT`, which another thread
@@ -140,16 +140,16 @@ def _allocate(events: int, types: int, state_budget: int) -> Workspace:
     rows, room = events + STRIDE, max(LEAST_CELLS, CELLS_A_STATE * state_budget)
     solver = Solver(
         fits=np.empty(rows, np.int64),
-        worlds=np.empty(room + rows, np.int64),
-        masses=np.empty(2 * room + 8 * rows),
+        worlds=lazy_zeros(room + rows, np.int64),
+        masses=lazy_zeros(2 * room + 8 * rows),
         answer=np.empty(rows),
     )
     automaton = AutomatonMemory(
         opening=np.empty(rows, np.int64),
-        least=np.empty(room + rows, np.int64),
+        least=lazy_zeros(room + rows, np.int64),
         moving=np.empty(rows, np.int64),
-        deadlines=np.empty(2 * room, np.int64),
-        slots=np.empty(2 * room, np.uint32),
+        deadlines=lazy_zeros(2 * room, np.int64),
+        slots=lazy_zeros(2 * room, np.uint32),
     )
     wanted, segment = np.zeros(types + 2, np.uint32), np.empty(2 * rows, np.uint32)
     return Workspace(

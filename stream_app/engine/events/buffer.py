@@ -17,7 +17,7 @@ from pfse.arrays import Hashes, Ints
 from stream_app.engine.events.columns import ReadingColumns, merge, recode
 from stream_app.engine.events.folding import Folding
 from stream_app.engine.events.readings import Readings, SavedReadings, join
-from stream_app.model.batch import Batch
+from stream_app.model.batch import EARLIEST, Batch
 from stream_app.settings import Settings
 
 #: Readings that were added, or the time from which all were removed.
@@ -25,6 +25,10 @@ BufferChange = SavedReadings | int
 
 #: How many events are new, how many more share their time, and the earliest time that changed.
 Added = tuple[int, int, int | None]
+
+#: New readings are not noted for the next save if they are this many, and a quarter of what is held.
+#: Most of a backlog has been mined and dropped by then, so it is cheaper to save what is left.
+_MANY = 256
 
 _NOTHING = ReadingColumns.empty(0, False, False)
 _NO_TIMES = _NOTHING.time.data
@@ -39,11 +43,12 @@ class Buffer:
     __slots__ = ("_columns", "_first", "_folding", "_settings", "_stop", "_times", "_unsaved", "names")
 
     def __init__(self, settings: Settings, saved: Iterable[BufferChange] | None = None) -> None:
-        """`saved` is all that `save` has returned since the last whole. With None it tracks no changes."""
+        """`saved` is all that `save` has returned since the last whole. With None it notes no changes."""
         self._settings = settings
         self.names: list[str] = []
         self._columns, self._times, self._first, self._stop = _NOTHING, _NO_TIMES, 0, 0
         self._folding: Folding | None = None
+        #: The changes since the last save, or None if the next one is to replace everything.
         self._unsaved: list[BufferChange] | None = None
         if saved is not None:
             for cuts, changes in groupby(saved, key=lambda change: isinstance(change, int)):
@@ -79,7 +84,9 @@ class Buffer:
         times, count = new.time, len(new.time)
         if not count:
             return 0, 0, None
-        if self._unsaved is not None:
+        if count >= _MANY and 4 * count >= len(self):
+            self._unsaved = None
+        elif self._unsaved is not None:
             self._unsaved.append(SavedReadings.of(new))
         self._append((times, self._encode(new.type), *new[2:]), count)
         stop = self._stop
@@ -161,11 +168,12 @@ class Buffer:
 
     def save(self, whole: bool) -> list[BufferChange]:
         """All that it holds, or with `whole` off what has changed since the last call."""
-        changes, self._unsaved = self._unsaved or [], []
-        if not whole:
+        changes, self._unsaved = self._unsaved, []
+        if not whole and changes is not None:
             return changes
+        changes = [] if whole else [EARLIEST]
         columns = (column if column is None else column.tolist() for column in self._live())
-        return [SavedReadings(self.names, *columns)] if len(self) else []  # type: ignore[arg-type]
+        return [*changes, SavedReadings(self.names, *columns)] if len(self) else changes  # type: ignore[arg-type]
 
     def _row(self, time: int) -> int:
         return bisect_left(self._times, time, self._first, self._stop)

@@ -10,6 +10,7 @@ from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.default_records import DefaultRecordBatch
 from aiokafka.record.memory_records import MemoryRecords
 
+from pfse.arrays import lazy_zeros
 from stream_app.errors import Failure
 from stream_app.kafka.client.interface import PLAIN, Fetch, Gap
 
@@ -114,8 +115,7 @@ def _decompressed(batch: Any, packed: memoryview) -> Any:
     codec = _CODECS.get(batch.compression_type) if packed[_MAGIC] == 2 else None
     if codec is None:
         return batch
-    # The system lends only the pages that are written to.
-    room = np.empty(_HEADER_BYTES + MAX_BATCH_BYTES, np.uint8)
+    room = lazy_zeros(_HEADER_BYTES + MAX_BATCH_BYTES, np.uint8)
     size = _HEADER_BYTES + codec.decompress_into(bytes(packed[_HEADER_BYTES:]), room[_HEADER_BYTES:])
     room[:_HEADER_BYTES] = packed[:_HEADER_BYTES]
     room[_CODEC] &= 0b11111000
