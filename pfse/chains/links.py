@@ -24,7 +24,7 @@ from pfse.arrays import Bools, Floats, Ints
 from pfse.chains.clusters import beyond_clusters
 from pfse.chains.log import EventLog
 from pfse.chains.nominees import Nominee, Pair
-from pfse.jit import kernel
+from pfse.jit import inner, kernel
 
 #: The test is tried with only the events of at least these probabilities, as faint noise can hide a link.
 _FLOORS = (0.75, 0.45, 0.0)
@@ -158,6 +158,18 @@ def _best_run(out: Ints, chances: Floats, count: int) -> tuple[float, int, int]:
     return most, first, stop
 
 
+@inner
+def _may_beat(out: Ints, chances: Floats, count: int, evidence: float) -> bool:
+    """Whether some run may have more than that evidence. Stakes need no logarithms, but can overflow."""
+    most = 1.0
+    for bet in _BETS:
+        stake = 1.0
+        for i in range(count):
+            stake = max(stake, 1.0) * (1 - bet + bet * (out[i, 1] >= 0) / chances[i])
+            most = max(most, stake)
+    return math.log(most) > evidence - 1e-6
+
+
 @kernel
 def _strongest(
     times: Ints, probabilities: Floats, leaders: Ints, followers: Ints, scale: int, resolution: int, end: int
@@ -173,7 +185,7 @@ def _strongest(
         for part in _REACHES:
             each_reach = max(int(scale * part) // resolution, 1) * resolution if scale else 0
             count = _trials(times, intervals, b, each_reach, resolution, out, chances)
-            evidence = _best_run(out, chances, count)[0]
+            evidence = _best_run(out, chances, count)[0] if _may_beat(out, chances, count, most) else -1.0
             if evidence > most:
                 most, reach, floor = evidence, each_reach, each_floor
             if not scale:

@@ -210,6 +210,6 @@ def test_a_partition_waits_longer_for_input_unless_a_window_is_about_to_be_due(m
 
 def test_fetches_grow_with_the_number_of_sources(memory, input_fetches):
     worker = memory.worker(partitions=1, **SMALL).ready()
-    memory.produce(message(event(f"pump-{number}", "A", START)) for number in range(1000))
-    worker.has_read(1000)
-    worker.until(lambda: input_fetches[-1][1] > 4 * input_fetches[0][1], "larger fetches")
+    memory.produce(message(event(f"pump-{number}", "A", START)) for number in range(2000))
+    worker.has_read(2000)
+    worker.until(lambda: input_fetches[-1][1] > 2 * input_fetches[0][1], "larger fetches")

@@ -17,9 +17,10 @@ LINGER = 0.1
 FORWARD_WAIT = 5.0
 DELETE_EVERY = 60.0
 
-#: A fetch is sized to bring each source this many plain events, which then share the source's fixed costs.
-#: A larger one would only take more memory. What a step leaves of it has to be fetched again.
-_RECORDS_A_SOURCE, _RECORD_BYTES, _LEAST_BYTES = 20, 150, 2**19
+#: A step and each of its sources have fixed costs, so a fetch is sized for this many plain events in all, or
+#: for each source. More would only take memory. What a step leaves of a fetch has to be fetched again.
+_RECORDS, _RECORDS_A_SOURCE = 14_000, 20
+_RECORD_BYTES, _LEAST_BYTES = 150, 2**19
 
 
 class _Input:
@@ -72,8 +73,8 @@ class Prefetcher:
         own = self._own
         self._forward.request(processor.offsets.forward)
         if own.task is None and not (own.last and processor.paused):
-            records = min(_RECORDS_A_SOURCE * len(processor.engine.sources), processor.step_items)
-            own.reader.fetch_bytes = max(_RECORD_BYTES * records, _LEAST_BYTES)
+            records = max(_RECORDS, _RECORDS_A_SOURCE * len(processor.engine.sources))
+            own.reader.fetch_bytes = max(_RECORD_BYTES * min(records, processor.step_items), _LEAST_BYTES)
             own.wait = LONG_TICK if processor.can_rest(int(LONG_TICK * SECOND)) else TICK
             own.request(processor.offsets.input)
 
