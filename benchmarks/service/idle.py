@@ -24,11 +24,13 @@ def main() -> None:
         worker = start_worker(PRESENT, fill(site, batch), window=WINDOW, every=1, lateness=1)
         wait_until_mined(worker, SOURCES)
         time.sleep(2 * WINDOW)
-        before = [worker.metric(name) for name in _METRICS]
+        before, logged = [worker.metric(name) for name in _METRICS], len(worker.log)
         time.sleep(WATCHED)
         records, commits, cpu = (
             worker.metric(name) - was for name, was in zip(_METRICS, before, strict=True)
         )
+        # A rebalance or a lost broker would explain any work.
+        print(worker.log[logged:], end="")
         held, resident = map(worker.metric, ("pfse_sources", "pfse_process_resident_memory_bytes"))
     print(
         f"{held:,.0f} sources published {before[0]:,.0f} records. In {WATCHED} seconds of silence after that:"

@@ -10,7 +10,7 @@ from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
 from stream_app.kafka.client.chunk import chunks, unpack
 from stream_app.kafka.client.interface import Fetch, Interrupted, LogVersion, TopicPartition
-from stream_app.kafka.task.prefetch import LONG_TICK, TICK
+from stream_app.kafka.task.arrival import LONG_TICK, TICK
 from stream_app.kafka.task.processor import Processor
 from stream_app.telemetry.monitor import Monitor
 from tests.support.kafka_feed import SMALL, START, assert_publishes, chain, event, message, replay
@@ -213,3 +213,9 @@ def test_fetches_grow_with_the_number_of_sources(memory, input_fetches):
     memory.produce(message(event(f"pump-{number}", "A", START)) for number in range(2000))
     worker.has_read(2000)
     worker.until(lambda: input_fetches[-1][1] > 2 * input_fetches[0][1], "larger fetches")
+
+
+def test_the_longer_wait_is_no_outage_so_silence_still_closes_a_short_window(memory):
+    worker = memory.worker(partitions=1, window="1s", every="1s", lateness="6s").ready()
+    memory.produce([message(event("pump", "A", time.time()))])
+    worker.until(lambda: memory.records("metrics"), "the window")

@@ -12,7 +12,14 @@ from numpy.typing import ArrayLike
 
 from pfse.arrays import Ints
 
+#: How long a fetch waits for input, and so how often an idle partition looks at its clocks, in seconds.
+#: It waits longer if nothing is pending.
+TICK, LONG_TICK = 1.0, 2.5
+
 _MILLISECOND = 10**6
+
+#: The wait between two looks must never pass for an outage, or silence would start again after each.
+_LEAST_OUTAGE = int((LONG_TICK + TICK) * 1000) * _MILLISECOND
 
 
 class ArrivalClock:
@@ -63,7 +70,7 @@ class Outages:
 
     def __init__(self, window: int, now: int, resumed: int) -> None:
         self.resumed = resumed
-        self._shortest = max(window // 4, 2000 * _MILLISECOND)
+        self._shortest = max(window // 4, _LEAST_OUTAGE)
         self._now, self._lost_until = now, 0
         self._steady: int | None = None
 

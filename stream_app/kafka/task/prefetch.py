@@ -5,12 +5,10 @@ import time
 from typing import Any
 
 from stream_app.kafka.client.interface import Fetch, Reader
+from stream_app.kafka.task.arrival import LONG_TICK, TICK
 from stream_app.kafka.task.processor import Processor
 from stream_app.settings.values import SECOND
 
-#: How long a fetch waits for input, and so how often an idle partition looks at its clocks, in seconds.
-#: It waits longer if nothing is pending.
-TICK, LONG_TICK = 1.0, 2.5
 #: The least time between two fetches at a partition's end. A trickle is cheaper in batches.
 LINGER = 0.1
 #: How long a fetch waits for forwarded events, and how often those that were committed are deleted.

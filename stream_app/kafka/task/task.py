@@ -30,10 +30,11 @@ from stream_app.kafka.client.interface import (
     Writer,
 )
 from stream_app.kafka.fleet.follower import Follower
+from stream_app.kafka.task.arrival import TICK
 from stream_app.kafka.task.backlog import BacklogDetector
 from stream_app.kafka.task.decoding import Decoders
 from stream_app.kafka.task.outbox import Outbox
-from stream_app.kafka.task.prefetch import TICK, Prefetcher
+from stream_app.kafka.task.prefetch import Prefetcher
 from stream_app.kafka.task.processor import Offsets, Processor, step_items
 from stream_app.kafka.topics import Topics
 from stream_app.model.acceptances import Acceptance
