@@ -20,7 +20,7 @@ from stream_app.settings import Settings
 log = logging.getLogger(__name__)
 
 #: Records are unpacked and decoded about this many bytes at a time, and then let go of.
-_CHUNK_BYTES = 3 * 2**17
+_CHUNK_BYTES = 2**19
 
 
 class DecodedFetch(NamedTuple):
