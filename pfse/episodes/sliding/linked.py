@@ -22,7 +22,7 @@ from pfse.episodes.query import Query
 from pfse.episodes.results import Episode
 from pfse.episodes.sliding.screen import FREQUENT, IN_DOUBT, INFREQUENT, LISTS, Level, screen
 from pfse.episodes.surprise.nulls import by_type
-from pfse.episodes.surprise.significance import LEVEL_SIGMAS, SignificanceTest, Timing, first_null
+from pfse.episodes.surprise.significance import LEVEL_SIGMAS, SignificanceTest, TimedEvents, first_null
 from pfse.events import Events
 from pfse.jit import as_int64, inner, kernel, short_loops
 
@@ -73,7 +73,7 @@ def follow_links(events: Events, query: Query, followed: Followed) -> LinkedChai
     noted = _FollowedStatuses(followed.steps, followed.bounds, np.zeros(len(followed.episodes), np.int64))
     longest = min(query.max_length or len(events), len(events))
     promising, candidates, pruned, cut = _search(
-        index, links, noted, test.timing, int(longest), criteria, space, meter
+        index, links, noted, test.timed, int(longest), criteria, space, meter
     )
     found: dict[int, list[Episode]] = {INFREQUENT: [], IN_DOUBT: [], FREQUENT: []}
     for chain, status in zip(followed.episodes, noted.statuses.tolist(), strict=True):
@@ -90,7 +90,7 @@ def _search(
     index: EventIndex,
     links: Places,
     followed: _FollowedStatuses,
-    timing: Timing,
+    timed: TimedEvents,
     longest: int,
     criteria: Criteria,
     space: Workspace,
@@ -120,8 +120,8 @@ def _search(
             candidates, pruned = candidates + 1, pruned + (status == INFREQUENT)
             if status != INFREQUENT and not grows[row]:
                 if tracks is None:
-                    tracks = by_type(timing.events)
-                sigmas = first_null(tracks, level.chains[row].view(np.int32), timing)
+                    tracks = by_type(timed.events)
+                sigmas = first_null(tracks, level.chains[row].view(np.int32), timed)
                 grows[row] = sigmas > -math.inf
                 if sigmas >= LEVEL_SIGMAS:
                     promising.append((level.chains[row], status))

@@ -56,7 +56,7 @@ class Explanation(NamedTuple):
     steps: tuple[int, ...] = ()
 
 
-class Timing(NamedTuple):
+class TimedEvents(NamedTuple):
     """A sequence's events with their times since the first, each type's reach, and the span."""
 
     events: Background
@@ -73,8 +73,8 @@ class SignificanceTest:
         codes, probabilities = plain(events.codes, np.int32), plain(events.probabilities, np.float64)
         times, mass = _elapsed(events.times), masses(codes, probabilities, len(events.names))
         reach = reaches(mass, times.item(-1) if len(times) else 0.0, span)
-        self.timing = Timing(Background(codes, times, probabilities, mass), reach, span)
-        self._all, self._reach, self._span = self.timing
+        self.timed = TimedEvents(Background(codes, times, probabilities, mass), reach, span)
+        self._all, self._reach, self._span = self.timed
         self._names = events.names
         self._pairs: dict[Episode, tuple[float, float]] = {}
         self._first_nulls: dict[Episode, float] = {}
@@ -124,7 +124,7 @@ class SignificanceTest:
     def _dead_end_in(self, episode: Episode) -> Episode | None:
         for prefix in (episode[:length] for length in range(2, len(episode))):
             if prefix not in self._first_nulls:
-                self._first_nulls[prefix] = first_null(self._tracks, self._codes(prefix), self.timing)
+                self._first_nulls[prefix] = first_null(self._tracks, self._codes(prefix), self.timed)
             if self._first_nulls[prefix] == -math.inf:
                 return prefix
         return None
@@ -154,9 +154,9 @@ class SignificanceTest:
 
 
 @kernel
-def first_null(tracks: Tracks, chain: Codes, timing: Timing) -> float:
+def first_null(tracks: Tracks, chain: Codes, timed: TimedEvents) -> float:
     """The cheapest null: the sigmas left when the last step is moved. Minus infinity means a dead end."""
-    limits = usual_limits(tracks, chain, timing.reach, timing.span)
+    limits = usual_limits(tracks, chain, timed.reach, timed.span)
     return last_step_sigmas(tracks, chain, limits, LEVEL_SIGMAS)
 
 
