@@ -20,7 +20,7 @@ from pfse.episodes.core.workspace import LIMIT, SPENT, Workspace, make_meter, wo
 from pfse.episodes.probability.tail import PROBABILITY_ONLY, Criteria, make_criteria
 from pfse.episodes.query import Query
 from pfse.episodes.results import Episode
-from pfse.episodes.sliding.screen import FREQUENT, IN_DOUBT, INFREQUENT, LISTS, Level, screen
+from pfse.episodes.sliding.screen import FREQUENT, IN_DOUBT, INFREQUENT, LISTS, ChainLevel, screen
 from pfse.episodes.surprise.nulls import by_type
 from pfse.episodes.surprise.significance import LEVEL_SIGMAS, SignificanceTest, TimedEvents, first_null
 from pfse.events import Events
@@ -129,12 +129,12 @@ def _search(
 
 
 @kernel
-def _level_of(chains: Places, parents: Ints) -> Level:
-    return Level(chains, parents, np.full(len(chains), IN_DOUBT), np.zeros((len(chains), 2), np.int64))
+def _level_of(chains: Places, parents: Ints) -> ChainLevel:
+    return ChainLevel(chains, parents, np.full(len(chains), IN_DOUBT), np.zeros((len(chains), 2), np.int64))
 
 
 @kernel
-def _first_level(links: Places, types: int) -> tuple[Ints, Level, Ints]:
+def _first_level(links: Places, types: int) -> tuple[Ints, ChainLevel, Ints]:
     """Each type's first row in `links`, the level of all types, and which of those lead to another."""
     short_loops()
     starts, grows = np.zeros(types + 1, np.int64), np.zeros(types, np.int64)
@@ -149,7 +149,7 @@ def _first_level(links: Places, types: int) -> tuple[Ints, Level, Ints]:
 
 
 @kernel
-def _extensions(chains: Places, grows: Ints, links: Places, starts: Ints, most: int) -> Level:
+def _extensions(chains: Places, grows: Ints, links: Places, starts: Ints, most: int) -> ChainLevel:
     """The next level, of at most `most` chains. The followers of a chain's last two steps are merged."""
     short_loops()
     length, room, count = chains.shape[1], 0, 0
@@ -172,7 +172,7 @@ def _extensions(chains: Places, grows: Ints, links: Places, starts: Ints, most: 
 
 
 @inner
-def _prune(level: Level, before: Level) -> None:
+def _prune(level: ChainLevel, before: ChainLevel) -> None:
     """A chain is no more frequent than what is left of it without one step."""
     short_loops()
     for row in range(len(level.chains)):
@@ -183,7 +183,7 @@ def _prune(level: Level, before: Level) -> None:
 
 
 @kernel
-def _find_followed(level: Level, followed: _FollowedStatuses) -> Ints:
+def _find_followed(level: ChainLevel, followed: _FollowedStatuses) -> Ints:
     """Note the statuses of the followed chains in `level`. Returns 1 for each that may be frequent."""
     short_loops()
     found, length = np.zeros(len(level.chains), np.int64), level.chains.shape[1]

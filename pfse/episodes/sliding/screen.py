@@ -29,7 +29,7 @@ LISTS = 8
 _LISTS_A_LEVEL = (LISTS - 2) // 2
 
 
-class Level(NamedTuple):
+class ChainLevel(NamedTuple):
     """The chains of one length, as rows of codes in sorted order.
 
     For each, `parents` has the row of its prefix in the level before. `spans` has the range of its ends in
@@ -44,7 +44,7 @@ class Level(NamedTuple):
 
 @inner
 def screen(
-    index: EventIndex, level: Level, before: Level, asked: Criteria, space: Workspace, meter: Ints
+    index: EventIndex, level: ChainLevel, before: ChainLevel, asked: Criteria, space: Workspace, meter: Ints
 ) -> None:
     """Decide what can be decided of the chains of `level` that are in doubt, until the budget runs out.
 
