@@ -75,8 +75,6 @@ def _by_links(events: Events, query: Query, followed: Followed) -> Slide:
 
     # An episode that is followed stays for as long as it is frequent, even if its links have gone.
     unlinked = followed.episodes.difference(entered, doubtful)
-    if not (unlinked or doubtful):
-        return Slide(entered, [], candidates, pruned, work, cut, len(entered), work)
     left = [episode for episode in unlinked if len(episode) > (query.max_length or len(episode))]
     doubtful = in_order(doubtful) + in_order(
         episode for episode in unlinked.difference(left) if cut is None or len(episode) <= cut

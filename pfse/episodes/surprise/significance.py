@@ -74,7 +74,6 @@ class SignificanceTest:
         times, mass = _elapsed(events.times), masses(codes, probabilities, len(events.names))
         reach = reaches(mass, times.item(-1) if len(times) else 0.0, span)
         self.timed = TimedEvents(Background(codes, times, probabilities, mass), reach, span)
-        self._all, self._reach, self._span = self.timed
         self._names = events.names
         self._pairs: dict[Episode, tuple[float, float]] = {}
         self._first_nulls: dict[Episode, float] = {}
@@ -85,7 +84,7 @@ class SignificanceTest:
 
     @cached_property
     def _tracks(self) -> Tracks:
-        return by_type(self._all)
+        return by_type(self.timed.events)
 
     @cached_property
     def _links(self) -> set[tuple[Any, Any]]:
@@ -94,13 +93,13 @@ class SignificanceTest:
     def links(self, least_mass: float = 0.0) -> Places:
         """The links as sorted rows of two codes. Types with a lower mass than given are left out."""
         bar = LinkCriteria(max(_LINK.mass, least_mass), _LINK.excess, _LINK.sigmas)
-        return find_links(*self._all, self._reach, self._span, bar)
+        return find_links(*self.timed.events, self.timed.reach, self.timed.span, bar)
 
     def is_surprising(self, chain: Episode) -> bool:
         """Whether a chain of links has a p-value of at most `LEVEL`."""
         if len(set(chain)) < 2:
             return False
-        sigmas = best_explanation(self._all, self._tracks, *self._steps(chain), LEVEL_SIGMAS)[0]
+        sigmas = best_explanation(self.timed.events, self._tracks, *self._steps(chain), LEVEL_SIGMAS)[0]
         return _p_value(sigmas) <= LEVEL and self._dead_end_in(chain) is None
 
     def explain(self, episode: Episode) -> Explanation:
@@ -132,7 +131,7 @@ class SignificanceTest:
     def _steps(self, chain: Episode) -> tuple[Codes, Floats]:
         """The codes of its steps, and the limit on the gap before each."""
         codes = self._codes(chain)
-        return codes, usual_limits(self._tracks, codes, self._reach, self._span)
+        return codes, usual_limits(self._tracks, codes, self.timed.reach, self.timed.span)
 
     def _pair(self, pair: Episode) -> tuple[float, float]:
         """The p-value and share of a pair that is no link."""
@@ -140,12 +139,14 @@ class SignificanceTest:
             self._pairs[pair] = 1.0, 1.0
             if all(name in self._code for name in pair):
                 codes = self._codes(pair)
-                limit = self._span if self._span < math.inf else self._reach[codes[0]]
+                limit = self.timed.span if self.timed.span < math.inf else self.timed.reach[codes[0]]
                 self._pairs[pair] = self._explain(codes, np.array([0.0, limit]))[:2]
         return self._pairs[pair]
 
     def _explain(self, codes: Codes, limits: Floats) -> Explanation:
-        sigmas, share, apart, spread = best_explanation(self._all, self._tracks, codes, limits, -math.inf)
+        sigmas, share, apart, spread = best_explanation(
+            self.timed.events, self._tracks, codes, limits, -math.inf
+        )
         steps = tuple(apart.nonzero()[0].tolist())
         return Explanation(_p_value(sigmas), share, "activity" if spread else "moved", steps)
 
