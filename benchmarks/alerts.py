@@ -21,15 +21,15 @@ import msgspec
 import numpy as np
 
 import pfse
+from benchmarks.scenarios import MACHINE_GROUPS
 from pfse.episodes.counts import expected_counts
 from pfse.episodes.mining import measure
 from pfse.episodes.surprise import surprise
 from pfse.synthetic import plant
 from pfse.synthetic.feed import START
-from pfse.synthetic.scenarios import MACHINE_GROUPS, name_of
+from pfse.synthetic.scenarios import name_of
+from stream_app import Pipeline
 from stream_app.engine.analysers.alerts.analyser import Alerts
-from stream_app.engine.engine import Engine
-from stream_app.engine.playback import play
 from stream_app.ingest.files import read_events
 from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
@@ -50,7 +50,7 @@ NO_EPISODES = Settings(min_count=10**6)
 def incidents_in(batch, settings=NO_EPISODES):
     """Each incident's records, in order."""
     incidents = {}
-    for step in play(Engine(settings), batch):
+    for step in Pipeline(settings, threads=1).replay(batch):
         for record in step.records:
             if record.topic == "alerts":
                 incidents.setdefault(record.incident, []).append(msgspec.to_builtins(record))
@@ -106,7 +106,8 @@ class Score:
                     "alert.updated records": sum(r["kind"] == "alert.updated" for rs in own for r in rs),
                 }
             )
-            wrongs += [f"fired {len(own)} times: {' → '.join(fault.episode)}"] * (len(own) != 1)
+            if len(own) != 1:
+                wrongs.append(f"fired {len(own)} times: {' → '.join(fault.episode)}")
         self.counts["other incidents"] += len(left)
         if len(left) > feed.allowed:
             wrongs += [f"{records[0]['window_end']} {records[0]['summary']}" for records in left]

@@ -22,12 +22,10 @@ marks.append(time.process_time())
 SlidingMiner(query).update(events, None)
 marks.append(time.process_time())
 from pfse.synthetic import plant
-from stream_app.engine.engine import Engine
-from stream_app.engine.playback import play
+from stream_app import Pipeline
 from stream_app.model.batch import Batch
-from stream_app.settings import Settings
 for publish in ("all", "surprising"):
-    all(play(Engine(Settings(publish=publish, every="5m", max_length=3)), Batch.of(plant.generate(1, 1, 5))))
+    all(Pipeline(publish=publish, every="5m", max_length=3).replay(Batch.of(plant.generate(1, 1, 5))))
     marks.append(time.process_time())
 print(json.dumps([after - before for before, after in zip(marks, marks[1:])]))
 """

@@ -14,18 +14,19 @@ from unittest import mock
 
 import numpy as np
 
+from benchmarks.scenarios import FLEET_GROUPS
 from pfse import Query
 from pfse.episodes.pooled import Pool
+from pfse.steps import Steps
 from pfse.synthetic import plant
-from pfse.synthetic.scenarios import FLEET_GROUPS, name_of
+from pfse.synthetic.scenarios import name_of
+from stream_app import Pipeline
 from stream_app.cli.loading import load, load_sources
 from stream_app.engine.analysers.summaries.analyser import Summaries
-from stream_app.engine.engine import Engine
-from stream_app.engine.playback import play
-from stream_app.fleet.stage import FleetStage
 from stream_app.model.batch import Batch
+from stream_app.model.findings import Finding
 from stream_app.model.records import AlertFiring, ProblemOpened, ProblemRecord
-from stream_app.model.summaries import ChainFigures, IncidentSummary, LinkSummary, RoutineSummary, Sighting
+from stream_app.model.summaries import IncidentSummary, PairSummary, RoutineSummary, Sighting
 from stream_app.settings import Settings
 from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
 
@@ -38,14 +39,20 @@ NO_EPISODES = Settings(min_count=10**6)
 
 def replay(batch, settings=None, cost=None):
     """The number of incidents, and each problem's records. `cost` gains the stage's CPU seconds."""
-    engine = Engine(settings or Settings())
-    stage, incidents, problems, cost = FleetStage(engine.config), 0, {}, Counter() if cost is None else cost
-    for step in play(engine, batch):
-        started = time.process_time()
-        stage.follow(step)
-        stage.take_statuses()
-        stage.save(whole=False)
-        cost["stage"] += time.process_time() - started
+    pipeline, incidents, problems = Pipeline(settings, threads=1), 0, {}
+    if cost is not None:
+        follow = pipeline.fleet.follow
+
+        def timed(step):
+            started = time.process_time()
+            follow(step)
+            pipeline.fleet.take_statuses()
+            pipeline.fleet.save(whole=False)
+            cost["stage"] += time.process_time() - started
+            return step
+
+        pipeline.fleet.follow = timed
+    for step in pipeline.replay(batch):
         incidents += sum(isinstance(record, AlertFiring) for record in step.records)
         for record in step.records:
             if isinstance(record, ProblemRecord):
@@ -107,21 +114,22 @@ def plant_feed(seeds):
 
 
 def state_size(sources=100_000, hours=4):
-    """Every source has a routine, an incident of one fault, and a link of its own in each hour."""
-    stage, random = FleetStage(Engine(Settings()).config), np.random.default_rng(0)
+    """Every source has a routine, an incident of one fault, and a pair of its own in each hour."""
+    stage, random = Pipeline().fleet, np.random.default_rng(0)
     print()
     for hour in range(hours):
         now, started = (hour + 2) * HOUR, time.process_time()
         cycle, fault = (
-            ChainFigures(tuple(chain), (), 40.0, 0.1, 0, now, [], []) for chain in ("ABCD", "XYZ")
+            Finding("chains", "new", chain, Steps.of(chain), 40.0, 0.1, None, 0, now)
+            for chain in ("ABCD", "XYZ")
         )
         for number, (first, second) in enumerate(random.integers(0, 1000, (sources, 2)).tolist()):
             head, start = ("default", f"machine-{number}", now), now - 5 * MINUTE
-            link = Sighting(f"a{first}", f"b{second}", start, SECOND, 1.0, 1.0, 1.0, False)
+            pair = Sighting(f"a{first}", f"b{second}", start, SECOND, 1.0, 1.0, 1.0, False)
             summaries = [
                 RoutineSummary(*head, [cycle], [], None),
-                IncidentSummary(*head, f"{number:032x}", 2 * HOUR, "new", False, fault, fault.episode, ""),
-                LinkSummary(*head, start, 0, [link], {}),
+                IncidentSummary(*head, f"{number:032x}", 2 * HOUR, False, fault, ""),
+                PairSummary(*head, start, 0, [pair], {}),
             ]
             stage.step(summaries, now)
         seconds, size = time.process_time() - started, len(stage.save(whole=True))

@@ -5,6 +5,7 @@ import statistics
 import time
 import tracemalloc
 from dataclasses import replace
+from itertools import chain
 
 from benchmarks.headlines import GROWTH, headline
 from pfse.episodes.core.memo import MEMO
@@ -40,7 +41,7 @@ def feed(copies: int) -> Batch:
 def run(batch: Batch, miners: Miners | None = None, **settings: object) -> tuple[Engine, int]:
     """The engine after the feed, and a digest of what it published."""
     engine, digest = Engine(Settings(**settings), miners=miners), 0
-    for step in play(engine, batch):
+    for step in chain(play(engine, batch), map(Engine.finish, [engine])):
         digest = hash((digest, *(record.id for record in step.records)))
     return engine, digest
 

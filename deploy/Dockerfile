@@ -1,4 +1,4 @@
-# Build from the project's root: docker build -f deploy/Dockerfile -t pfse:0.1.0 .
+# Build from the project's root: docker build -f deploy/Dockerfile -t pfse:0.3.0 .
 FROM python:3.11.13-slim-bookworm AS build
 COPY . /src
 RUN python -m venv /opt/pfse && /opt/pfse/bin/pip install --no-cache-dir -c /src/constraints.txt '/src[notify]'

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -73,6 +73,14 @@ def inner(function: F) -> F:
 def tiny(function: F) -> F:
     """An `inner` function of a few instructions, which is never worth a call."""
     return cast(F, numba.njit(forceinline=True, **_INNER)(function))
+
+
+def also_in_kernels(function: F) -> F:
+    """Leave `function` plain Python, and let kernels call it too.
+
+    A kernel must call it through its module, as in `stats.poisson_evidence`, for its cache to follow it.
+    """
+    return cast(F, register_jitable(error_model="numpy")(function))
 
 
 def inlined(function: F) -> F:

@@ -22,7 +22,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: worker
-          image: pfse:0.1.0
+          image: pfse:0.3.0
           args: [serve]
           env:
             - {name: PFSE_BROKER, value: "kafka:9092"}

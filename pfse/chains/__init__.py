@@ -1,22 +1,21 @@
-"""Finds chains from their links, at any time scale, without searching all episodes.
+"""Finds chains by testing pairs of types, which is cheap at any time scale. It never searches all episodes.
 
 A *link* is a pair of types in which the second follows the first, or shares its timestamp, more often than
-chance explains. A *chain* is the links that rest on the same events, put in order. The steps are:
+chance explains. A *hit* is one time at which it does. Links whose hits use the same events form a chain.
 
-1. `nominate` picks pairs that may be links, in one cheap sweep.
-2. `confirm` puts a pair to the significance test.
+1. `find_candidates` picks the pairs that may be links, in one quick pass over the events.
+2. `confirm` puts one such pair to the significance test.
 3. `grow` joins a link and its neighbours into a chain.
 4. `measure_chain` and `occurrences` give the chain's exact numbers and its events.
 
-Times are whole nanoseconds.
+Times are whole nanoseconds. *Evidence* is minus the logarithm of a p-value, as in `pfse.stats`.
 """
 
+from pfse.chains.candidates import LinkCandidate, find_candidates, time_scales
 from pfse.chains.chain import Chain, Occurrence, as_episode, measure_chain, occurrences
-from pfse.chains.clusters import binomial_evidence
 from pfse.chains.growth import Growth, grow
 from pfse.chains.links import Link, best_run, confirm
 from pfse.chains.log import EventLog
-from pfse.chains.nominees import Nominee, Pair, nominate, time_scales
 from pfse.chains.timers import are_timers
 
 __all__ = [
@@ -24,17 +23,15 @@ __all__ = [
     "EventLog",
     "Growth",
     "Link",
-    "Nominee",
+    "LinkCandidate",
     "Occurrence",
-    "Pair",
     "are_timers",
     "as_episode",
     "best_run",
-    "binomial_evidence",
     "confirm",
+    "find_candidates",
     "grow",
     "measure_chain",
-    "nominate",
     "occurrences",
     "time_scales",
 ]

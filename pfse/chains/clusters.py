@@ -1,8 +1,9 @@
-"""A second way to explain a link A → B by chance: events come in clusters, and B is one of the crowd.
+"""A second way to explain a link A → B by chance: events come in clusters, and B is just one of them.
 
 One alarm often sets off a few others of any type, and a gateway stamps all that it has with one time. B then
-follows A closely, but so does everything else. The *crowd* is the events of other types within reach of the
-A's. If it is denser than their rate explains, B is held against how often a type as common would be in it.
+follows A closely, but so does everything else. The *crowd* is the events of other types that come within the
+link's maximum gap of an A. If the crowd is denser than those types' rates explain, events do cluster. The
+test then asks whether B is in the clusters more often than any type as common as B would be.
 
 For example, 20 A's have a crowd of 40 events, and there is one B for every ten events of other types. Each A
 then has a B by chance with a probability of 1 − exp(−0.2) = 0.18. Five hits are no evidence, but 20 are.
@@ -15,36 +16,34 @@ import numpy as np
 from pfse.arrays import Codes, Floats, Ints
 from pfse.chains.log import EventLog
 from pfse.jit import as_index, kernel
+from pfse.stats import binomial_evidence
 
-#: Events come in clusters if the crowd is this many times what their rate gives.
+#: Events come in clusters if the crowd is this many times larger than their rates would make it.
 _CLUSTERED = 1.5
 
-#: A type keeps out of the clusters if it is no denser there, though its rate gives this many events.
-_TELLING = 2
+#: A type is taken to stay out of the clusters only if its rate would put at least this many events in them.
+_FEWEST_EXPECTED = 2
 
-#: B is taken to be at most this share of the others, or a quiet source's fault would be its own excuse.
-_COMMONEST = 1 / 3
+#: B's share of the events is capped at this. On a quiet source the fault itself makes B common, and without
+#: the cap that would explain the fault away.
+_LARGEST_SHARE = 1 / 3
 
 
-def beyond_clusters(log: EventLog, tries: Ints, hits: Ints, reach: int, floor: float) -> float:
-    """The evidence that is left. `tries` are the positions of the run's A's, and `hits` as in `Link.rows`."""
+def evidence_given_clusters(
+    log: EventLog, tries: Ints, hits: Ints, max_gap: int, min_probability: float
+) -> float:
+    """The link's evidence once clusters are allowed for. It is infinite if events do not cluster.
+
+    `tries` has the positions in the log of the A's that were tested, and `hits` is as `Link.rows`.
+    """
     leader, follower = log.codes.item(hits.item(0, 0)), log.codes.item(hits.item(0, 1))
     whole_from = log.start_of(log.names[follower])
-    crowd, others = _crowd(log.codes, log.times, len(log.names), tries, leader, follower, reach, whole_from)
+    crowd, others = _crowd(log.codes, log.times, len(log.names), tries, leader, follower, max_gap, whole_from)
     if not crowd:
         return math.inf
-    followers = len(log.rows(log.names[follower], floor))
-    chance = 1 - math.exp(-min(followers / max(others, 1), _COMMONEST) * crowd / len(tries))
+    followers = len(log.rows(log.names[follower], min_probability))
+    chance = 1 - math.exp(-min(followers / max(others, 1), _LARGEST_SHARE) * crowd / len(tries))
     return binomial_evidence(len(hits), len(tries) - len(hits), chance)
-
-
-def binomial_evidence(hits: int, misses: int, chance: float) -> float:
-    """Minus the logarithm of Chernoff's bound on the probability of so many hits. 0 if they are not many."""
-    share = hits / (hits + misses)
-    if share <= chance:
-        return 0.0
-    missed = misses * math.log((1 - share) / (1 - chance)) if misses else 0.0
-    return hits * math.log(share / chance) + missed
 
 
 @kernel
@@ -55,16 +54,17 @@ def _crowd(
     tries: Ints,
     leader: int,
     follower: int,
-    reach: int,
+    max_gap: int,
     whole_from: int,
 ) -> tuple[float, float]:
-    """The size of the crowd, which is 0 if events do not cluster, and its types' events from `whole_from` on.
+    """The size of the crowd, and how many events its types have from `whole_from` on. Zeros if no clusters.
 
-    A type that comes with half the A's, and mostly with them, may be a further step and is left out. So is
-    one that keeps out of the clusters, such as a step of a cycle, as it would make B look rarer in them.
+    Two kinds of type are left out of the crowd. One comes with at least half of the A's and seldom without,
+    so it may be a further step of the chain. The other stays out of the clusters, as a machine's cycle does.
+    Counting its events would make B look rarer than it is among the types that do cluster.
     """
-    near, covered = _near(codes, times, types, tries, reach)
-    first, last = times[tries[0]], times[tries[-1]] + reach
+    near, covered = _near(codes, times, types, tries, max_gap)
+    first, last = times[tries[0]], times[tries[-1]] + max_gap
     in_run, in_crowd = np.zeros(types, np.int64), np.zeros(types)
     for i in range(len(codes)):
         in_run[as_index(codes[i])] += (first <= times[i]) & (times[i] <= last)
@@ -74,7 +74,7 @@ def _crowd(
         if code != leader and code != follower and not is_step:
             expected = in_run[code] * covered / max(last - first, 1)
             everyone, by_rate = everyone + near[code], by_rate + expected
-            if expected < _TELLING or near[code] > _CLUSTERED * expected:
+            if expected < _FEWEST_EXPECTED or near[code] > _CLUSTERED * expected:
                 crowd, in_crowd[code] = crowd + near[code], 1
     if everyone <= _CLUSTERED * by_rate:
         return 0.0, 0.0
@@ -84,17 +84,17 @@ def _crowd(
 
 
 @kernel
-def _near(codes: Codes, times: Ints, types: int, tries: Ints, reach: int) -> tuple[Floats, float]:
-    """How many events of each type are within reach of one of `tries`, and how much time that covers."""
+def _near(codes: Codes, times: Ints, types: int, tries: Ints, max_gap: int) -> tuple[Floats, float]:
+    """How many events of each type come within `max_gap` after one of `tries`, and the time so covered."""
     near, covered = np.zeros(types), 0.0
     for place in range(len(tries)):
         j = tries[place]
         time = times[j]
-        until = min(time + reach, times[tries[place + 1]]) if place + 1 < len(tries) else time + reach
+        until = min(time + max_gap, times[tries[place + 1]]) if place + 1 < len(tries) else time + max_gap
         covered += until - time
         while j > 0 and times[j - 1] == time:
             j -= 1
         while j < len(codes) and times[j] <= until:
-            near[codes[j]] += times[j] > time or reach == 0
+            near[codes[j]] += times[j] > time or max_gap == 0
             j += 1
     return near, covered

@@ -1,8 +1,8 @@
-"""From one link to the whole chain.
+"""Grows one link into the whole chain.
 
-The hits of the first link are the chain's runs. A neighbouring link adds a step if most of the runs have a
-hit of it on the very same event. So two chains that only share a type stay apart. The steps are put in the
-order of their median times.
+Each hit of the first link is taken as one *run* of the chain. A neighbouring link adds a step if, in most
+runs, one of its hits uses the very same event. So two chains that only share a type stay apart. The steps are
+put in the order of their median times.
 
 For example, B → C hits at 10/11, 70/71 and 130/131 s. A → B hits at 9/10, 69/70 and 129/130 s, on the same
 three B's, so A joins. X → B hits at 40/41 and 100/101 s, on other B's, so X does not.
@@ -19,15 +19,17 @@ from pfse.chains.chain import Chain
 from pfse.chains.links import Link
 from pfse.chains.log import EventLog
 from pfse.jit import quick_kernel
+from pfse.steps import Steps
 
-#: A step must be in this share of the runs. One that repeats a type needs more, as chatter would pass too.
+#: A new step must be in this share of the runs. A step that repeats a type must be in more of them, because
+#: a type that chatters would often be there by chance.
 _MOSTLY = 0.55
 _NEARLY_ALWAYS = 0.8
 
-#: A step's link has at least this share of the first link's evidence. A lucky one has far less.
+#: The link of a new step must have this share of the first link's evidence. Chance links have far less.
 _COMPARABLE = 0.25
 
-#: A gap's reach is this many times what most of its hits keep to.
+#: The maximum gap between two steps is this many times the gap that nine runs in ten stay within.
 _SLACK = 1.5
 
 
@@ -55,7 +57,7 @@ def grow(
 ) -> Growth:
     """Extend `seed` to at most `most` types. `links_of` gives the links that a type has, to or from it.
 
-    The `common` types join last, so that they do not crowd out those that tell more.
+    The `common` types join last. Otherwise they could use up the steps and leave out the telling types.
     """
     steps = [_GrownStep(name, rows.copy(), seed) for name, rows in zip(seed.pair, seed.rows.T, strict=True)]
     growth = Growth([_chain(log, steps)], [seed])
@@ -65,12 +67,12 @@ def grow(
         chain = growth.chains[-1]
         for step in steps[asked:]:
             strong = (link for link in links_of(step.name) if link.evidence >= _COMPARABLE * seed.evidence)
-            near = _repeats(log, step, steps, max(chain.reaches, default=0))
+            near = _repeats(log, step, steps, max(chain.max_gaps, default=0))
             offers += ((_weight(log, offer), offer) for offer in (*_offers(step, strong), *near))
         asked = len(steps)
         # New types go first, then the step that most runs have, then the nearest.
-        offers.sort(key=lambda each: (-round(each[0]), each[1].link.reach))
-        offers.sort(key=lambda each: (each[1].name in chain.episode, each[1].name in common))
+        offers.sort(key=lambda each: (-round(each[0]), each[1].link.max_gap))
+        offers.sort(key=lambda each: (each[1].name in chain.steps.episode, each[1].name in common))
         chosen = next((offer for _, offer in offers if _fits(log, offer, steps, chain)), None)
         if chosen is None:
             break
@@ -81,7 +83,7 @@ def grow(
 
 
 def _offers(step: _GrownStep, links: Iterable[Link]) -> Iterator[_GrownStep]:
-    """The step at the other end of each link, if most runs have it."""
+    """The steps that could join: the other type of each of `step`'s links, if most runs have it."""
     for link in links:
         own = int(link.second == step.name)
         rows, runs = _other_ends(link.rows, own, step.rows)
@@ -91,7 +93,7 @@ def _offers(step: _GrownStep, links: Iterable[Link]) -> Iterator[_GrownStep]:
 
 @quick_kernel
 def _other_ends(hits: Ints, own: int, events: Ints) -> tuple[Ints, int]:
-    """For each of `events`, the other event of the hit that has it in column `own`, or -1. Also how many."""
+    """Look each of `events` up in column `own` of `hits`. Returns its partner or -1, and how many had one."""
     others, found, column = np.full(len(events), -1), 0, hits[:, own]
     for run, event in enumerate(events):
         hit = np.searchsorted(column, event)
@@ -100,28 +102,31 @@ def _other_ends(hits: Ints, own: int, events: Ints) -> tuple[Ints, int]:
     return others, found
 
 
-def _repeats(log: EventLog, step: _GrownStep, steps: list[_GrownStep], reach: int) -> Iterator[_GrownStep]:
-    """The events of the step's own type just before and just after it, since a type has no link to itself.
+def _repeats(log: EventLog, step: _GrownStep, steps: list[_GrownStep], max_gap: int) -> Iterator[_GrownStep]:
+    """The repeats of `step` that could join: the event of the same type just before it, and just after it.
 
-    They must be within `reach` of another of the `steps`.
+    A type has no link to itself, so repeats are found here. Each must be within `max_gap` of one of `steps`.
     """
-    namesakes, runs = log.rows(step.name, step.link.floor), np.array([each.rows for each in steps])
+    same_type, runs = log.rows(step.name, step.link.min_probability), np.array([each.rows for each in steps])
     for side in (-1, 1):
-        rows, found = _neighbours(log.times, namesakes, step.rows, side, runs, reach)
+        rows, found = _neighbours(log.times, same_type, step.rows, side, runs, max_gap)
         if found >= _NEARLY_ALWAYS * len(rows):
             yield step._replace(rows=rows)
 
 
 @quick_kernel
 def _neighbours(
-    times: Ints, namesakes: Ints, events: Ints, side: int, runs: Ints, reach: int
+    times: Ints, same_type: Ints, events: Ints, side: int, runs: Ints, max_gap: int
 ) -> tuple[Ints, int]:
-    """For each of `events`, the next namesake on that `side` if it is near the run, or -1. Also how many."""
+    """For each of `events`, the one before it (`side` -1) or after it (1) in `same_type`, and their number.
+
+    It is -1 where that event is not within `max_gap` of any event of the run.
+    """
     neighbours, found = np.full(len(events), -1), 0
     for run, event in enumerate(events):
-        near = namesakes[(np.searchsorted(namesakes, event) + side) % len(namesakes)]
+        near = same_type[(np.searchsorted(same_type, event) + side) % len(same_type)]
         for other in runs[:, run]:
-            if event >= 0 and other >= 0 and abs(times[near] - times[other]) <= reach:
+            if event >= 0 and other >= 0 and abs(times[near] - times[other]) <= max_gap:
                 neighbours[run], found = near, found + 1
                 break
     return neighbours, found
@@ -133,16 +138,16 @@ def _weight(log: EventLog, step: _GrownStep) -> float:
 
 
 def _fits(log: EventLog, step: _GrownStep, steps: list[_GrownStep], chain: Chain) -> bool:
-    """Whether a step can join. A chain has either ties or repeats, so that its steps stay independent."""
-    namesakes = [other for other in steps if other.name == step.name]
-    if namesakes:
-        # A repeat needs events of its own, about as likely as its namesake's. Else it is an echo, or the
-        # next run.
-        taken = {row for other in namesakes for row in other.rows.tolist()}
+    """Whether a step can join. No chain has both ties and repeats, as two steps could then share an event."""
+    same_type = [other for other in steps if other.name == step.name]
+    if same_type:
+        # A repeat needs events of its own, about as probable as those of the step that it repeats. Fainter
+        # ones are a detector's echo, and events that the chain has already belong to the next run.
+        taken = {row for other in same_type for row in other.rows.tolist()}
         own = step._replace(rows=np.array([row for row in step.rows.tolist() if row not in taken], np.int64))
-        if chain.together or _weight(log, own) < _NEARLY_ALWAYS * _weight(log, namesakes[0]):
+        if chain.steps.together or _weight(log, own) < _NEARLY_ALWAYS * _weight(log, same_type[0]):
             return False
-    repeats = bool(namesakes) or len(set(chain.episode)) < len(steps)
+    repeats = bool(same_type) or len(set(chain.steps.episode)) < len(steps)
     return not repeats or all(_offset(log, other, step) for other in steps)
 
 
@@ -170,13 +175,13 @@ def _offset(log: EventLog, one: _GrownStep, other: _GrownStep) -> int:
 
 def _chain(log: EventLog, steps: list[_GrownStep]) -> Chain:
     ordered = sorted(steps, key=lambda step: sum(_offset(log, o, step) > 0 for o in steps if o is not step))
-    groups, reaches = [[ordered[0].name]], []
+    groups, max_gaps = [[ordered[0].name]], []
     for earlier, later in pairwise(ordered):
         gaps = _gaps(log, earlier, later)
         if gaps[len(gaps) // 2] == 0 and later.name not in groups[-1]:
             groups[-1].append(later.name)
         else:
             groups.append([later.name])
-            reaches.append(max(int(_SLACK * gaps[len(gaps) * 9 // 10]), log.resolution))
-    floor = min(step.link.floor for step in steps)
-    return Chain(tuple(tuple(sorted(group)) for group in groups), tuple(reaches), floor)
+            max_gaps.append(max(int(_SLACK * gaps[len(gaps) * 9 // 10]), log.resolution))
+    min_probability = min(step.link.min_probability for step in steps)
+    return Chain(Steps(tuple(sorted(group)) for group in groups), tuple(max_gaps), min_probability)

@@ -22,8 +22,8 @@ _CLOCK_UNITS = (
 class EventLog:
     """The events in [start, end).
 
-    A long log may have lost the early events of its commonest types. `complete_from` has the time from which
-    each such type is whole.
+    A log that was full has dropped the early events of its commonest types. For each such type,
+    `complete_from` has the time from which the log has all its events.
     """
 
     def __init__(
@@ -47,11 +47,11 @@ class EventLog:
         """The unit that the times seem to be rounded to. Events closer than that can share a timestamp."""
         return _resolution(self.times[-256:])
 
-    def rows(self, name: str, floor: float = 0.0) -> Ints:
-        """The positions of a type's events that have at least the probability `floor`."""
-        if (rows := self._rows.get((name, floor))) is None:
-            rows = rows_of(self.codes, self.probabilities, code_of(self.names, name), float(floor))
-            self._rows[name, floor] = rows
+    def rows(self, name: str, min_probability: float = 0.0) -> Ints:
+        """The positions of a type's events that have at least `min_probability`."""
+        if (rows := self._rows.get((name, min_probability))) is None:
+            rows = rows_of(self.codes, self.probabilities, code_of(self.names, name), float(min_probability))
+            self._rows[name, min_probability] = rows
         return rows
 
     def between(self, start: int, end: int) -> "EventLog":
@@ -59,9 +59,9 @@ class EventLog:
         columns = self.codes[rows], self.times[rows], self.probabilities[rows]
         return EventLog(Events.from_columns(self.names, *columns), start, end)
 
-    def above(self, floor: float) -> "EventLog":
+    def above(self, min_probability: float) -> "EventLog":
         """The log without its events of a lower probability."""
-        rows = self.probabilities >= floor
+        rows = self.probabilities >= min_probability
         events = Events.from_columns(self.names, self.codes[rows], self.times[rows], self.probabilities[rows])
         return EventLog(events, self.start, self.end, self.complete_from)
 
@@ -73,11 +73,11 @@ class EventLog:
 
 
 @quick_kernel
-def rows_of(codes: Codes, probabilities: Floats, code: int, floor: float) -> Ints:
-    """The positions of the events of type `code` that have at least the probability `floor`."""
+def rows_of(codes: Codes, probabilities: Floats, code: int, min_probability: float) -> Ints:
+    """The positions of the events of type `code` that have at least `min_probability`."""
     rows, count = np.empty(len(codes) + 1, np.int64), 0
     for row in range(len(codes)):
-        if codes[row] == code and probabilities[row] >= floor:
+        if codes[row] == code and probabilities[row] >= min_probability:
             rows[count] = row
             count += 1
     return rows[:count].copy()

@@ -1,11 +1,11 @@
 """Tells two timers that drift past each other from a chain.
 
-While two polled tags happen to be in step, one follows the other every time, and no test of chance can
-object. What gives them away is that both ticked steadily before the link began, and slid into it. A real
-chain brings new events, or moves them abruptly.
+While two polled tags happen to be in step, one follows the other every time, so the link passes any test
+against chance. What gives timers away is that both ticked steadily before the link began, and slid into step
+gradually. A real chain brings new events, or moves them abruptly.
 
 For example, A ticks every 30 s and B every 29.97 s. B's lag behind A shrinks by 0.03 s at each tick, and did
-so too when it came within reach: they are timers. Had it jumped from 12 s to 1 s, something has changed.
+so too when the link began: they are timers. Had the lag jumped from 12 s to 1 s, something has changed.
 """
 
 import numpy as np
@@ -13,16 +13,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pfse.arrays import Floats
 from pfse.chains.log import EventLog
-from pfse.chains.nominees import Pair
+from pfse.steps import Pair
 
-#: A timer's ticks are this close to one period apart, as a share of the period, for this share of the time.
+#: A tick may be early or late by `_JITTER` of the period. A timer has at least `_STEADY` of its ticks.
 _JITTER = 0.06
 _STEADY = 0.7
 
 #: How many ticks are compared on either side of the link's start.
 _TICKS = 6
 
-#: A jump is this many times the usual change in the lag, as measured on up to this many ticks before it.
+#: The lag has jumped if its change is `_JUMP` standard deviations from that of the last `_MEASURED` ticks.
 _JUMP, _MEASURED = 6, 120
 
 
@@ -44,7 +44,7 @@ def are_timers(log: EventLog, pair: Pair, onset: int | None) -> bool:
 
 
 def _likely_times(log: EventLog, name: str) -> Floats:
-    """Since the log's start, and without the faint events that are noise of the same type."""
+    """A type's times, counted from the log's start. Faint events are left out, as they are mostly noise."""
     rows = log.rows(name)
     if len(rows):
         rows = rows[log.probabilities[rows] >= 0.6 * np.median(log.probabilities[rows])]
@@ -56,9 +56,9 @@ def _period(times: Floats) -> float:
 
 
 def _ticks(times: Floats, resolution: int, start: float, moment: float | None, end: float) -> Floats:
-    """The ticks among `times`, which are known from `start` on.
+    """The events among `times` that are a timer's ticks. The log has all of the type's events from `start`.
 
-    There are none unless the type ticks steadily from `moment` to `end`, and for a while before `moment`.
+    The result is empty unless the type ticks steadily from a while before `moment` up to `end`.
     """
     period = _period(times)
     tolerance = _JITTER * period + min(resolution, period / 4)

@@ -5,7 +5,6 @@ error a precursor. So luck is the share of *that source's* time which the target
 times a factor for the hour of the day.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from pfse.arrays import Floats, Ints
 from pfse.precursors.history import History
 from pfse.precursors.matching import Track, outcomes, raising
+from pfse.stats import binomial_evidence
 
 _HOURS = 24
 
@@ -39,17 +39,10 @@ class Trials(NamedTuple):
         return self.evidence_above(share * _LEAST_ODDS_RATIO / (1 + share * (_LEAST_ODDS_RATIO - 1)))
 
     def evidence_above(self, share: float) -> float:
-        """The log likelihood ratio against a true precision of `share`.
-
-        By Hoeffding's inequality exp(−evidence) bounds the p-value, also where the trials' chances differ.
-        So 8 right out of 10 against a share of 0.1 give 8 ln(8) + 2 ln(2/9) = 13.6, and p ≤ 1.2e-6.
-        """
-        precision, share = self.precision, max(share, 1e-12)
-        if precision <= share or share >= 1:
+        """Against the rule's true precision being only `share`."""
+        if not self.count or share >= 1:
             return 0.0
-        wrong = self.count - self.right
-        against = wrong * math.log((1 - precision) / (1 - share)) if precision < 1 else 0.0
-        return self.right * math.log(precision / share) + against
+        return binomial_evidence(self.right, self.count - self.right, max(share, 1e-12))
 
 
 class Period:

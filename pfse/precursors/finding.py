@@ -138,13 +138,13 @@ def _targets(target: str | Sequence[str], history: History) -> list[tuple[str, t
             close = difflib.get_close_matches(str(pattern), known, n=1)
             hint = f"did you mean {close[0]}?" if close else f"the types are {', '.join(known[:10])}"
             raise PrecursorError(
-                f"no type is called {pattern!r}; {hint}" + ", ..." * (not close and len(known) > 10)
+                f"no type is called {pattern!r}; {hint}" + (", ..." if not close and len(known) > 10 else "")
             )
         names.update(matches)
     if len(names) > MOST_TARGETS:
         raise PrecursorError(f"{len(names):,} types match the target, and the limit is {MOST_TARGETS}")
-    each = [(name, (name,)) for name in sorted(names)]
-    return each + [(", ".join(map(str, patterns)), tuple(sorted(names)))] * (len(names) > 1)
+    each: list[tuple[str, tuple[str, ...]]] = [(name, (name,)) for name in sorted(names)]
+    return [*each, (", ".join(map(str, patterns)), tuple(sorted(names)))] if len(names) > 1 else each
 
 
 def _for_any(

@@ -4,28 +4,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from pfse.steps import Steps
+
 #: In the unit of the events' times: a number, or a `numpy.timedelta64` where they are datetimes.
 Length = Any
 
-#: Each step is one type, or several that share a timestamp.
-TypeGroups = tuple[tuple[str, ...], ...]
-
 
 class Precursor(NamedTuple):
-    """Steps in order, each at most `max_gap` after the one before. `(("A", "B"), ("C",))` is A + B → C."""
+    """Steps in order, each at most `max_gap` after the one before."""
 
-    steps: TypeGroups
+    steps: Steps
     max_gap: Length = 0
 
     @property
     def episode(self) -> tuple[str, ...]:
         """All its types, in order."""
-        return tuple(name for step in self.steps for name in step)
-
-    @property
-    def together(self) -> TypeGroups:
-        """The steps that have several types."""
-        return tuple(step for step in self.steps if len(step) > 1)
+        return self.steps.episode
 
     def parts(self) -> Iterator["Precursor"]:
         """What is left when some of its types are taken away. One part may come more than once."""
@@ -34,7 +28,7 @@ class Precursor(NamedTuple):
         for at, step in enumerate(self.steps):
             for name in step:
                 rest = tuple(other for other in step if other != name)
-                steps = (*self.steps[:at], *[rest] * bool(rest), *self.steps[at + 1 :])
+                steps = Steps(filter(None, (*self.steps[:at], rest, *self.steps[at + 1 :])))
                 part = Precursor(steps, self.max_gap if len(steps) > 1 else 0)
                 yield part
                 yield from part.parts()

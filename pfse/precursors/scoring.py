@@ -8,8 +8,7 @@ from pfse.precursors.chance import Period
 from pfse.precursors.history import History
 from pfse.precursors.matching import best_before, completions, outcomes, raising
 from pfse.precursors.rules import ForecastRule, ScoredRule
-
-_Z = 1.96
+from pfse.stats import wilson_interval
 
 
 def score(history: History, period: Period, rule: ForecastRule, evidence: float) -> ScoredRule | None:
@@ -32,7 +31,7 @@ def score(history: History, period: Period, rule: ForecastRule, evidence: float)
     if not len(leads):
         return None
     early, median, late = (length(float(lead)) for lead in np.quantile(leads, [0.25, 0.5, 0.75]))
-    low, high = wilson(precision, count)
+    low, high = wilson_interval(precision, count)
     return ScoredRule(
         rule.precursor._replace(max_gap=length(rule.precursor.max_gap)),
         rule.target,
@@ -41,7 +40,7 @@ def score(history: History, period: Period, rule: ForecastRule, evidence: float)
         precision=precision,
         precision_interval=(low, high),
         recall=recall,
-        recall_interval=wilson(recall, to_catch),
+        recall_interval=wilson_interval(recall, to_catch),
         lift=precision / period.base_rate,
         lift_interval=(low / period.base_rate, high / period.base_rate),
         lead_time=median,
@@ -52,10 +51,3 @@ def score(history: History, period: Period, rule: ForecastRule, evidence: float)
         all_misses=int((closed & ~ends.hit).sum()),
         p_value=math.exp(-evidence),
     )
-
-
-def wilson(share: float, count: float) -> tuple[float, float]:
-    """The 95% interval of a share seen in `count` trials. It stays sensible at 0, at 1 and for few trials."""
-    spread = _Z * _Z / count
-    middle, half = share + spread / 2, math.sqrt(spread * max(share * (1 - share), 0) + spread * spread / 4)
-    return max(0.0, (middle - half) / (1 + spread)), min(1.0, (middle + half) / (1 + spread))

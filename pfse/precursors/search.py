@@ -17,7 +17,8 @@ from pfse.arrays import Floats
 from pfse.precursors.chance import Period, Trials
 from pfse.precursors.history import History
 from pfse.precursors.matching import Track, best_before, completions, outcomes
-from pfse.precursors.rules import Precursor, TypeGroups
+from pfse.precursors.rules import Precursor
+from pfse.steps import Steps
 
 _SCREENED = 40
 _PAIRED = 8
@@ -50,22 +51,26 @@ class PrecursorSearch:
         types = [precursor.episode[0] for precursor in level[:_PAIRED]]
         for length in range(2, max_length + 1):
             if length == 2:
-                pairs += [((a,), (b,)) for a, b in product(types, repeat=2)]
-                level = self._ranked([*pairs, *((group,) for group in combinations(sorted(types), 2))])
+                pairs += map(Steps.of, product(types, repeat=2))
+                level = self._ranked([*pairs, *(Steps([tied]) for tied in combinations(sorted(types), 2))])
             else:
                 best = [precursor for precursor in level if self._is_sound(precursor)][:_GROWN]
                 level = self._ranked(steps for each in best for steps in _grown(each.steps, types))
             found = found + level
         chosen: list[Precursor] = []
         for precursor in sorted(found, key=self._order):
-            if len(chosen) < _KEPT and self._is_sound(precursor):
-                chosen += [precursor] * (not self._is_echo(precursor, [*known, *chosen]))
+            if (
+                len(chosen) < _KEPT
+                and self._is_sound(precursor)
+                and not self._is_echo(precursor, [*known, *chosen])
+            ):
+                chosen.append(precursor)
         return chosen
 
     def _tried(self, precursor: Precursor) -> Track:
         return self._period.tried(completions(precursor, self._history.track))
 
-    def _screen(self) -> tuple[list[TypeGroups], list[TypeGroups]]:
+    def _screen(self) -> tuple[list[Steps], list[Steps]]:
         """The types, and the pairs of near events, after which the target comes most clearly above luck."""
         history, period, names = self._history, self._period, self._history.names
         events, near = history.events, history.near_pairs
@@ -85,14 +90,14 @@ class PrecursorSearch:
         )
         singles = best(next(by_type), next(by_type), allowed)
         pairs = near.kinds[best(next(by_pair), next(by_pair), allowed[near.kinds[:, :2]].all(axis=1))]
-        return [((names[code],),) for code in singles], [
-            ((names[a], names[b]),) if tied else ((names[a],), (names[b],)) for a, b, tied in pairs
+        return [Steps.of([names[code]]) for code in singles], [
+            Steps([(names[a], names[b])]) if tied else Steps.of([names[a], names[b]]) for a, b, tied in pairs
         ]
 
-    def _ranked(self, candidates: Iterable[TypeGroups]) -> list[Precursor]:
+    def _ranked(self, candidates: Iterable[Steps]) -> list[Precursor]:
         return sorted(map(self._with_best_gap, set(candidates)), key=self._order)
 
-    def _with_best_gap(self, steps: TypeGroups) -> Precursor:
+    def _with_best_gap(self, steps: Steps) -> Precursor:
         if len(steps) == 1:
             return Precursor(steps)
         usual, *others = (Precursor(steps, gap) for gap in self._gaps)
@@ -130,12 +135,12 @@ class PrecursorSearch:
         return self._period.trials(alone).evidence() < ENOUGH
 
 
-def _grown(steps: TypeGroups, types: Sequence[str]) -> Iterator[TypeGroups]:
+def _grown(steps: Steps, types: Sequence[str]) -> Iterator[Steps]:
     """`steps` with one more type. Beside a group no type comes twice: a flat episode would be ambiguous."""
     for name, at in product(types, range(len(steps) + 1)):
         longer = [(*steps[:at], (name,), *steps[at:])]
         if at < len(steps):
             longer.append((*steps[:at], tuple(sorted((*steps[at], name))), *steps[at + 1 :]))
-        for precursor in map(Precursor, longer):
-            if not precursor.together or len(set(precursor.episode)) == len(precursor.episode):
-                yield precursor.steps
+        for each in map(Steps, longer):
+            if not each.together or len(each.types) == len(each.episode):
+                yield each

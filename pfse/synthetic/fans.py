@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pfse.synthetic.feed import SECOND, START, Fault, Feed
-from pfse.synthetic.scenarios.machine import HOUR, MINUTE, Machine, feed_of
+from pfse.synthetic.scenarios.parts import HOUR, MINUTE, Machine, feed_of
 
 _FANS, _FAULTY = 12, 8
 _CYCLE = ("damper_open", "speed_up", "damper_close")

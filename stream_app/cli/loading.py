@@ -9,7 +9,6 @@ import click
 from pfse import Events
 from pfse.plans import Dimension
 from stream_app.cli.output.feedback import progress, say
-from stream_app.cli.output.text import listed
 from stream_app.engine.events.buffer import Buffer
 from stream_app.engine.events.taxonomy import Taxonomy
 from stream_app.engine.result import EventCounts
@@ -18,6 +17,7 @@ from stream_app.ingest.files import Loaded, join_files, read_events
 from stream_app.ingest.tables.attributes import look_alikes
 from stream_app.ingest.tables.dimension import load_dimension
 from stream_app.model.batch import EARLIEST, LATEST, Batch
+from stream_app.model.text import listed
 from stream_app.settings import Settings
 
 files_argument = click.argument("files", metavar="FILE...", type=Path, nargs=-1, required=True)

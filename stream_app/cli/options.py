@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import click
-from pydantic import SecretStr, ValidationError
+from pydantic import SecretStr
 from pydantic.fields import FieldInfo
 
 from stream_app.cli.output.text import printable
@@ -64,14 +64,7 @@ def load_settings(
 ) -> Settings:
     """Merge the places that a setting can come from, and check the result."""
     environment = _read_environment()
-    try:
-        return Settings.model_validate({**defaults, **_read_config(config), **environment, **flags})
-    except ValidationError as error:
-        problems = [
-            ": ".join([*map(str, problem["loc"][:1]), problem["msg"].removeprefix("Value error, ")])
-            for problem in error.errors()
-        ]
-        raise BadInput(f"bad setting: {'; '.join(problems)}") from None
+    return Settings.of({**defaults, **_read_config(config), **environment, **flags})
 
 
 def _read_environment() -> dict[str, str]:
@@ -106,12 +99,8 @@ def _read_config(path: Path | None) -> dict[str, object]:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
+    Settings.check_names(values, f"{path}: ")
     for key, value in values.items():
-        if key not in Settings.model_fields:
-            close = difflib.get_close_matches(key, Settings.model_fields, n=1)
-            raise BadInput(
-                f"{path}: unknown setting {key!r}" + (f"; did you mean {close[0]}?" if close else "")
-            )
         # Pydantic would read true as the number 1.
         if isinstance(value, bool) and Settings.model_fields[key].annotation is not bool:
             values[key] = str(value).lower()

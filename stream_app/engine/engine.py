@@ -49,7 +49,7 @@ class Engine:
     """
 
     def __init__(self, settings: Settings, dimension: Dimension | None = None, miners: Miners | None = None):
-        self.config = EngineConfig.of(settings, dimension)
+        self.config = EngineConfig(settings, dimension)
         self.sources: dict[str, Source] = {}
         self.capacity = settings.max_sources
         self.buffered = 0
@@ -113,7 +113,7 @@ class Engine:
         return step
 
     def revisit(self, names: Iterable[str]) -> StepResult:
-        """Let these sources act at once on `config.accepted`, and tell the fleet stage of their incidents."""
+        """Let these sources act at once on `config.mutes`, and tell the fleet stage of their incidents."""
         step = self._step = StepResult()
         for name in names:
             if source := self.sources.get(name):
@@ -166,9 +166,12 @@ class Engine:
         prints = self._router.recent.save(whole)
         return SavedEngine(evicted, sources, prints) if evicted or sources or prints else None
 
-    def restore(self, saved: Iterable[SavedEngine]) -> None:
-        """Fill a new engine from all that `save` has returned since the last whole, and track changes."""
-        self.config.saved = True
+    def restore(self, saved: Iterable[SavedEngine], track: bool) -> None:
+        """Fill a new engine from all that `save` has returned since the last whole.
+
+        Without `track` it keeps no note of its changes, and can only be saved whole.
+        """
+        self.config.saved = track
         parts: defaultdict[str, list[SavedSource]] = defaultdict(list)
         prints = []
         for entry in saved:
@@ -177,7 +180,7 @@ class Engine:
             for part in entry.sources:
                 parts[part.name].append(part)
             prints.append(entry.fingerprints)
-        self._router.recent = RecentReadings(prints)
+        self._router.recent = RecentReadings(prints, track)
         sources = [Source(name, self.config, each) for name, each in parts.items()]
         for source in sorted(sources, key=lambda source: source.heard):
             self.sources[source.name] = source
@@ -244,6 +247,7 @@ class Engine:
         for output in outputs:
             step.records += output.records
             step.summaries += output.summaries
+            step.misses += output.misses
         if self._queue.pop(name) or outputs or source.buffered != self._sizes.get(name):
             self._note(source)
         if source.wake == AT_ONCE:

@@ -20,7 +20,7 @@ _LARGE = 500
 
 
 class Miners:
-    """`threads` is how many large sources are mined at once. Use it in a `with` block."""
+    """`threads` is how many large sources are mined at once. The threads end when it is closed or dropped."""
 
     def __init__(self, threads: int) -> None:
         self._large = ThreadPoolExecutor(threads, "mine")

@@ -6,27 +6,29 @@ import numpy as np
 
 from stream_app.engine.engine import Engine
 from stream_app.engine.result import StepResult
-from stream_app.model.batch import Batch
+from stream_app.model.batch import EARLIEST, Batch
 from stream_app.model.records import Record
 
 _ROWS_A_STEP = 100_000
 _WINDOWS_A_STEP = 120
 
 
-def play(engine: Engine, batch: Batch) -> Iterator[StepResult]:
-    """Steps whose records are in order of window end, and whose rejections name rows of `batch`."""
+def play(engine: Engine, batch: Batch, since: int = EARLIEST) -> Iterator[StepResult]:
+    """Steps whose records are in order of window end, and whose rejections name rows of `batch`.
+
+    Events from before `since` arrive at that time. The input is not taken to end with them.
+    """
     order = np.argsort(batch.time, kind="stable")
     times = batch.time[order]
-    reach = _WINDOWS_A_STEP * engine.config.timing.every
+    longest = _WINDOWS_A_STEP * engine.config.timing.every
     first = 0
     while first < len(order):
-        stop = min(first + _ROWS_A_STEP, int(times.searchsorted(min(int(times[first]) + reach, 2**63 - 1))))
-        rows, now = order[first:stop], int(times[stop - 1])
-        step = catch_up(engine, engine.step(batch.take(rows), times[first:stop], now), now)
+        stop = min(first + _ROWS_A_STEP, int(times.searchsorted(min(int(times[first]) + longest, 2**63 - 1))))
+        rows, now = order[first:stop], max(int(times[stop - 1]), since)
+        step = catch_up(engine, engine.step(batch.take(rows), np.maximum(times[first:stop], since), now), now)
         step.rejections = [each._replace(position=int(rows[each.position])) for each in step.rejections]
         yield step
         first = stop
-    yield catch_up(engine, engine.finish(), 0)
 
 
 def catch_up(engine: Engine, step: StepResult, now: int) -> StepResult:

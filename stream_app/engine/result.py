@@ -2,9 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
+from pfse.steps import Steps
 from stream_app.model.batch import DEFAULT_FLEET
+from stream_app.model.findings import Finding, Miss
 from stream_app.model.records import AlertRecord, ForecastClosed, ForecastRaised, PlanPattern, Record
 from stream_app.model.rejections import LimitReason, Rejection
 from stream_app.model.summaries import Summary
@@ -43,40 +45,13 @@ class Admission:
     rejected: list[tuple[int, LimitReason]] = field(default_factory=list)
 
 
-class Highlight(NamedTuple):
-    """A firing incident's chain or a routine, with its expected count in a recent window."""
+class RoutineView(NamedTuple):
+    """A routine, with its expected count in the window at the last review and usually."""
 
-    episode: tuple[str, ...]
-    expected_count: float
-    status: Literal["incident", "routine", "ignored"]
-    together: tuple[tuple[str, ...], ...] = ()
-    usual_count: float | None = None
-    #: For an incident, its id and the time of its last occurrence.
-    incident: str | None = None
-    last_occurrence: int | None = None
-
-
-#: The tests that a chain must pass to alert, in order.
-Test = Literal["frequent", "surprising", "not timers", "not routine"]
-
-
-class Miss(NamedTuple):
-    """A chain that came near to alerting. The figures are those of `link`, from `start` to `end`."""
-
-    episode: tuple[str, ...]
-    together: tuple[tuple[str, ...], ...]
-    link: tuple[str, str]
-    failed: Test
-    hits: int
-    chance: float
-    p_value: float
-    start: int
-    end: int
-
-    @property
-    def nearness(self) -> tuple[int, float]:
-        """Higher for a chain that passed more tests, and then for one with more evidence."""
-        return get_args(Test).index(self.failed), -self.p_value
+    steps: Steps
+    count: float  # type: ignore[assignment]
+    usual: float
+    ignored: bool
 
 
 class ForecastScore(NamedTuple):
@@ -113,8 +88,10 @@ class SourceView:
     window_end: int | None
     episodes: int = 0
     over_budget: bool = False
-    #: Its incidents' chains and then its routines, whether it is still warming up, and its nearest misses.
-    top: tuple[Highlight, ...] = ()
+    #: The present finding of each firing incident, by the incident's id.
+    findings: dict[str, Finding] = field(default_factory=dict)
+    #: Its routines from the busiest down, whether it is still warming up, and its nearest misses.
+    routines: tuple[RoutineView, ...] = ()
     warming: bool = False
     misses: tuple[Miss, ...] = ()
     incidents: tuple[AlertRecord, ...] = ()
@@ -138,6 +115,8 @@ class StepResult:
 
     records: list[Record] = field(default_factory=list)
     summaries: list[Summary] = field(default_factory=list)
+    #: Every near miss of these windows. A view keeps only the nearest few.
+    misses: list[Miss] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
     counts: EventCounts = field(default_factory=EventCounts)
     views: dict[str, SourceView | None] = field(default_factory=dict)
@@ -154,6 +133,7 @@ class StepResult:
         """Take in a later step, but for its rejections, whose positions are in another batch."""
         self.records += later.records
         self.summaries += later.summaries
+        self.misses += later.misses
         self.counts.add(later.counts)
         self.views |= later.views
         self.behind = later.behind

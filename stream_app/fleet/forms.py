@@ -5,46 +5,25 @@ has two steps in the same second. All these agree on the order of the types that
 step where another has a different one.
 """
 
-from typing import NamedTuple
-
-from stream_app.model.acceptances import TypeChain, TypePair, links_of
-from stream_app.model.summaries import ChainFigures
+from pfse.steps import Steps
 
 
-class Form(NamedTuple):
-    """A chain as an alert names it. Each group in `together` shares a timestamp."""
+def is_same_fault(one: Steps, other: Steps) -> bool:
+    """Whether the ordered pairs that both have cover all the types of one, or most of the types of both.
 
-    episode: TypeChain
-    together: tuple[TypeChain, ...] = ()
+    A → B → C is the same fault as A → C and as B → C → D. It is not the same as C → B → A, nor as A → B → D,
+    which ends in another way. Nor is it X → A → B → Y: among many faults, two will share a pair by chance.
+    """
+    ours, theirs = one.types, other.types
+    if len(ours & theirs) < min(len(ours), len(theirs), 2):
+        return False
+    shared = len({name for pair in one.pair_set() & other.pair_set() for name in pair})
+    if shared == min(len(ours), len(theirs)):
+        return True
+    return 2 * shared > max(len(ours), len(theirs)) and not _extras(one, theirs) & _extras(other, ours)
 
-    @classmethod
-    def of(cls, finding: ChainFigures) -> "Form":
-        return cls(finding.episode, finding.together)
 
-    @property
-    def size(self) -> int:
-        return len(set(self.episode))
-
-    def links(self) -> frozenset[TypePair]:
-        """Its ordered pairs. Types that come together do so in both orders."""
-        return links_of(self.episode).union(*(links_of(group[::-1]) for group in self.together))
-
-    def matches(self, other: "Form") -> bool:
-        """Whether the links in common cover all the types of one, or most of the types of both.
-
-        A → B → C matches A → C and B → C → D. It does not match C → B → A, nor X → A → B → Y, with which it
-        has one pair in common, as two faults among many will by chance. Nor does it match A → B → D, which
-        ends in another way.
-        """
-        if len(set(self.episode) & set(other.episode)) < min(self.size, other.size, 2):
-            return False
-        shared = len({name for link in self.links() & other.links() for name in link})
-        if shared == min(self.size, other.size):
-            return True
-        return 2 * shared > max(self.size, other.size) and not self._extras(other) & other._extras(self)
-
-    def _extras(self, other: "Form") -> set[int]:
-        """Where it has types that `other` lacks, each as the number of shared types before it."""
-        names = list(dict.fromkeys(self.episode))
-        shared = [name in other.episode for name in names]
-        return {sum(shared[:place]) for place in range(len(names)) if not shared[place]}
+def _extras(steps: Steps, others: set[str]) -> set[int]:
+    """The places at which a chain has a type that is not among `others`, counted in the types that are."""
+    shared = [name in others for name in dict.fromkeys(steps.episode)]
+    return {sum(shared[:place]) for place in range(len(shared)) if not shared[place]}

@@ -1,6 +1,6 @@
 """The fleet stage that `serve`, `replay` and `demo` all drive: summaries and the time in, records out.
 
-A *summary* is what a source tells the stage: of an incident, of its routines, or of the links that it saw in
+A *summary* is what a source tells the stage: of an incident, of its routines, or of the pairs that it saw in
 one *period*, which is five minutes by default. `model/summaries.py` has all three.
 
 Like the engine it does no I/O and reads no clock. A step hands each summary to the rules, reviews the
@@ -20,6 +20,7 @@ import msgspec
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.playback import in_window_order
 from stream_app.engine.result import StepResult
+from stream_app.engine.saving import TrackedTable
 from stream_app.fleet.clock import FleetClock
 from stream_app.fleet.evidence.history import FleetHistory, Tally
 from stream_app.fleet.evidence.siblings import Profile, Siblings
@@ -27,12 +28,12 @@ from stream_app.fleet.problems.index import Problems
 from stream_app.fleet.problems.problem import Problem, ProblemMember, ProblemState
 from stream_app.fleet.problems.reporting import publish, status_of
 from stream_app.fleet.rules.incidents import IncidentRule
-from stream_app.fleet.rules.links import LinkRule
+from stream_app.fleet.rules.pairs import PairRule
 from stream_app.fleet.rules.routines import RoutineRule
-from stream_app.fleet.table import TrackedTable
+from stream_app.model.packing import pack, unpack
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import ProblemClosed, Record
-from stream_app.model.summaries import IncidentSummary, LinkSummary, Summary
+from stream_app.model.summaries import IncidentSummary, PairSummary, Summary
 
 #: A problem has stopped spreading when no source has joined for this many periods.
 _SETTLED = 3
@@ -62,7 +63,7 @@ class FleetStage:
             TrackedTable[str, FleetClock](config.saved),
         )
         for part in saved:
-            changes = msgspec.msgpack.decode(part, type=SavedFleets)
+            changes: SavedFleets = unpack(part, SavedFleets)
             states.load(changes.problems)
             members.load(changes.members)
             profiles.load(changes.profiles)
@@ -72,7 +73,7 @@ class FleetStage:
         siblings, history = Siblings(profiles, settings.max_sources), FleetHistory(tallies, settings)
         self._incidents = IncidentRule(config, self.problems, siblings)
         self._routines = RoutineRule(config, self.problems, siblings, history)
-        self._links = LinkRule(config, self.problems, siblings, history)
+        self._pairs = PairRule(config, self.problems, siblings, history)
         everything = self.problems.by_id
         #: The problems that have a review or their closing ahead, and the open ones that page nobody yet.
         self._waiting = {key: each for key, each in everything.items() if self._waits(each)}
@@ -89,7 +90,7 @@ class FleetStage:
             for problem in self._apply(summary, now):
                 if problem.state.cleared is not None and not problem.closed:
                     problem.state.cleared_arrival = now
-                problem.note_level(self._period)
+                problem.note_count(self._period)
                 self.problems.store(problem)
                 changed[problem.state.id] = problem
         for problem in changed.values():
@@ -120,10 +121,10 @@ class FleetStage:
         """
         for problem in list(self.problems.by_id.values()):
             before = len(problem.active), len(problem.state.watches)
-            self._links.drop_accepted(problem)
+            self._pairs.drop_accepted(problem)
             self._routines.drop_accepted(problem)
             if before != (len(problem.active), len(problem.state.watches)):
-                problem.note_level(self._period)
+                problem.note_count(self._period)
                 self.problems.store(problem)
                 self._waiting[problem.state.id] = problem
 
@@ -154,7 +155,7 @@ class FleetStage:
             tallies.save(whole),
             clocks.save(whole),
         )
-        return msgspec.msgpack.encode(saved) if any(msgspec.structs.astuple(saved)) else None
+        return pack(saved) if any(msgspec.structs.astuple(saved)) else None
 
     def _apply(self, summary: Summary, now: int) -> Iterable[Problem]:
         clock = self._clocks.rows.get(summary.fleet) or FleetClock(summary.time)
@@ -164,9 +165,9 @@ class FleetStage:
             self._clocks.remove(next(iter(self._clocks.rows)))
         if isinstance(summary, IncidentSummary):
             return self._incidents.apply(summary)
-        if isinstance(summary, LinkSummary):
+        if isinstance(summary, PairSummary):
             clock.born = min(clock.born, summary.born)
-            return self._links.apply(summary, clock.born)
+            return self._pairs.apply(summary, clock.born)
         return self._routines.apply(summary)
 
     def _announce(self, problem: Problem, settled: bool = False) -> list[Record]:
@@ -193,10 +194,10 @@ class FleetStage:
         clock = self._clocks.rows.get(state.fleet)
         while state.due is not None and (clock is None or state.due <= clock.read(now)):
             time, state.due, was_active = state.due, None, bool(problem.active)
-            self._links.review(problem, time)
+            self._pairs.review(problem, time)
             if was_active and not problem.active:
                 state.cleared_arrival = now
-            problem.note_level(self._period)
+            problem.note_count(self._period)
             records += self._announce(problem, time >= state.last_joined + _SETTLED * self._period)
             if state.due is not None:
                 state.due = max(state.due, time + self._period)

@@ -125,7 +125,7 @@ def find_usual(role: Role, names: Sequence[str]) -> int | None:
     if len(fitting) > 1:
         first, second = (names[at] for at in fitting[:2])
         fix = "rename one" if first == second else f"choose with {role}_field"
-        fix += f", which also takes both, as {first},{second}" * (role == "source" and first != second)
+        fix += f", which also takes both, as {first},{second}" if role == "source" and first != second else ""
         raise Unreadable("malformed", f"both {shown(first)} and {shown(second)} could be the {role}; {fix}")
     return fitting[0] if fitting else None
 
@@ -144,7 +144,7 @@ def is_spoken_for(name: str, fields: Fields) -> bool:
 
 def listed_names(names: Sequence[str]) -> str:
     """The first few of a table's or an event's field names, for a message."""
-    return ", ".join(map(shown, names[:20])) + ", ..." * (len(names) > 20)
+    return ", ".join(map(shown, names[:20])) + (", ..." if len(names) > 20 else "")
 
 
 def remedy(roles: Iterable[Role]) -> str:

@@ -11,7 +11,7 @@ import msgspec
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated
 
 
-class Level(msgspec.Struct, array_like=True, frozen=True, gc=False):
+class TrendPoint(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """A problem's expected count in the window that ends at `time`, added up over its sources."""
 
     time: int
@@ -43,8 +43,8 @@ class ProblemStatus(msgspec.Struct, kw_only=True):
     as_of: int
     count: float
     usual: float
-    peak: Level
-    levels: list[Level]
+    peak: TrendPoint
+    trend: list[TrendPoint] = msgspec.field(name="levels")
     first_occurrence: int
     last_occurrence: int
     source_count: int

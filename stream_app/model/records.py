@@ -6,7 +6,7 @@ docstring says, in that table, when it is published.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any, ClassVar, Literal
@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Literal
 import msgspec
 
 from pfse import Found
+from pfse.steps import Steps
 from stream_app.model.text import chain_text
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -37,6 +38,12 @@ class Record(msgspec.Struct, tag_field="kind", kw_only=True, omit_defaults=True,
     def key(self) -> str | None:
         """The key of its Kafka record. Records with one key stay in order."""
         return None
+
+    @property
+    def steps(self) -> Steps:
+        """The chain that `episode` and `together` spell. A finding with no types goes by its reason."""
+        episode = getattr(self, "episode", None) or [getattr(self, "reason", self.kind)]
+        return Steps.of(episode, getattr(self, "together", ()))
 
     def describe(self) -> str:
         """What it says, in a line for people."""
@@ -70,7 +77,7 @@ class EpisodeEmerged(WindowRecord, tag="episode.emerged", kw_only=True):
 
     def describe(self) -> str:
         numbers = f"probability {self.probability:.3f}, expected count {self.expected_count:.1f}"
-        return f"{chain_text(self.episode)}  ({numbers})"
+        return f"{chain_text(self.steps)}  ({numbers})"
 
 
 class EpisodeFaded(WindowRecord, tag="episode.faded", kw_only=True):
@@ -81,7 +88,7 @@ class EpisodeFaded(WindowRecord, tag="episode.faded", kw_only=True):
     episode: tuple[str, ...]
 
     def describe(self) -> str:
-        return chain_text(self.episode)
+        return chain_text(self.steps)
 
 
 class OccurrenceEvent(msgspec.Struct, gc=False):
@@ -90,6 +97,11 @@ class OccurrenceEvent(msgspec.Struct, gc=False):
     type: str
     time: str
     probability: float
+
+
+def occurrence_events(events: Iterable[tuple[str, int, float]]) -> list[OccurrenceEvent]:
+    """One occurrence as records show it, from the type, time and probability of each of its events."""
+    return [OccurrenceEvent(name, timestamp(time), probability) for name, time, probability in events]
 
 
 class AlertRecord(WindowRecord, kw_only=True):
@@ -174,7 +186,7 @@ class ProblemRecord(Record, kw_only=True):
 
 
 class ProblemOpened(ProblemRecord, tag="problem.opened", kw_only=True):
-    """A fleet has a fault that is news, on one source or on many."""
+    """A fleet has a new fault, on one source or on many."""
 
 
 class ProblemUpdated(ProblemRecord, tag="problem.updated", kw_only=True):
@@ -344,6 +356,11 @@ def timestamp(nanoseconds: int) -> str:
     seconds, rest = divmod(int(nanoseconds), 10**9)
     fraction = f".{rest:09d}".removesuffix("000").removesuffix("000").removesuffix(".000")
     return f"{_EPOCH + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%S}{fraction}Z"
+
+
+def nanoseconds(stamp: str) -> int:
+    """A record's time as a number, to the microsecond."""
+    return round(datetime.fromisoformat(stamp).timestamp() * 10**6) * 1000
 
 
 def figures(found: Found) -> dict[str, Any]:

@@ -9,26 +9,9 @@ from typing import Self
 
 import msgspec
 
-from stream_app.model.acceptances import TypeChain
-from stream_app.model.records import OccurrenceEvent
+from pfse.steps import Steps
+from stream_app.model.findings import Finding
 from stream_app.settings import Settings
-
-
-class ChainFigures(msgspec.Struct, array_like=True, gc=False):
-    """A chain as one source sees it, from its `first` occurrence to its `last`.
-
-    `count` is its expected count in the window, and `usual` what history or chance would give.
-    """
-
-    episode: TypeChain
-    together: tuple[TypeChain, ...]
-    count: float
-    usual: float
-    first: int
-    last: int
-    occurrences: list[list[OccurrenceEvent]]
-    typical_gaps: list[float]
-    p_value: float | None = None
 
 
 class _OfSource(msgspec.Struct, array_like=True, gc=False):
@@ -40,17 +23,12 @@ class _OfSource(msgspec.Struct, array_like=True, gc=False):
 
 
 class IncidentSummary(_OfSource, tag="incident"):
-    """An incident that is firing or, with a `cause`, has resolved.
-
-    `whole` is the fullest chain that it may turn out to be, and `text` is its newest alert's summary.
-    """
+    """An incident that is firing or, with a `cause`, has resolved. `text` is its newest alert's summary."""
 
     incident: str
     started: int
-    reason: str
     recurred: bool
-    finding: ChainFigures
-    whole: TypeChain
+    finding: Finding
     text: str
     cause: str | None = None
 
@@ -61,16 +39,16 @@ class RoutineSummary(_OfSource, tag="routines"):
     `background` is its commonest type outside them, if it is busy enough to have one.
     """
 
-    from_warm_up: list[ChainFigures]
-    later: list[TypeChain]
+    from_warm_up: list[Finding]
+    later: list[Steps]
     background: str | None
 
 
 class Sighting(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """The likeliest occurrence of a link in a period: `first` at `time`, and `second` after `gap`.
+    """The likeliest occurrence of a pair in a period: `first` at `time`, and `second` after `gap`.
 
     Types that share a timestamp are in the order of their names. `count` adds up all the occurrences.
-    `habitual` says that a source in its warm-up has the link so often that it is about to learn it.
+    `habitual` says that a source in its warm-up has the pair so often that it is about to learn it.
     """
 
     first: str
@@ -83,8 +61,8 @@ class Sighting(msgspec.Struct, array_like=True, frozen=True, gc=False):
     habitual: bool
 
 
-class LinkSummary(_OfSource, tag="links"):
-    """The links of the period that begins at `start`, on a source whose first event was at `born`.
+class PairSummary(_OfSource, tag="pairs"):
+    """The pairs seen in the period that begins at `start`, on a source whose first event was at `born`.
 
     `repeats` has, for each type, the expected number of ordered pairs of its own events in the period. The
     fleet stage works out from that how many sightings chance would give.
@@ -96,15 +74,15 @@ class LinkSummary(_OfSource, tag="links"):
     repeats: dict[str, float]
 
 
-Summary = IncidentSummary | RoutineSummary | LinkSummary
+Summary = IncidentSummary | RoutineSummary | PairSummary
 
 
 @dataclass(frozen=True, slots=True)
 class Cadence:
-    """Summaries are written once a `period`. Events at most `reach` apart are a link."""
+    """Summaries are written once a `period`. Two events at most `max_gap` apart are a sighting."""
 
     period: int
-    reach: int
+    max_gap: int
 
     @classmethod
     def of(cls, settings: Settings) -> Self:

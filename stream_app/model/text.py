@@ -1,9 +1,10 @@
 """Types, chains and lengths of time as people read them, in a summary, a table or a page."""
 
-import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping
+from itertools import islice
 
+from pfse.steps import Steps
 from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
 
 #: What the `description` column of the dimension table says about each type.
@@ -22,30 +23,22 @@ def type_text(name: str, descriptions: Descriptions | None = None) -> str:
     return name_text(f"{name} ({descriptions[name]})" if descriptions and name in descriptions else name)
 
 
-def steps_of(episode: Iterable[str], together: Iterable[Sequence[str]] = ()) -> tuple[tuple[str, ...], ...]:
-    """A flat episode as steps. Neighbours that are in one group of `together` share a step."""
-    groups = [set(group) for group in together]
-    steps: list[tuple[str, ...]] = []
-    for name in episode:
-        if steps and name not in steps[-1] and any(group >= {name, *steps[-1]} for group in groups):
-            steps[-1] += (name,)
-        else:
-            steps.append((name,))
-    return tuple(steps)
-
-
-def chain_text(
-    episode: Iterable[str], together: Iterable[Sequence[str]] = (), descriptions: Descriptions | None = None
-) -> str:
+def chain_text(steps: Steps, descriptions: Descriptions | None = None) -> str:
     """`A + C → B`, where A and C share a timestamp."""
-    steps = steps_of(episode, together)
     return " → ".join(" + ".join(type_text(name, descriptions) for name in step) for step in steps)
 
 
-def parse_chain(text: str) -> list[tuple[str, ...]]:
-    """The steps of a chain as alerts show it or people type it: `A + C -> B` is `[("A", "C"), ("B",)]`."""
-    parts = re.split("->|→", re.sub("[\u2068\u2069]", "", text))
-    return [tuple(name.strip() for name in part.split(" + ")) for part in parts]
+def about(count: float) -> str:
+    """An expected count inside a sentence."""
+    if count < 0.1:
+        return "fewer than 0.1" if count else "0"
+    return f"about {count:,.0f}" if count >= 3 else f"about {count:.1f}"
+
+
+def listed(names: Collection[str], most: int = 10, total: int | None = None) -> str:
+    """The first few of `names`, for a message. `total` is how many there are, if `names` has only some."""
+    shown, more = ", ".join(islice(names, most)), (total or len(names)) - most
+    return f"{shown} and {more:,} more" if more > 0 else shown
 
 
 def duration_text(nanoseconds: float) -> str:
@@ -58,7 +51,7 @@ def duration_text(nanoseconds: float) -> str:
         # Compared after rounding to the next finer unit, so that 59m 59.9s becomes 1h.
         if nanoseconds >= size - part / 120:
             whole, rest = divmod(round(nanoseconds / part), size // part)
-            return f"{whole}{unit}" + f" {rest}{part_unit}" * (rest > 0)
+            return f"{whole}{unit} {rest}{part_unit}" if rest else f"{whole}{unit}"
     for size, unit in ((SECOND, "s"), (10**6, "ms"), (10**3, "us"), (1, "ns")):
         if nanoseconds >= size * 0.9995:
             return f"{nanoseconds / size:.3g}{unit}"

@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 from pydantic import Field
 
+from pfse.steps import Steps
 from stream_app.errors import BadInput
 from stream_app.settings.values import Group, parse_duration
 
@@ -30,6 +31,10 @@ class SavedRule(msgspec.Struct, frozen=True, kw_only=True):
     lead_time: Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None = None
     scored_from: str | None = None
     level: str | None = None
+
+    @property
+    def steps(self) -> Steps:
+        return Steps.of(self.episode, self.together)
 
     def __post_init__(self) -> None:
         if not parse_duration(self.within):

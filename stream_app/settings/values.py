@@ -1,10 +1,11 @@
 """The kinds of value that settings take."""
 
 import re
+from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 SECOND = 10**9
 MINUTE = 60 * SECOND
@@ -32,7 +33,8 @@ def spelled(default: str, description: str) -> Any:
 
 
 def parse_duration(value: object) -> int:
-    """Nanoseconds in `250ms`, `10s`, `5m`, `1h`, `7d` or bare seconds."""
+    """Nanoseconds in `250ms`, `10s`, `5m`, `1h`, `7d`, bare seconds or a timedelta."""
+    value = value.total_seconds() if isinstance(value, timedelta) else value
     match = _DURATION.fullmatch(str(value).strip())
     if not match or (match[2] or "s") not in _UNITS:
         raise ValueError(f"{value!r} is not a duration such as 250ms, 10s, 5m, 1h, 7d or bare seconds")
@@ -62,5 +64,6 @@ def _positive(nanoseconds: int) -> int:
 #: Lets an optional setting be given as the word `none`.
 OrNone = BeforeValidator(_none)
 
-Duration = Annotated[int, BeforeValidator(parse_duration)]
+#: Dumped as text, since a bare number would be read back as seconds.
+Duration = Annotated[int, BeforeValidator(parse_duration), PlainSerializer(format_duration)]
 PositiveDuration = Annotated[Duration, AfterValidator(_positive)]

@@ -33,8 +33,3 @@ class WindowSettings(Group):
                 f"({format_duration(self.window)}), so some events would be in no window"
             )
         return self
-
-    @property
-    def patience(self) -> int:
-        """`keep_for`, with its default applied."""
-        return self.window // 2 if self.keep_for is None else self.keep_for

@@ -28,7 +28,7 @@ def problem_readings(problems: Mapping[str, ProblemStatus], heard: float | None,
         paging = [status for status in problems.values() if status.paging]
         for status in heapq.nsmallest(most, paging, key=lambda s: (s.record.started, s.record.problem)):
             record = status.record
-            chain, summary = chain_text(record.episode, record.together), record.summary
+            chain, summary = chain_text(record.steps), record.summary
             labels = record.fleet, record.problem, chain[:_LONGEST], summary[:_LONGEST]
             series[metrics.PROBLEM_SOURCES].append((labels, status.source_count))
         series[metrics.PROBLEMS].append(((), sum(status.state == "open" for status in problems.values())))

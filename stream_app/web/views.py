@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from datetime import datetime
 
+from pfse.steps import Steps
 from stream_app.engine.result import ForecastScore
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import timestamp
@@ -13,8 +14,8 @@ from stream_app.telemetry.monitor import HARMLESS, Monitor
 from stream_app.telemetry.rates import POINTS, WIDTH
 from stream_app.web.health import concerns
 from stream_app.web.items import Items, by_activity
-from stream_app.web.knowledge import Knowledge
 from stream_app.web.paging import Json, Pager, by_likeness, by_name
+from stream_app.web.snapshot import Snapshot
 
 #: How many cards, rows and one-line entries make a page.
 _CARDS, _ROWS, _LINES = 10, 20, 60
@@ -25,15 +26,15 @@ class Views:
 
     def __init__(self, monitor: Monitor, descriptions: Descriptions, query: Mapping[str, str]) -> None:
         self._monitor, self._descriptions, self._query = monitor, descriptions, query
-        self._knowledge = Knowledge(monitor)
-        self._items, self._pager = Items(self._knowledge, descriptions), Pager(query)
+        self._snapshot = Snapshot(monitor)
+        self._items, self._pager = Items(self._snapshot, descriptions), Pager(query)
 
     def overview(self) -> Json:
         """`source` keeps what concerns the sources whose name holds it, in any letter case.
 
         With `sort=busiest`, the sources with the most events come first.
         """
-        monitor, knowledge, items, add = self._monitor, self._knowledge, self._items, self._pager.add
+        monitor, snapshot, items, add = self._monitor, self._snapshot, self._items, self._pager.add
         held, search = monitor.partitions.values(), self._query.get("source", "").casefold()
 
         def wanted(name: str) -> bool:
@@ -41,11 +42,11 @@ class Views:
 
         def order(name: str) -> tuple[object, ...]:
             if self._query.get("sort") == "busiest":
-                return -view.buffered if (view := knowledge.view(name)) else 0, name
-            return by_likeness(name, search) if search else name not in knowledge.troubled, by_name(name)
+                return -view.buffered if (view := snapshot.view(name)) else 0, name
+            return by_likeness(name, search) if search else name not in snapshot.troubled, by_name(name)
 
         self._add_findings(wanted, lambda name: by_likeness(name, search) if search else ())
-        add("sources", list(filter(wanted, knowledge.sources())), _ROWS, order, items.source)
+        add("sources", list(filter(wanted, snapshot.sources())), _ROWS, order, items.source)
         self._add_patterns([source["name"] for source in self._pager.answer["sources"]])
         add("accepted", monitor.acceptances, _CARDS, lambda each: -each.since, items.acceptance)
         self._add_scores()
@@ -56,7 +57,7 @@ class Views:
             read=monitor.counts.read,
             dropped=self._dropped(),
             rates={"seconds": WIDTH, "most": POINTS, "points": monitor.rates.points(time.monotonic())},
-            firing_count=len(knowledge.firing),
+            firing_count=len(snapshot.firing),
             source_count=sum(len(each.views) for each in held),
             buffered=sum(each.buffered for each in held),
         )
@@ -65,13 +66,13 @@ class Views:
         if (status := self._monitor.problems.get(self._query.get("id", ""))) is None:
             return self._answer("problem", problem=None)
         self._pager.add("parts", status.sources, _ROWS, by_activity, self._items.part)
-        forms = [self._items.steps(form) for form in status.forms if form != status.record.episode]
+        forms = [self._items.steps(Steps.of(form)) for form in status.forms if form != status.record.episode]
         return self._answer("problem", problem=self._items.problem(status), forms=forms)
 
     def incident(self) -> Json:
         key = self._query.get("id", "")
-        record = self._knowledge.firing.get(key) or self._monitor.deployment.resolved.get(key)
-        status = self._knowledge.problem_of.get(key)
+        record = self._snapshot.firing.get(key) or self._monitor.deployment.resolved.get(key)
+        status = self._snapshot.problem_of.get(key)
         return self._answer(
             "incident",
             incident=record and self._items.incident(record),
@@ -81,15 +82,22 @@ class Views:
     def source(self) -> Json:
         """`type` keeps the episodes with a type whose name or description holds it."""
         name, items, add = self._query.get("name", ""), self._items, self._pager.add
-        view, part = self._knowledge.view(name), self._query.get("type", "").casefold()
+        view, part = self._snapshot.view(name), self._query.get("type", "").casefold()
         self._add_findings(name.__eq__, lambda _: ())
         self._add_patterns([name])
-        routines = [each for each in (view.top if view else ()) if each.status != "incident"]
-        add("routines", routines, _ROWS, lambda each: each.episode, items.highlight)
+        add("routines", view.routines if view else (), _ROWS, lambda each: each.steps.episode, items.routine)
         episodes = view.frequent if view else ()
         if part:
-            episodes = tuple(e for e in episodes if part in chain_text(e, (), self._descriptions).casefold())
-        add("episodes", episodes, _LINES, lambda e: (-len(e), e), lambda e: {"steps": items.steps(e)})
+            episodes = tuple(
+                e for e in episodes if part in chain_text(Steps.of(e), self._descriptions).casefold()
+            )
+        add(
+            "episodes",
+            episodes,
+            _LINES,
+            lambda e: (-len(e), e),
+            lambda e: {"steps": items.steps(Steps.of(e))},
+        )
         counts, latest = self._monitor.intake.by_source.get(name, ({}, None))
         drops = [items.drop(latest)] if latest else []
         return self._answer("source", source=items.source(name), dropped=counts, drops=drops)
@@ -104,17 +112,17 @@ class Views:
 
     def _add_findings(self, wanted: Callable[[str], bool], rank: Callable[[str], object]) -> None:
         """The problems, incidents and forecasts of the `wanted` sources, newest first within a rank."""
-        knowledge, deployment, items, add = (
-            self._knowledge,
+        snapshot, deployment, items, add = (
+            self._snapshot,
             self._monitor.deployment,
             self._items,
             self._pager.add,
         )
-        problems = [s for s in self._monitor.problems.values() if any(map(wanted, knowledge.sources_of(s)))]
+        problems = [s for s in self._monitor.problems.values() if any(map(wanted, snapshot.sources_of(s)))]
         add("problems", [s for s in problems if s.state != "closed"], _ROWS, self._by_urgency, items.problem)
         closed = [status for status in problems if status.state == "closed"]
         add("closed", closed, _CARDS, lambda s: (-s.last_occurrence, s.record.problem), items.problem)
-        firing = [r for r in knowledge.firing.values() if wanted(r.source)]
+        firing = [r for r in snapshot.firing.values() if wanted(r.source)]
         add(
             "firing",
             firing,
@@ -123,10 +131,10 @@ class Views:
             items.incident,
         )
         resolved = [
-            r for r in deployment.resolved.values() if wanted(r.source) and r.incident not in knowledge.firing
+            r for r in deployment.resolved.values() if wanted(r.source) and r.incident not in snapshot.firing
         ]
         add("resolved", resolved, _CARDS, lambda r: (_newest(r.window_end), r.incident), items.incident)
-        raised = [r for r in knowledge.forecasts if wanted(r.source)]
+        raised = [r for r in snapshot.forecasts if wanted(r.source)]
         add("forecasts", raised, _CARDS, lambda r: (r.due, r.forecast), items.forecast)
         ended = [r for r in deployment.closed.values() if wanted(r.source)]
         add("outcomes", ended, _CARDS, lambda r: (_newest(r.closed_at), r.forecast), items.forecast)
@@ -136,7 +144,7 @@ class Views:
 
         Width counts by doublings, so that cards keep their places.
         """
-        record, calm = status.record, status.state != "open" or self._knowledge.has_subsided(status)
+        record, calm = status.record, status.state != "open" or self._snapshot.has_subsided(status)
         width = status.source_count.bit_length()
         return calm, -width, _newest(record.started), by_name(record.sources[0]), record.problem
 
@@ -145,14 +153,14 @@ class Views:
         scores = self._monitor.forecast_scores()
 
         def show(rule: SavedRule) -> Json:
-            label = chain_text(rule.episode, rule.together), rule.target
+            label = chain_text(rule.steps), rule.target
             return self._items.score(rule, scores.get(label, ForecastScore()))
 
         rules = self._monitor.settings.forecast_rules
         self._pager.add("scores", rules, _CARDS, lambda rule: (rule.target, rule.episode), show)
 
     def _add_patterns(self, sources: list[str]) -> None:
-        patterns = [record for view in map(self._knowledge.view, sources) if view for record in view.patterns]
+        patterns = [record for view in map(self._snapshot.view, sources) if view for record in view.patterns]
         self._pager.add("patterns", patterns, _ROWS, lambda r: (-r.plans, -r.support), self._items.pattern)
 
     def _dropped(self) -> dict[str, int]:

@@ -237,9 +237,9 @@ def test_the_view_shows_incidents_and_routines():
     events = noise(50 * M) + cycle("RST", 0, 50 * M, 70) + cycle("ABC", 30 * M, 50 * M)
     view = worker.feed(sorted(events, key=lambda event: event[2]), at=50 * M).views["pump"]
     assert story(as_json(view.incidents))[0].endswith("ABC")
-    assert [("".join(top.episode), top.status) for top in view.top[:2]] == [
-        ("ABC", "incident"),
-        ("RST", "routine"),
+    assert ["".join(each.steps.episode) for each in (*view.findings.values(), view.routines[0])] == [
+        "ABC",
+        "RST",
     ]
 
 

@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 
 from pfse import Events
-from pfse.chains import Nominee
-from stream_app.engine.analysers.alerts.memory.history import MOST_LINKS, LinkHistory
-from stream_app.engine.analysers.alerts.memory.recent import MOST_EVENTS, RecentEvents
+from pfse.chains import LinkCandidate
+from stream_app.engine.analysers.alerts.detectors.chains.history import LinkHistory
+from stream_app.engine.analysers.alerts.detectors.chains.parameters import ChainParameters
+from stream_app.engine.analysers.recent import RecentEvents
 from stream_app.engine.analysers.window import Window
+from stream_app.settings import Settings
 from tests.support.alerts import MINUTE as M
 from tests.support.alerts import alerts, cycle, noise, story
 from tests.support.engine import DAY, HOUR, Worker, chain, of_kind, stamp
@@ -69,21 +71,26 @@ def test_a_fault_that_goes_on_for_days_stays_firing():
     assert story(alerts(heartbeat(4) + cycle("AB", 3 * HOUR, 4 * DAY, 240), **HOURLY)) == ["firing AB"]
 
 
-def test_the_usual_level_follows_a_day_late_and_by_small_steps():
-    history, pair = LinkHistory(DAY), ("A", "B")
-    for now, level in [(0, 2), (HOUR, 3), (2 * HOUR, 2)]:
-        history.note(Nominee(*pair, 1, level), now, now)
-    assert (history.usual(pair, DAY - 1), history.usual(pair, DAY)) == (0, 3)
-    history.note(Nominee(*pair, 1, 6), DAY, DAY)
-    assert (history.usual(pair, DAY + HOUR), history.usual(pair, 2 * DAY)) == (3, 4.75)
+def history_at(seconds, baselines):
+    return LinkHistory(baselines, ChainParameters.of(Settings()), seconds * 10**9, seconds * 10**9)
+
+
+def test_the_usual_excess_follows_a_day_late_and_by_small_steps():
+    baselines, pair = {}, ("A", "B")
+    for now, excess in [(0, 2), (HOUR, 3), (2 * HOUR, 2)]:
+        history_at(now, baselines).note(LinkCandidate(*pair, 1, excess))
+    assert [history_at(now, baselines).usual(pair) for now in (DAY - 1, DAY)] == [0, 3]
+    history_at(DAY, baselines).note(LinkCandidate(*pair, 1, 6))
+    assert [history_at(now, baselines).usual(pair) for now in (DAY + HOUR, 2 * DAY)] == [3, 4.75]
 
 
 def test_a_full_history_keeps_its_busiest_links():
-    history = LinkHistory(DAY)
-    for level in range(1, MOST_LINKS + 11):
-        history.learn(Nominee("A", str(level), 1), level, 0, 0)
+    history = history_at(0, {})
+    most = history.parameters.most_links
+    for excess in range(1, most + 11):
+        history.learn(LinkCandidate("A", str(excess), 1), excess)
     history.forget(0)
-    assert sorted(each.usual for each in history.baselines.values()) == list(range(11, MOST_LINKS + 11))
+    assert sorted(each.usual for each in history.baselines.values()) == list(range(11, most + 11))
 
 
 def test_the_log_stays_bounded_and_keeps_its_rare_types():
@@ -91,8 +98,8 @@ def test_the_log_stays_bounded_and_keeps_its_rare_types():
     events = sorted(noise(6 * HOUR, rate=1) + heartbeat(0.25), key=lambda event: event[2])
     worker.feed(events, at=6 * HOUR)
     [analyser] = (a for a in worker.engine.sources["pump"].analysers.members if a.name == "alerts")
-    [chunks] = analyser.save(whole=True).logs.values()
-    assert MOST_EVENTS / 2 < sum(map(len, chunks)) < 1.25 * MOST_EVENTS
+    [[_, *chunks]] = analyser.save(whole=True).logs.values()
+    assert RecentEvents.room / 2 < sum(map(len, chunks)) < 1.25 * RecentEvents.room
     first = chunks[0]
     assert "n0" in first.complete_from
     assert np.count_nonzero(np.frombuffer(first.codes, np.int32) == first.names.index("alive")) >= 12
@@ -107,7 +114,7 @@ SLOW_CHAIN = noise(18 * HOUR, 0.01) + [
 
 @pytest.mark.parametrize(("seed", "room"), [(0, 10_000), (1, 60), (2, 25), (3, 5)])
 def test_the_log_has_the_latest_events_of_each_type(seed, room, monkeypatch):
-    monkeypatch.setattr("stream_app.engine.analysers.alerts.memory.recent.MOST_EVENTS", room)
+    monkeypatch.setattr(RecentEvents, "room", room)
     random, recent = np.random.default_rng(seed), RecentEvents(horizon=10**6)
     rows = [(f"t{random.zipf(1.5) % 12}", time, random.random()) for time in range(300)]
 
@@ -116,7 +123,7 @@ def test_the_log_has_the_latest_events_of_each_type(seed, room, monkeypatch):
         return Window("pump", start, end, events, events, None, 0, 0, None)
 
     for start in range(0, 280, 20):
-        recent.add(window(start, start + 20), start)
+        recent.add(window(start, start + 20).events, start, start + 20)
     log = recent.log(window(280, 300))
     kept = list(zip([log.names[code] for code in log.codes], log.times, log.probabilities, strict=True))
     assert len(kept) <= room + 20

@@ -3,9 +3,10 @@
 import pytest
 
 from benchmarks.alerts import Score, incidents_in
-from pfse.synthetic.scenarios import MACHINE_GROUPS, name_of
-from pfse.synthetic.scenarios.faults import reversed_cycle
-from pfse.synthetic.scenarios.normal import self_exciting
+from benchmarks.scenarios import MACHINE_GROUPS
+from benchmarks.scenarios.faults import reversed_cycle
+from benchmarks.scenarios.normal import self_exciting
+from pfse.synthetic.scenarios import name_of
 from stream_app.model.batch import Batch
 
 

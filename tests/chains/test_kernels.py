@@ -13,16 +13,17 @@ from pfse import Events, Query
 from pfse.chains import (
     Chain,
     EventLog,
-    Nominee,
+    LinkCandidate,
     as_episode,
-    binomial_evidence,
     confirm,
+    find_candidates,
     measure_chain,
-    nominate,
 )
 from pfse.chains.clusters import _near
 from pfse.chains.growth import _differences, _neighbours, _other_ends
-from pfse.chains.links import _BETS, _FLOORS, _LONGEST_INTERVAL, _MARGIN, _REACHES, _strongest
+from pfse.chains.links import _BETS, _GAP_FACTORS, _LONGEST_INTERVAL, _MARGIN, _MIN_PROBABILITIES, _strongest
+from pfse.stats import binomial_evidence
+from pfse.steps import Steps
 from tests.support import worlds
 from tests.support.worlds import events_of, examples, merged, small_rows
 
@@ -38,22 +39,22 @@ def log_of(rows, end=END):
     return EventLog(events_of(rows), 0, end)
 
 
-def naive_trials(a, b, reach):
+def naive_trials(a, b, max_gap):
     """Whether each interval between two A's that holds a B is a hit, and the chance of that."""
     for time, following in pairwise([*a, END]):
-        length = min(following - time, _LONGEST_INTERVAL * max(reach, 1))
-        inside = [t for t in b if (time < t <= time + length if reach else time <= t < time + length)]
+        length = min(following - time, _LONGEST_INTERVAL * max(max_gap, 1))
+        inside = [t for t in b if (time < t <= time + length if max_gap else time <= t < time + length)]
         if inside:
-            yield inside[0] - time <= reach, min(_MARGIN * len(inside) * max(reach, 1) / length, 1)
+            yield inside[0] - time <= max_gap, min(_MARGIN * len(inside) * max(max_gap, 1) / length, 1)
 
 
 def naive_evidence(rows, scale):
     """The most that any bet wins on any run of trials."""
     most = 0
-    for floor in _FLOORS:
-        a, b = ([t for kind, t, p in merged(rows) if kind == name and p >= floor] for name in "AB")
-        for reach in {max(int(scale * part), 1) if scale else 0 for part in _REACHES}:
-            trials = list(naive_trials(a, b, reach))
+    for min_probability in _MIN_PROBABILITIES:
+        a, b = ([t for kind, t, p in merged(rows) if kind == name and p >= min_probability] for name in "AB")
+        for max_gap in {max(int(scale * part), 1) if scale else 0 for part in _GAP_FACTORS}:
+            trials = list(naive_trials(a, b, max_gap))
             for first, last in combinations_with_replacement(range(len(trials)), 2):
                 for bet in _BETS:
                     run = trials[first : last + 1]
@@ -71,38 +72,38 @@ def test_the_evidence_of_a_link(rows, scale):
 
 @examples(100)
 @given(small_rows(most=20, last=30), st.sampled_from([0, 1, 5]))
-def test_the_crowd_is_the_events_within_reach_of_a_leader(rows, reach):
+def test_the_crowd_is_the_events_within_the_gap_of_a_leader(rows, max_gap):
     log = log_of([*rows, ("A", 3, 1)])
     leaders = log.times[log.rows("A")]
-    near, _ = _near(log.codes, log.times, len(log.names), log.rows("A"), reach)
+    near, _ = _near(log.codes, log.times, len(log.names), log.rows("A"), max_gap)
     for name, count in zip(log.names, near, strict=True):
         gaps = log.times[log.rows(name)][:, None] - leaders
-        assert count == ((gaps > 0) & (gaps <= reach) if reach else gaps == 0).any(axis=1).sum()
+        assert count == ((gaps > 0) & (gaps <= max_gap) if max_gap else gaps == 0).any(axis=1).sum()
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_nominees_excess_is_its_hits_less_those_of_chance(seed):
+def test_a_candidates_excess_is_its_hits_less_those_of_chance(seed):
     random, end = np.random.default_rng(seed), 100_000
     starts = random.choice(end - 50, 30, replace=False)
     rows = [("A", t, 0.9) for t in starts] + [("B", t + random.integers(1, 30), 0.8) for t in starts]
     rows += [(random.choice(list("ABN")), random.integers(end), random.uniform(0.5, 1)) for _ in range(90)]
     rows = merged(rows)
-    [nominee] = nominate(log_of(rows, end), np.array([0, 10, 40, 160]), 3, 0, 0)
-    assert (nominee.pair, nominee.scale) == (("A", "B"), 40)
+    [candidate] = find_candidates(log_of(rows, end), np.array([0, 10, 40, 160]), 3, 0, 0)
+    assert (candidate.pair, candidate.scale) == (("A", "B"), 40)
     a, b = ([(t, p) for kind, t, p in rows if kind == name] for name in "AB")
     hits = covered = 0
     for (time, chance), (following, _) in pairwise([*a, (end, 0)]):
-        reach = min(following - time, 40)
-        hits += chance * max((p for t, p in b if time < t <= time + reach), default=0)
-        covered += chance * reach
-    assert nominee.excess == pytest.approx(hits - covered * sum(p for _, p in b) / end)
+        max_gap = min(following - time, 40)
+        hits += chance * max((p for t, p in b if time < t <= time + max_gap), default=0)
+        covered += chance * max_gap
+    assert candidate.excess == pytest.approx(hits - covered * sum(p for _, p in b) / end)
 
 
 @examples(100)
 @given(small_rows(most=14, last=5), st.integers(1, 2))
 def test_a_step_of_tied_types_has_the_probability_of_all_worlds(rows, count):
     rows = merged([*rows, ("A", 0, 0.5), ("C", 0, 0.5), ("B", 1, 0.5)])
-    found = measure_chain(log_of(rows), Chain((("A", "C"), ("B",)), (2,)), 0, Query(count, max_span=2))
+    found = measure_chain(log_of(rows), Chain(Steps.parse("A + C -> B"), (2,)), 0, Query(count, max_span=2))
     probability = mean = 0
     rows = [row for row in rows if row[2]]
     for world in range(2 ** len(rows)):
@@ -126,9 +127,11 @@ def test_a_step_of_tied_types_has_the_probability_of_all_worlds(rows, count):
     st.integers(0, 3),
     st.sampled_from([0.0, 0.5]),
 )
-def test_a_step_has_an_event_whenever_all_its_types_have(rows, steps, start, floor):
-    events, episode = as_episode(log_of([*rows, ("A", 3, 1)]), Chain(tuple(steps), ()), start, floor)
-    chances = {(kind, time): p for kind, time, p in merged([*rows, ("A", 3, 1)]) if p >= floor}
+def test_a_step_has_an_event_whenever_all_its_types_have(rows, steps, start, min_probability):
+    events, episode = as_episode(
+        log_of([*rows, ("A", 3, 1)]), Chain(Steps(steps), ()), start, min_probability
+    )
+    chances = {(kind, time): p for kind, time, p in merged([*rows, ("A", 3, 1)]) if p >= min_probability}
     expected = {
         (time, number): math.prod(chances[kind, time] for kind in step)
         for time in range(start, 7)
@@ -164,7 +167,7 @@ def test_independent_types_have_little_evidence_however_their_rate_swings():
     seconds = np.concatenate([random.uniform(0, 3600, 900), random.uniform(1000, 1060, 900)])
     rows = [(random.choice(names), int(time * 1000), 1.0) for time in seconds]
     log = log_of(rows, 3_600_000)
-    evidence = [confirm(log, Nominee(*pair, 2500), 0).evidence for pair in permutations(names, 2)]
+    evidence = [confirm(log, LinkCandidate(*pair, 2500), 0).evidence for pair in permutations(names, 2)]
     assert 2 < max(evidence) < 10
 
 
@@ -172,8 +175,8 @@ def test_independent_types_have_little_evidence_however_their_rate_swings():
 def test_the_steps_that_grow_a_chain(seed):
     random = np.random.default_rng(seed)
     times, rows = np.sort(random.integers(0, 300, 60)), np.sort(random.choice(60, 24, replace=False))
-    hits, namesakes = rows.reshape(-1, 2), np.sort(random.choice(60, 20, replace=False))
-    runs = np.where(random.random((2, 20)) < 0.8, [namesakes, np.maximum(namesakes - 1, 0)], -1)
+    hits, same_type = rows.reshape(-1, 2), np.sort(random.choice(60, 20, replace=False))
+    runs = np.where(random.random((2, 20)) < 0.8, [same_type, np.maximum(same_type - 1, 0)], -1)
 
     for own in (0, 1):
         other_of = dict(hits[:, [own, 1 - own]].tolist())
@@ -187,7 +190,7 @@ def test_the_steps_that_grow_a_chain(seed):
     for side in (-1, 1):
         expected = [
             near if run[0] >= 0 and any(abs(times[near] - times[run[run >= 0]]) <= 15) else -1
-            for near, run in zip(np.roll(namesakes, -side), runs.T, strict=True)
+            for near, run in zip(np.roll(same_type, -side), runs.T, strict=True)
         ]
-        neighbours, found = _neighbours(times, namesakes, runs[0], side, runs, 15)
+        neighbours, found = _neighbours(times, same_type, runs[0], side, runs, 15)
         assert (neighbours.tolist(), found) == (expected, sum(neighbours >= 0))

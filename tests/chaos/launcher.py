@@ -14,12 +14,10 @@ import stream_app.kafka.app
 import stream_app.kafka.worker
 import stream_app.web  # noqa: F401
 from pfse.synthetic import plant
+from stream_app import Pipeline
 from stream_app.cli.main import main
-from stream_app.engine.engine import Engine
-from stream_app.engine.playback import play
 from stream_app.kafka.client import reader, writer
 from stream_app.model.batch import Batch, concatenate
-from stream_app.settings import Settings
 from tests.chaos.campaign import ENGINE
 
 
@@ -94,7 +92,7 @@ def _take_out_transactions():
 def _load_kernels():
     """Once here, instead of once in every worker."""
     feed = concatenate([Batch.of(hour) for hour in islice(plant.endless(0, sources=1), 2)])
-    for _ in play(Engine(Settings(**ENGINE)), feed):
+    for _ in Pipeline(**ENGINE, threads=1).replay(feed):
         pass
 
 

@@ -31,7 +31,7 @@ def test_it_opens_whole_and_carries_on_as_if_never_stopped():
     pump = worker.engine.views()["pump"]
     assert [incident.episode for incident in pump.incidents] == [("A", "B", "C")]
     assert pump.patterns
-    assert [top.episode for top in pump.top if top.status == "routine"] == [("R", "S")]
+    assert [routine.steps.episode for routine in pump.routines] == [("R", "S")]
     worker.feed([event for event in EVENTS if event[2] >= CUT], at=CUT)
     records = worker.finish()
     [resolved] = [record for record in records if "incident" in record]

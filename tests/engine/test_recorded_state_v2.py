@@ -78,10 +78,8 @@ def partition(tmp_path):
 def test_it_opens_whole(partition):
     views = partition.engine.views()
     for source in ("pump", "spare"):
-        assert [(top.episode, top.status) for top in views[source].top] == [
-            (("A", "B", "C"), "incident"),
-            (("R", "S"), "routine"),
-        ]
+        assert [each.steps.episode for each in views[source].findings.values()] == [("A", "B", "C")]
+        assert [each.steps.episode for each in views[source].routines] == [("R", "S")]
         assert views[source].patterns
     assert len(partition.engine.sources["fan"].timelines.open) == 2
     [problem] = partition.fleet.problems.by_id.values()

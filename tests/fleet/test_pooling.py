@@ -109,8 +109,8 @@ def test_accepting_closes_it():
     assert fleet.feed(*wave("ABC", 320, first=100), until=DAY) == []
 
 
-def test_links_are_bounded_and_the_widespread_ones_stay(monkeypatch):
-    monkeypatch.setattr(history, "MOST_LINKS", 40)
+def test_pairs_are_bounded_and_the_widespread_ones_stay(monkeypatch):
+    monkeypatch.setattr(history, "MOST_PAIRS", 40)
     fleet = Driver()
     fleet.feed(*wave("AB", 0), *(sighted("x", (f"a{n}", f"b{n}"), 100) for n in range(500)))
     assert len(fleet.stage.save(whole=True)) < 10_000

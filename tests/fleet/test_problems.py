@@ -2,7 +2,8 @@
 
 import pytest
 
-from stream_app.fleet.forms import Form
+from pfse.steps import Steps
+from stream_app.fleet.forms import is_same_fault
 from stream_app.fleet.problems import index
 from tests.support.fleet import Driver, at, incident, routines, sighted
 
@@ -20,12 +21,12 @@ PUMPS = [f"pump-{number:02d}" for number in range(50)]
 )
 def test_forms_of_one_fault_match(one, other, same):
     assert (
-        Form(tuple(one)).matches(Form(tuple(other))) == Form(tuple(other)).matches(Form(tuple(one))) == same
+        is_same_fault(Steps.of(one), Steps.of(other)) == is_same_fault(Steps.of(other), Steps.of(one)) == same
     )
 
 
 def test_types_that_come_together_match_either_order():
-    assert Form(("A", "B"), (("A", "B"),)).matches(Form(("B", "A")))
+    assert is_same_fault(Steps.parse("A + B"), Steps.of("BA"))
 
 
 def test_a_spreading_fault_opens_once_is_updated_sparingly_and_closes_with_its_last_source():

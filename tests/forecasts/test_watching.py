@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from pfse.steps import Steps
 from stream_app.engine.result import StepResult
-from stream_app.model.text import steps_of
 from stream_app.settings import Settings
 from stream_app.telemetry.monitor import Monitor
 from tests.support.engine import DAY, HOUR, Worker, of_kind, replayed, stamp
@@ -61,7 +61,7 @@ def test_the_records_are_those_of_the_definition(watching, seed, window, every):
     )
     for rule in RULES:
         steps, targets = (
-            steps_of(rule["episode"], rule.get("together", ())),
+            Steps.of(rule["episode"], rule.get("together", ())),
             rule.get("target_types", [rule["target"]]),
         )
         made = sorted(

@@ -1,19 +1,20 @@
-"""The first release is stopped in mid-incident on the real broker, and this one carries on."""
+"""An earlier release is stopped in mid-incident on the real broker, and this one carries on."""
 
 import sys
 
 import pytest
 
 from tests.support.kafka_feed import SMALL, START, chain, event, in_order, message, seconds
-from tests.support.release import released_tree
+from tests.support.release import RELEASES, released_tree
 
 SETTINGS = SMALL | {"partitions": 2}
 CUT = START + 1200
 NEXT_YEAR = START + 365 * 86_400
 
 
-def test_it_carries_on_with_the_incident_the_routine_and_the_held_events(site):
-    if (tree := released_tree()) is None:
+@pytest.mark.parametrize("version", RELEASES)
+def test_it_carries_on_with_the_incident_the_routine_and_the_held_events(site, version):
+    if (tree := released_tree(version)) is None:
         pytest.skip("needs git, and this repository's history")
     events = in_order(chain("pump", START, START + 3000, "RS", 23), chain("pump", START + 800, START + 1500))
     before, after = [each for each in events if each["time"] < CUT], [e for e in events if e["time"] >= CUT]
@@ -27,7 +28,7 @@ def test_it_carries_on_with_the_incident_the_routine_and_the_held_events(site):
     old.until(lambda: old.metric("pfse_events_read_total") == len(before), "the first half")
     (firing,) = old.until(lambda: site.records("alerts"), "the incident")
     assert old.stop() == 0
-    assert {record.value[:2] for record in site.raw("state") if record.value} == {b"\0\1"}
+    assert {record.value[:2] for record in site.raw("state") if record.value} == {version.to_bytes(2)}
 
     new = site.worker(**SETTINGS).ready()
     (problem,) = new.until(lambda: [s for s in new.monitor.problems.values() if s.paging], "its page")

@@ -13,6 +13,7 @@ from stream_app.telemetry.catalogue import CATALOGUE
 from stream_app.telemetry.monitor import REASONS
 from stream_app.telemetry.rates import POINTS, Rates
 from stream_app.web.views import Views
+from tests.support.engine import batch_of
 from tests.support.faults import OVER, PAIR, QUIET, START, WHOLE, events
 from tests.support.monitoring import get, program
 from tests.support.worker import Worker
@@ -162,3 +163,15 @@ def test_rates_are_per_second_and_fall_to_zero_in_a_silence():
     assert rates.points(104.0) == [(20, 2), (0, 0)]
     rates.add(104.0, 8, 0)
     assert rates.points(1e9) == [(0, 0)] * POINTS
+
+
+def test_an_incidents_label_shows_tied_steps_with_a_plus():
+    fault = [
+        ("pump", name, at + lag, 1.0)
+        for at in range(1800, 3000, 37)
+        for name, lag in (("A", 0), ("C", 0), ("B", 2))
+    ]
+    worker = Worker()
+    worker.feed(batch_of([("pump", "tick", 0, 1.0), *fault]))
+    worker.monitor.progress(0, 0, True)
+    assert 'episode="A + C → B"' in worker.monitor.exposition().decode()

@@ -14,6 +14,8 @@ from stream_app.model.rejections import Rejection
 from stream_app.settings.values import MINUTE, SECOND
 from stream_app.telemetry import intake
 from stream_app.web import health
+from tests.support.detectors import BURSTS, bursting, register
+from tests.support.engine import batch_of
 from tests.support.faults import OVER, PAIR, QUIET, START, WHOLE, events
 from tests.support.worker import Worker
 
@@ -276,3 +278,14 @@ def test_a_forecast_is_shown_until_it_closes(page, show, tmp_path):
     expect(page.locator("#outcomes .tag").first).to_have_text("hit")
     expect(page.locator("#scores")).to_contain_text(re.compile(r"tripafter noise\d+ of \d+ came true"))
     expect(page.locator("#forecasts")).to_have_count(0)
+
+
+def test_the_finding_of_a_new_detector_has_a_card(page, show, monkeypatch):
+    register(monkeypatch, BURSTS)
+    show(batch_of(bursting()[:200]))
+    expect(page.locator(".problem .headline")).to_have_text("alarm")
+    expect(page.locator(".problem .tag", has_text="burst")).to_be_visible()
+    expect(page.locator(".problem .sentence")).to_contain_text(
+        "On pump, alarm came about 60 times in a window."
+    )
+    expect(page.locator("#firing .incident")).to_contain_text("alarm")

@@ -9,8 +9,8 @@ import pytest
 
 from pfse.plans import Dimension
 from pfse.synthetic.planbase import STATIONS, workshop
+from stream_app import Pipeline
 from stream_app.engine.engine import Engine
-from stream_app.engine.playback import play
 from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from tests.support.engine import (
@@ -120,12 +120,12 @@ def test_restarts_change_no_record():
 
 def test_the_workshop_shows_a_pattern_a_rule_and_a_chain_of_classes():
     def run(**settings):
-        engine = Engine(Settings(dimension="stations.csv", every="5m", **settings), Dimension(STATIONS))
+        pipeline = Pipeline(None, Dimension(STATIONS), dimension="stations.csv", every="5m", **settings)
         hours = list(islice(workshop(1), 6))
         columns = (np.concatenate([getattr(h, name) for h in hours]) for name in Batch.__slots__[2:6])
         return [
             r
-            for step in play(engine, Batch(hours[0].sources, hours[0].types, *columns))
+            for step in pipeline.replay(Batch(hours[0].sources, hours[0].types, *columns))
             for r in as_json(step.records)
         ]
 

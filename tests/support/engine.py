@@ -56,7 +56,9 @@ def as_json(records):
 
 
 def played(engine, batch):
-    return as_json([record for step in play(engine, batch) for record in step.records])
+    """The records of the engine alone, without problems."""
+    steps = [*play(engine, batch), catch_up(engine, engine.finish(), 0)]
+    return as_json([record for step in steps for record in step.records])
 
 
 def replayed(events, **settings):

@@ -2,11 +2,12 @@
 
 import random
 
-from stream_app.engine.engine import Engine
-from stream_app.engine.playback import play
+from pfse.steps import Steps
+from stream_app.engine.config import EngineConfig
 from stream_app.fleet.stage import FleetStage
 from stream_app.model.acceptances import Acceptance
-from stream_app.model.summaries import ChainFigures, IncidentSummary, LinkSummary, RoutineSummary, Sighting
+from stream_app.model.findings import Finding
+from stream_app.model.summaries import IncidentSummary, PairSummary, RoutineSummary, Sighting
 from stream_app.settings import Settings
 from tests.support.engine import as_json, ns
 from tests.support.kafka_feed import START, event, in_order, message, seconds
@@ -17,17 +18,20 @@ def at(minutes):
     return ns(60 * minutes)
 
 
-def finding(chain, minute, count=10.0, together=()):
-    return ChainFigures(tuple(chain), together, count, 0.5, at(minute - 5), at(minute - 1), [], [])
+def finding(chain, minute, count=10.0, together=(), reason="new", whole=None):
+    steps, whole = Steps.of(chain, together), Steps.of(whole or chain, together)
+    routine = whole if reason in ("missing_step", "slower") else None
+    return Finding(
+        "chains", reason, "", steps, count, 0.5, None, at(minute - 5), at(minute - 1), [], [], whole, routine
+    )
 
 
-def incident(source, chain, minute, started=None, cause=None, recurred=False, reason="new", **more):
+def incident(source, chain, minute, started=None, cause=None, recurred=False, fleet="default", **more):
     """Its id is made of the source and the minute at which it `started`."""
-    started, fleet = minute if started is None else started, more.pop("fleet", "default")
-    whole = tuple(more.pop("whole", chain))
+    started = minute if started is None else started
     return IncidentSummary(
-        *(fleet, source, at(minute), f"{source}@{started}", at(started), reason, recurred),
-        *(finding(chain, minute, **more), whole, f"On {source}, something.", cause),
+        *(fleet, source, at(minute), f"{source}@{started}", at(started), recurred),
+        *(finding(chain, minute, **more), f"On {source}, something.", cause),
     )
 
 
@@ -39,20 +43,20 @@ def routines(source, minute, *chains, count=40.0, background=None):
 def sighted(source, chain, minute, born=0, repeats=None):
     """One occurrence of `chain`, a second a step, in the period that ends at `minute`."""
     start = at(minute - 5)
-    links = [
+    pairs = [
         Sighting(first, second, start + i * 10**9, (j - i) * 10**9, 1.0, 1.0, 1.0, False)
         for i, first in enumerate(chain)
         for j, second in enumerate(chain)
         if i < j
     ]
-    return LinkSummary("default", source, at(minute), start, at(born), links, repeats or {})
+    return PairSummary("default", source, at(minute), start, at(born), pairs, repeats or {})
 
 
 class Driver:
     """A stage that is restored from what it saved after every step, beside one that never is."""
 
     def __init__(self, **settings):
-        self.config = Engine(Settings(**settings)).config
+        self.config = EngineConfig(Settings(**settings))
         self.config.saved = True
         self.stage, self._steady = FleetStage(self.config), FleetStage(self.config)
         self.records, self.statuses, self.saved, self.now = [], {}, [], 0
@@ -70,7 +74,7 @@ class Driver:
         return [record["kind"].removeprefix("problem.") for record in self.records[before:]]
 
     def accept(self, *chains, **limits):
-        self.config.accepted.replace(Acceptance(episode=tuple(chain), **limits) for chain in chains)
+        self.config.mutes.accept(Acceptance(episode=tuple(chain), **limits) for chain in chains)
         for stage in (self.stage, self._steady):
             stage.apply_accepted()
         return self.feed(until=(self.now - at(0)) / 60e9)
@@ -89,16 +93,6 @@ class Driver:
         whole = len(self.saved) == 5
         self.saved = list(filter(None, [*([] if whole else self.saved), self.stage.save(whole)]))
         self.stage = FleetStage(self.config, self.saved)
-
-
-def both_stages(batch, **settings):
-    """The alerts and problems of a replay."""
-    engine = Engine(Settings(**settings))
-    stage = FleetStage(engine.config)
-    steps = map(stage.follow, play(engine, batch))
-    return as_json(
-        [record for step in steps for record in step.records if record.topic in ("alerts", "problems")]
-    )
 
 
 def fleet_events(sources, start, minutes, *chains):

@@ -1,4 +1,4 @@
-"""The first release's code, taken from this repository's history, to run beside the present code."""
+"""The code of a release, taken from this repository's history, to run beside the present code."""
 
 import io
 import os
@@ -7,20 +7,20 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-#: The commit of release 0.1.0, which stores state in format version 1.
-FIRST_RELEASE = "a62d5a4"
+#: For each released format version of the state, the commit that wrote it: releases 0.1.0 and 0.2.0.
+RELEASES = {1: "a62d5a4", 2: "22247e4"}
 
 ROOT = Path(__file__).parents[2]
 
 
-def released_tree():
+def released_tree(version=1):
     """That commit's files, or None without its history. The folder is kept for its compiled kernels."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pfse")
-    folder = cache / f"release-{FIRST_RELEASE}"
+    folder = cache / f"release-{RELEASES[version]}"
     if not folder.exists():
         try:
             archive = subprocess.run(
-                ["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=True
+                ["git", "archive", RELEASES[version]], cwd=ROOT, capture_output=True, check=True
             )
         except (OSError, subprocess.CalledProcessError):
             return None

@@ -1,4 +1,4 @@
-"""A real engine, fleet stage and monitor with no broker, and their routes on loopback."""
+"""A real pipeline and monitor with no broker, and their routes on loopback."""
 
 import asyncio
 import threading
@@ -6,11 +6,7 @@ from contextlib import contextmanager
 
 from aiohttp import web
 
-from stream_app.engine.engine import Engine
-from stream_app.engine.playback import catch_up
-from stream_app.fleet.stage import FleetStage
-from stream_app.ingest.tables.dimension import load_dimension
-from stream_app.settings import Settings
+from stream_app import Pipeline
 from stream_app.telemetry.monitor import Monitor
 from stream_app.web import routes
 from tests.support import faults
@@ -18,9 +14,8 @@ from tests.support import faults
 
 class Worker:
     def __init__(self, **settings):
-        self.settings = Settings(**faults.SETTINGS | settings)
-        self.engine = Engine(self.settings, load_dimension(self.settings))
-        self.fleet = FleetStage(self.engine.config)
+        self.pipeline = Pipeline(**faults.SETTINGS | settings, threads=1)
+        self.settings, self.engine = self.pipeline.settings, self.pipeline.engine
         self.now = faults.START
         self.monitor = Monitor(self.settings, lambda: self.now)
         self.monitor.assigned(0, {}, 0.0)
@@ -31,12 +26,11 @@ class Worker:
     def feed(self, *batches):
         for batch in batches:
             self.now = int(batch.time.max())
-            step = catch_up(self.engine, self.engine.step(batch, batch.time, self.now), self.now)
-            self.report(self.fleet.follow(step))
+            self.report(self.pipeline.step(batch, self.now, batch.time))
 
     def report(self, step):
-        self.fleet.start_paging(lambda source: True)
-        statuses = self.fleet.take_statuses()
+        self.pipeline.fleet.start_paging(lambda source: True)
+        statuses = self.pipeline.fleet.take_statuses()
 
         def tell():
             monitor = self.monitor

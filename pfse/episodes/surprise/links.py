@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pfse import stats
 from pfse.arrays import Codes, Floats, Places
 from pfse.jit import as_index, as_int64, kernel, quick_kernel
 
@@ -131,7 +132,7 @@ def find_links(
             for row in range(rows):
                 seen, chance = together[row, column], weight[row] * cover[column] / times[-1]
                 if seen - chance >= least.excess:
-                    sigmas = math.sqrt(2 * max(seen * math.log(seen / chance) - seen + chance, 0.0))
+                    sigmas = math.sqrt(2 * max(stats.poisson_evidence(seen, chance), 0.0))
                     if sigmas >= least.sigmas:
                         links.append(code_of[first + column])
                         links.append(code_of[row])

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pfse import stats
 from pfse.arrays import Codes, Floats, Ints
 from pfse.jit import as_index, inner, kernel, tiny
 
@@ -141,7 +142,7 @@ def sigmas_above(seen: float, chance: float, samples: float) -> float:
     seen = max(seen - 0.5, 1e-9)
     chance = max(chance, 1e-9)
     if math.isinf(samples):
-        half = seen * math.log(seen / chance) - seen + chance
+        half = stats.poisson_evidence(seen, chance)
     else:
         pooled = (seen + samples * chance) / (samples + 1)
         half = seen * math.log(seen / pooled) + samples * chance * math.log(chance / pooled)

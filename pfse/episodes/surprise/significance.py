@@ -33,6 +33,7 @@ from pfse.episodes.surprise.nulls import (
 from pfse.episodes.surprise.occurrences import usual_limits
 from pfse.events import Events, possible
 from pfse.jit import kernel, quick_kernel
+from pfse.stats import normal_tail
 
 #: An episode with a p-value at or below this is surprising.
 LEVEL = 1e-6
@@ -100,7 +101,7 @@ class SignificanceTest:
         if len(set(chain)) < 2:
             return False
         sigmas = best_explanation(self.timed.events, self._tracks, *self._steps(chain), LEVEL_SIGMAS)[0]
-        return _p_value(sigmas) <= LEVEL and self._dead_end_in(chain) is None
+        return normal_tail(sigmas) <= LEVEL and self._dead_end_in(chain) is None
 
     def explain(self, episode: Episode) -> Explanation:
         """The explanation by chance that comes closest, for any episode."""
@@ -148,7 +149,7 @@ class SignificanceTest:
             self.timed.events, self._tracks, codes, limits, -math.inf
         )
         steps = tuple(apart.nonzero()[0].tolist())
-        return Explanation(_p_value(sigmas), share, "activity" if spread else "moved", steps)
+        return Explanation(normal_tail(sigmas), share, "activity" if spread else "moved", steps)
 
     def _codes(self, episode: Episode) -> Codes:
         return np.array([self._code[name] for name in episode], np.int32)
@@ -159,10 +160,6 @@ def first_null(tracks: Tracks, chain: Codes, timed: TimedEvents) -> float:
     """The cheapest null: the sigmas left when the last step is moved. Minus infinity means a dead end."""
     limits = usual_limits(tracks, chain, timed.reach, timed.span)
     return last_step_sigmas(tracks, chain, limits, LEVEL_SIGMAS)
-
-
-def _p_value(sigmas: float) -> float:
-    return math.erfc(sigmas / math.sqrt(2)) / 2
 
 
 def _elapsed(times: NDArray[Any]) -> Floats:

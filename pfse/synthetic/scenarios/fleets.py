@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from pfse.synthetic.feed import Feed
-from pfse.synthetic.scenarios.faults import ONSET
-from pfse.synthetic.scenarios.machine import CYCLE, HOUR, MINUTE, Machine, feed_of
+from pfse.synthetic.scenarios.machines import ONSET
+from pfse.synthetic.scenarios.parts import CYCLE, DAY, HOUR, MINUTE, Machine, Types, feed_of
 
 LENGTH = 6 * HOUR
 
@@ -80,6 +80,40 @@ def thinly_spread(seed: int) -> Feed:
     for machine in machines:
         machine.fault(steps, np.sort(machine.random.uniform(ONSET, ONSET + HOUR, 2)))
     return fleet_of(machines, problems=(1,))
+
+
+def strike(machine: Machine, steps: Types, start: float, length: float = HOUR) -> None:
+    start += machine.random.uniform(0, 5 * MINUTE)
+    machine.fault(steps, machine.paced(start, start + length, MINUTE))
+
+
+def flapping_fleet(seed: int) -> Feed:
+    """Four times, four hours apart, a fault strikes about two thirds of twelve machines for 20 minutes."""
+    machines = working(seed, 12, 18 * HOUR)
+    steps = machines[0].fault_steps()
+    for machine in machines:
+        for turn in np.flatnonzero(machine.random.random(4) < 2 / 3).tolist():
+            strike(machine, steps, ONSET + turn * 4 * HOUR, 20 * MINUTE)
+    return fleet_of(machines, problems=(1,))
+
+
+def thin_long_gaps(seed: int) -> Feed:
+    """A fault whose steps are 20 to 40 s apart occurs twice on each of 60 quiet machines in an hour."""
+    machines = idle(seed, 60, rate=0.005)
+    steps = machines[0].fault_steps()
+    for machine in machines:
+        machine.fault(steps, np.sort(machine.random.uniform(ONSET, ONSET + HOUR, 2)), gaps=(20, 40))
+    return fleet_of(machines, problems=(1,))
+
+
+def rare_routine(seed: int) -> Feed:
+    """Each of 100 quiet machines sends a report about every three hours, and thrice as often by day."""
+    machines = idle(seed, 100, 2 * DAY, rate=0.0005)
+    for machine in machines:
+        moments = machine.poisson(0, 2 * DAY, 1.5 * HOUR)
+        share = 2 / 3 - np.cos(2 * np.pi * moments / DAY) / 3
+        machine.chain(("wake", "report", "sleep"), moments[machine.random.random(len(moments)) < share])
+    return fleet_of(machines, problems=(0,))
 
 
 FLEETS = (fleet_fault, fleet_update, late_starter, born_faulty, thinly_spread)

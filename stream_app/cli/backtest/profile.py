@@ -8,10 +8,9 @@ import numpy as np
 from pfse.arrays import Ints
 from stream_app.cli.backtest.tally import Backtest
 from stream_app.cli.output.summary import counted
-from stream_app.cli.output.text import listed
 from stream_app.model.batch import Batch
 from stream_app.model.records import timestamp
-from stream_app.model.text import duration_text
+from stream_app.model.text import duration_text, listed
 from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
 
 
@@ -78,7 +77,11 @@ class FeedProfile:
         )
         tied = counts.tied / counts.accepted
         ties = f"{tied:.1%} of the events share a time with another of their source, and so have no order"
-        yield "Timestamps", f"In steps of {duration_text(unit)}" + f". {ties}" * (tied > 0), tied > 0.2
+        yield (
+            "Timestamps",
+            f"In steps of {duration_text(unit)}" + (f". {ties}" if tied > 0 else ""),
+            tied > 0.2,
+        )
         if 0 <= start < 365 * DAY:
             yield (
                 "Dates",

@@ -17,13 +17,12 @@ import numpy as np
 
 from stream_app.cli.backtest.profile import FeedProfile
 from stream_app.cli.backtest.summary import why_nothing_came_near
-from stream_app.cli.backtest.tally import Backtest, nanoseconds
-from stream_app.cli.output.misses import why_not
+from stream_app.cli.backtest.tally import Backtest
 from stream_app.cli.output.summary import counted
-from stream_app.cli.output.text import listed, printable
-from stream_app.engine.result import Highlight
-from stream_app.model.records import ProblemRecord, timestamp
-from stream_app.model.text import Descriptions, chain_text, duration_text, type_text
+from stream_app.cli.output.text import printable
+from stream_app.engine.result import RoutineView
+from stream_app.model.records import ProblemRecord, nanoseconds, timestamp
+from stream_app.model.text import Descriptions, chain_text, duration_text, listed, type_text
 from stream_app.settings import Settings
 from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND, format_duration
 
@@ -69,13 +68,12 @@ def render(name: str, backtest: Backtest, profile: FeedProfile, descriptions: De
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "chain": lambda each: printable(chain_text(each.episode, each.together, descriptions)),
+        "chain": lambda each: printable(chain_text(each.steps, descriptions)),
         "type": lambda name: printable(type_text(name, descriptions)),
         "number": lambda value: f"{value:,.1f}" if isinstance(value, float) else f"{value:,}",
         "percent": lambda share: "–" if share is None else f"{share:.0%}",
         "seconds": lambda seconds: duration_text(seconds * SECOND),
         "drawing": lambda record: _drawing(record, descriptions),
-        "why_not": lambda miss: why_not(miss, backtest.settings),
         "clock": _clock,
         "counted": counted,
         "listed": listed,
@@ -101,7 +99,7 @@ def render(name: str, backtest: Backtest, profile: FeedProfile, descriptions: De
         misses=backtest.nearest_misses(),
         nothing_near=why_nothing_came_near(backtest, descriptions),
         routines=_routines(backtest),
-        rules=[(r, *backtest.forecast_scores[chain_text(r.episode, r.together), r.target]) for r in rules],
+        rules=[(r, *backtest.forecast_scores[chain_text(r.steps), r.target]) for r in rules],
         settings=_settings(backtest.settings),
         style="".join(file.read_text("utf-8") for file in (shared / "page.css", own / "report.css")),
         script=script,
@@ -119,16 +117,14 @@ def _drawing(record: ProblemRecord, descriptions: Descriptions) -> str:
     return msgspec.json.encode({"episode": episode, "occurrences": record.occurrences}).decode()
 
 
-def _routines(backtest: Backtest) -> list[tuple[Highlight, Sequence[str], float]]:
+def _routines(backtest: Backtest) -> list[tuple[RoutineView, Sequence[str], float]]:
     """Each routine with its sources and its median count in a window, the most widespread first."""
     found = defaultdict(list)
     for source, view in sorted(backtest.views.items()):
-        for routine in view.top:
-            if routine.status != "incident":
-                found[routine.episode, routine.together].append((routine, source))
+        for routine in view.routines:
+            found[routine.steps].append((routine, source))
     rows = [
-        (each[0][0], [s for _, s in each], float(median(r.usual_count or 0 for r, _ in each)))
-        for each in found.values()
+        (each[0][0], [s for _, s in each], float(median(r.usual for r, _ in each))) for each in found.values()
     ]
     return sorted(rows, key=lambda row: (-len(row[1]), -row[2]))
 

@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 
 from stream_app.cli.backtest.tally import Backtest
-from stream_app.cli.output.misses import why_not
 from stream_app.cli.output.summary import counted, describe_events
-from stream_app.cli.output.text import listed
 from stream_app.engine.result import ForecastScore
-from stream_app.model.text import Descriptions, chain_text, duration_text, type_text
+from stream_app.model.text import Descriptions, chain_text, duration_text, listed, type_text
 from stream_app.settings.values import DAY
 
 _SHOWN = 5
@@ -18,10 +16,12 @@ def summary(backtest: Backtest, descriptions: Descriptions) -> Iterator[str]:
     yield from describe_events(backtest.counts)
     if backtest.timelines:
         yield f"A wrong clock, two clocks or a backlog, mined apart: {listed(backtest.timelines)}"
-    cut = f", {backtest.cut_windows:,} cut short by window_budget" * (backtest.cut_windows > 0)
-    yield f"Windows: {kinds['window.mined']:,} mined{cut}" + f" ({backtest.advice})" * bool(backtest.advice)
+    cut = f", {backtest.cut_windows:,} cut short by window_budget" if backtest.cut_windows > 0 else ""
+    yield f"Windows: {kinds['window.mined']:,} mined{cut}" + (
+        f" ({backtest.advice})" if backtest.advice else ""
+    )
     yield f"Episodes: {kinds['episode.emerged']:,} emerged, {kinds['episode.faded']:,} faded"
-    recurred = f", {kinds['alert.recurred']:,} recurred" * (kinds["alert.recurred"] > 0)
+    recurred = f", {kinds['alert.recurred']:,} recurred" if kinds["alert.recurred"] > 0 else ""
     alerts = (
         f"Alerts: {fired:,} fired, {kinds['alert.updated']:,} updated, {kinds['alert.resolved']:,} resolved"
     )
@@ -42,10 +42,9 @@ def why_nothing_came_near(backtest: Backtest, descriptions: Descriptions) -> str
     warm_up = settings.window if settings.warm_up is None else settings.warm_up
     if all(view.warming for view in backtest.views.values()):
         return f"The input ends within the warm_up of {duration_text(warm_up)}, in which nothing alerts."
-    if any(view.top for view in backtest.views.values()):
-        routines = (each for view in backtest.views.values() for each in view.top)
-        usual = max(routines, key=lambda each: each.usual_count or 0)
-        example = chain_text(usual.episode, usual.together, descriptions)
+    if routines := [each for view in backtest.views.values() for each in view.routines]:
+        usual = max(routines, key=lambda each: each.usual)
+        example = chain_text(usual.steps, descriptions)
         return f"The chains that were found are routines, such as {example}."
     return (
         f"No chain stood out enough to be tested, in windows of {duration_text(settings.window)}. "
@@ -63,19 +62,18 @@ def _nearest_misses(backtest: Backtest, descriptions: Descriptions) -> Iterator[
     misses = backtest.nearest_misses()[:_SHOWN]
     yield "Nearest misses:" + ("" if misses else f" none. {why_nothing_came_near(backtest, descriptions)}")
     for miss, source, source_count in misses:
-        others = f" and {counted(source_count - 1, 'other')}" * (source_count > 1)
-        chain = chain_text(miss.episode, miss.together, descriptions)
-        why = why_not(miss, backtest.settings)
-        yield f'  {chain} on {source}{others} fails the test "{miss.failed}": {why}'
+        others = f" and {counted(source_count - 1, 'other')}" if source_count > 1 else ""
+        chain = chain_text(miss.steps, descriptions)
+        yield f'  {chain} on {source}{others} fails the test "{miss.failed}": {miss.why}'
 
 
 def _forecasts(backtest: Backtest, descriptions: Descriptions) -> Iterator[str]:
     kinds = backtest.kinds
     yield f"Forecasts: {kinds['forecast.raised']:,} raised, {kinds['forecast.closed']:,} closed"
     for rule in backtest.settings.forecast_rules[: 2 * _SHOWN]:
-        whole, later = backtest.forecast_scores[chain_text(rule.episode, rule.together), rule.target]
+        whole, later = backtest.forecast_scores[chain_text(rule.steps), rule.target]
         since = f"; since {rule.scored_from}, {_score(later)}" if later.precision is not None else ""
-        chain = chain_text(rule.episode, rule.together, descriptions)
+        chain = chain_text(rule.steps, descriptions)
         yield f"  {chain} before {type_text(rule.target, descriptions)}: {_score(whole)}{since}"
 
 

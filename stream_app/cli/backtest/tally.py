@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import NamedTuple
 
-from stream_app.engine.result import EventCounts, ForecastScore, Miss, SourceView, StepResult
+from stream_app.engine.result import EventCounts, ForecastScore, SourceView, StepResult
+from stream_app.model.findings import Miss
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import (
     AlertFiring,
@@ -17,6 +17,7 @@ from stream_app.model.records import (
     ProblemRecord,
     Record,
     WindowMined,
+    nanoseconds,
 )
 from stream_app.model.text import chain_text
 from stream_app.settings import Settings
@@ -66,7 +67,7 @@ class Backtest:
 
     def __post_init__(self) -> None:
         for rule in self.settings.forecast_rules:
-            label = chain_text(rule.episode, rule.together), rule.target
+            label = chain_text(rule.steps), rule.target
             self.forecast_scores[label] = ForecastScore(), ForecastScore()
             if rule.scored_from:
                 self._scored_from[label] = nanoseconds(rule.scored_from)
@@ -96,13 +97,13 @@ class Backtest:
         """One for each chain, the nearest first. A piece of what did alert on its source is no miss."""
         found: defaultdict[object, list[tuple[Miss, str]]] = defaultdict(list)
         for miss, source in sorted(self._misses(), key=lambda pair: pair[0].nearness, reverse=True):
-            found[miss.episode, miss.together].append((miss, source))
+            found[miss.steps].append((miss, source))
         return [SharedMiss(*each[0], len({source for _, source in each})) for each in found.values()]
 
     def _misses(self) -> Iterator[tuple[Miss, str]]:
         for source, view in sorted(self.views.items()):
             for miss in view.misses:
-                if all(len(types.intersection(miss.episode)) < 2 for types in self._alerted.get(source, ())):
+                if all(len(types & miss.steps.types) < 2 for types in self._alerted.get(source, ())):
                     yield miss, source
 
     def _note(self, record: Record) -> None:
@@ -125,7 +126,7 @@ class Backtest:
                     story = self.problems.get(record.problem, Story(record, record))
                     self.problems[record.problem] = story._replace(newest=record)
             case ForecastClosed():
-                label = chain_text(record.episode, record.together), record.target
+                label = chain_text(record.steps), record.target
                 score = ForecastScore.of(record)
                 whole, later = self.forecast_scores[label]
                 if label in self._scored_from and nanoseconds(record.raised_at) >= self._scored_from[label]:
@@ -133,8 +134,3 @@ class Backtest:
                 self.forecast_scores[label] = whole.plus(score), later
             case EventRejected():
                 self.rejected_examples.setdefault(record.reason, record)
-
-
-def nanoseconds(stamp: str) -> int:
-    """A record's time as a number, to the microsecond."""
-    return round(datetime.fromisoformat(stamp).timestamp() * 10**6) * 1000

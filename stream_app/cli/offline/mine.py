@@ -109,13 +109,13 @@ def command(
     frequent = sum(len(result) for result, _ in mined.values())
     for line in describe_events(counts):
         say(line)
-    shown = f", {len(rows):,} shown" * (len(rows) < frequent)
-    pooled = f", pooled in {counted(len(mined), 'fleet')}" * pool
+    shown = f", {len(rows):,} shown" if len(rows) < frequent else ""
+    pooled = f", pooled in {counted(len(mined), 'fleet')}" if pool else ""
     say(f"Episodes: {frequent:,} frequent in {counted(len(sources), 'source')}{pooled}{shown}")
     cut = [(n, name) for name, (result, _) in mined.items() if (n := result.complete_to_length) is not None]
     if cut:
         length, name = min(cut)
-        others = f" and {counted(len(cut) - 1, 'other')}" * (len(cut) > 1)
+        others = f" and {counted(len(cut) - 1, 'other')}" if len(cut) > 1 else ""
         raise OutOfBudget(
             f"work_budget ran out for {'fleet' if pool else 'source'} {name!r}{others}: "
             f"results are complete up to length {length}. "

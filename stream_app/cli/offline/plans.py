@@ -17,6 +17,7 @@ from stream_app.errors import BadInput
 from stream_app.ingest.tables.attributes import look_alikes
 from stream_app.ingest.tables.plans import load_plans
 from stream_app.model.records import make_id
+from stream_app.model.text import listed
 from stream_app.settings import Settings
 from stream_app.settings.plans import DimensionSettings, PatternSettings, PlanFileSettings
 
@@ -60,7 +61,7 @@ def command(file: Path, form: str, pattern: tuple[str, ...], rules: int, setting
     if dimension is not None and len(findings.unknown) == len(planbase.items.values):
         raise BadInput(
             f"no item of {file} is in {settings.dimension}, whose key is its first column, {dimension.key}. "
-            f"The items are {_few(findings.unknown)}"
+            f"The items are {listed(findings.unknown, 5)}"
         )
     if form == "table":
         print_report(findings, rules)
@@ -69,7 +70,7 @@ def command(file: Path, form: str, pattern: tuple[str, ...], rules: int, setting
     say(f"Plans: {len(planbase):,}, with {counted(len(planbase.items), 'step')}")
     say(f"Generalised by: {', '.join(findings.attributes)}")
     if not pattern and not settings.attribute and (many := _passed_over(findings, settings.max_values)):
-        say(f"Too many values for patterns: {_few(many)}")
+        say(f"Too many values for patterns: {listed(many, 5)}")
     for line in (*_describe_keys(findings, dimension), *_describe_values(planbase, dimension)):
         say(line)
     if not findings:
@@ -101,26 +102,21 @@ def _describe_keys(findings: Findings, dimension: Dimension | None) -> Iterator[
         return
     if findings.unknown:
         steps = counted(sum(findings.unknown.values()), "step")
-        yield f"Unknown keys, in {steps} whose plans match no pattern: {_few(findings.unknown)}"
+        yield f"Unknown keys, in {steps} whose plans match no pattern: {listed(findings.unknown, 5)}"
     if dimension.duplicates:
-        yield f"Duplicate keys, each with the same values: {_few(dimension.duplicates)}"
+        yield f"Duplicate keys, each with the same values: {listed(dimension.duplicates, 5)}"
 
 
 def _describe_values(planbase: Planbase, dimension: Dimension | None) -> Iterator[str]:
     ids = [plan for plan in planbase.ids if isinstance(plan, str)]
     if alike := look_alikes(ids):
-        yield f"Plans have ids that look alike but count as different: {_few(alike)}"
+        yield f"Plans have ids that look alike but count as different: {listed(alike, 5)}"
     if 0 < len(odd := [plan for plan in ids if not math.isfinite(read_number(plan))]) < len(ids) / 2:
-        yield f"Most plans have a number for an id, but these count as plans too: {_few(odd)}"
+        yield f"Most plans have a number for an id, but these count as plans too: {listed(odd, 5)}"
     described = {"item": planbase.items} if dimension is None else dimension.attributes
     for name, column in (*described.items(), *planbase.attributes.items()):
         if alike := look_alikes(column.values):
-            yield f"{name} has values that look alike but count as different: {_few(alike)}"
+            yield f"{name} has values that look alike but count as different: {listed(alike, 5)}"
         words = [value for value in column.values if math.isnan(read_number(value))]
         if column is not planbase.items and 0 < len(words) < len(column.values) / 2:
-            yield f"{name} is compared as text, since not all its values are numbers: {_few(words)}"
-
-
-def _few(names: Iterable[str]) -> str:
-    listed = list(names)
-    return ", ".join(listed[:5]) + f" and {len(listed) - 5:,} more" * (len(listed) > 5)
+            yield f"{name} is compared as text, since not all its values are numbers: {listed(words, 5)}"

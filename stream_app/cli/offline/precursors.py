@@ -102,7 +102,7 @@ def command(
         save.write_bytes(msgspec.json.Encoder().encode_lines(lines))
         say(
             f"Saved {counted(len(rules), 'rule')} to {save}."
-            + f" Watch with --forecasts {save}" * bool(rules)
+            + (f" Watch with --forecasts {save}" if rules else "")
         )
 
 
@@ -110,7 +110,7 @@ def _fields(rule: ScoredRule, split: int, settings: Settings) -> dict[str, objec
     precursor = rule.precursor
     fields = {
         "episode": precursor.episode,
-        "together": precursor.together or None,
+        "together": precursor.steps.together or None,
         "target": rule.target,
         "target_types": rule.target_types if len(rule.target_types) > 1 else None,
         "within": rule.within / SECOND,
@@ -144,8 +144,8 @@ def _print_table(rules: list[ScoredRule], descriptions: Descriptions) -> None:
     click.echo(click.style(heading, dim=True))
     for rule in rules:
         precursor = rule.precursor
-        text = chain_text(precursor.episode, precursor.together, descriptions)
-        text += f" (steps within {duration_text(precursor.max_gap)})" * (len(precursor.steps) > 1)
+        text = chain_text(precursor.steps, descriptions)
+        text += f" (steps within {duration_text(precursor.max_gap)})" if len(precursor.steps) > 1 else ""
         click.echo(
             f"{share(rule.precision, rule.precision_interval):>13}  "
             f"{share(rule.recall, rule.recall_interval):>13}  "

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -12,27 +11,23 @@ import numpy as np
 
 from stream_app.cli.backtest.profile import FeedProfile
 from stream_app.cli.backtest.summary import summary
-from stream_app.cli.backtest.tally import Backtest, nanoseconds
+from stream_app.cli.backtest.tally import Backtest
 from stream_app.cli.loading import files_argument, load, report_unknown_types
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import announce_compiling, progress, say
 from stream_app.cli.output.files import OUTPUT_FILE, check_output
 from stream_app.cli.output.kinds import kinds_named
-from stream_app.cli.output.text import listed, print_json_lines
+from stream_app.cli.output.text import print_json_lines
 from stream_app.cli.pipe import arriving_lines
-from stream_app.engine.analysers.alerts.ignore import unmatched
+from stream_app.engine.analysers.alerts.mutes import unmatched
 from stream_app.engine.config import EngineConfig
-from stream_app.engine.engine import Engine
-from stream_app.engine.miners import Miners
-from stream_app.engine.playback import catch_up, play
 from stream_app.engine.result import StepResult
 from stream_app.errors import BadInput
-from stream_app.fleet.stage import FleetStage
-from stream_app.ingest.decoders import Decoded, Decoder, encode
-from stream_app.ingest.tables.dimension import load_dimension
-from stream_app.model.batch import EARLIEST, Batch
-from stream_app.model.records import KINDS, ForecastClosed, Record
-from stream_app.model.rejections import Rejection
+from stream_app.ingest.decoders import encode
+from stream_app.model.batch import Batch
+from stream_app.model.records import KINDS, Record
+from stream_app.model.text import listed
+from stream_app.pipeline import Pipeline
 from stream_app.settings import (
     AlertSettings,
     ForecastSettings,
@@ -69,15 +64,13 @@ def command(files: tuple[Path, ...], only: tuple[str, ...], report: Path | None,
     profile = FeedProfile()
     # A pipe may never end, and a profile grows with it.
     seen = profile.add if report or (settings.ignore and not piped) else lambda _: None
-    with Miners(settings.thread_count) as miners:
-        engine = Engine(settings, load_dimension(settings), miners if settings.thread_count > 1 else None)
-        steps = _from_stdin(engine, seen) if piped else _from_files(files, engine, backtest, seen)
-        fleets = FleetStage(engine.config)
-        for step in map(fleets.follow, steps):
-            backtest.add(step)
-            _print([record for record in step.records if record.kind in wanted], carry_on=bool(report))
-    backtest.statuses = fleets.take_statuses()
-    for line in (*summary(backtest, engine.config.descriptions), *_idle_ignores(engine.config, profile)):
+    pipeline = Pipeline(settings)
+    config = pipeline.engine.config
+    for step in _from_stdin(pipeline, seen) if piped else _from_files(files, pipeline, backtest, seen):
+        backtest.add(step)
+        _print([record for record in step.records if record.kind in wanted], carry_on=bool(report))
+    backtest.statuses = pipeline.fleet.take_statuses()
+    for line in (*summary(backtest, config.descriptions), *_idle_ignores(config, profile)):
         say(line)
     if not only and sys.stdout.isatty() and backtest.kinds.total() > _READABLE:
         say("To print only what a person would be told, add --only problems.")
@@ -88,7 +81,7 @@ def command(files: tuple[Path, ...], only: tuple[str, ...], report: Path | None,
         from stream_app.cli.backtest.report import render
 
         name = "standard input" if piped else listed([file.name for file in files], 3)
-        report.write_text(render(name, backtest, profile, engine.config.descriptions), encoding="utf-8")
+        report.write_text(render(name, backtest, profile, config.descriptions), encoding="utf-8")
         say(f"Report: {report}")
 
 
@@ -107,72 +100,36 @@ def _idle_ignores(config: EngineConfig, profile: FeedProfile) -> Iterator[str]:
 
 
 def _from_files(
-    files: tuple[Path, ...], engine: Engine, backtest: Backtest, seen: Callable[[Batch], None]
+    files: tuple[Path, ...], pipeline: Pipeline, backtest: Backtest, seen: Callable[[Batch], None]
 ) -> Iterator[StepResult]:
-    loaded = load(files, engine.config.settings)
+    loaded = load(files, pipeline.settings)
     batch = loaded.batch
     seen(batch)
-    report_unknown_types(batch, engine.config.dimension)
+    report_unknown_types(batch, pipeline.engine.config.dimension)
     backtest.counts.rejected += loaded.rejected
-    last = int(batch.time.max(initial=EARLIEST))
     done = 0
     # A bar would tear the records apart if both went to the terminal.
     with progress("Replaying", len(batch), shown=not sys.stdout.isatty()) as advance:
-        for step in play(engine, batch):
+        for step in pipeline.replay(batch):
             rows = np.array([each.position for each in step.rejections], np.int64)
             for each, original in zip(step.rejections, encode(batch.take(rows)), strict=True):
                 origin = loaded.origin(each.position)
                 step.records.append(each._replace(original=original).dead_letter(**origin))
-            step.records = [record for record in step.records if not _is_unfounded(record, last)]
             done += step.counts.read
             advance(done)
             yield step
 
 
-def _is_unfounded(record: Record, last: int) -> bool:
-    """The last window ends after the file does. A forecast that was due in between may have been a hit."""
-    return isinstance(record, ForecastClosed) and record.outcome == "miss" and nanoseconds(record.due) > last
-
-
-def _from_stdin(engine: Engine, seen: Callable[[Batch], None]) -> Iterator[StepResult]:
-    settings = engine.config.settings
-    if settings.source_from_key or settings.time_from_record:
-        raise BadInput(
-            "source_from_key and time_from_record need Kafka records, which standard input has not"
-        )
-    decoder = Decoder(settings)
-    now, first_line = time.time_ns(), 1
+def _from_stdin(pipeline: Pipeline, seen: Callable[[Batch], None]) -> Iterator[StepResult]:
+    census, now = pipeline.decoder.census, time.time_ns()
     for lines, waited in arriving_lines(sys.stdin.buffer):
         # Time spent on mining is no silence of the sources.
         now += waited
-        decoded = decoder.decode(lines)
-        if warning := decoder.census.warning():
+        batch, step = pipeline.read(lines, now)
+        if warning := census.warning():
             say(warning)
-        batch = decoded.batch
         seen(batch)
-        step = catch_up(engine, engine.step(batch, np.full(len(batch), now), now), now)
-        rejections = [each for each in decoded.bad if lines[each.position].strip()]
-        for each in rejections:
-            step.counts.rejected[each.reason] += each.count
-        rejections += _by_line(step.rejections, decoded, lines)
-        step.records += [
-            each.dead_letter(line=first_line + each.position, item=each.item)
-            for each in rejections
-            if not each.harmless
-        ]
-        first_line += len(lines)
         yield step
-    if complaint := decoder.census.complaint():
+    if complaint := census.complaint():
         raise BadInput(f"standard input: {complaint}")
-    yield catch_up(engine, engine.finish(), now)
-
-
-def _by_line(rejections: list[Rejection], decoded: Decoded, lines: list[bytes]) -> Iterator[Rejection]:
-    """The engine's rejections of rows as those of lines, one for each line and reason."""
-    groups: defaultdict[tuple[int, str], list[Rejection]] = defaultdict(list)
-    for each in rejections:
-        groups[int(decoded.record[each.position]), each.reason].append(each)
-    for (line, _), (first, *others) in groups.items():
-        source = first.source if all(each.source == first.source for each in others) else None
-        item = int(decoded.item[first.position])
-        yield Rejection(line, item, first.reason, first.detail, lines[line], source, 1 + len(others))
+    yield pipeline.last_step()

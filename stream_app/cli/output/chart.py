@@ -25,6 +25,6 @@ def chart(chances: Floats, threshold: int) -> list[str]:
         label = f"{first:,}" if stop - first == 1 else f"{first:,}-{stop - 1:,}"
         chance = chances[first:stop].sum()
         whole, rest = divmod(round(8 * _WIDTH * chance / tallest), 8)
-        bar = ("█" * whole + _EIGHTHS[rest]).rstrip() + "  ← min_count" * (first == threshold)
+        bar = ("█" * whole + _EIGHTHS[rest]).rstrip() + ("  ← min_count" if first == threshold else "")
         lines.append(f"{label:>15}  {chance:>11.3f}  {chances[first:].sum():>8.3f}  {bar}".rstrip())
     return lines

@@ -12,6 +12,7 @@ import click
 from pfse import Found
 from pfse.episodes.pooled import Spread
 from pfse.episodes.surprise import LEVEL, Surprise
+from pfse.steps import Steps
 from stream_app.cli.output.text import cell, chain, print_json_lines, printable
 from stream_app.ingest.tables.dimension import load_descriptions
 from stream_app.model.records import figures
@@ -49,7 +50,7 @@ class Row(NamedTuple):
 
 def _table(rows: list[Row], settings: Settings) -> None:
     descriptions = load_descriptions(settings)
-    pooled = f"{'sources':>7}  {'largest':>7}  " * any(row.spread for row in rows)
+    pooled = f"{'sources':>7}  {'largest':>7}  " if any(row.spread for row in rows) else ""
     heading = f"  {'probability':>13}  {'expected':>9}  {'by chance':>9}  {pooled}{'p-value':>8}    episode"
     for source, group in groupby(rows, key=lambda row: row.source):
         lines = [click.style(printable(source), bold=True), click.style(heading, dim=True)]
@@ -57,12 +58,12 @@ def _table(rows: list[Row], settings: Settings) -> None:
             error = found.probability_error
             probability = f"{found.probability:.3f} ±{error:.3f}" if error else f"{found.probability:.6f}"
             p_value = f"{surprise.p_value:.2g}" if surprise.p_value > 1e-300 else "<1e-300"
-            expected = f"{'~' * bool(found.expected_count_error)}{found.expected_count:,.1f}"
+            expected = f"{('~' if found.expected_count_error else '')}{found.expected_count:,.1f}"
             shares = f"{spread.sources:>7,}  {spread.largest_share:>7.0%}  " if spread else ""
             lines.append(
                 f"  {probability:>13}  {expected:>9}  {surprise.chance_count:>9,.1f}  {shares}"
                 f"{p_value:>8}  {'*' if surprise.p_value <= LEVEL else ' '} "
-                + printable(chain_text(found.episode, (), descriptions))
+                + printable(chain_text(Steps.of(found.episode), descriptions))
             )
         click.echo("\n".join(lines) + "\n")
     if any(row.surprise.p_value <= LEVEL for row in rows):

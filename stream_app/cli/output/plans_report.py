@@ -53,7 +53,7 @@ class _Report:
         indent += "  "
         alike = Counter(addition.step for addition in finding.adds)
         for position, step, added in finding.adds:
-            which = f" at step {position + 1}" * (alike[step] > 1)
+            which = f" at step {position + 1}" if alike[step] > 1 else ""
             yield f"{indent}{printable(step)}{which} adds {counted(added, 'plan')}, {added / plans:.1%}"
         if finding.examples:
             yield self._cropped(f"{indent}such as {_plan(finding.examples[0])}")
@@ -98,4 +98,6 @@ class _Report:
 
 
 def _plan(example: Example) -> str:
-    return chain(example.items) + f" (of {example.steps:,} steps)" * (example.steps > len(example.items))
+    return chain(example.items) + (
+        f" (of {example.steps:,} steps)" if example.steps > len(example.items) else ""
+    )

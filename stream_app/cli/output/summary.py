@@ -17,4 +17,4 @@ def describe_events(counts: EventCounts) -> list[str]:
     if not counts.accepted:
         return [line]
     tied = f"Tied times: {counts.tied / counts.accepted:.1%} of events"
-    return [line, tied + " (equal times give no order)" * (counts.tied > 0)]
+    return [line, tied + (" (equal times give no order)" if counts.tied > 0 else "")]

@@ -1,8 +1,7 @@
 """Users' text on its way to a terminal or a spreadsheet, where it must stay text."""
 
 import sys
-from collections.abc import Collection, Iterable
-from itertools import islice
+from collections.abc import Iterable
 
 import msgspec
 
@@ -12,18 +11,13 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     # The marks that isolate a right-to-left name may stay, as long as each is closed.
-    kept = "\u2068\u2069" * (text.count("\u2068") == text.count("\u2069"))
+    kept = "\u2068\u2069" if text.count("\u2068") == text.count("\u2069") else ""
     return "".join(c if c.isprintable() or c in kept else c.encode("unicode_escape").decode() for c in text)
 
 
 def chain(episode: Iterable[str]) -> str:
     """An episode as people read it: A → B → C."""
     return printable(" → ".join(episode))
-
-
-def listed(names: Collection[str], most: int = 10) -> str:
-    """The first few of `names`, for a message."""
-    return ", ".join(islice(names, most)) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def print_json_lines(objects: Iterable[object]) -> None:

@@ -7,17 +7,19 @@ from collections.abc import Collection, Iterable
 import click
 from msgspec.structs import replace
 
+from pfse.steps import Steps
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import say
 from stream_app.cli.output.summary import counted
 from stream_app.cli.output.text import printable
+from stream_app.engine.analysers.alerts.mutes import Mutes
 from stream_app.errors import BadInput
 from stream_app.kafka import logs
 from stream_app.kafka.fleet.accepting import AcceptanceStore, open_store
-from stream_app.model.acceptances import Acceptance, AcceptedChains, TypeChain, in_force, links_of
+from stream_app.model.acceptances import Acceptance, in_force
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import timestamp
-from stream_app.model.text import chain_text, parse_chain
+from stream_app.model.text import chain_text
 from stream_app.settings import KafkaSettings, Settings
 from stream_app.settings.values import SECOND, parse_duration
 
@@ -76,18 +78,12 @@ def _length(duration: str) -> int:
 
 def _parse_chain(text: str) -> Acceptance | None:
     """A chain as alerts show it, such as `A + C → B`. None if `text` has only one step."""
-    steps = parse_chain(text)
-    episode = tuple(name for step in steps for name in step)
-    if len(episode) < 2:
+    steps = Steps.parse(text)
+    if len(steps.episode) < 2:
         return None
-    if not all(episode):
+    if not all(steps.episode):
         raise BadInput(f"{text!r} has an empty step. Write a chain as 'A -> B -> C'")
-    return Acceptance(episode=episode, forms=_swapped(steps))
-
-
-def _swapped(together: Iterable[TypeChain]) -> tuple[TypeChain, ...]:
-    """Types that share a timestamp may also come just apart, in either order."""
-    return tuple(step[::-1] for step in together if len(step) > 1)
+    return Acceptance(episode=steps.episode, together=steps.together, wildcards=True)
 
 
 def _find(target: str, ids: Collection[str]) -> str | None:
@@ -108,11 +104,10 @@ async def _accept(
                 "a chain such as 'A -> B'. To mute a single type, use the setting ignore"
             )
         record = problems[key].record
-        forms = (
-            *(form for form in problems[key].forms if form != record.episode),
-            *_swapped(record.together),
+        forms = tuple(form for form in problems[key].forms if form != record.episode)
+        chain = Acceptance(
+            episode=record.episode, together=record.together, forms=forms, fleet=record.fleet, problem=key
         )
-        chain = Acceptance(episode=record.episode, forms=forms, fleet=record.fleet, problem=key)
     acceptance = replace(chain, source=source, since=now, until=length and now + length)
     await store.write({acceptance.key: acceptance})
     click.echo(f"Accepted {_describe(acceptance)}.")
@@ -123,10 +118,9 @@ async def _accept(
 
 
 def _covers(acceptance: Acceptance, status: ProblemStatus) -> bool:
-    accepted, unlisted = AcceptedChains(), status.source_count > len(status.sources)
-    accepted.replace([acceptance])
+    mutes, unlisted = Mutes(acceptances=[acceptance]), status.source_count > len(status.sources)
     there = unlisted or acceptance.source in (None, *(each.source for each in status.sources))
-    return there and accepted.covers(status.record.fleet, acceptance.source, status.record.episode)
+    return there and mutes.accepts(status.record.fleet, acceptance.source, status.record.steps)
 
 
 async def _undo(store: AcceptanceStore, target: str, chain: Acceptance | None, source: str | None) -> None:
@@ -139,7 +133,9 @@ async def _undo(store: AcceptanceStore, target: str, chain: Acceptance | None, s
         chosen = {key: each for key, each in standing.items() if problem and each.problem == problem}
     else:
         chosen = {
-            k: each for k, each in standing.items() if links_of(each.episode) == links_of(chain.episode)
+            k: each
+            for k, each in standing.items()
+            if Steps.of(each.episode).pair_set() == Steps.of(chain.episode).pair_set()
         }
     if not chosen:
         where = f" on {source}" if source else ""
@@ -162,7 +158,7 @@ def _describe(acceptance: Acceptance) -> str:
     where = acceptance.source or "every source"
     fleet = f" of fleet {acceptance.fleet}" if acceptance.fleet else ""
     until = f" until {_moment(acceptance.until)}" if acceptance.until else ""
-    return printable(f"{chain_text(acceptance.episode)} on {where}{fleet}{until}")
+    return printable(f"{chain_text(acceptance.steps)} on {where}{fleet}{until}")
 
 
 def _moment(nanoseconds: int) -> str:

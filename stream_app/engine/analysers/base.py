@@ -15,6 +15,7 @@ import msgspec
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import SourceView
+from stream_app.model.findings import Miss
 from stream_app.model.records import Record
 from stream_app.model.summaries import Summary
 
@@ -26,11 +27,12 @@ class Output:
     """What the analysers make of one window. Each adds to it, and can read what those before it added.
 
     `records` are published. `summaries` go to the next stage, in the same transaction, and to nobody else.
-    The rest are the figures of the search for episodes, as in `Slide`.
+    `misses` came near to alerting. The rest are the figures of the search for episodes, as in `Slide`.
     """
 
     records: list[Record] = field(default_factory=list)
     summaries: list[Summary] = field(default_factory=list)
+    misses: list[Miss] = field(default_factory=list)
     complete_to_length: int | None = None
     frequent: int = 0
     candidates: int = 0
@@ -86,7 +88,10 @@ class Analyser(Generic[State]):
         return 0
 
     def save(self, whole: bool) -> State | None:
-        """All its state, or with `whole` off what has changed since the last call. None stores nothing."""
+        """All its state. With `whole` off, it may give only what has changed since the last call.
+
+        Nothing is stored for None, or for a value that equals the one before.
+        """
         return None
 
     def show(self, view: SourceView) -> None:

@@ -42,7 +42,7 @@ class _Tracker:
     """The episodes of one timeline that have emerged and not faded.
 
     `oldest` is the time of the last window's first event, if its leaving could change what is frequent.
-    `unsaved` has the episodes that changed, or is None until someone saves.
+    `unsaved` has the episodes that changed, or is None if the next save is to hold them all.
     """
 
     __slots__ = ("cut", "fading", "miner", "oldest", "unsaved")
@@ -121,8 +121,10 @@ class Episodes(Analyser[SavedEpisodes]):
         config = self._config
         if (tracker := self._trackers.get(window.timeline)) is None:
             tracker = self._trackers[window.timeline] = _Tracker(config)
+        if not config.saved:
+            tracker.unsaved = None
         oldest = tracker.oldest
-        slide, emerged, faded = tracker.update(window, config.settings.patience)
+        slide, emerged, faded = tracker.update(window, config.keep_for)
         if slide.entered or slide.left or faded or oldest != tracker.oldest:
             self._unsaved[window.timeline] = tracker
         output.frequent, output.complete_to_length = slide.frequent, slide.complete_to_length
@@ -140,7 +142,7 @@ class Episodes(Analyser[SavedEpisodes]):
         leaves = None if tracker.oldest is None else tracker.oldest + self._config.timing.window + 1
         if not tracker.fading:
             return leaves
-        fades = next(iter(tracker.fading.values())) + self._config.settings.patience
+        fades = next(iter(tracker.fading.values())) + self._config.keep_for
         return fades if leaves is None else min(leaves, fades)
 
     def rewind(self, timeline: int, end: int) -> None:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import msgspec
-
 from stream_app.engine.analysers.alerts.analyser import Alerts
 from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.episodes import Episodes
@@ -14,6 +12,8 @@ from stream_app.engine.analysers.summaries.analyser import Summaries
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import SourceView
+from stream_app.engine.saving import TrackedValues
+from stream_app.model.packing import unpack
 from stream_app.model.records import CUT_ADVICE, PlanRecord, WindowMined, WindowRecord
 
 #: In the order in which they see a window.
@@ -28,24 +28,15 @@ ANALYSERS: list[type[Analyser[Any]]] = [
 #: What analysers have saved, by their names. Each value is MessagePack that only its analyser can read.
 SavedAnalysers = dict[str, bytes]
 
-_pack = msgspec.msgpack.Encoder().encode
-
 
 class Analysers:
-    __slots__ = ("_config", "members")
+    __slots__ = ("_config", "_saved", "members")
 
     def __init__(self, config: EngineConfig, saved: Sequence[Mapping[str, bytes]] = ()) -> None:
         """`saved` is all that `save` has returned since it was last asked for the whole, oldest first."""
-        self._config = config
+        self._config, self._saved = config, TrackedValues()
         self.members = [
-            kind(
-                config,
-                [
-                    msgspec.msgpack.decode(part[kind.name], type=kind.state_type)
-                    for part in saved
-                    if kind.name in part
-                ],
-            )
+            kind(config, [unpack(part[kind.name], kind.state_type) for part in saved if kind.name in part])
             for kind in ANALYSERS
             if kind.enabled(config)
         ]
@@ -103,7 +94,7 @@ class Analysers:
             analyser.rewind(timeline, end)
 
     def save(self, whole: bool) -> SavedAnalysers:
-        return {each.name: _pack(state) for each in self.members if (state := each.save(whole)) is not None}
+        return self._saved.save({each.name: each.save(whole) for each in self.members}, whole)
 
     def show(self, view: SourceView) -> None:
         for analyser in self.members:

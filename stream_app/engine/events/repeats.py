@@ -38,15 +38,14 @@ def fingerprints(batch: Batch, settings: Settings) -> Hashes:
 
 
 class RecentReadings:
-    def __init__(self, saved: Sequence[bytes] | None = None) -> None:
-        """`saved` is all that `save` has returned since the last whole. With None it tracks no changes."""
+    def __init__(self, saved: Sequence[bytes] = (), track: bool = False) -> None:
+        """`saved` is all that `save` has returned since the last whole. With `track` it notes changes."""
         self._young = np.zeros(_SMALLEST_TABLE, np.uint64)
         self._old = np.zeros(1, np.uint64)
-        self._count = 0
-        self._unsaved: list[Hashes] | None = None
-        if saved is not None:
-            self.add(np.frombuffer(b"".join(saved), "<u8").astype(np.uint64))
-            self._unsaved = []
+        self._count, self._track = 0, False
+        self._unsaved: list[Hashes] = []
+        self.add(np.frombuffer(b"".join(saved), "<u8").astype(np.uint64))
+        self._track = track
 
     def __len__(self) -> int:
         return self._count + len(self._old) // 2
@@ -71,14 +70,14 @@ class RecentReadings:
                 _insert(self._young, held)
             added = _insert(self._young, part)
             self._count += added
-            if added and self._unsaved is not None:
+            if added and self._track:
                 self._unsaved.append(part[:added])
 
     def clear(self) -> None:
         self._young, self._old, self._count = np.zeros(_SMALLEST_TABLE, np.uint64), np.zeros(1, np.uint64), 0
 
     def save(self, whole: bool) -> bytes:
-        parts, self._unsaved = self._unsaved or [], []
+        parts, self._unsaved = self._unsaved, []
         if whole:
             parts = [table[table != 0] for table in (self._old, self._young)]
         return np.concatenate([_NONE, *parts]).astype("<u8").tobytes()

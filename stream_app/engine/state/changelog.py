@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 import msgspec
 
 from stream_app.engine.engine import Engine
+from stream_app.engine.state import version1, version2
 from stream_app.engine.state.format import (
     HEAD,
     VERSION,
@@ -22,7 +23,6 @@ from stream_app.engine.state.format import (
     unpack_part,
     version_of,
 )
-from stream_app.engine.state.version1 import migrate
 from stream_app.errors import BadInput
 
 #: A later stage's `save`: all its state if asked for the whole, or else what has changed, if anything.
@@ -50,15 +50,15 @@ class Changelog:
         return None if self._head is None else self._head.position
 
     @classmethod
-    def restore(cls, engine: Engine, stored: Mapping[bytes, bytes]) -> "Changelog":
-        """Fill a new `engine` from the newest value of each key, and keep its changelog from now on."""
+    def restore(cls, engine: Engine, stored: Mapping[bytes, bytes], track: bool = True) -> "Changelog":
+        """Fill a new `engine` from the newest value of each key, and with `track` keep its changelog."""
         changelog = cls(engine)
         if stored and HEAD not in stored:
             raise BadInput(_damaged("has records but no head"))
         try:
             entries = changelog._read(stored) if stored else []
-            engine.restore(entry.engine for entry in entries if entry.engine)
-        except (ValueError, IndexError) as error:
+            engine.restore((entry.engine for entry in entries if entry.engine), track)
+        except (ValueError, LookupError) as error:
             raise BadInput(_damaged(f"cannot be decoded ({error})")) from None
         if changelog._head and engine.sources:
             changelog._head.shape.check_serves(Shape.of(engine.config.settings))
@@ -106,11 +106,15 @@ class Changelog:
         if missing := [key for key in keys if key not in stored]:
             raise BadInput(_damaged(f"lacks the record {missing[0].decode()}"))
         self._size = sum(len(stored[key]) + _RECORD_BYTES for key in keys)
-        self._migrated = version_of(stored[HEAD]) < VERSION
-        encoded = _join_parts([stored[key] for key in keys])
-        if self._migrated:
-            return [Entry(migrate(encoded, self._engine.config.settings))]
-        return [msgspec.msgpack.decode(entry, type=Entry) for entry in encoded]
+        version, encoded = version_of(stored[HEAD]), _join_parts([stored[key] for key in keys])
+        self._migrated = version < VERSION
+        if version < 2:
+            entries = [Entry(version1.migrate(encoded, self._engine.config.settings))]
+        else:
+            entries = [msgspec.msgpack.decode(entry, type=Entry) for entry in encoded]
+        if version < 3:
+            version2.migrate(entries, self._engine.config)
+        return entries
 
     def _outgrown(self, head: Head) -> bool:
         # Findings are not in the load, so they are taken to have kept their share since the last whole entry.

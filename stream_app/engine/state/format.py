@@ -14,7 +14,7 @@ from stream_app.errors import BadInput
 from stream_app.settings import Settings
 from stream_app.settings.values import format_duration
 
-VERSION = 2
+VERSION = 3
 HEAD = b"head"
 
 _PREFIX = VERSION.to_bytes(2)

@@ -1,4 +1,4 @@
-"""Format version 1, as the first release stored it, and its migration to the present format.
+"""Format version 1, as the first release stored it, and its migration to version 2.
 
 The structures here are frozen: they describe bytes that exist, and must not follow the code.
 """
@@ -167,7 +167,7 @@ def _migrate_clock(clock: ClockV1, times: list[int], settings: Settings) -> Wate
 def _migrate_findings(findings: list[FindingsV1], born: int, settings: Settings) -> list[SavedAnalysers]:
     """Episodes were saved as changes, and the rest whole. `born` is the time of the source's first event."""
     # `oldest` was not kept, so the next window is due at once.
-    parts: list[dict[str, msgspec.Struct]] = [
+    parts: list[dict[str, object]] = [
         {"episodes": SavedEpisodes({0: EpisodeChanges(e.frequent, e.fading, e.gone, oldest=EARLIEST)})}
         for e in (part.episodes for part in findings)
     ]

@@ -1,6 +1,6 @@
 """What the sources of a fleet have learned as routine, compared with each other.
 
-A chain that siblings have as a routine is normal, though it is new on one source. And a routine is suspect if
+A chain that siblings have as a routine is normal, though it is new on one source. A routine is *odd* if
 few sources have it, while the sources that are otherwise alike have no routines of their own. Of 20 machines
 that run one cycle, the one that also repeats A → B was probably faulty from its first event. If each of the
 20 has such a chain of its own, they are just different machines.
@@ -12,15 +12,16 @@ from itertools import islice, pairwise
 
 import msgspec
 
-from stream_app.fleet.forms import Form
-from stream_app.fleet.table import TrackedTable
-from stream_app.model.acceptances import TypeChain, TypePair
-from stream_app.model.summaries import ChainFigures, IncidentSummary, RoutineSummary
+from pfse.steps import Pair, Steps
+from stream_app.engine.saving import TrackedTable
+from stream_app.model.findings import Finding
+from stream_app.model.summaries import IncidentSummary, RoutineSummary
 
 #: It takes this many alike siblings to call a routine odd. No more than `_SAMPLE` are looked at.
 _ALIKE, _SAMPLE = 2, 32
 
-#: One source in this many is few, or a minority. A minority that is not few is another model.
+#: A routine is odd only if at most one source in `_FEW` has it. A sibling counts as ordinary only if it has
+#: no routine that at most one in `_MINORITY` has.
 _FEW, _MINORITY = 10, 5
 
 #: A source keeps its siblings' pace while it runs a routine at most this many times as often.
@@ -35,25 +36,25 @@ class Profile(msgspec.Struct, array_like=True, gc=False):
 
     summary: RoutineSummary
     settled: bool = False
-    odd: list[TypeChain] = []
+    odd: list[tuple[str, ...]] = []
 
-    def forms(self) -> list[Form]:
-        first = (Form.of(each) for each in self.summary.from_warm_up)
-        return [*first, *map(Form, self.summary.later)]
+    def forms(self) -> list[Steps]:
+        first = (each.steps for each in self.summary.from_warm_up)
+        return [*first, *self.summary.later]
 
     def types(self) -> set[str]:
         return {name for form in self.forms() for name in form.episode}
 
-    def links(self) -> set[TypePair]:
-        return {link for form in self.forms() for link in form.links()}
+    def pair_set(self) -> set[Pair]:
+        return {pair for form in self.forms() for pair in form.pair_set()}
 
-    def traits(self) -> set[TypePair]:
-        """The links of its routines, and its background as a link from nothing."""
-        return self.links() | ({("", self.summary.background)} if self.summary.background else set())
+    def traits(self) -> set[Pair]:
+        """What it is grouped by: the pairs of its routines, and its background type paired with no name."""
+        return self.pair_set() | ({("", self.summary.background)} if self.summary.background else set())
 
-    def has_routine(self, links: frozenset[TypePair]) -> bool:
-        """Whether one routine that is not odd has all these links."""
-        return any(links <= form.links() and form.episode not in self.odd for form in self.forms())
+    def has_routine(self, pairs: frozenset[Pair]) -> bool:
+        """Whether one routine that is not odd has all these pairs."""
+        return any(pairs <= form.pair_set() and form.episode not in self.odd for form in self.forms())
 
 
 class Siblings:
@@ -61,12 +62,12 @@ class Siblings:
 
     def __init__(self, table: TrackedTable[tuple[str, str], Profile], capacity: int) -> None:
         self._table, self._capacity = table, capacity
-        self._holders: defaultdict[tuple[str, TypePair], dict[str, Profile]] = defaultdict(dict)
+        self._holders: defaultdict[tuple[str, Pair], dict[str, Profile]] = defaultdict(dict)
         self._sizes: Counter[str] = Counter()
         for profile in table.rows.values():
             self._index(profile)
 
-    def note(self, summary: RoutineSummary) -> list[tuple[str, ChainFigures]]:
+    def note(self, summary: RoutineSummary) -> list[tuple[str, Finding]]:
         """Take in a source's routines. Returns those that now look odd, each with its source."""
         key, profile = (summary.fleet, summary.source), Profile(summary)
         if old := self._table.rows.get(key):
@@ -81,70 +82,73 @@ class Siblings:
                 self._drop(next(iter(self._table.rows)))
             self._table.put(key, profile)
             self._index(profile)
-        # A small group is looked at again as a whole: this source may be the sibling that others lacked.
+        # With this source, a small group may now be large enough to tell that another member is odd.
         group = self._group(profile) if old and not old.settled else {}
         suspects = list(group.values()) if 0 < len(group) <= _SAMPLE else [profile]
         return [(p.summary.source, odd) for p in suspects if p.settled for odd in self._odd_routines(p)]
 
-    def mark_odd(self, fleet: str, source: str, episode: TypeChain, odd: bool = True) -> None:
+    def mark_odd(self, fleet: str, source: str, episode: tuple[str, ...], odd: bool = True) -> None:
         """A routine that is marked is not reported again, and excuses no other source."""
         if profile := self._table.rows.get((fleet, source)):
-            profile.odd = [other for other in profile.odd if other != episode] + [episode] * odd
+            profile.odd = [other for other in profile.odd if other != episode] + ([episode] if odd else [])
             self._table.put((fleet, source), profile)
 
     def excuse(self, summary: IncidentSummary) -> bool:
         """Whether an incident only makes its source do what its siblings do as a routine."""
         fleet, source, finding = summary.fleet, summary.source, summary.finding
-        form = Form.of(finding)
-        if summary.reason == "new":
+        form = finding.steps
+        if finding.reason == "new":
             return self.is_routine(fleet, source, form)
         theirs = (each for _, each in self._first_routines(fleet, source, form))
-        if summary.reason == "rate":
+        if finding.reason == "rate":
             return self._suffice(fleet, source, (r for r in theirs if _SAME_PACE * r.count >= finding.count))
-        if summary.reason == "missing_step":
-            return self._suffice(fleet, source, (r for r in theirs if r.episode == finding.episode))
+        if finding.reason == "missing_step":
+            return self._suffice(
+                fleet, source, (r for r in theirs if r.steps.episode == finding.steps.episode)
+            )
         return False
 
-    def is_routine(self, fleet: str, source: str | None, form: Form) -> bool:
+    def is_routine(self, fleet: str, source: str | None, form: Steps) -> bool:
         """Whether enough siblings have all of the chain in a routine.
 
         One is enough if it has had the chain from the start and shares another routine with the source, as
         when machines take turns at several recipes.
         """
-        links = form.links()
-        holders = (p for p in self._candidates(fleet, source, form) if p.has_routine(links))
+        pairs = form.pair_set()
+        holders = (p for p in self._candidates(fleet, source, form) if p.has_routine(pairs))
         if self._suffice(fleet, source, holders):
             return True
         own = self._table.rows.get((fleet, source)) if source else None
         return own is not None and any(
-            own.links() & p.links() for p, _ in self._first_routines(fleet, source, form)
+            own.pair_set() & p.pair_set() for p, _ in self._first_routines(fleet, source, form)
         )
 
     def _suffice(self, fleet: str, source: str | None, siblings: Iterable[object]) -> bool:
-        """It takes two siblings, or one in a fleet of up to three."""
+        """Whether there are enough `siblings` to excuse a source: two, or one in a fleet of up to three."""
         others = self._sizes[fleet] - ((fleet, source) in self._table.rows)
         return len(list(islice(siblings, 2))) >= (2 if others > 2 else 1)
 
-    def _candidates(self, fleet: str, source: str | None, form: Form) -> Iterator[Profile]:
-        """The siblings that have the chain's rarest link."""
-        holders = min((self._holders.get((fleet, link), {}) for link in sorted(form.links())), key=len)
+    def _candidates(self, fleet: str, source: str | None, form: Steps) -> Iterator[Profile]:
+        """The siblings that have the chain's rarest pair."""
+        holders = min((self._holders.get((fleet, pair), {}) for pair in sorted(form.pair_set())), key=len)
         return (profile for name, profile in holders.items() if name != source)
 
     def _first_routines(
-        self, fleet: str, source: str | None, form: Form
-    ) -> Iterator[tuple[Profile, ChainFigures]]:
+        self, fleet: str, source: str | None, form: Steps
+    ) -> Iterator[tuple[Profile, Finding]]:
         """Siblings that have had the chain since their warm-up, each with the routine that holds it."""
-        links = form.links()
+        pairs = form.pair_set()
         for profile in islice(self._candidates(fleet, source, form), _SAMPLE):
             for each in profile.summary.from_warm_up:
-                if each.episode not in profile.odd and links <= Form.of(each).links():
+                if each.steps.episode not in profile.odd and pairs <= each.steps.pair_set():
                     yield profile, each
                     break
 
-    def _odd_routines(self, profile: Profile) -> list[ChainFigures]:
-        """Its first routines that few in its group have, if most of the others there are plain and alike.
+    def _odd_routines(self, profile: Profile) -> list[Finding]:
+        """The routines from its warm-up that few in its group have, if most others there are like it.
 
-        A plain source has no routine of a minority. An alike one has mostly types that this one has too.
+        Another source is like it if that source has no routine of a minority, and mostly has types that this
+        one has too. Where the machines all differ, none is odd.
         """
         group = self._group(profile)
         few, minority = max(1, len(group) // _FEW), max(1, len(group) // _MINORITY)
@@ -157,23 +161,23 @@ class Siblings:
             alike += not self._own(peer, minority) and 3 * len(theirs & types) >= 2 * len(theirs)
         if alike < _ALIKE or 3 * alike < 2 * len(sample):
             return []
-        return [f for f in profile.summary.from_warm_up if f.episode in own and f.episode not in profile.odd]
+        return [f for f in profile.summary.from_warm_up if f.steps.episode in own.difference(profile.odd)]
 
     def _group(self, profile: Profile) -> dict[str, Profile]:
-        """The sources that have its most widely held link or, if those are too few, its background."""
+        """The sources to compare it with. They share its most widespread pair, or else its background."""
         fleet, background = profile.summary.fleet, profile.summary.background
-        links = sorted(profile.links())
-        group = max((self._holders.get((fleet, link), {}) for link in links), key=len, default={})
+        pairs = sorted(profile.pair_set())
+        group = max((self._holders.get((fleet, pair), {}) for pair in pairs), key=len, default={})
         return group if len(group) > _ALIKE else self._holders.get((fleet, ("", background or "")), {})
 
-    def _own(self, profile: Profile, most: int) -> set[TypeChain]:
-        """Its routines that have two steps in a row which at `most` that many sources have in that order."""
+    def _own(self, profile: Profile, most: int) -> set[tuple[str, ...]]:
+        """Its routines that have a pair of neighbouring steps which no more than `most` sources have."""
         fleet = profile.summary.fleet
         return {
             form.episode
             for form in profile.forms()
-            for link in pairwise(form.episode)
-            if 0 < len(self._holders.get((fleet, link), ())) <= most
+            for pair in pairwise(form.episode)
+            if 0 < len(self._holders.get((fleet, pair), ())) <= most
         }
 
     def _index(self, profile: Profile) -> None:

@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from stream_app.fleet.forms import Form
-from stream_app.fleet.problems.problem import Problem, ProblemMember, ProblemState, ShownSource, WatchedLink
-from stream_app.fleet.table import TrackedTable
-from stream_app.model.acceptances import TypePair
-from stream_app.model.problems import Level
+from pfse.steps import Pair, Steps
+from stream_app.engine.saving import TrackedTable
+from stream_app.fleet.problems.problem import Problem, ProblemMember, ProblemState, ShownSource, WatchedPair
+from stream_app.model.problems import TrendPoint
 from stream_app.model.records import make_id
 
 #: How many closed problems are remembered.
@@ -28,7 +27,7 @@ class Problems:
         self._by_type: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._by_incident: dict[str, Problem] = {}
         self._by_odd_source: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        self._watches: dict[tuple[str, TypePair], tuple[Problem, WatchedLink]] = {}
+        self._watches: dict[tuple[str, Pair], tuple[Problem, WatchedPair]] = {}
         for (key, source), member in members.rows.items():
             self.by_id[key].adopt(source, member)
             self._by_incident |= dict.fromkeys(member.incidents, self.by_id[key])
@@ -56,20 +55,20 @@ class Problems:
     def add_odd_source(self, problem: Problem, source: str) -> None:
         self._by_odd_source[problem.state.fleet, source].add(problem.state.id)
 
-    def watching(self, fleet: str, link: TypePair) -> tuple[Problem, WatchedLink] | None:
-        return self._watches.get((fleet, link))
+    def watching(self, fleet: str, pair: Pair) -> tuple[Problem, WatchedPair] | None:
+        return self._watches.get((fleet, pair))
 
     def watchers(self, fleet: str) -> list[Problem]:
         keys = {problem.state.id for (name, _), (problem, _) in self._watches.items() if name == fleet}
         return [self.by_id[key] for key in sorted(keys)]
 
-    def watch(self, problem: Problem, watches: list[WatchedLink]) -> None:
-        """Replace the links whose sightings go to `problem`."""
+    def watch(self, problem: Problem, watches: list[WatchedPair]) -> None:
+        """Replace the pairs whose sightings go to `problem`."""
         state = problem.state
         for watch in state.watches:
-            self._watches.pop((state.fleet, watch.link), None)
+            self._watches.pop((state.fleet, watch.pair), None)
         state.watches = watches
-        self._watches |= {(state.fleet, watch.link): (problem, watch) for watch in watches}
+        self._watches |= {(state.fleet, watch.pair): (problem, watch) for watch in watches}
 
     def with_type(self, fleet: str, names: Iterable[str]) -> list[Problem]:
         """The problems that have one of these types, open or closed, the oldest first."""
@@ -77,14 +76,14 @@ class Problems:
         found = map(self.by_id.__getitem__, keys)
         return sorted(found, key=lambda problem: (problem.state.started, problem.state.id))
 
-    def matching(self, fleet: str, form: Form) -> list[Problem]:
-        """Those of them that have a form of this chain."""
+    def matching(self, fleet: str, form: Steps) -> list[Problem]:
+        """The problems that have a form of this chain, open or closed, the oldest first."""
         return [problem for problem in self.with_type(fleet, form.episode) if problem.matches(form)]
 
     def create(self, fleet: str, reason: str, time: int, example: ShownSource) -> Problem:
         """A problem with no members yet. It is published when the stage next looks at it."""
         finding = example.finding
-        name = Form.of(finding)
+        name = finding.steps
         earlier = self.matching(fleet, name)
         previous = earlier[-1].state.id if earlier else None
         state = ProblemState(
@@ -98,8 +97,9 @@ class Problems:
             example=example,
             first=finding.first,
             last=finding.last,
-            peak=Level(time, 0.0),
+            peak=TrendPoint(time, 0.0),
             previous=previous,
+            broken_routine=bool(finding.routine),
         )
         problem = self.by_id[state.id] = Problem(state, self._members)
         return problem
@@ -110,7 +110,7 @@ class Problems:
         self._index(problem)
 
     def forget_oldest(self, most_members: int) -> None:
-        """Keep no more closed problems than `MOST_CLOSED`, with no more members than that in all."""
+        """Keep at most `MOST_CLOSED` closed problems, with at most `most_members` sources between them."""
         states = (state for state in reversed(self._states.rows.values()) if state.due is None)
         closed = [self.by_id[state.id] for state in states if self.by_id[state.id].phase == "closed"]
         for kept, problem in enumerate(closed):

@@ -1,7 +1,8 @@
 """One fault of a fleet: the sources that have it, its name and its numbers.
 
-A source can be part of a problem in three ways: by an incident, by a routine that its siblings lack, or by
-sightings that are too few to alert. Each is a *part*, and the source is *active* while it has one.
+A source can belong to a problem in three ways: by an incident, by a routine that its siblings lack, or by
+sightings that are too few to alert. Each of these is a *part*. A source is *active* while it has a part, and
+*clear* once it has none.
 """
 
 from collections import Counter
@@ -9,27 +10,28 @@ from typing import Literal
 
 import msgspec
 
-from stream_app.fleet.forms import Form
-from stream_app.fleet.table import TrackedTable
-from stream_app.model.acceptances import TypePair
-from stream_app.model.problems import Level
+from pfse.steps import Pair, Steps
+from stream_app.engine.saving import TrackedTable
+from stream_app.fleet.forms import is_same_fault
+from stream_app.model.findings import Finding
+from stream_app.model.problems import TrendPoint
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated
-from stream_app.model.summaries import ChainFigures
 
 #: The keys of the parts that are no incident. They are also the `reason` of a problem that has no incident.
 UNLIKE_SIBLINGS, POOLED = "unlike_siblings", "pooled"
 
-_MOST_FORMS, _MOST_LEVELS = 16, 120
+_MOST_FORMS, _MOST_POINTS = 16, 120
 
 
 class ProblemMember(msgspec.Struct, array_like=True, gc=False):
-    """`parts` has the count of each active part. `sightings` are the times and counts behind a pooled one.
+    """One source of a problem. `form` is the chain as this source has reported it.
 
-    `odd` says that it has the chain as a routine that its siblings lack.
+    `parts` has the count of each of its parts. `sightings` are the times and counts that make up a pooled
+    part. `odd` says that it has the chain as a routine that its siblings lack.
     """
 
     joined: int
-    form: Form
+    form: Steps
     last: int
     usual: float = 0.0
     parts: dict[str, float] = {}
@@ -39,15 +41,15 @@ class ProblemMember(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def count(self) -> float:
-        """Its parts are views of the same events, so they do not add up."""
+        """The largest count among its parts. They count the same events, so they must not be added up."""
         return max(self.parts.values(), default=0.0)
 
 
-class WatchedLink(msgspec.Struct, array_like=True, gc=False):
-    """A link that is news, the chain that it has grown into, and its usual level."""
+class WatchedPair(msgspec.Struct, array_like=True, gc=False):
+    """A pair that is an anomaly in the fleet, the chain that it has grown into, and its usual spread."""
 
-    link: TypePair
-    form: Form
+    pair: Pair
+    form: Steps
     usual: float
 
 
@@ -55,7 +57,7 @@ class ShownSource(msgspec.Struct, array_like=True, gc=False):
     """The source whose evidence is shown. `text` is the summary of its incident, if it has one."""
 
     source: str
-    finding: ChainFigures
+    finding: Finding
     text: str = ""
 
 
@@ -72,15 +74,15 @@ class ProblemState(msgspec.Struct, kw_only=True, omit_defaults=True):
     started: int
     time: int
     reason: str
-    name: Form
-    whole: Form
+    name: Steps
+    whole: Steps
     example: ShownSource
     first: int
     last: int
-    peak: Level
-    forms: list[Form] = []
-    watches: list[WatchedLink] = []
-    levels: list[Level] = []
+    peak: TrendPoint
+    forms: list[Steps] = []
+    watches: list[WatchedPair] = []
+    trend: list[TrendPoint] = []
     previous: str | None = None
     p_value: float | None = None
     cleared: int | None = None
@@ -92,6 +94,8 @@ class ProblemState(msgspec.Struct, kw_only=True, omit_defaults=True):
     due: int | None = None
     paging: bool = False
     recurrences: int = 0
+    #: Whether its `reason` is that a routine has broken.
+    broken_routine: bool = False
 
 
 class Problem:
@@ -106,7 +110,7 @@ class Problem:
         self.active: dict[str, ProblemMember] = {}
         self.count = 0.0
         self._table = table
-        self._votes: Counter[Form] = Counter()
+        self._votes: Counter[Steps] = Counter()
 
     @property
     def closed(self) -> bool:
@@ -123,18 +127,18 @@ class Problem:
             self.active[source] = member
             self.count += member.count
 
-    def matches(self, form: Form) -> bool:
-        return form.matches(self.state.name) or form.matches(self.state.whole)
+    def matches(self, form: Steps) -> bool:
+        return is_same_fault(form, self.state.name) or is_same_fault(form, self.state.whole)
 
-    def add_form(self, form: Form) -> None:
+    def add_form(self, form: Steps) -> None:
         if form not in self.state.forms and len(self.state.forms) < _MOST_FORMS:
             self.state.forms.append(form)
-        if form.size > self.state.whole.size and form.matches(self.state.whole):
+        if len(form.types) > len(self.state.whole.types) and is_same_fault(form, self.state.whole):
             self.state.whole = form
 
-    def report(self, source: str, part: str, finding: ChainFigures, time: int, text: str = "") -> None:
-        """`source` has this part, as of `time`."""
-        state, form = self.state, Form.of(finding)
+    def report(self, source: str, part: str, finding: Finding, time: int, text: str = "") -> None:
+        """Take note that `source` has this part at `time`, with these figures."""
+        state, form = self.state, finding.steps
         if self.closed and not self.active:
             state.recurrences += 1
         if source not in self.members:
@@ -150,15 +154,16 @@ class Problem:
             member.incidents.append(part)
         self._put(source, member)
         self.add_form(form)
-        # Among many sources one will pad the chain by chance, so a fuller name needs a quarter of them.
-        if form.size > state.name.size and 4 * self._votes[form] >= len(self.members):
+        # Among many sources, one will have a further step by chance. So the problem takes a fuller name only
+        # when a quarter of its sources report that name.
+        if len(form.types) > len(state.name.types) and 4 * self._votes[form] >= len(self.members):
             state.name = form
-        if form == state.name and finding.occurrences and (text or not state.example.text):
+        if form == state.name and finding.examples and (text or not state.example.text):
             state.example = ShownSource(source, finding, text)
         state.first, state.last = min(state.first, finding.first), max(state.last, finding.last)
         state.time, state.cleared = max(state.time, time), None
 
-    def sight(self, source: str, finding: ChainFigures, time: int) -> bool:
+    def sight(self, source: str, finding: Finding, time: int) -> bool:
         """Add a sighting to the source's pooled part. Returns False if that tells nothing new."""
         member = self.members.get(source)
         if member and (member.incidents or member.odd or finding.first <= member.last):
@@ -201,19 +206,19 @@ class Problem:
             member.parts[POOLED] = sum(count for _, count in member.sightings)
             self._put(source, member)
 
-    def note_level(self, period: int) -> None:
-        """Keep one level a period. When they are too many, the older half keeps every second one."""
+    def note_count(self, period: int) -> None:
+        """Keep one point of the trend for each period. When there are too many, thin out the older half."""
         state = self.state
-        level = Level(state.time, max(self.count, 0.0))
-        if state.levels and state.levels[-1].time // period == level.time // period:
-            state.levels.pop()
-        state.levels.append(level)
-        if len(state.levels) > _MOST_LEVELS:
-            half = _MOST_LEVELS // 2
-            pairs = zip(state.levels[:half:2], state.levels[1:half:2], strict=True)
-            state.levels[:half] = [max(pair, key=lambda each: each.count) for pair in pairs]
-        if level.count > state.peak.count:
-            state.peak = level
+        point = TrendPoint(state.time, max(self.count, 0.0))
+        if state.trend and state.trend[-1].time // period == point.time // period:
+            state.trend.pop()
+        state.trend.append(point)
+        if len(state.trend) > _MOST_POINTS:
+            half = _MOST_POINTS // 2
+            pairs = zip(state.trend[:half:2], state.trend[1:half:2], strict=True)
+            state.trend[:half] = [max(pair, key=lambda each: each.count) for pair in pairs]
+        if point.count > state.peak.count:
+            state.peak = point
 
     def _take(self, source: str) -> ProblemMember | None:
         """Take a member out of the totals, to change it and `_put` it back."""

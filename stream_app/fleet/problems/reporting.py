@@ -7,7 +7,7 @@ from stream_app.engine.config import EngineConfig
 from stream_app.fleet.problems.problem import POOLED, UNLIKE_SIBLINGS, Problem
 from stream_app.model.problems import ProblemStatus, SourceStatus
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated, make_id, timestamp
-from stream_app.model.text import chain_text, duration_text, name_text
+from stream_app.model.text import chain_text, duration_text, listed, name_text
 
 _SOURCES_IN_A_RECORD, _SOURCES_IN_A_STATUS, _SOURCES_IN_A_SENTENCE = 20, 100, 3
 
@@ -45,8 +45,8 @@ def publish(
         first_occurrence=timestamp(state.first),
         last_occurrence=timestamp(state.last),
         example_source=state.example.source,
-        occurrences=example.occurrences,
-        typical_gaps=example.typical_gaps,
+        occurrences=example.examples,
+        typical_gaps=example.gaps,
         previous=state.previous,
         summary=_summary(problem, sources, config, closing),
     )
@@ -74,7 +74,7 @@ def status_of(problem: Problem) -> ProblemStatus | None:
         count=_count(problem),
         usual=_usual(problem),
         peak=state.peak,
-        levels=list(state.levels),
+        trend=list(state.trend),
         first_occurrence=state.first,
         last_occurrence=state.last,
         source_count=len(members),
@@ -99,14 +99,10 @@ def _usual(problem: Problem) -> float:
 
 def _summary(problem: Problem, sources: list[str], config: EngineConfig, closing: bool) -> str:
     state, total, window = problem.state, len(problem.members), duration_text(config.settings.window)
-    chain = chain_text(*state.name, config.descriptions)
+    chain = chain_text(state.name, config.descriptions) or state.reason
     where = name_text(sources[0])
     if total > 1:
-        more = total - _SOURCES_IN_A_SENTENCE
-        names = ", ".join(map(name_text, sources[:_SOURCES_IN_A_SENTENCE])) + f" and {more:,} more" * (
-            more > 0
-        )
-        where = f"{total:,} sources ({names})"
+        where = f"{total:,} sources ({listed([*map(name_text, sources)], _SOURCES_IN_A_SENTENCE, total)})"
     if closing:
         ending = _ENDINGS.get(state.cause, _ENDINGS["stopped"])
         return (
@@ -120,8 +116,8 @@ def _summary(problem: Problem, sources: list[str], config: EngineConfig, closing
     elif not state.example.text or (total > 1 and state.reason in ("new", "rate")):
         text = f"{counted}, against about {_usual(problem):.2g} usually."
     else:
-        text = f"{where} have the same fault. " * (total > 1) + state.example.text
-    return text + " The fleet has had this chain before." * (state.previous is not None)
+        text = f"{where} have the same fault. {state.example.text}" if total > 1 else state.example.text
+    return f"{text} The fleet has had this chain before." if state.previous else text
 
 
 def _times(count: float) -> str:

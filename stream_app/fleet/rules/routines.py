@@ -7,13 +7,15 @@ as long as its summaries show the routine running.
 from collections.abc import Iterator
 from itertools import pairwise
 
+from pfse.steps import Steps
 from stream_app.engine.config import EngineConfig
 from stream_app.fleet.evidence.history import FleetHistory
 from stream_app.fleet.evidence.siblings import Siblings
-from stream_app.fleet.forms import Form
+from stream_app.fleet.forms import is_same_fault
 from stream_app.fleet.problems.index import Problems
 from stream_app.fleet.problems.problem import UNLIKE_SIBLINGS, Problem, ShownSource
-from stream_app.model.summaries import ChainFigures, RoutineSummary
+from stream_app.model.findings import Finding
+from stream_app.model.summaries import RoutineSummary
 
 
 class RoutineRule:
@@ -30,16 +32,16 @@ class RoutineRule:
         running = [each for each in summary.from_warm_up if self._is_running(each)]
         for problem in self._problems.of_odd_source(fleet, summary.source):
             form = problem.members[summary.source].form
-            finding = next((each for each in running if form.matches(Form.of(each))), None)
-            if finding is None or self._config.accepted.covers(fleet, summary.source, finding.episode):
+            finding = next((each for each in running if is_same_fault(form, each.steps)), None)
+            if finding is None or self._config.mutes.accepts(fleet, summary.source, finding.steps):
                 problem.clear(summary.source, UNLIKE_SIBLINGS, time, "stopped")
             else:
                 problem.report(summary.source, UNLIKE_SIBLINGS, finding, time)
             yield problem
         for source, finding in self._siblings.note(summary):
             if self._is_suspect(fleet, source, finding, time):
-                self._siblings.mark_odd(fleet, source, finding.episode)
-                problem = self._open_problem(fleet, Form.of(finding)) or self._problems.create(
+                self._siblings.mark_odd(fleet, source, finding.steps.episode)
+                problem = self._open_problem(fleet, finding.steps) or self._problems.create(
                     fleet, UNLIKE_SIBLINGS, time, ShownSource(source, finding)
                 )
                 problem.report(source, UNLIKE_SIBLINGS, finding, time)
@@ -47,23 +49,23 @@ class RoutineRule:
                 yield problem
 
     def drop_accepted(self, problem: Problem) -> None:
-        """Clear the sources whose odd routine is accepted. It is odd again when the acceptance ends."""
+        """Clear the sources whose odd routine is accepted. They are reported again if the acceptance ends."""
         state = problem.state
         for source, member in list(problem.members.items()):
-            if member.odd and self._config.accepted.covers(state.fleet, source, member.form.episode):
+            if member.odd and self._config.mutes.accepts(state.fleet, source, member.form):
                 problem.clear(source, UNLIKE_SIBLINGS, state.time, "accepted")
                 self._siblings.mark_odd(state.fleet, source, member.form.episode, False)
                 problem.forget_odd(source)
 
-    def _open_problem(self, fleet: str, form: Form) -> Problem | None:
+    def _open_problem(self, fleet: str, form: Steps) -> Problem | None:
         return next((each for each in self._problems.matching(fleet, form) if not each.closed), None)
 
-    def _is_suspect(self, fleet: str, source: str, routine: ChainFigures, time: int) -> bool:
+    def _is_suspect(self, fleet: str, source: str, routine: Finding, time: int) -> bool:
         """Whether an odd routine runs often enough to alert, and siblings do not just have it more rarely."""
-        accepted = self._config.accepted.covers(fleet, source, routine.episode)
+        accepted = self._config.mutes.accepts(fleet, source, routine.steps)
         if accepted or routine.count < self._settings.alert_count:
             return False
-        return not all(self._history.is_shared(fleet, link, time) for link in pairwise(routine.episode))
+        return not all(self._history.is_shared(fleet, pair, time) for pair in pairwise(routine.steps.episode))
 
-    def _is_running(self, routine: ChainFigures) -> bool:
+    def _is_running(self, routine: Finding) -> bool:
         return 2 * routine.count >= self._settings.alert_count

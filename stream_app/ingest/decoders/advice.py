@@ -27,7 +27,7 @@ def on_missing(missing: Mapping[Role, str], event: bytes) -> str:
             return f"{fault}; the event seems to be inside a string, at {shown(path)}: unpack it with jq"
         if isinstance(first, dict):
             return f"{fault}; {remedy(missing)}, or events_field if the events are the array {shown(path)}"
-    return f"{fault}; {remedy(missing)}" + f". The event has {listed_names(list(values))}" * bool(values)
+    return f"{fault}; {remedy(missing)}" + (f". The event has {listed_names(list(values))}" if values else "")
 
 
 def stand_in(role: Role, name: str, event: bytes) -> str | None:

@@ -135,8 +135,8 @@ def _find_columns(
             f"{path} has no column {' or '.join(repr(wanted[role]) for role in missing)}; its header is "
             f"{', '.join(header[:12])}. Name the columns with "
             + ", ".join(f"--{role}-field" for role in missing)
-            + " (or for legs --from-field and --to-field)" * ("item" in missing)
-            + ". For one plan a line, use --layout lines" * (not found)
+            + (" (or for legs --from-field and --to-field)" if "item" in missing else "")
+            + (". For one plan a line, use --layout lines" if not found else "")
         )
     return {role: [header[at] for at in found[role]] for role in roles}
 

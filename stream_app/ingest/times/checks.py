@@ -83,7 +83,7 @@ def describe(kinds: Ints, settings: Settings, order: DateOrder | None) -> str:
     ways = [UNIT_NAMES[name] for name, size in UNITS.items() if size in present]
     if min(present, default=0) < 0:
         written = [settings.time_format or "dates"]
-        written += [f"{order} first"] * (order is not None)
+        written += [f"{order} first"] if order else []
         written += [f"in {settings.timezone}" if LOCAL in present else "with their own zone"]
         ways.append(", ".join(written))
     return " and ".join(ways)

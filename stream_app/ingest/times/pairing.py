@@ -37,7 +37,8 @@ def time_fields(at: int, names: Sequence[str], sample: Sample, settings: Setting
             raise Unreadable(
                 "bad_time",
                 f"{shown(names[at])} is only a time of day, and {_either(names, dates)} has the date; "
-                f"set time_field to {both!r}" + ", and unset time_format or add the date to it" * dateless,
+                f"set time_field to {both!r}"
+                + (", and unset time_format or add the date to it" if dateless else ""),
             )
         return [*dates, at]
     if named or not (digits or _mostly(is_date, sample(at))):

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Literal
 
 from stream_app.ingest.numbers import EXACT, LONGEST, read_count
+from stream_app.ingest.times.formats import formats_for
 from stream_app.ingest.times.scan import LOCAL, ZONED
 from stream_app.ingest.unreadable import Unreadable, shown
 from stream_app.model.batch import EARLIEST, LATEST
@@ -155,21 +156,8 @@ def _date(written: str, text: str, order: DateOrder | None) -> date:
 
 def ask_for_order(text: str) -> str:
     """The message for a date whose day and month cannot be told apart, with the two formats that fit it."""
-    day_first, month_first = formats_like(text)
-    return (
-        f"dates such as {shown(text)} may have the day or the month first; "
-        f"set time_format to {day_first!r} or {month_first!r}"
-    )
-
-
-def formats_like(text: str) -> tuple[str, str]:
-    """The time formats, day first and month first, for a time such as 03/04/2026 8:00 PM."""
-    codes = iter(["%D", "%N", "%Y" if re.search(r"\b\d{4}\b", text[:20]) else "%y", "%H", "%M", "%S", "%f"])
-    pattern = re.sub(r"(:.*)(?:Z|[+-]\d\d:?\d\d)$", r"\1%z", text)
-    pattern = re.sub(r"\d+", lambda _: next(codes, ""), _WEEKDAY.sub("%a ", pattern))
-    pattern, twelve_hours = re.subn(r"(?i)[ap]m\b", "%p", pattern)
-    pattern = pattern.replace("%H", "%I") if twelve_hours else pattern
-    return pattern.replace("%D", "%d").replace("%N", "%m"), pattern.replace("%D", "%m").replace("%N", "%d")
+    formats = " or ".join(map(repr, formats_for(text)[:2])) or "a format such as '%d/%m/%Y %H:%M:%S'"
+    return f"dates such as {shown(text)} may have the day or the month first; set time_format to {formats}"
 
 
 def is_date(text: str) -> bool:

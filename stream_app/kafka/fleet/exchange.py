@@ -28,8 +28,6 @@ from stream_app.settings.values import SECOND
 #: How long a problem that is clear waits for more sources: usually, and while a partition is in a backlog.
 _LINGER, _LINGER_IN_BACKLOG = 2 * SECOND, 60 * SECOND
 
-_decode = msgspec.msgpack.Decoder(Summary).decode
-
 
 class Peers(msgspec.Struct):
     """Whether each partition was current when it last wrote to this one, and what this one last told each."""
@@ -67,7 +65,7 @@ class Exchange:
 
     def receive(self, batch: SummaryBatch) -> None:
         self.peers.heard[batch.upstream] = batch.current
-        self._inbox += map(_decode, batch.summaries)
+        self._inbox += batch.read()
 
     def route(self, step: StepResult) -> None:
         """Take the step's summaries, for this partition's next step or for its next commit."""

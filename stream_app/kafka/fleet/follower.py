@@ -9,8 +9,8 @@ from typing import Generic, TypeVar
 import msgspec
 
 from stream_app.kafka.cancelling import cancel
-from stream_app.kafka.client.chunk import unpack
 from stream_app.kafka.client.interface import Broker, TopicPartition
+from stream_app.kafka.compacted import read_changes
 
 log = logging.getLogger(__name__)
 
@@ -42,20 +42,11 @@ class Follower(Generic[V]):
     async def run(self, on_read: Callable[[], None] = lambda: None) -> None:
         """Follow the topic until cancelled, and call `on_read` each time that it has been read to its end."""
         async with self._broker.reader(self._place) as reader:
-            offset, unread = await reader.first_offset(), dict[bytes, bytes | None]()
-            # What follows a transaction that is still open is hidden, so at first wait for that too.
-            end, wait = await reader.end_offset(), 0.0
-            while True:
-                chunk = unpack(fetch := await reader.fetch(offset, wait))
-                if fetch.gap and fetch.gap.reason == "recreated":
-                    unread, end = dict.fromkeys(key.encode() for key in self.values), 0
-                unread.update(zip((key or b"" for key in chunk.keys), chunk.values, strict=True))
-                offset, wait = chunk.next_offset, _WAIT_SECONDS
-                if offset >= max(fetch.stable, min(end, fetch.end)):
-                    self._apply(unread)
-                    self.heard, unread = time.monotonic(), {}
-                    on_read()
-                    self.ready.set()
+            async for changes, reset in read_changes(reader, _WAIT_SECONDS):
+                self._apply(changes, afresh=reset is not None and reset.reason == "recreated")
+                self.heard = time.monotonic()
+                on_read()
+                self.ready.set()
 
     async def read(self) -> dict[str, V]:
         """The values as they are now."""
@@ -69,9 +60,9 @@ class Follower(Generic[V]):
             await cancel(following, waiting)
         return self.values
 
-    def _apply(self, unread: dict[bytes, bytes | None]) -> None:
-        values = dict(self.values) if unread else self.values
-        for packed, value in unread.items():
+    def _apply(self, changes: dict[bytes, bytes | None], afresh: bool) -> None:
+        values = {} if afresh else dict(self.values) if changes else self.values
+        for packed, value in changes.items():
             key = packed.decode(errors="replace")
             values.pop(key, None)
             try:

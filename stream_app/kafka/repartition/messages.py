@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 
 from pfse.arrays import Bools, Ints
+from stream_app.engine.state.version2 import migrate_summary
 from stream_app.errors import BadInput
+from stream_app.model import packing
 from stream_app.model.batch import Batch
 from stream_app.model.rows import Rows
+from stream_app.model.summaries import Summary
 
 MAX_BATCH_BYTES = 512 * 1024
 
@@ -58,15 +61,26 @@ class RepartitionBatch(msgspec.Struct, tag="parcel-1", array_like=True):
         return LocatedEvents(self.upstream, self.rows.batch(), arrival, offset, item)
 
 
-class SummaryBatch(msgspec.Struct, tag="summaries-1", array_like=True):
+class SummaryBatch(msgspec.Struct, tag="summaries-2", array_like=True):
     """Summaries for the fleets of the receiver. `current` says that the sender is not in a backlog."""
 
     upstream: int
     current: bool
     summaries: list[msgspec.Raw]
 
+    def read(self) -> list[Summary]:
+        return [packing.unpack(each, Summary) for each in self.summaries]
 
-Forwarded = ProgressMark | RepartitionBatch | SummaryBatch
+
+class SummaryBatchV1(SummaryBatch, tag="summaries-1"):
+    """The same, as release 0.2.0 wrote it."""
+
+    def read(self) -> list[Summary]:
+        migrated = (migrate_summary(packing.unpack(each, Any)) for each in self.summaries)
+        return [packing.unpack(packing.pack(each), Summary) for each in migrated]
+
+
+Forwarded = ProgressMark | RepartitionBatch | SummaryBatch | SummaryBatchV1
 
 _decoder = msgspec.msgpack.Decoder(Forwarded)
 

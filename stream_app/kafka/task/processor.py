@@ -178,7 +178,7 @@ class Processor:
 
     def accept(self, acceptances: Sequence[Acceptance], troubled: Sequence[str]) -> None:
         """Put these acceptances in force, just before a step. `troubled` are the sources with an incident."""
-        self.engine.config.accepted.replace(acceptances)
+        self.engine.config.mutes.accept(acceptances)
         self.fleet.stage.apply_accepted()
         step = self.engine.revisit(troubled)
         self.fleet.route(step)

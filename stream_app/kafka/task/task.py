@@ -19,7 +19,6 @@ from typing import TypeVar
 from pfse.plans import Dimension
 from stream_app.engine.engine import Engine
 from stream_app.engine.miners import Miners
-from stream_app.kafka.client.chunk import unpack
 from stream_app.kafka.client.interface import (
     BLOCKED_SECONDS,
     Broker,
@@ -29,6 +28,7 @@ from stream_app.kafka.client.interface import (
     TopicPartition,
     Writer,
 )
+from stream_app.kafka.compacted import read_changes
 from stream_app.kafka.fleet.follower import Follower
 from stream_app.kafka.task.arrival import TICK
 from stream_app.kafka.task.backlog import BacklogDetector
@@ -218,19 +218,10 @@ class PartitionTask:
 
 async def read_state(reader: Reader) -> dict[bytes, bytes]:
     """The newest committed value of each key, less the tombstoned. Waits for a transaction that is open."""
-    stored: dict[bytes, bytes] = {}
-    offset, end = await reader.first_offset(), await reader.end_offset()
-    while offset < end:
-        chunk = unpack(fetch := await reader.fetch(offset, TICK))
-        if fetch.gap and fetch.gap.is_reset:
-            raise Interrupted(f"the state topic was {fetch.gap.reason} while it was read")
-        for key, value in zip(chunk.keys, chunk.values, strict=True):
-            if value is None:
-                stored.pop(key or b"", None)
-            else:
-                stored[key or b""] = value
-        offset = chunk.next_offset
-    return stored
+    changes, reset = await anext(read_changes(reader, TICK))
+    if reset:
+        raise Interrupted(f"the state topic was {reset.reason} while it was read")
+    return {key: value for key, value in changes.items() if value is not None}
 
 
 def _log_news(outbox: Outbox) -> None:

@@ -86,7 +86,7 @@ def propose_roles(choices: Sequence[Roles], fields: Sequence[Category], proposal
             )
     others = [each for each in fields if each.name not in (source.name, type_.name)]
     twins = [each.name for each in others if _are_alike(each, type_)]
-    also = f" {listed_names(twins[:2])} would tell the same types apart." * bool(twins)
+    also = f" {listed_names(twins[:2])} would tell the same types apart." if twins else ""
     proposal.set("type_field", type_.name, f"It says what happened: {type_}.{also}")
     if source.name == NO_FIELD:
         proposal.set(

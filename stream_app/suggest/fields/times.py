@@ -13,12 +13,12 @@ from stream_app.ingest.columns import ColumnReader
 from stream_app.ingest.fields import find_named, joined, listed_names
 from stream_app.ingest.numbers import decimal_marks_in
 from stream_app.ingest.times.checks import UNIT_NAMES
+from stream_app.ingest.times.formats import formats_for
 from stream_app.ingest.times.scan import LOCAL
 from stream_app.ingest.times.spellings import CLOCK, UNITS, is_date
 from stream_app.settings import Settings
 from stream_app.settings.values import DAY, SECOND
 from stream_app.suggest.fields.names import name_points, words_of
-from stream_app.suggest.fields.time_formats import formats_for
 from stream_app.suggest.proposal import Proposal
 
 #: Times from 1995 to 2100 are taken to count from 1970. Smaller numbers count from some start of their own.
@@ -70,7 +70,7 @@ def propose_time(columns: _Columns, given: Settings, proposal: Proposal) -> Time
         for each, *_ in readings
         if not each.is_count and set(each.fields).isdisjoint(best.fields)
     ]
-    others = f" Other times are in {listed_names(rivals[:3])}." * bool(rivals)
+    others = f" Other times are in {listed_names(rivals[:3])}." if rivals else ""
     proposal.set("time_field", name, f"It says when an event began, such as {example!r}.{others}")
     if best.pattern:
         proposal.set("time_format", best.pattern, "A stream cannot tell how these dates are written.")

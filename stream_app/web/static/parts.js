@@ -62,7 +62,7 @@ function problemTags(problem) {
   return [
     stateTag(problem),
     backlog && tag("found in a backlog", "warn"),
-    REASONS[reason] && tag(REASONS[reason]),
+    reason !== "new" && tag(REASONS[reason] ?? spaced(reason)),
     fleet !== "default" && tag(["fleet ", name(fleet)]),
   ];
 }

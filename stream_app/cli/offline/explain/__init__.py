@@ -7,22 +7,22 @@ from itertools import takewhile
 from pathlib import Path
 
 import click
-import msgspec
 
 from pfse.chains import Chain, EventLog, measure_chain
+from pfse.steps import Steps
 from stream_app.cli.loading import load_sources, named
 from stream_app.cli.offline.explain import numbers
 from stream_app.cli.offline.explain.outcome import outcome, trace
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import announce_compiling, progress
 from stream_app.cli.output.summary import counted
-from stream_app.cli.output.text import listed, printable
-from stream_app.engine.analysers.alerts.thresholds import AlertThresholds
+from stream_app.cli.output.text import printable
+from stream_app.engine.analysers.alerts.detectors.chains.parameters import ChainParameters
 from stream_app.errors import BadInput
-from stream_app.ingest.decoders import Decoder
 from stream_app.ingest.tables.dimension import load_descriptions
+from stream_app.ingest.values import read_moment
 from stream_app.model.records import timestamp
-from stream_app.model.text import chain_text
+from stream_app.model.text import chain_text, listed
 from stream_app.settings import AlertSettings, InputSettings, MiningSettings, Settings, WindowSettings
 from stream_app.settings.plans import TaxonomySettings
 
@@ -46,7 +46,7 @@ def command(
     Write types that share a timestamp as in alerts: A + C → B.
     """
     announce_compiling()
-    end = None if at is None else _moment(at, settings)
+    end = None if at is None else read_moment(at, "--at", settings)
     files = [file, *takewhile(lambda path: path.suffix and path.is_file(), map(Path, types[:-1]))]
     sources = load_sources(files, settings, () if source is None else (source,)).events
     if not sources:
@@ -61,38 +61,25 @@ def command(
     log = whole if end is None else whole.between(end - settings.window, end)
     if not len(log.times):
         raise BadInput(f"the window that ends at {at} is empty: {source!r} has {_extent(whole)}")
-    name = chain_text(chain.episode, chain.together, load_descriptions(settings))
+    name = chain_text(chain.steps, load_descriptions(settings))
     click.echo(click.style(printable(f"{source}: {name}"), bold=True))
     click.echo(f"{'Whole file' if at is None else 'Window'}: {_extent(log)}")
     query = settings.query(settings.work_budget)
     _show(numbers.frequency(log, chain, query))
     _show(numbers.latest_occurrences(log, chain, query))
-    if not chain.together:
+    if not chain.steps.together:
         count = measure_chain(log, chain, log.start, query).expected_count
-        _show(numbers.surprise(log.events, chain.episode, count, query))
-    if len(chain.episode) > 1:
-        _show(numbers.links(log, chain, AlertThresholds.of(settings)))
+        _show(numbers.surprise(log.events, chain.steps.episode, count, query))
+    if len(chain.steps.episode) > 1:
+        _show(numbers.links(log, chain, ChainParameters.of(settings)))
     with progress("Replaying", len(events)) as advance:
-        found = trace(source, events, chain, settings, advance)
+        found = trace(source, events, chain.steps, settings, advance)
     _show(outcome(found, whole, chain, settings))
 
 
 def _extent(log: EventLog) -> str:
     first, last = timestamp(int(log.times[0])), timestamp(int(log.times[-1]))
     return f"{counted(len(log.times), 'event')} from {first} to {last}"
-
-
-def _moment(text: str, settings: Settings) -> int:
-    """RFC 3339, or a number as in the file."""
-    plain = Settings.model_validate({"time_unit": settings.time_unit, "timezone": settings.timezone})
-    times = (
-        Decoder(plain)
-        .decode([msgspec.json.encode({"type": "at", "time": text, "probability": 1})])
-        .batch.time
-    )
-    if not len(times):
-        raise BadInput(f"--at {text!r} is not a time such as 2026-03-01T08:00:00Z")
-    return int(times[0])
 
 
 def _chain(words: tuple[str, ...], source: str, log: EventLog, max_span: int | None) -> Chain:
@@ -108,10 +95,10 @@ def _chain(words: tuple[str, ...], source: str, log: EventLog, max_span: int | N
                 hint = f"; did you mean {close[0]}?" if close else ""
                 raise BadInput(f"source {source!r} has no event of type {part!r}{hint}")
             tied = part == "+" or (tied and not part)
-    chain = Chain(tuple(steps), (max_span or log.end - log.start,) * (len(steps) - 1))
-    if not 0 < len(chain.episode) <= _MOST_STEPS:
+    chain = Chain(Steps(steps), (max_span or log.end - log.start,) * (len(steps) - 1))
+    if not 0 < len(chain.steps.episode) <= _MOST_STEPS:
         raise BadInput(f"an episode has 1 to {_MOST_STEPS} steps")
-    if chain.together and len(set(chain.episode)) < len(chain.episode):
+    if chain.steps.together and len(set(chain.steps.episode)) < len(chain.steps.episode):
         raise BadInput("a chain with + cannot have a type twice")
     return chain
 

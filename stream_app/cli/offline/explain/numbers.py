@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from pfse import Events, Query
-from pfse.chains import Chain, EventLog, Nominee, as_episode, confirm, measure_chain, occurrences
+from pfse.chains import Chain, EventLog, LinkCandidate, as_episode, confirm, measure_chain, occurrences
 from pfse.episodes.counts import count_distribution
 from pfse.episodes.surprise import LEVEL, explain_surprise
+from pfse.steps import Steps
 from stream_app.cli.output.chart import chart
-from stream_app.engine.analysers.alerts.thresholds import LINKED, AlertThresholds
+from stream_app.engine.analysers.alerts.detectors.chains.parameters import ChainParameters
 from stream_app.model.records import timestamp
 from stream_app.model.text import chain_text, duration_text
 
@@ -19,8 +20,8 @@ _SHOWN = 5
 
 def frequency(log: EventLog, chain: Chain, query: Query) -> Iterator[str]:
     found = measure_chain(log, chain, log.start, query)
-    count_error = f" ± {found.expected_count_error:.3f}" * (found.expected_count_error > 0)
-    error = f" ± {found.probability_error:.3f}" * (found.probability_error > 0)
+    count_error = f" ± {found.expected_count_error:.3f}" if found.expected_count_error > 0 else ""
+    error = f" ± {found.probability_error:.3f}" if found.probability_error > 0 else ""
     frequent = "frequent" if found.probability >= query.threshold and found.probability else "not frequent"
     yield f"Expected count: {found.expected_count:,.6f}{count_error}"
     yield (
@@ -49,7 +50,7 @@ def latest_occurrences(log: EventLog, chain: Chain, query: Query) -> Iterator[st
     for each in likely[-_SHOWN:]:
         text, before = "", each.times[0]
         for name, time, probability in each.events(log, chain):
-            after = f", +{duration_text(time - each.times[0])}" * (time > each.times[0])
+            after = f", +{duration_text(time - each.times[0])}" if time > each.times[0] else ""
             sign = "" if not text else " → " if time > before else " + "
             text += f"{sign}{name} ({probability:.2f}{after})"
             before = time
@@ -58,22 +59,22 @@ def latest_occurrences(log: EventLog, chain: Chain, query: Query) -> Iterator[st
         yield "Typical gaps: " + ", ".join(map(duration_text, gaps))
 
 
-def links(log: EventLog, chain: Chain, thresholds: AlertThresholds) -> Iterator[str]:
+def links(log: EventLog, chain: Chain, parameters: ChainParameters) -> Iterator[str]:
     """The test that alerts use, for each two neighbouring types at the time scale that suits them best."""
     yield "Links, as alerts test them"
-    for pair in pairwise(chain.episode):
-        tied = any(set(pair) <= set(step) for step in chain.together)
-        name = chain_text(pair, chain.together)
+    for pair in pairwise(chain.steps.episode):
+        steps = Steps.of(pair, chain.steps.together)
+        tied, name = len(steps) == 1, chain_text(steps)
         if pair[0] == pair[1]:
             yield f"  {name}: a repeat is no link"
             continue
-        scales = [0] if tied else thresholds.scales[1:].tolist()
-        tested = (confirm(log, Nominee(*pair, scale), log.start) for scale in scales)
+        scales = [0] if tied else parameters.scales[1:].tolist()
+        tested = (confirm(log, LinkCandidate(*pair, scale), log.start) for scale in scales)
         link = max(tested, key=lambda each: each.evidence)
-        if link.evidence < LINKED:
+        if link.evidence < parameters.link_evidence:
             yield f"  {name}: no more often than by chance, at any time scale"
         else:
-            within = "" if tied else f" within {duration_text(link.reach)}"
+            within = "" if tied else f" within {duration_text(link.max_gap)}"
             figures = f"against {link.chance:,.1f} by chance, p-value {p_text(math.exp(-link.evidence))}"
             yield f"  {name}: {len(link.rows):,} times{within}, {figures}"
 

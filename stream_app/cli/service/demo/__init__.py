@@ -71,7 +71,7 @@ class _Demo:
             step = await asyncio.to_thread(scene.advance, self._now)
             self.monitor.stepped(partition, step, time.monotonic() - began)
             self.monitor.deployment.add(step.records)
-            problems = {**self.monitor.problems, **scene.fleet.take_statuses()}
+            problems = {**self.monitor.problems, **scene.pipeline.fleet.take_statuses()}
             self.monitor.heard_problems({key: status for key, status in problems.items() if status})
             self.monitor.beat()
             # A reader that stops reading must not freeze the page.

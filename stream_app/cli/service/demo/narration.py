@@ -12,7 +12,6 @@ import click
 from pfse.episodes.results import Episode
 from stream_app.cli.output.text import chain
 from stream_app.cli.service.demo.scenes import Scene
-from stream_app.engine.analysers.alerts.lifecycle.report import about
 from stream_app.engine.result import StepResult
 from stream_app.model.records import (
     AlertFiring,
@@ -25,6 +24,7 @@ from stream_app.model.records import (
     WindowRecord,
     timestamp,
 )
+from stream_app.model.text import about
 
 _NEARLY_ALL = 0.9
 _COLOURS = {
@@ -90,7 +90,7 @@ class Narrator:
             case EpisodeEmerged() if episode == self._planted.get(record.source):
                 return "emerged", chain(episode), f"frequent with probability {record.probability:.2f}"
             case EpisodeEmerged() if episode == scene.cycle:
-                level = scene.engine.config.settings.level
+                level = scene.pipeline.settings.level
                 return "emerged", chain(episode), f"frequent at the level of a station's {level}"
             case PlanPattern(status="new") if record.support > _NEARLY_ALL:
                 self._pattern = record.pattern

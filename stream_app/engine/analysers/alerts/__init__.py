@@ -1,1 +1,5 @@
-"""Decides which of a source's chains a person should see. `analyser.py` is the place to start."""
+"""Decides what a person should be told about one source.
+
+The `detectors/` look at its windows and report findings. `incidents.py` follows each finding from its first
+alert to its last. Start at `analyser.py`, which calls both.
+"""

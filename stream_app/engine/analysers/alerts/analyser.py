@@ -1,301 +1,302 @@
-"""When alerting looks at a source, and what it saves.
+"""Shows a source's windows to the detectors, hands their findings to the incidents, and saves it all.
 
-Each window with new events gets a quick sweep at the fast time scales. A *review* comes four times in a
-window's length. It adds the new events to the recent log, and *searches* that log at all scales: for slow
-chains, broken routines and incidents that have stopped. It also learns. A quick sweep that finds something
-starts a search at once, so every alert rests on the same evidence.
-
-Records depend on the windows and the saved state alone.
+The detectors see each window that an event has entered. Up to four times in a window's length, that look is a
+*review*. In a review the firing incidents are checked, and a detector can do its slower work on the log of
+recent events. What is published depends only on the windows and the saved state.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import partial
-from operator import sub
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
 
-import numpy as np
+import msgspec
 
-from pfse.chains import EventLog, Nominee, nominate
-from stream_app.engine.analysers.alerts.detection.breaks import find_breaks, is_broken
-from stream_app.engine.analysers.alerts.detection.detector import Detector
-from stream_app.engine.analysers.alerts.ignore import is_ignored
-from stream_app.engine.analysers.alerts.life import Schedule
-from stream_app.engine.analysers.alerts.lifecycle.incident import Incident
-from stream_app.engine.analysers.alerts.lifecycle.incidents import Incidents
-from stream_app.engine.analysers.alerts.lifecycle.report import report
-from stream_app.engine.analysers.alerts.memory.history import LinkHistory
-from stream_app.engine.analysers.alerts.memory.recent import RecentEvents
-from stream_app.engine.analysers.alerts.memory.routines import Routines
-from stream_app.engine.analysers.alerts.state import SavedAlerts, merge
-from stream_app.engine.analysers.alerts.survey import Survey, sweep
-from stream_app.engine.analysers.alerts.thresholds import SLOW_COUNT
-from stream_app.engine.analysers.alerts.view import highlights, nearest_misses
+from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
+from stream_app.engine.analysers.alerts.incidents import Alert, Incident, Incidents
+from stream_app.engine.analysers.alerts.records import last_words
+from stream_app.engine.analysers.alerts.routines import Routine
+from stream_app.engine.analysers.alerts.warm_up import WarmUp
 from stream_app.engine.analysers.base import Analyser, Output
+from stream_app.engine.analysers.recent import LogChanges, RecentEvents
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
-from stream_app.engine.result import Miss, SourceView
-from stream_app.model.records import AlertRecord, Cause
+from stream_app.engine.result import RoutineView, SourceView
+from stream_app.engine.saving import TrackedValues
+from stream_app.model.findings import Finding, Miss
+from stream_app.model.packing import convert, unpack
+from stream_app.model.records import Cause
+from stream_app.model.text import name_text
 
-#: More old events than this are a backlog, which is a warm-up like any other.
+#: So few events before the live ones are strays. More are a backlog, which serves as the warm-up.
 _FEW_EVENTS = 16
 
-#: A link needs about this many hits to be learned.
-_FEWEST_HITS = 2.5
+#: A review is put off until the log has `_FEWEST_EVENTS`, and then until `_NEW_SHARE` of it is new or
+#: `_OVERDUE` windows have passed. So a sparse source with a long log costs little for each event.
+_FEWEST_EVENTS, _NEW_SHARE, _OVERDUE = 5, 1 / 16, 4
 
-#: A review also sweeps the events of at least this probability on their own.
-_LIKELY = 0.75
+_MOST_MISSES = 16
+
+
+class Schedule(msgspec.Struct, array_like=True, gc=False):
+    """How far alerting has come on one timeline.
+
+    The events before `logged` are in the log of recent events, and `pending` says that there are later ones.
+    The last review was at `reviewed`, and `unreviewed` events have been logged since.
+    """
+
+    logged: int
+    reviewed: int
+    unreviewed: int = 0
+    pending: bool = False
+
+
+#: The length of window that the saved counts are for, the warm-up, and the schedule of each timeline.
+Progress = tuple[int, WarmUp, dict[int, Schedule]]
+
+
+class SavedAlerts(msgspec.Struct, array_like=True):
+    """What has changed: packed parts of the analyser, packed states of detectors, and each timeline's log."""
+
+    parts: dict[str, bytes]
+    logs: dict[int, LogChanges]
 
 
 class Alerts(Analyser[SavedAlerts]):
-    """Decides which of a source's chains a person should see."""
+    """The detectors and the incidents of one source."""
 
     __slots__ = (
-        "_changed",
         "_config",
-        "_learned",
-        "_life",
         "_logs",
-        "_thresholds",
-        "history",
+        "_misses",
+        "_saved",
+        "_schedules",
+        "detectors",
         "incidents",
-        "misses",
         "routines",
+        "warm_up",
     )
 
     name = "alerts"
     state_type = SavedAlerts
 
     def __init__(self, config: EngineConfig, saved: Sequence[SavedAlerts]) -> None:
-        self._config = config
-        thresholds = self._thresholds = config.alerts
-        state = merge(saved, thresholds.window)
-        self._life = state.life
-        self._logs = {line: RecentEvents(thresholds.horizon, chunks) for line, chunks in state.logs.items()}
-        self.history = LinkHistory(thresholds.horizon, state.baselines or ())
-        self.routines = Routines(state.routines or ())
-        self.incidents = Incidents(config.descriptions, state.firing, state.past or ())
-        self.misses: tuple[Miss, ...] = ()
-        # Whether anything has changed since the last save, and whether the larger parts have.
-        self._changed = self._learned = False
+        self._config, self._saved, window = config, TrackedValues(), config.alerts.window
+        parts = {name: packed for each in saved for name, packed in each.parts.items()}
+
+        def restore(name: str, kind: Any) -> Any:
+            return unpack(parts[name], kind) if name in parts else kind()
+
+        self.detectors: dict[str, Detector[Any, Any]] = {
+            kind.name: kind(parameters, restore(f"{kind.name} detector", kind.state_type))
+            for kind, parameters in config.detectors
+        }
+        progress: Progress = unpack(parts["progress"], Progress) if parts else (window, WarmUp(), {})
+        saved_window, self.warm_up, self._schedules = progress
+        self.routines: list[Routine] = restore("routines", list[Routine])
+        self.incidents = Incidents(*(self._typed(restore(name, list)) for name in ("firing", "past")))
+        self._logs = {
+            timeline: RecentEvents(
+                config.alerts.horizon, [c for e in saved for c in e.logs.get(timeline, ())]
+            )
+            for timeline in self._schedules
+        }
+        self._misses: tuple[Miss, ...] = ()
+        if saved_window != window:
+            self._rescale(window / saved_window)
 
     def in_warm_up(self, time: int) -> bool:
-        return self._life.in_warm_up(time, self._thresholds)
+        return self.warm_up.covers(time, self._config.alerts)
 
     def update(self, window: Window, output: Output) -> None:
         schedule = self._schedule(window)
-        review = window.end >= self._next_review(window.timeline, schedule)
-        if review and self._log_and_check(window, schedule):
-            output.records += self._search(window, schedule, review)
-        elif self.incidents.firing or self._may_have_new_hit(window):
-            survey = self._sweep(window)
-            if survey.nominees and self._detector(survey).has_candidate():
-                output.records += self._search(window, schedule, review=False)
-            elif self.incidents.firing:
-                output.records += self._update_firing(survey, self.incidents.firing, regrow=False)
+        review = window.end >= self._next_review(window.timeline, schedule) and self._log(window, schedule)
+        look = self._look(window, review, schedule.reviewed)
+        if self.incidents.firing:
+            self._resolve_muted(look, output)
+        self._detect(look, output, after_checks=False)
+        if review:
+            self._check(look, output)
+        self._detect(look, output, after_checks=True)
+        if review:
+            self.incidents.forget(self.warm_up.age - self._config.alerts.remember_for)
+            schedule.reviewed, schedule.unreviewed = window.end, 0
 
     def revisit(self, window: Window, output: Output) -> None:
-        if muted := [each for each in self.incidents.firing if self._cause_to_mute(window, each)]:
-            output.records += self._update_firing(self._sweep(window), muted, regrow=False)
+        self._resolve_muted(self._look(window, False, window.end), output)
 
     def due(self, timeline: int) -> int | None:
-        schedule = self._life.timelines.get(timeline)
-        if schedule and (schedule.pending or self._firing_on(timeline)):
-            return self._next_review(timeline, schedule)
-        return None
+        schedule, earliest = self._schedules.get(timeline), None
+        if schedule and (schedule.pending or (self.incidents.firing and self.incidents.on(timeline))):
+            earliest = self._next_review(timeline, schedule)
+        for detector in self.detectors.values():
+            if (time := detector.due(timeline)) is not None and (earliest is None or time < earliest):
+                earliest = time
+        return earliest
 
     def rewind(self, timeline: int, end: int) -> None:
-        if schedule := self._life.timelines.get(timeline):
+        if schedule := self._schedules.get(timeline):
             last = end - self._config.timing.every
-            schedule.logged, schedule.searched = min(schedule.logged, last), min(schedule.searched, last)
-            for incident in self._firing_on(timeline):
+            schedule.logged, schedule.reviewed = min(schedule.logged, last), min(schedule.reviewed, last)
+            for incident in self.incidents.on(timeline):
                 incident.low_since = None
-            self._changed = True
 
     def drop(self, timeline: int) -> None:
-        self._life.timelines.pop(timeline, None)
+        self._schedules.pop(timeline, None)
         self._logs.pop(timeline, None)
-        self._changed = True
 
     def retention(self) -> int:
         """A source that is forgotten would warm up again, so it is kept until its room is needed."""
         return 2**62
 
     def save(self, whole: bool) -> SavedAlerts | None:
-        if not (whole or self._changed):
-            return None
-        state = SavedAlerts(self._life, self.incidents.firing)
-        if whole or self._learned:
-            state.past, state.routines = self.incidents.past, self.routines.all
-            state.baselines = list(self.history.baselines.values())
-        for timeline, log in self._logs.items():
-            if whole or log.unsaved is None:
-                state.logs[timeline] = log.chunks
-            elif log.unsaved:
-                state.chunks[timeline] = log.unsaved
-            log.unsaved = []
-        self._changed = self._learned = False
-        return state
+        parts = {
+            "progress": (self._config.alerts.window, self.warm_up, self._schedules),
+            "routines": self.routines,
+            "firing": self.incidents.firing,
+            "past": self.incidents.past,
+            **{f"{name} detector": detector.state for name, detector in self.detectors.items()},
+        }
+        logs = {timeline: changes for timeline, log in self._logs.items() if (changes := log.save(whole))}
+        saved = SavedAlerts(self._saved.save(parts, whole), logs)
+        return saved if saved.parts or saved.logs else None
 
     def show(self, view: SourceView) -> None:
-        firing, descriptions = self.incidents.firing, self._config.descriptions
-        view.warming, view.misses = self.in_warm_up(view.window_end or view.newest or 0), self.misses
-        if firing or self.routines.all:
-            view.incidents = tuple(report(view.source, incident, descriptions) for incident in firing)
-            view.top = tuple(highlights(firing, self.routines.all, self._config.settings.ignore))
+        view.warming, view.misses = self.in_warm_up(view.window_end or view.newest or 0), self._misses
+        if firing := self.incidents.firing:
+            view.incidents = tuple(each.record for each in firing if each.record)
+            view.findings = {each.id: each.finding.snapshot() for each in firing}
+        if self.routines:
+            view.routines = tuple(
+                RoutineView(
+                    each.chain.steps, each.count, each.usual, self._config.mutes.ignores(each.chain.steps)
+                )
+                for each in sorted(self.routines, key=lambda each: -each.count)
+            )
+
+    def _typed(self, saved: list[dict[str, Any]]) -> list[Incident[Any]]:
+        """Saved incidents, each with its detector's type of finding. That detector may have been removed."""
+        incidents = []
+        for each in saved:
+            detector = self.detectors.get(each["finding"][0])
+            kind: Any = detector.finding_type if detector else Finding
+            incidents.append(convert(each, Incident[kind]))
+        return incidents
+
+    def _rescale(self, factor: float) -> None:
+        for routine in self.routines:
+            routine.usual *= factor
+        for incident in self.incidents.firing:
+            incident.finding.rescale(factor)
+        for detector in self.detectors.values():
+            detector.rescale(factor)
+
+    def _look(self, window: Window, review: bool, reviewed: int) -> Look:
+        recent = self._logs.get(window.timeline) or RecentEvents(self._config.alerts.horizon)
+        known = self.warm_up, self.routines, self.incidents, self.detectors
+        return Look(self._config, window, review, reviewed, recent, *known, {})
 
     def _schedule(self, window: Window) -> Schedule:
         """The schedule of the window's timeline, after taking note of new events and of going live."""
-        life, times = self._life, window.events.times
-        schedule = life.timelines.get(window.timeline)
-        if schedule is None:
-            schedule, self._changed = life.begin(window, self._thresholds), True
+        config, warm_up, times = self._config.alerts, self.warm_up, window.events.times
+        if (schedule := self._schedules.get(window.timeline)) is None:
+            start = min(max(window.born, window.start), window.end - 1)
+            schedule = self._schedules[window.timeline] = Schedule(start, start)
+            self._logs[window.timeline] = RecentEvents(config.horizon)
+            warm_up.begin(window.born, config)
         if not schedule.pending and len(times) and times[-1] >= schedule.logged:
-            schedule.pending = self._changed = True
+            schedule.pending = True
         arrival = window.first_arrival
-        if life.young and arrival is not None and 0 <= window.end - arrival <= self._thresholds.window:
-            life.young, self._changed = False, True
+        if not warm_up.live and arrival is not None and 0 <= window.end - arrival <= config.window:
+            warm_up.live = True
             # A few old events that arrive just before the live ones must not use up the warm-up.
-            if 0 < self._count_before(window, arrival - self._thresholds.watch_every) <= _FEW_EVENTS:
-                life.warm_ups = [*life.warm_ups, arrival]
+            older = int(times.searchsorted(arrival - config.count_every))
+            if 0 < max(older, sum(log.size for log in self._logs.values())) <= _FEW_EVENTS:
+                warm_up.starts.append(arrival)
         return schedule
 
-    def _count_before(self, window: Window, time: int) -> int:
-        """About how many of the source's events are older than `time`, which is near the window's end."""
-        logged = sum(log.size for log in self._logs.values())
-        return max(logged, int(window.events.times.searchsorted(time)))
-
     def _next_review(self, timeline: int, schedule: Schedule) -> int:
-        """The next in the regular series, or an earlier one at which an incident can resolve."""
-        every = self._thresholds.review_every
+        """The time of the next regular review, or an earlier time at which an incident can resolve."""
+        every = self._config.alerts.review_every
         time = (schedule.logged // every + 1) * every
         for incident in self.incidents.firing:
             if incident.low_since is not None and incident.timeline == timeline:
-                time = min(time, incident.low_since + self._config.settings.patience)
+                time = min(time, incident.low_since + self._config.keep_for)
         return time
 
-    def _firing_on(self, timeline: int) -> list[Incident]:
-        return [incident for incident in self.incidents.firing if incident.timeline == timeline]
-
-    def _recent(self, timeline: int) -> RecentEvents:
-        if timeline not in self._logs:
-            self._logs[timeline] = RecentEvents(self._thresholds.horizon)
-        return self._logs[timeline]
-
-    def _log_and_check(self, window: Window, schedule: Schedule) -> bool:
-        """Add the events since the last review to the log. Returns whether it is time to search that."""
-        recent, length = self._recent(window.timeline), self._thresholds.window
-        schedule.unsearched += recent.add(window, schedule.logged)
-        self._life.age += min(window.end - schedule.logged, length)
-        schedule.logged, schedule.pending, self._changed = window.end, False, True
-        if self.incidents.firing and self._firing_on(window.timeline):
+    def _log(self, window: Window, schedule: Schedule) -> bool:
+        """Add the new events to the log. Returns whether there is enough reason for a review."""
+        recent, length = self._logs[window.timeline], self._config.alerts.window
+        schedule.unreviewed += recent.add(window.events, schedule.logged, window.end)
+        self.warm_up.age += min(window.end - schedule.logged, length)
+        schedule.logged, schedule.pending = window.end, False
+        if self.incidents.firing and self.incidents.on(window.timeline):
             return True
-        return recent.size >= 2 * _FEWEST_HITS and schedule.is_search_due(recent.size, length)
+        overdue = schedule.unreviewed > 0 and window.end - schedule.reviewed >= _OVERDUE * length
+        return recent.size >= _FEWEST_EVENTS and (overdue or schedule.unreviewed >= _NEW_SHARE * recent.size)
 
-    def _may_have_new_hit(self, window: Window) -> bool:
-        """False for most windows of a sparse source, in which a new event has no other just before it.
+    def _detect(self, look: Look, output: Output, after_checks: bool) -> None:
+        misses = []
+        for detector in self.detectors.values():
+            if detector.after_checks == after_checks:
+                for found in detector.detect(look):
+                    if isinstance(found, Miss):
+                        misses.append(found)
+                    else:
+                        self._apply(look, found, output)
+        if misses or (look.review and self._misses and self.incidents.firing):
+            output.misses += misses
+            self._keep_nearest([*self._misses, *misses])
 
-        The last event of the window before counts as new too, since its hit may have been no evidence yet.
-        """
-        times = window.events.times
-        if len(times) < max(2 * self._thresholds.query.min_count, 4):
-            return False
-        latest = times[-4:].tolist()
-        if window.previous_end is None or latest[1] >= window.previous_end:
-            return True
-        latest = latest if latest[2] >= window.previous_end else latest[1:]
-        return bool(min(map(sub, latest[1:], latest)) <= self._thresholds.fast_reach)
+    def _apply(self, look: Look, finding: Finding, output: Output) -> None:
+        def describe(incident: Incident[Any]) -> str:
+            what = self.detectors[finding.detector].describe(look, incident)
+            return f"On {name_text(look.window.source)}, {what}."
 
-    def _sweep(self, window: Window) -> Survey:
-        """The quick look: the window alone, at the fast scales."""
-        thresholds, times = self._thresholds, window.events.times
-        log = EventLog(window.events, max(window.start, min(window.born, window.end - 1)), window.end)
-        new_from = window.start if window.previous_end is None else window.previous_end
-        nominees: list[Nominee] = []
-        if len(times) and times[-1] >= new_from and not self.in_warm_up(window.end - 1):
-            nominees = sweep(log, thresholds, new_from, window.start)
-        return self._survey(window, log, nominees)
+        is_held = look.warming_up and not self.incidents.find(finding)
+        if not (is_held or look.is_muted(finding.routine or finding.whole)):
+            _publish(self.incidents.apply(look.window, finding, describe), output)
 
-    def _survey(self, window: Window, log: EventLog, nominees: list[Nominee]) -> Survey:
-        return Survey(
-            window, log, nominees, self._thresholds, self._config.settings.ignore, self.routines.types
-        )
-
-    def _detector(self, survey: Survey) -> Detector:
-        is_muted = partial(self._is_muted, survey.window)
-        return Detector(
-            survey, self.history, self.routines, self.incidents, self.in_warm_up, is_muted, self._life.age
-        )
-
-    def _is_muted(self, window: Window, episode: Sequence[str]) -> bool:
-        return self._muted(window, episode) is not None
-
-    def _cause_to_mute(self, window: Window, incident: Incident) -> Cause | None:
-        routine = incident.routine and self._muted(window, incident.routine.episode)
-        return routine or self._muted(window, incident.chain.episode)
-
-    def _muted(self, window: Window, episode: Sequence[str]) -> Cause | None:
-        if is_ignored(episode, self._config.settings.ignore):
-            return "ignored"
-        return "accepted" if self._config.accepted.covers(window.fleet, window.source, episode) else None
-
-    def _search(self, window: Window, schedule: Schedule, review: bool) -> Iterator[AlertRecord]:
-        """The thorough look: the recent log, at all scales."""
-        log = self._recent(window.timeline).log(window)
-        nominees = self._nominate(log, min(schedule.searched, window.start), window.start, review)
-        if nominees or self.incidents.firing or self.routines.all:
-            survey = self._survey(window, log, nominees)
-            older, detector = list(self.incidents.firing), self._detector(survey)
-            yield from detector.search(schedule.searched)
-            self.misses = nearest_misses([*self.misses, *detector.misses], self.incidents.firing)
-            yield from self._update_firing(survey, older, regrow=True)
-            if review:
-                yield from self._review(survey, schedule)
-        if review:
-            self.history.forget(self._life.age - self._thresholds.memory)
-            self.incidents.forget(self._life.age - self._thresholds.memory)
-            schedule.searched, schedule.unsearched = window.end, 0
-        self._changed = self._learned = True
-
-    def _nominate(self, log: EventLog, new_from: int, recent: int, review: bool) -> list[Nominee]:
-        scales, least = self._thresholds.scales, self._thresholds.least_hits
-        nominees = nominate(log, scales, min(_FEWEST_HITS, least), new_from, recent)
-        # Over minutes, faint noise of the same types can drown a link.
-        if review and SLOW_COUNT * least <= np.count_nonzero(log.probabilities >= _LIKELY) < len(log.times):
-            likely = nominate(log.above(_LIKELY), scales, SLOW_COUNT * least, new_from, recent)
-            pairs = {each.pair for each in nominees}
-            nominees += [each for each in likely if each.pair not in pairs]
-        return nominees
-
-    def _update_firing(
-        self, survey: Survey, incidents: list[Incident], regrow: bool
-    ) -> Iterator[AlertRecord]:
-        """Count firing incidents, rename them, and resolve the muted. `regrow` looks for further steps."""
-        every = self._thresholds.watch_every
-        for incident in incidents:
-            self._changed = True
-            if cause := self._cause_to_mute(survey.window, incident):
-                self._learned = True
-                yield self.incidents.resolve(survey, incident, cause, self._life.age)
-            elif incident.timeline == survey.window.timeline:
-                if regrow or incident.watched // every != survey.window.end // every:
-                    incident.watch(survey)
-                in_reach = regrow or incident.stretch_start(survey) >= survey.window.start
-                if in_reach and (record := self.incidents.rename(survey, incident, regrow)):
-                    yield record
-
-    def _review(self, survey: Survey, schedule: Schedule) -> Iterator[AlertRecord]:
-        """Resolve what has stopped, open incidents for broken routines, and learn the routines."""
-        window, age = survey.window, self._life.age
-        for incident in self._firing_on(window.timeline):
-            broken = incident.routine is not None and is_broken(survey, incident, self.routines)
-            if broken or (incident.routine is None and incident.goes_on(survey, self.history)):
+    def _check(self, look: Look, output: Output) -> None:
+        """Ask whether each incident goes on, and resolve those that have not for `keep_for`."""
+        window = look.window
+        for incident in self.incidents.on(window.timeline):
+            detector = self.detectors.get(incident.finding.detector)
+            if detector and detector.check(look, incident):
                 incident.low_since = None
                 continue
             if incident.low_since is None:
                 incident.low_since = window.end
-            if window.end - incident.low_since >= self._config.settings.patience:
+            if window.end - incident.low_since >= self._config.keep_for:
                 silent = window.silent_since is not None and not len(window.events)
-                yield self.incidents.resolve(survey, incident, "silent" if silent else "stopped", age)
-        if not self.in_warm_up(window.end - 1):
-            yield from find_breaks(survey, self.routines, self.incidents, partial(self._is_muted, window))
-        usual = {n.pair: level for n in survey.nominees if (level := self.history.usual(n.pair, window.end))}
-        self.routines.update(survey, usual, age, self.in_warm_up(max(schedule.searched, window.born)))
+                self._resolve(look, incident, "silent" if silent else "stopped", output)
+
+    def _resolve_muted(self, look: Look, output: Output) -> None:
+        window, mutes = look.window, self._config.mutes
+        for incident in self.incidents.firing if mutes else ():
+            forms = filter(None, (incident.finding.routine, incident.finding.steps))
+            causes = (mutes.cause(window.fleet, window.source, steps) for steps in forms)
+            if cause := next(filter(None, causes), None):
+                self._resolve(look, incident, cause, output)
+
+    def _resolve(self, look: Look, incident: Incident[Any], cause: Cause, output: Output) -> None:
+        detector = self.detectors.get(incident.finding.detector)
+        ending = detector.close(look, incident) if detector else None
+        text = last_words(look.window, incident.finding, cause, ending, self._config.descriptions)
+        _publish(self.incidents.resolve(look.window, incident, cause, text, self.warm_up.age), output)
+
+    def _keep_nearest(self, misses: list[Miss]) -> None:
+        """Keep the nearest miss of each thing that was tested, for the few nearest that are not firing."""
+        nearness = attrgetter("nearness")
+        best = {miss.tested.episode: miss for miss in sorted(misses, key=nearness)}.values()
+        apart = (
+            miss
+            for miss in best
+            if not any(each.finding.covers(miss.tested) for each in self.incidents.firing)
+        )
+        self._misses = tuple(sorted(apart, key=nearness, reverse=True)[:_MOST_MISSES])
+
+
+def _publish(alert: Alert | None, output: Output) -> None:
+    if alert:
+        output.records.append(alert[0])
+        output.summaries.append(alert[1])

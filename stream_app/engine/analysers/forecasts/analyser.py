@@ -14,6 +14,7 @@ from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.forecasts.records import closed_record, raised_record
 from stream_app.engine.analysers.forecasts.rules import WatchedRule, watch
 from stream_app.engine.analysers.forecasts.state import Forecast, SavedForecasts, Watch, joined
+from stream_app.engine.analysers.recent import take
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import ForecastScore, SourceView
@@ -26,53 +27,44 @@ Dated = tuple[int, ForecastRecord]
 
 
 class Forecasts(Analyser[SavedForecasts]):
-    __slots__ = ("_changed", "_config", "_reach", "_rules", "_scores", "_watches")
+    __slots__ = ("_config", "_needed", "_rules", "_scores", "_watches")
 
     name = "forecasts"
     state_type = SavedForecasts
 
     def __init__(self, config: EngineConfig, saved: Sequence[SavedForecasts]) -> None:
-        self._config, self._changed = config, False
-        self._rules, self._reach = watch(config.settings.forecast_rules)
+        self._config, last = config, saved[-1] if saved else SavedForecasts({}, {}, {}, {})
+        self._rules, self._needed = watch(config.settings.forecast_rules, config.settings.window)
+        self._scores = {key: score for key, score in last.scores.items() if key in self._rules}
         self._watches: dict[int, Watch] = {}
-        self._scores: dict[str, ForecastScore] = {}
-        for part in saved:
-            self._watches = {timeline: self._watches.get(timeline) or Watch() for timeline in part.logs}
-            self._scores = {key: score for key, score in part.scores.items() if key in self._rules}
-            for timeline, own in self._watches.items():
-                own.open, own.latest, log = part.open[timeline], part.latest[timeline], part.logs[timeline]
-                columns = log.events.items()
-                own.replace(
-                    log.since,
-                    {n: track_of(np.frombuffer(t, np.int64), np.frombuffer(p)) for n, (t, p) in columns},
-                )
+        for timeline, forecasts in last.open.items():
+            log = [change for part in saved for change in part.logs.get(timeline, ())]
+            self._watches[timeline] = Watch(self._needed, forecasts, log)
+            self._watches[timeline].latest = last.latest[timeline]
 
     @classmethod
     def enabled(cls, config: EngineConfig) -> bool:
         return config.settings.forecasts is not None
 
     def update(self, window: Window, output: Output) -> None:
-        own = self._watches.get(window.timeline) or Watch()
+        own = self._watches.get(window.timeline) or Watch(self._needed)
         since = window.start if window.stable_before is None else max(window.start, window.stable_before)
-        fresh = self._fresh(window, own, since)
+        events = take(window.events, slice(window.events.times.searchsorted(since), None))
+        wanted = {name for forecast in own.open for name in forecast.targets}.union(self._needed)
+        fresh = {events.names[code] for code in set(events.codes[events.probabilities > 0].tolist())} & wanted
         if not fresh and not own.open:
             return
-        self._watches[window.timeline], self._changed = own, True
+        self._watches[window.timeline] = own
         if fresh:
-            own.replace(since, fresh)
-            own.unsaved = since if own.unsaved is None else min(own.unsaved, since)
+            is_fresh = np.array([name in fresh for name in events.names])
+            own.add(take(events, is_fresh[events.codes] & (events.probabilities > 0)), since, window.end)
         records = self._close(window)
         for rule in self._rules.values():
-            if not fresh.keys().isdisjoint(rule.precursor.steps[-1]):
+            if not fresh.isdisjoint(rule.precursor.steps[-1]):
                 records += self._raise(window, own, rule, since)
         if records:
             records += self._close(window)
         output.records += [record for _, record in sorted(records, key=lambda pair: pair[0])]
-        # A window may go back to the newest event, if silence has carried the clock past it.
-        for name, track in own.log.items():
-            if name in self._reach or not own.open:
-                oldest = window.newest - (window.end - window.start) - self._reach.get(name, 0)
-                own.log[name] = track.take(slice(track.time.searchsorted(max(oldest, EARLIEST)), None))
 
     def due(self, timeline: int) -> int | None:
         own = self._watches.get(timeline)
@@ -80,18 +72,16 @@ class Forecasts(Analyser[SavedForecasts]):
         return min(forecast.closes for forecast in own.open) + 1 if own and own.open else None
 
     def drop(self, timeline: int) -> None:
-        self._changed |= self._watches.pop(timeline, None) is not None
+        self._watches.pop(timeline, None)
 
     def retention(self) -> int:
         """A quiet machine's half-finished chain and its score are worth keeping, and they are small."""
         return LONGEST if self._watches or self._scores else 0
 
-    def save(self, whole: bool) -> SavedForecasts | None:
-        changed, self._changed, watches = self._changed, False, self._watches.items()
-        if not (changed or (whole and (watches or self._scores))):
-            return None
+    def save(self, whole: bool) -> SavedForecasts:
+        watches = self._watches.items()
         return SavedForecasts(
-            {timeline: own.save(EARLIEST if whole else own.unsaved) for timeline, own in watches},
+            {timeline: own.save(whole) for timeline, own in watches},
             {timeline: own.open for timeline, own in watches},
             {timeline: own.latest for timeline, own in watches},
             self._scores,
@@ -102,18 +92,6 @@ class Forecasts(Analyser[SavedForecasts]):
         for key, score in self._scores.items():
             label = self._rules[key].label
             view.forecast_scores[label] = view.forecast_scores.get(label, ForecastScore()).plus(score)
-
-    def _fresh(self, window: Window, own: Watch, since: int) -> dict[str, Track]:
-        """The window's events from `since` on, of the types that matter."""
-        events, first = window.events, window.events.times.searchsorted(since)
-        codes, times, chances = events.codes[first:], events.times[first:], events.probabilities[first:]
-        fresh = {}
-        for code in set(codes.tolist()):
-            name = events.names[code]
-            if name in self._reach or any(name in forecast.targets for forecast in own.open):
-                rows = (codes == code) & (chances > 0)
-                fresh[name] = track_of(times[rows], chances[rows])
-        return fresh
 
     def _targets(self, names: Sequence[str], end: int) -> Track:
         """From every timeline: a backlog that comes after live events may hold the target."""

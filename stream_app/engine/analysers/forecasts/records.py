@@ -25,7 +25,7 @@ def raised_record(
         probability=saved.precision * probability,
         precursor_probability=probability,
         summary=f"{name_text(window.source)}: "
-        f"{chain_text(saved.episode, saved.together, described)} has occurred. "
+        f"{chain_text(saved.steps, described)} has occurred. "
         f"{type_text(saved.target, described)} follows within {duration_text(rule.within)} "
         f"with probability {saved.precision * probability:.0%}{usually}.",
     )
@@ -47,5 +47,5 @@ def closed_record(
         closed_at=timestamp(forecast.closes),
         target_probability=credit,
         summary=f"{name_text(window.source)}: {type_text(raised.target, described)} {came} "
-        f"{chain_text(raised.episode, raised.together, described)}.",
+        f"{chain_text(raised.steps, described)}.",
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pfse.precursors import Precursor
 from stream_app.model.records import make_id
-from stream_app.model.text import chain_text, steps_of
+from stream_app.model.text import chain_text
 from stream_app.settings.forecasts import SavedRule
 from stream_app.settings.values import parse_duration
 
@@ -22,17 +22,20 @@ class WatchedRule(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def watch(rules: tuple[SavedRule, ...]) -> tuple[dict[str, WatchedRule], dict[str, int]]:
-    """The rules by their keys, and for each type that they name, how far back a new event can need it."""
-    watched, reach = {}, dict[str, int]()
+def watch(rules: tuple[SavedRule, ...], window: int) -> tuple[dict[str, WatchedRule], dict[str, int]]:
+    """The rules by their keys, and for each type that they name, how far back a new event can need it.
+
+    That includes a `window`, since events may come for one that silence has already closed.
+    """
+    watched, needed = {}, dict[str, int]()
     for rule in rules:
-        within, steps = parse_duration(rule.within), steps_of(rule.episode, rule.together)
+        within, steps = parse_duration(rule.within), rule.steps
         precursor = Precursor(steps, within if rule.max_gap is None else parse_duration(rule.max_gap))
         targets = rule.target_types or (rule.target,)
         key = make_id(precursor, targets, within)
-        label = (chain_text(rule.episode, rule.together), rule.target)
+        label = (chain_text(steps), rule.target)
         watched[key] = WatchedRule(key, label, precursor, targets, within, rule)
         needs = [(step, precursor.max_gap * (len(steps) - 1 - at)) for at, step in enumerate(steps)]
         for names, length in (*needs, (targets, within)):
-            reach |= {name: max(length, reach.get(name, 0)) for name in names}
-    return watched, reach
+            needed |= {name: max(window + length, needed.get(name, 0)) for name in names}
+    return watched, needed

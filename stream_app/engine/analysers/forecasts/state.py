@@ -1,12 +1,15 @@
 """What forecasting remembers of a timeline, and how that is stored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 import numpy as np
 
+from pfse import Events
 from pfse.precursors import Track, track_of
+from stream_app.engine.analysers.recent import LogChanges, RecentEvents, take
 from stream_app.engine.result import ForecastScore
+from stream_app.model.batch import EARLIEST, LATEST
 from stream_app.model.records import ForecastRaised
 
 _NOTHING = track_of([], [])
@@ -25,52 +28,56 @@ class Forecast(msgspec.Struct):
     record: ForecastRaised
 
 
-class SavedLog(msgspec.Struct):
-    """The times and probabilities of each type from `since` on. They replace what was saved of that time."""
-
-    since: int
-    events: dict[str, tuple[bytes, bytes]]
-
-
 class SavedForecasts(msgspec.Struct):
-    logs: dict[int, SavedLog]
+    logs: dict[int, LogChanges]
     open: dict[int, list[Forecast]]
     latest: dict[int, dict[str, tuple[int, int, float]]]
     scores: dict[str, ForecastScore]
 
 
-class Watch:
-    """One timeline. `latest` has the time, the close and the probability of each rule's last forecast."""
+class Watch(RecentEvents):
+    """One timeline: its open forecasts, and its log of the events that rules name.
 
-    __slots__ = ("latest", "log", "open", "unsaved")
+    `latest` has the time, the close and the probability of each rule's last forecast. `needed` says, for each
+    type, how long before the newest event its events can still matter.
+    """
 
-    def __init__(self) -> None:
-        self.log: dict[str, Track] = {}
-        self.open: list[Forecast] = []
+    __slots__ = ("_tracks", "latest", "needed", "open")
+
+    room = 2**62
+
+    def __init__(
+        self, needed: Mapping[str, int], forecasts: Iterable[Forecast] = (), saved: LogChanges | None = None
+    ) -> None:
+        self.needed, self.open = needed, list(forecasts)
         self.latest: dict[str, tuple[int, int, float]] = {}
-        self.unsaved: int | None = None
+        self._tracks: dict[str, Track] | None = None
+        super().__init__(LATEST - EARLIEST, saved or ())
+
+    def add(self, events: Events, start: int, end: int) -> int:
+        self._tracks = None
+        return super().add(events, start if self.size else EARLIEST, end)
 
     def track(self, name: str) -> Track:
-        return self.log.get(name, _NOTHING)
+        if self._tracks is None:
+            log = self.events()
+            rows = {name: log.codes == code for code, name in enumerate(log.names)}
+            self._tracks = {
+                name: track_of(log.times[own], log.probabilities[own]) for name, own in rows.items()
+            }
+        return self._tracks.get(name, _NOTHING)
 
-    def replace(self, since: int, fresh: dict[str, Track]) -> None:
-        for name in self.log.keys() | fresh.keys():
-            old = self.track(name)
-            if name in fresh or (len(old.time) and old.time[-1] >= since):
-                self.log[name] = joined(
-                    [old.take(slice(old.time.searchsorted(since))), fresh.get(name, _NOTHING)]
-                )
-
-    def save(self, since: int | None) -> SavedLog:
-        self.unsaved = None
-        if since is None:
-            return SavedLog(2**63 - 1, {})
-        tails = {
-            name: each.take(slice(each.time.searchsorted(since), None)) for name, each in self.log.items()
+    def thin(self, events: Events) -> tuple[Events, dict[str, int]]:
+        """Keep the events that are needed. An open forecast needs its targets even if its rule is gone."""
+        newest, lengths = events.times.item(-1), dict(self.needed)
+        lengths |= {
+            name: newest - each.time
+            for each in self.open[::-1]
+            for name in each.targets
+            if name not in self.needed
         }
-        return SavedLog(
-            since, {n: (t.time.tobytes(), t.probability.tobytes()) for n, t in tails.items() if len(t.time)}
-        )
+        oldest = np.array([max(newest - lengths.get(name, 0), EARLIEST) for name in events.names])
+        return take(events, events.times >= oldest[events.codes]), {}
 
 
 def joined(tracks: Sequence[Track]) -> Track:

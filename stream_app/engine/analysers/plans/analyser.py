@@ -66,20 +66,19 @@ class SavedPlans(msgspec.Struct, frozen=True):
 class Plans(Analyser[SavedPlans]):
     """The published patterns and rules of each timeline of one source."""
 
-    __slots__ = ("_dimension", "_published", "_settings", "_unsaved", "_watched")
+    __slots__ = ("_dimension", "_keep_for", "_published", "_settings", "_watched")
 
     name = "plans"
     state_type = SavedPlans
 
     def __init__(self, config: EngineConfig, saved: Sequence[SavedPlans]) -> None:
         last = saved[-1] if saved else SavedPlans({})
-        self._settings, self._dimension = config.settings, config.dimension
+        self._settings, self._dimension, self._keep_for = config.settings, config.dimension, config.keep_for
         self._published = {
             timeline: {subject(entry.figures): entry for entry in entries}
             for timeline, entries in last.timelines.items()
         }
         self._watched = set(last.watched)
-        self._unsaved = False
 
     @classmethod
     def enabled(cls, config: EngineConfig) -> bool:
@@ -87,13 +86,12 @@ class Plans(Analyser[SavedPlans]):
 
     def update(self, window: Window, output: Output) -> None:
         published = self._published.setdefault(window.timeline, {})
-        before = dict(published), set(self._watched)
         found = self._find(window, published)
         for key, entry in list(published.items()):
             if key not in found:
                 since = window.end if entry.missing_since is None else entry.missing_since
                 published[key] = replace(entry, missing_since=since)
-                if window.end - since >= self._settings.patience or _is_covered(key, found):
+                if window.end - since >= self._keep_for or _is_covered(key, found):
                     del published[key]
                     output.records.append(_record(window, key, "gone", entry.figures))
         for key, figures in found.items():
@@ -106,7 +104,6 @@ class Plans(Analyser[SavedPlans]):
         self._watched.discard(window.timeline)
         if len(window.items) >= self._settings.min_plans:
             self._watched.add(window.timeline)
-        self._unsaved |= before != (published, self._watched)
 
     def due(self, timeline: int) -> int | None:
         """Which plans are whole depends on the window's edges, so any next window can differ."""
@@ -116,15 +113,12 @@ class Plans(Analyser[SavedPlans]):
         published = self._published.get(timeline, {})
         for key, entry in published.items():
             if entry.missing_since is not None and entry.missing_since > end:
-                published[key], self._unsaved = replace(entry, missing_since=end), True
+                published[key] = replace(entry, missing_since=end)
 
     def drop(self, timeline: int) -> None:
         self._published.pop(timeline, None)
 
-    def save(self, whole: bool) -> SavedPlans | None:
-        if not (whole or self._unsaved):
-            return None
-        self._unsaved = False
+    def save(self, whole: bool) -> SavedPlans:
         timelines = {timeline: list(entries.values()) for timeline, entries in self._published.items()}
         return SavedPlans(timelines, sorted(self._watched))
 

@@ -4,7 +4,7 @@
 | --- | --- |
 | An incident | With each of its alerts, and once a period while it fires |
 | Routines | Four times in a window's length, after the warm-up, while events come or a routine still counts |
-| Links | After each period in which two of its events were close together or of one type |
+| Pairs | After each period in which two of its events were close together or of one type |
 
 So a source that is silent, or sends an event now and then, says nothing and is never woken for this.
 """
@@ -16,70 +16,67 @@ import msgspec
 import numpy as np
 
 from pfse.chains import EventLog, occurrences
+from pfse.steps import Pair, Steps
 from stream_app.engine.analysers.alerts.analyser import Alerts
-from stream_app.engine.analysers.alerts.ignore import is_ignored
-from stream_app.engine.analysers.alerts.lifecycle.incident import Incident
-from stream_app.engine.analysers.alerts.lifecycle.report import report
-from stream_app.engine.analysers.alerts.memory.routines import Routine
+from stream_app.engine.analysers.alerts.routines import Routine, types_of
 from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.summaries.sightings import count_types, may_have_sightings, sightings_in
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
-from stream_app.model.acceptances import TypePair
-from stream_app.model.records import AlertRecord, AlertRecurred, AlertResolved, OccurrenceEvent, timestamp
-from stream_app.model.summaries import ChainFigures, IncidentSummary, LinkSummary, RoutineSummary
+from stream_app.model.findings import Finding
+from stream_app.model.records import occurrence_events
+from stream_app.model.summaries import IncidentSummary, PairSummary, RoutineSummary
 from stream_app.settings.values import SECOND
 
 #: A source has a background if one type outside its routines has this many events in a window.
 _BUSY = 10
 
 
-class SavedSummaries(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """`fleet` is the one that it reports to, which stays the same while an incident fires.
+class SavedSummaries(msgspec.Struct, array_like=True, gc=False):
+    """`fleet` is the one that has been told of the source's routines.
 
-    `unreported` pairs timelines with the start of their first period that has links to report. `routines_due`
-    is the timeline and the time of the next summary of routines, and `recurred` names incidents that have.
+    `unreported` has, for some timelines, the start of their first period that has pairs to report.
+    `routines_due` is the timeline and the time of the next summary of routines.
     """
 
     fleet: str | None = None
     unreported: tuple[tuple[int, int], ...] = ()
     routines_due: tuple[int, int] | None = None
-    recurred: tuple[str, ...] = ()
-
-
-_FRESH = SavedSummaries()
 
 
 class Summaries(Analyser[SavedSummaries]):
-    __slots__ = ("_alerts", "_config", "_saved", "_state")
+    __slots__ = ("_alerts", "_config", "_state")
 
     name = "summaries"
     state_type = SavedSummaries
     sees_all = True
 
     def __init__(self, config: EngineConfig, saved: Sequence[SavedSummaries]) -> None:
-        self._config = config
-        self._state = self._saved = saved[-1] if saved else _FRESH
+        self._config, self._state = config, saved[-1] if saved else SavedSummaries()
 
     def connect(self, others: Sequence[Analyser[Any]]) -> None:
         self._alerts = next(other for other in others if isinstance(other, Alerts))
 
     def update(self, window: Window, output: Output) -> None:
-        if self._alerts.incidents.firing or output.records:
-            self._report_incidents(window, output, _crosses(window, self._config.cadence.period))
-        if self._state.fleet not in (None, window.fleet) and not self._alerts.incidents.firing:
-            output.summaries.append(
-                RoutineSummary(self._fleet(window), window.source, window.end, [], [], None)
-            )
-            self._set(fleet=None)
+        state, firing = self._state, self._alerts.incidents.firing
+        if firing and _crosses(window, self._config.cadence.period):
+            self.revisit(window, output)
+        if state.fleet is not None and state.fleet != window.fleet and not firing:
+            # The source has moved, so its old fleet is told that it has no routines there.
+            output.summaries.append(RoutineSummary(state.fleet, window.source, window.end, [], [], None))
+            state.fleet = None
         if _crosses(window, self._config.alerts.review_every) and not self._alerts.in_warm_up(window.end - 1):
             self._report_routines(window, output)
-        elif (due := self._state.routines_due) and due[0] == window.timeline and due[1] <= window.end:
-            self._set(routines_due=None)
-        self._report_links(window, output)
+        elif (due := state.routines_due) and due[0] == window.timeline and due[1] <= window.end:
+            state.routines_due = None
+        self._report_pairs(window, output)
 
     def revisit(self, window: Window, output: Output) -> None:
-        self._report_incidents(window, output, everything=True)
+        """Report the firing incidents that have had no alert in this window."""
+        told = {each.incident for each in output.summaries if isinstance(each, IncidentSummary)}
+        for incident in self._alerts.incidents.firing:
+            if incident.record and incident.id not in told:
+                output.summaries.append(incident.summary(window, incident.record.summary))
 
     def due(self, timeline: int) -> int | None:
         state, times = self._state, []
@@ -92,65 +89,33 @@ class Summaries(Analyser[SavedSummaries]):
                 times.append(self._ready_at(start))
         return min(times, default=None)
 
-    def save(self, whole: bool) -> SavedSummaries | None:
-        before, self._saved = _FRESH if whole else self._saved, self._state
-        return None if self._state == before else self._state
-
-    def _set(self, **changes: Any) -> None:
-        self._state = msgspec.structs.replace(self._state, **changes)
-
-    def _fleet(self, window: Window) -> str:
-        if self._state.fleet is None:
-            self._set(fleet=window.fleet)
-        return self._state.fleet or window.fleet
-
-    def _report_incidents(self, window: Window, output: Output, everything: bool) -> None:
-        incidents, descriptions = self._alerts.incidents, self._config.descriptions
-        records = [record for record in output.records if isinstance(record, AlertRecord)]
-        if everything:
-            told = {record.incident for record in records}
-            rest = (each for each in incidents.firing if each.id not in told)
-            records += [report(window.source, each, descriptions) for each in rest]
-        for record in records:
-            recurred = isinstance(record, AlertRecurred) or record.incident in self._state.recurred
-            cause = record.cause if isinstance(record, AlertResolved) else None
-            if recurred:
-                others = tuple(each for each in self._state.recurred if each != record.incident)
-                self._set(recurred=others if cause else (*others, record.incident))
-            incident = next(e for e in (*incidents.firing, *incidents.past[::-1]) if e.id == record.incident)
-            output.summaries.append(
-                IncidentSummary(
-                    *(self._fleet(window), window.source, window.end, incident.id, incident.started),
-                    *(record.reason, recurred, _incident_finding(incident, record), incident.whole.episode),
-                    *(record.summary, cause),
-                )
-            )
+    def save(self, whole: bool) -> SavedSummaries:
+        return self._state
 
     def _report_routines(self, window: Window, output: Output) -> None:
-        routines, events, ignore = self._alerts.routines, window.events, self._config.settings.ignore
+        routines, events, state = self._alerts.routines, window.events, self._state
         background = None
         if len(events) >= _BUSY:
             counts = zip(count_types(events.codes, len(events.names)).tolist(), events.names, strict=True)
-            most, name = max((each for each in counts if each[1] not in routines.types), default=(0, None))
+            in_routines = types_of(routines)
+            most, name = max((each for each in counts if each[1] not in in_routines), default=(0, None))
             background = name if most >= _BUSY else None
         first, later = [], []
-        log = EventLog(events, window.start, window.end) if routines.all else None
-        for routine in routines.all:
-            if log and routine.from_warm_up and not is_ignored(routine.chain.episode, ignore):
+        log = EventLog(events, window.start, window.end) if routines else None
+        for routine in routines:
+            if log and routine.from_warm_up and not self._config.mutes.ignores(routine.chain.steps):
                 first.append(_routine_finding(routine, log))
             else:
-                later.append(routine.chain.episode)
+                later.append(Steps.of(routine.chain.steps.episode))
         if first or later or background:
-            fleet = self._fleet(window)
+            state.fleet = state.fleet or window.fleet
             output.summaries.append(
-                RoutineSummary(fleet, window.source, window.end, first, later, background)
+                RoutineSummary(state.fleet, window.source, window.end, first, later, background)
             )
-        every = self._config.alerts.review_every
-        due = (window.timeline, (window.end // every + 1) * every) if any(f.count for f in first) else None
-        if due != self._state.routines_due:
-            self._set(routines_due=due)
+        every, running = self._config.alerts.review_every, any(each.count for each in first)
+        state.routines_due = (window.timeline, (window.end // every + 1) * every) if running else None
 
-    def _report_links(self, window: Window, output: Output) -> None:
+    def _report_pairs(self, window: Window, output: Output) -> None:
         cadence, times = self._config.cadence, window.events.times
         unreported = dict(self._state.unreported)
         start = before = unreported.pop(window.timeline, None)
@@ -171,31 +136,29 @@ class Summaries(Analyser[SavedSummaries]):
                 start = None
         if start != before:
             unreported |= {} if start is None else {window.timeline: start}
-            self._set(unreported=tuple(unreported.items()))
+            self._state.unreported = tuple(unreported.items())
 
     def _ready_at(self, start: int) -> int:
-        """In its warm-up a source waits a period more, to tell a rare link from the start of a cycle."""
+        """In its warm-up a source waits a period more, to tell a rare pair from the start of a cycle."""
         period = self._config.cadence.period
         waits = 2 * period <= self._config.settings.window and self._alerts.in_warm_up(start)
         return start + period * (1 + waits)
 
     def _report_period(self, window: Window, start: int, output: Output) -> None:
         config, alerts, warming = self._config, self._alerts, self._alerts.in_warm_up(start)
-        # The fleet hears of these as routines and incidents.
-        known = {pair for routine in alerts.routines.all for pair in routine.chain.pairs()}
-        known.update(*(incident.pairs for incident in alerts.incidents.firing))
-        muting = config.settings.ignore or config.accepted.acceptances
+        # The fleet already hears of these pairs, as routines and incidents.
+        known = {pair for routine in alerts.routines for pair in routine.chain.steps.pair_set()}
+        known.update(*(incident.finding.pairs() for incident in alerts.incidents.firing))
 
-        def is_wanted(link: TypePair) -> bool:
-            if link in known or not muting:
-                return link not in known
-            accepted = config.accepted.covers(window.fleet, window.source, link)
-            return not (accepted or is_ignored(link, config.settings.ignore))
+        def is_wanted(pair: Pair) -> bool:
+            return pair not in known and not (
+                config.mutes and config.mutes.cause(window.fleet, window.source, Steps.of(pair))
+            )
 
         sightings, repeats = sightings_in(window.events, start, config.cadence, warming, is_wanted)
         if sightings or repeats:
             output.summaries.append(
-                LinkSummary(window.fleet, window.source, window.end, start, window.born, sightings, repeats)
+                PairSummary(window.fleet, window.source, window.end, start, window.born, sightings, repeats)
             )
 
 
@@ -204,23 +167,14 @@ def _crosses(window: Window, length: int) -> bool:
     return window.previous_end is None or window.end // length != window.previous_end // length
 
 
-def _incident_finding(incident: Incident, record: AlertRecord) -> ChainFigures:
-    usual = record.chance_count if record.usual_count is None else record.usual_count
-    return ChainFigures(
-        *(record.episode, record.together, incident.count, usual, incident.first, incident.last),
-        *(record.occurrences, record.typical_gaps, record.p_value),
-    )
-
-
-def _routine_finding(routine: Routine, log: EventLog) -> ChainFigures:
-    """Its evidence is its last run in the window."""
-    chain = routine.chain
-    runs = occurrences(log, chain, log.start)
-    finding = ChainFigures(chain.episode, chain.together, 0.0, 0.0, log.start, log.start, [], [])
+def _routine_finding(routine: Routine, log: EventLog) -> Finding:
+    """A routine as a finding, in case its siblings lack it. Its example is its last run in the window."""
+    runs = occurrences(log, routine.chain, log.start)
+    finding = Finding("fleet", "routine", "", routine.chain.steps, 0.0, 0.0, None, log.start, log.start)
     if runs:
-        events = runs[-1].events(log, chain)
+        events = runs[-1].events(log, routine.chain)
         finding.count = sum(run.probability for run in runs)
         finding.first, finding.last = runs[0].times[0], runs[-1].times[-1]
-        finding.occurrences = [[OccurrenceEvent(name, timestamp(time), p) for name, time, p in events]]
-        finding.typical_gaps = (np.diff([time for _, time, _ in events]) / SECOND).tolist()
+        finding.examples = [occurrence_events(events)]
+        finding.gaps = (np.diff([time for _, time, _ in events]) / SECOND).tolist()
     return finding

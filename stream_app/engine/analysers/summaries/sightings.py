@@ -1,8 +1,8 @@
-"""The links of one period that are worth adding up over a fleet.
+"""The pairs of types that were seen close together in one period, for the fleet stage to add up.
 
-A link is two likely events of different types, at most `reach` apart. Types that are common in the period are
-left out, as they would be linked to everything, and only the links that chance explains least are kept. All
-this can only lower the fleet's count, so it never makes chance look like a chain.
+A *sighting* is two likely events of different types, at most `max_gap` apart. Types that are common in the
+period are left out, as they would be seen with everything. Only the pairs that chance explains least are
+kept. All this can only lower the fleet's count, so it never makes chance look like a chain.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pfse import Events
 from pfse.arrays import Codes, Floats, Ints
 from pfse.jit import quick_kernel
-from stream_app.model.acceptances import TypePair
+from pfse.steps import Pair
 from stream_app.model.summaries import Cadence, Sighting
 
 #: An event needs this probability, and its type may have this many such events in a period.
@@ -24,30 +24,31 @@ _LOOK_BACK = 6
 
 _MOST_SIGHTINGS, _MOST_TYPES = 24, 256
 
-#: A source in its warm-up is taken to be learning a link that it has this often in two periods.
-_HABIT = 3
+#: A source in its warm-up is taken to be learning a pair that it has this often in two periods.
+_BEING_LEARNED = 3
 
-#: The rows of a link's strongest pair, its number of pairs, and the expected number of events that end one.
-_LINK = np.dtype([("first", np.int64), ("second", np.int64), ("seen", np.int64), ("count", np.float64)])
+#: For a pair of types: the rows of its strongest sighting, its number of sightings, and their expected
+#: number.
+_TYPE_PAIR = np.dtype([("first", np.int64), ("second", np.int64), ("seen", np.int64), ("count", np.float64)])
 
 
 def may_have_sightings(events: Events, start: int, cadence: Cadence) -> bool:
-    """Whether the events from `start` on have a link or a repeat. Those of a sparse source seldom do."""
+    """Whether the events from `start` on have a sighting or a repeat. Those of a sparse source seldom do."""
     columns = events.codes, events.times, events.probabilities
-    return _has_pair(*columns, len(events.names), start - cadence.reach, cadence.reach)
+    return _has_pair(*columns, len(events.names), start - cadence.max_gap, cadence.max_gap)
 
 
 def sightings_in(
-    events: Events, start: int, cadence: Cadence, warming: bool, is_wanted: Callable[[TypePair], bool]
+    events: Events, start: int, cadence: Cadence, warming: bool, is_wanted: Callable[[Pair], bool]
 ) -> tuple[list[Sighting], dict[str, float]]:
     """The sightings that end in the period from `start`, and each type's repeats in it."""
     names, codes, times, probabilities = events.names, events.codes, events.times, events.probabilities
-    stop, reach = start + cadence.period, cadence.reach
-    rows = _likely(codes, times, probabilities, len(names), (start - reach, start, stop), _RARE)
+    stop, max_gap = start + cadence.period, cadence.max_gap
+    rows = _likely(codes, times, probabilities, len(names), (start - max_gap, start, stop), _RARE)
     repeats = {
         names[code]: each for code, each in _repeats(codes, times, probabilities, len(names), rows, start)
     }
-    pairs = _pairs(codes, times, rows, start, reach)
+    pairs = _pairs(codes, times, rows, start, max_gap)
     if not len(pairs):
         return [], repeats
     later = np.empty(0, np.int64)
@@ -55,17 +56,18 @@ def sightings_in(
         next_rows = _likely(
             codes, times, probabilities, len(names), (stop, stop, stop + cadence.period), len(codes)
         )
-        # The links of the next period, each as one number.
-        later = codes.take(_pairs(codes, times, next_rows, stop, reach)) @ (len(names), 1)
+        # The pairs of the next period, each as one number.
+        later = codes.take(_pairs(codes, times, next_rows, stop, max_gap)) @ (len(names), 1)
 
-    links, strengths = _group(codes, times, probabilities, len(names), pairs, reach)
+    type_pairs, strengths = _group(codes, times, probabilities, len(names), pairs, max_gap)
     sightings: list[Sighting] = []
     for place in np.argsort(-strengths, kind="stable").tolist():
-        first, second, seen, count = links.item(place)
-        link = codes.item(first), codes.item(second)
-        if is_wanted(named := (names[link[0]], names[link[1]])):
+        first, second, seen, count = type_pairs.item(place)
+        pair = codes.item(first), codes.item(second)
+        if is_wanted(named := (names[pair[0]], names[pair[1]])):
             habitual = (
-                warming and seen + int(np.count_nonzero(later == link[0] * len(names) + link[1])) >= _HABIT
+                warming
+                and seen + int(np.count_nonzero(later == pair[0] * len(names) + pair[1])) >= _BEING_LEARNED
             )
             time = times.item(first)
             gap, p, q = times.item(second) - time, probabilities.item(first), probabilities.item(second)
@@ -85,12 +87,12 @@ def count_types(codes: Codes, types: int) -> Ints:
 
 
 @quick_kernel
-def _has_pair(codes: Codes, times: Ints, probabilities: Floats, types: int, since: int, reach: int) -> bool:
-    """Whether two likely events from `since` on are within `reach`, or of one type."""
+def _has_pair(codes: Codes, times: Ints, probabilities: Floats, types: int, since: int, max_gap: int) -> bool:
+    """Whether two likely events from `since` on are within `max_gap`, or of one type."""
     seen, previous = np.zeros(types, np.bool_), -1
     for row in range(np.searchsorted(times, since), len(times)):
         if probabilities[row] >= _LIKELY:
-            if seen[codes[row]] or (previous >= 0 and times[row] - times[previous] <= reach):
+            if seen[codes[row]] or (previous >= 0 and times[row] - times[previous] <= max_gap):
                 return True
             seen[codes[row]], previous = True, row
     return False
@@ -132,7 +134,7 @@ def _repeats(
 
 
 @quick_kernel
-def _pairs(codes: Codes, times: Ints, rows: Ints, start: int, reach: int) -> Ints:
+def _pairs(codes: Codes, times: Ints, rows: Ints, start: int, max_gap: int) -> Ints:
     """Pairs of `rows`: each event from `start` on, after those just before it. The nearest comes first."""
     pairs, count = np.empty((_LOOK_BACK * len(rows), 2), np.int64), 0
     for place, second in enumerate(rows):
@@ -140,7 +142,7 @@ def _pairs(codes: Codes, times: Ints, rows: Ints, start: int, reach: int) -> Int
             first = rows[earlier]
             if (
                 times[second] >= start
-                and times[second] - times[first] <= reach
+                and times[second] - times[first] <= max_gap
                 and codes[first] != codes[second]
             ):
                 pairs[count, 0], pairs[count, 1] = first, second
@@ -150,29 +152,29 @@ def _pairs(codes: Codes, times: Ints, rows: Ints, start: int, reach: int) -> Int
 
 @quick_kernel
 def _group(
-    codes: Codes, times: Ints, probabilities: Floats, types: int, pairs: Ints, reach: int
+    codes: Codes, times: Ints, probabilities: Floats, types: int, pairs: Ints, max_gap: int
 ) -> tuple[NDArray[np.void], Floats]:
-    """One `_LINK` for each link among `pairs`, and its strength.
+    """One `_TYPE_PAIR` for each pair of types among the pairs of rows in `pairs`, and its strength.
 
-    A pair is strong if its events are likely and close, and their types are rare in the window.
+    A sighting is strong if its events are likely and close, and their types are rare in the window.
     """
     commonness = count_types(codes, types).astype(np.float64)
-    links, strengths, used = np.zeros(len(pairs), _LINK), np.zeros(len(pairs)), 0
-    # The links that end in one type form a list: the newest, and then each one's `previous`.
+    type_pairs, strengths, used = np.zeros(len(pairs), _TYPE_PAIR), np.zeros(len(pairs)), 0
+    # The pairs that end in one type form a list: the newest, and then each one's `previous`.
     newest, previous, counted = np.full(types, -1), np.empty(len(pairs), np.int64), np.full(len(pairs), -1)
     for first, second in pairs:
         place = newest[codes[second]]
-        while place >= 0 and codes[links[place]["first"]] != codes[first]:
+        while place >= 0 and codes[type_pairs[place]["first"]] != codes[first]:
             place = previous[place]
         if place < 0:
             place, used = used, used + 1
             previous[place], newest[codes[second]] = newest[codes[second]], place
-        link, both = links[place], probabilities[first] * probabilities[second]
-        link["seen"] += 1
+        pair, both = type_pairs[place], probabilities[first] * probabilities[second]
+        pair["seen"] += 1
         if counted[place] != second:
-            link["count"], counted[place] = link["count"] + both, second
-        gap = max(times[second] - times[first], reach // 5, 1)
+            pair["count"], counted[place] = pair["count"] + both, second
+        gap = max(times[second] - times[first], max_gap // 5, 1)
         strength = both / (commonness[codes[first]] * commonness[codes[second]] * gap)
         if strength > strengths[place]:
-            link["first"], link["second"], strengths[place] = first, second, strength
-    return links[:used], strengths[:used]
+            pair["first"], pair["second"], strengths[place] = first, second, strength
+    return type_pairs[:used], strengths[:used]

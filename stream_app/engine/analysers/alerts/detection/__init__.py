@@ -1,1 +1,0 @@
-"""What is worth an alert: a chain that is news, and a routine that has broken."""

@@ -1,0 +1,205 @@
+"""Whether the chain around a link is an *anomaly*: more frequent than both chance and its own past explain.
+
+`judge` grows the link into a chain and puts it to these tests, in order. The manual has the same names.
+
+| Test | It fails when |
+| --- | --- |
+| frequent | It has not probably occurred `alert_count` times in the window, or twice that since it began |
+| surprising | Its links have too little evidence against chance, for a source with that many types |
+| not timers | Its types are timers that have drifted into step |
+| not routine | It came about as often before, or there is too little of a past to tell |
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pfse.arrays import Ints
+from pfse.chains import Chain, Growth, Link, are_timers, occurrences
+from pfse.stats import binomial_evidence, poisson_evidence
+from pfse.steps import Pair, Steps
+from stream_app.engine.analysers.alerts.detectors.base import Look
+from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
+from stream_app.model.findings import Miss
+from stream_app.model.records import timestamp
+from stream_app.model.text import duration_text
+
+TESTS = ("frequent", "surprising", "not timers", "not routine")
+
+
+class Suspect(NamedTuple):
+    """A link to judge, on the events from `start` on.
+
+    It is `known` if it has risen above its usual count or is back after an incident. Its past has then been
+    weighed already, and the last test is left out.
+    """
+
+    link: Link
+    start: int | None
+    known: bool
+
+
+class Judgement(NamedTuple):
+    """`failed` is the first test that the chain failed, or None if it is an anomaly.
+
+    `fullest` is its fullest form, and `chain` the fullest that is frequent from `counted_from` on.
+    """
+
+    failed: str | None
+    chain: Chain
+    fullest: Chain
+    links: list[Link]
+    counted_from: int
+    evidence: float
+
+
+def judge(look: Look, cache: LinkCache, suspect: Suspect) -> Judgement:
+    link, parameters = suspect.link, cache.parameters
+    growth = cache.grow(link, suspect.start)
+    chain, counted_from = _fullest_frequent(cache, growth, suspect.start)
+    fullest, evidence = growth.chains[-1], _evidence(look, cache, growth)
+    for_many_types = 2 * math.log(max(cache.log.type_count / parameters.many_types, 1))
+    failed = None
+    if chain is None:
+        failed = "frequent"
+    elif evidence < parameters.alert_evidence + for_many_types:
+        failed = "surprising"
+    elif are_timers(cache.log, link.pair, None if _is_normal(look, cache, link.pair) else cache.onset(link)):
+        failed = "not timers"
+    elif not suspect.known and not _is_new(look, cache, fullest, link):
+        failed = "not routine"
+    return Judgement(failed, chain or fullest, fullest, growth.links, counted_from, evidence)
+
+
+def quick_failure(cache: LinkCache, link: Link) -> str | None:
+    """The test that the link's chain is sure to fail, if that can be told without growing the chain."""
+    times, needed = cache.log.times[link.rows[:, 0]], cache.config.query.min_count
+    if len(times) < cache.parameters.slow_count * needed and (times >= cache.window.start).sum() < needed:
+        return "frequent"
+    return "surprising" if link.evidence < cache.parameters.promising_evidence else None
+
+
+def has_risen(cache: LinkCache, count: float, usual: float) -> bool:
+    """Whether `count` is several times `usual`, and further above it than a small count gets by chance."""
+    parameters = cache.parameters
+    return count >= parameters.rise * usual and poisson_evidence(count, usual) >= parameters.link_evidence
+
+
+def near_miss(cache: LinkCache, link: Link, steps: Steps, failed: str) -> Miss:
+    """The chain `steps` has failed a test. The figures are those of the link that it was grown from."""
+    end, p_value = cache.window.end, math.exp(-link.evidence)
+    seen = f"{len(link.rows):,} times in the {duration_text(end - cache.onset(link))} up to {timestamp(end)}"
+    if failed == "frequent":
+        needed = f"{cache.config.query.min_count} probably real ones in {duration_text(cache.config.window)}"
+        why = f"it was reported {seen}, but an alert needs {needed}, or twice as many over a longer time"
+    elif failed == "surprising":
+        doubt = f"p-value {p_value:.1g}, too high when so many chains are tested"
+        why = f"it came {seen}, and chance alone gives about {link.chance:.1f} ({doubt})"
+    elif failed == "not timers":
+        why = f"it came {seen}, but its types are steady timers that have drifted into step"
+    else:
+        why = f"it came {seen}, but about as often before that"
+    return Miss(steps, link.candidate.steps, TESTS[: TESTS.index(failed)], failed, p_value, why)
+
+
+def _is_normal(look: Look, cache: LinkCache, pair: Pair) -> bool:
+    """Whether a link has been learned as usual, or is muted."""
+    return cache.history.usual(pair) > 0 or (bool(look.config.mutes) and look.is_muted(Steps.of(pair)))
+
+
+def _fullest_frequent(cache: LinkCache, growth: Growth, start: int | None) -> tuple[Chain | None, int]:
+    """The longest form that is frequent, if any, and the time from which it was counted.
+
+    It is counted in the window first. Failing that, it is counted over as many windows as it has gone on for.
+    """
+    window, length, seed = cache.window, cache.config.window, growth.links[0]
+    times = cache.log.times[seed.rows[:, 0]]
+    stretches = []
+    if np.count_nonzero(times >= window.start) >= cache.config.query.min_count:
+        stretches.append((window.start, 1))
+    if times[0] < window.start:
+        began = int(times[0]) - sum(growth.chains[-1].max_gaps)
+        windows = -(-(window.end - max(began, start or began)) // length)
+        stretches.append((max(window.end - windows * length, cache.log.start), cache.parameters.slow_count))
+    for counted_from, multiple in stretches:
+        if cache.is_frequent(growth.chains[0], counted_from, multiple):
+            frequent = (c for c in growth.chains[::-1] if cache.is_frequent(c, counted_from, multiple))
+            return next(frequent), counted_from
+    return None, window.start
+
+
+def _evidence(look: Look, cache: LinkCache, growth: Growth) -> float:
+    """A chain's evidence is that of its links, less an allowance for each that was picked among many.
+
+    If any pair of the chain is normal, only the first link counts. The links of a routine are always strong,
+    so a chance event next to a routine would otherwise alert.
+    """
+    seed, *others = growth.links
+    if any(_is_normal(look, cache, pair) for pair in growth.chains[-1].steps.pairs()):
+        return seed.evidence
+    allowance = math.log(cache.log.type_count) + cache.parameters.luck_evidence
+    types, evidence = set(seed.pair), seed.evidence
+    for link in others:
+        if not types.issuperset(link.pair):
+            evidence += max(link.evidence - allowance, 0.0)
+        types.update(link.pair)
+    return evidence
+
+
+def _is_new(look: Look, cache: LinkCache, chain: Chain, seed: Link) -> bool:
+    """Whether the chain has come more often than before, from one of its occurrences after the warm-up on.
+
+    Had it always come at one rate, each occurrence would fall in the later stretch with a probability of
+    that stretch's share of the time. Five in the last ten minutes of three hours have (1/18)⁴, not counting
+    the one that opens the stretch.
+    """
+    log, born, parameters = cache.log, cache.window.born, cache.parameters
+    start = log.start_of(*chain.steps.episode)
+    times = np.array([each.times[0] for each in occurrences(log, chain, start)], np.int64)
+    if len(times) < 2:
+        return False
+    if not cache.config.warm_up and cache.onset(seed) - born < cache.config.window:
+        return True
+    # A full log has lost the older events of common types. Had the chain come then, one of its links would
+    # have been noted. If none was, that time counts as time without the chain.
+    unusual = (pair for pair in chain.steps.pairs() if not _is_normal(look, cache, pair))
+    if not any(cache.history.was_noted_before(pair, start) for pair in unusual):
+        start = log.start
+    time_before, time_after, in_routine = _elapsed(cache, chain, times, max(start, born))
+    needed_if_unseen = parameters.new_branch_evidence
+    if not in_routine:
+        # A source with many routines also has rare ones that it has yet to show, so it needs more evidence.
+        for_routines = 2 * math.log(max(len(look.routines), 1))
+        needed_if_unseen = min(parameters.first_seen_evidence + for_routines, needed_if_unseen)
+    for count_before in range(len(times) - 2):
+        count_after = len(times) - count_before - 1
+        before, after = float(time_before[count_before]), max(float(time_after[count_before]), 1.0)
+        if (
+            look.in_warm_up(int(times[count_before]))
+            or count_after * before <= parameters.rise * count_before * after
+        ):
+            continue
+        seen_before = count_before > seed.chance_share * count_after * before / after
+        needed = parameters.commoner_evidence if seen_before else needed_if_unseen
+        if binomial_evidence(count_after, count_before, after / (before + after)) >= needed:
+            return True
+    return False
+
+
+def _elapsed(cache: LinkCache, chain: Chain, times: Ints, start: int) -> tuple[Ints, Ints, bool]:
+    """The time from `start` to each of `times`, and from each of them to the last.
+
+    If one of the chain's types is in a running routine, time is counted in that type's events, and the third
+    value is True. A rare branch of the routine is then not new each morning, when the machine has been idle
+    all night. Events that a full log has lost are taken to have come at the rate of the others.
+    """
+    log, parameters = cache.log, cache.parameters
+    for name in sorted(cache.routine_types & chain.steps.types):
+        ticks = log.times[log.rows(name, chain.min_probability)]
+        passed = ticks.searchsorted(times) - ticks.searchsorted(start)
+        if passed[0] >= parameters.running_events or passed[-1] - passed[0] > parameters.rise * len(times):
+            whole_from = log.start_of(name)
+            lost = max(len(ticks) - len(times), 0) * max(whole_from - start, 0) // (log.end - whole_from)
+            return passed + lost, passed[-1] - passed, True
+    return times - start, times[-1] - times, False

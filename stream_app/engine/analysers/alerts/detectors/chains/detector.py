@@ -1,0 +1,167 @@
+"""The chain detector: when it searches, and how it follows the chains that are firing.
+
+Each window with new events gets a quick pass at the fast time scales. Each review searches the whole log of
+recent events, at all time scales. A quick pass that finds a suspect link starts such a search at once, so
+every alert rests on the same evidence.
+"""
+
+from collections.abc import Iterable, Iterator
+from operator import sub
+
+import numpy as np
+
+from pfse.chains import EventLog, LinkCandidate, find_candidates
+from pfse.steps import Pair, Steps
+from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
+from stream_app.engine.analysers.alerts.detectors.chains.anomaly import TESTS
+from stream_app.engine.analysers.alerts.detectors.chains.finding import (
+    ChainFinding,
+    is_learned,
+    neighbours,
+    of_chains,
+)
+from stream_app.engine.analysers.alerts.detectors.chains.history import Baseline, LinkHistory
+from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
+from stream_app.engine.analysers.alerts.detectors.chains.parameters import ChainParameters
+from stream_app.engine.analysers.alerts.detectors.chains.search import LinkSearch
+from stream_app.engine.analysers.alerts.incidents import Incident
+from stream_app.engine.analysers.alerts.records import times_text
+from stream_app.model.findings import Finding, Miss
+from stream_app.model.text import about, chain_text
+from stream_app.settings import Settings
+
+
+class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
+    """Its reasons are `new` and `rate`. Its state is the history of the source's links."""
+
+    __slots__ = ()
+
+    name = "chains"
+    state_type = dict[Pair, Baseline]
+    finding_type = ChainFinding
+
+    @classmethod
+    def parameters_for(cls, settings: Settings) -> ChainParameters:
+        return ChainParameters.of(settings)
+
+    def detect(self, look: Look) -> Iterable[Finding | Miss]:
+        if look.review:
+            return self._search(look)
+        if not (look.incidents.firing or self._may_have_new_hit(look)):
+            return ()
+        cache, window = self.cache(look), look.window
+        new_from = window.start if window.previous_end is None else window.previous_end
+        if len(cache.log.times) and cache.log.times[-1] >= new_from and not look.warming_up:
+            cache.candidates = cache.quick_candidates(cache.log, new_from)
+        if cache.candidates and LinkSearch(look, cache).has_suspect():
+            return self._search(look)
+        return self._follow(cache, of_chains(look.incidents.on(window.timeline)), regrow=False)
+
+    def check(self, look: Look, incident: Incident[ChainFinding]) -> bool:
+        """It goes on while one of its links has half of `alert_count` in hits, beyond chance and routine."""
+        cache, finding, parameters = self.cache(look), incident.finding, self.parameters
+        start = finding.stretch_start(cache)
+        for candidate in finding.links[: 1 if finding.reason == "rate" else parameters.followed_links]:
+            link = cache.link(candidate, start)
+            # A routine may have the same link, and its hits must not keep the incident open.
+            routine_excess = 0.0 if is_learned(incident) else cache.history.usual(link.pair)
+            if (
+                2 * len(link.rows) >= cache.config.query.min_count
+                and link.evidence >= parameters.link_evidence
+                and link.excess(cache.log, start)
+                >= parameters.calm * (finding.usual_excess or routine_excess)
+            ):
+                return True
+        return False
+
+    def describe(self, look: Look, incident: Incident[ChainFinding]) -> str:
+        finding = incident.finding
+        name = chain_text(finding.steps, look.config.descriptions)
+        if incident.recurred and incident.record is None:
+            name += " is back: it"
+        occurred = "occurred together" if len(finding.steps) == 1 else "occurred"
+        against = f"{about(finding.usual)} {'by chance' if finding.usual_count is None else 'usually'}"
+        return f"{name} {occurred} {times_text(look.window, finding)}, against {against}"
+
+    def close(self, look: Look, incident: Incident[ChainFinding]) -> str:
+        finding = incident.finding
+        finding.end(self.cache(look))
+        name = chain_text(finding.steps, look.config.descriptions)
+        ending = "has died down" if finding.reason == "new" else "is back near its usual rate"
+        return f"{name} {ending}: it occurred {times_text(look.window, finding)}"
+
+    def rescale(self, factor: float) -> None:
+        for baseline in self.state.values():
+            baseline.usual, baseline.peak = baseline.usual * factor, baseline.peak * factor
+
+    def explain(self, steps: Steps, now: int) -> Miss | None:
+        usual = min(map(LinkHistory(self.state, self.parameters, now, 0).usual, neighbours(steps)), default=0)
+        why = (
+            f"usually up to {usual:,.1f} a window; a routine alerts from {self.parameters.rise:g} times that"
+        )
+        return Miss(steps, steps, TESTS[:-1], TESTS[-1], 0.0, why) if usual else None
+
+    def cache(self, look: Look, log: EventLog | None = None) -> LinkCache:
+        """The links of `log`. Without one, those of this look's search, or else of the window alone."""
+        if log or self.name not in look.scratch:
+            window = look.window
+            log = log or EventLog(
+                window.events, max(window.start, min(window.born, window.end - 1)), window.end
+            )
+            history = LinkHistory(self.state, self.parameters, window.end, look.warm_up.age)
+            look.scratch[self.name] = LinkCache(look, history, log)
+        cache: LinkCache = look.scratch[self.name]
+        return cache
+
+    def _may_have_new_hit(self, look: Look) -> bool:
+        """Whether a new event has another just before it. In most windows of a sparse source none has.
+
+        The last event of the window before counts as new too, since its hit may have been no evidence yet.
+        """
+        window, times = look.window, look.window.events.times
+        if len(times) < max(2 * look.config.alerts.query.min_count, 4):
+            return False
+        latest = times[-4:].tolist()
+        if window.previous_end is None or latest[1] >= window.previous_end:
+            return True
+        latest = latest if latest[2] >= window.previous_end else latest[1:]
+        return bool(min(map(sub, latest[1:], latest)) <= self.parameters.longest_fast_gap)
+
+    def _search(self, look: Look) -> Iterator[Finding | Miss]:
+        """Search the log of recent events, at all time scales."""
+        cache = self.cache(look, look.recent.log(look.window))
+        cache.candidates = self._candidates(look, cache.log)
+        older = of_chains(look.incidents.firing)
+        if cache.candidates:
+            yield from LinkSearch(look, cache).run()
+        yield from self._follow(cache, [e for e in older if e.timeline == look.window.timeline], regrow=True)
+        if look.review:
+            cache.history.forget(cache.config.remember_for)
+
+    def _candidates(self, look: Look, log: EventLog) -> list[LinkCandidate]:
+        parameters, recent = self.parameters, look.window.start
+        new_from, least = min(look.reviewed, recent), min(parameters.fewest_hits, parameters.least_hits)
+        candidates = find_candidates(log, parameters.scales, least, new_from, recent)
+        # Over gaps of minutes, faint noise of the same types can hide a link. So a review also looks at the
+        # likely events alone.
+        least = parameters.slow_count * parameters.least_hits
+        if look.review and least <= np.count_nonzero(log.probabilities >= parameters.likely) < len(log.times):
+            likely = find_candidates(log.above(parameters.likely), parameters.scales, least, new_from, recent)
+            pairs = {each.pair for each in candidates}
+            candidates += [each for each in likely if each.pair not in pairs]
+        return candidates
+
+    def _follow(
+        self, cache: LinkCache, incidents: list[Incident[ChainFinding]], regrow: bool
+    ) -> Iterator[Finding]:
+        """Count the firing chains, broken routines included. Yields those that now have a fuller name."""
+        every, window = cache.config.count_every, cache.window
+        for incident in incidents:
+            finding, going_on = incident.finding, incident.low_since is None
+            if regrow or finding.counted // every != window.end // every:
+                finding.recount(cache, going_on)
+            # Without a search, the cache has only the window, which is too short for a slow chain.
+            if (regrow or finding.stretch_start(cache) >= window.start) and finding.rename(
+                cache, regrow, going_on
+            ):
+                yield finding

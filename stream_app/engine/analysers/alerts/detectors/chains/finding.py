@@ -1,0 +1,179 @@
+"""A finding that is a chain, with all that it takes to follow the chain from window to window."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from statistics import median
+from typing import Any, Self
+
+from msgspec import field
+
+from pfse.chains import Chain, Link, LinkCandidate, occurrences
+from pfse.steps import Pair, Steps
+from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
+from stream_app.engine.analysers.alerts.incidents import Incident
+from stream_app.model.findings import Figures, Finding
+from stream_app.model.records import OccurrenceEvent, occurrence_events
+from stream_app.settings.values import SECOND
+
+
+class ChainFinding(Finding, kw_only=True):
+    """One fault: the links that rest on the same events, named after their chain.
+
+    `count` and `last` are kept up to date. `usual`, `score`, `examples` and `gaps` are as in its last alert.
+    """
+
+    #: `steps` and `whole` with their limits. `chain` is the fullest form that has been frequent.
+    chain: Chain
+    fullest: Chain
+    #: Each link that belongs to it, with the highest `excess` that it has had.
+    links: list[LinkCandidate]
+    #: The evidence on which it fired, and the median time between its occurrences then.
+    evidence: float
+    pace: int = 0
+    #: For a routine that has become commoner, its usual count in a window and its first link's usual excess.
+    usual_count: float | None = None
+    usual_excess: float = 0.0
+    #: For a routine that has broken, its gaps when it was healthy.
+    usual_gaps: list[int] = field(default_factory=list)
+    #: The end of the window that `count` is of, and the latest occurrences with their median gaps.
+    counted: int = 0
+    latest: list[list[OccurrenceEvent]] = field(default_factory=list)
+    latest_gaps: list[int] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, detector: str, reason: str, key: str, chain: Chain, fullest: Chain, **fields: Any) -> Self:
+        """A finding that has yet to be counted and measured."""
+        fields |= {"steps": chain.steps, "fuller": fullest.steps, "chain": chain, "fullest": fullest}
+        return cls(detector, reason, key, count=0.0, usual=0.0, score=None, **fields)
+
+    def pairs(self) -> set[Pair]:
+        return {pair for link in self.links for pair in link.orders}
+
+    def covers(self, steps: Steps) -> bool:
+        wanted, own = neighbours(steps), self.pairs()
+        return not wanted.isdisjoint(own) and wanted <= own.union(self.whole.pairs())
+
+    def rescale(self, factor: float) -> None:
+        self.usual_count = self.usual_count and self.usual_count * factor
+        self.usual_excess *= factor
+
+    def begin(
+        self, cache: LinkCache, earlier: "Incident[ChainFinding] | None", start: int, share: float
+    ) -> None:
+        """Get ready for the first alert, whose figures are from `start` on. It may be `earlier` come back."""
+        if earlier is not None:
+            before, self.key = earlier.finding, earlier.finding.key
+            self.links = list({link.pair: link for link in self.links + before.links}.values())
+            if earlier.recurs_at(self.first) and self.whole.types < before.whole.types:
+                self.fullest, self.fuller = before.fullest, before.fuller
+        self._note_occurrences(cache, start)
+        self.recount(cache, going_on=True)
+        self._measure(cache, start, self.evidence, share)
+
+    def end(self, cache: LinkCache) -> None:
+        """Get ready for the last alert."""
+        link = self._strongest(cache, cache.window.start)
+        self._measure(cache, cache.window.start, link.evidence, link.chance_share if len(link.rows) else 1.0)
+        self.latest = []
+
+    def recount(self, cache: LinkCache, going_on: bool) -> None:
+        """Bring the count up to date. Once the fault has died down, further occurrences are only chance."""
+        self.count, self.counted = cache.count(self.chain), cache.window.end
+        if going_on:
+            self._note_occurrences(cache, cache.window.start)
+
+    def tested_links(self, cache: LinkCache, start: int | None = None) -> list[Link]:
+        """The first few of its links, tested on the whole log or from `start` on."""
+        return [cache.link(link, start) for link in self.links[: cache.parameters.followed_links]]
+
+    def stretch_start(self, cache: LinkCache) -> int:
+        """The start of the window or, for a chain that is too slow for one, of as many as it needs."""
+        length, needed = cache.config.window, cache.parameters.missed_occurrences * self.pace
+        return cache.window.end - length * max(-(-needed // length), 1)
+
+    def rename(self, cache: LinkCache, regrow: bool, going_on: bool) -> bool:
+        """Take the name of a fuller form of the chain, if one is now frequent. Returns whether it did.
+
+        With `regrow` it looks for further steps. Otherwise it only tries the fullest form that it knows.
+        """
+        if self.routine is not None or (self.chain == self.fullest and not regrow):
+            return False
+        start, forms = max(self.stretch_start(cache), cache.log.start), [self.fullest]
+        if regrow and (seed := self._strongest(cache, start)).evidence >= cache.parameters.link_evidence:
+            forms = cache.grow(seed, start).chains[::-1]
+            # The new form may lack a step of the old one. That step was never frequent, so it was luck.
+            if _fullness(forms[0]) >= _fullness(self.chain):
+                self.fullest, self.fuller = forms[0], forms[0].steps
+        fuller = (form for form in forms if _fullness(form) > _fullness(self.chain))
+        if (chain := next((form for form in fuller if cache.is_frequent(form, start)), None)) is None:
+            return False
+        before = cache.count(self.chain)
+        self.chain, self.steps, self.latest, self.latest_gaps = chain, chain.steps, [], []
+        self._note_occurrences(cache, start)
+        self.recount(cache, going_on)
+        if self.usual_count is not None and before:
+            self.usual_count *= self.count / before
+        link = self._strongest(cache, start)
+        self._measure(cache, start, max(link.evidence, self.evidence), link.chance_share)
+        return True
+
+    def _strongest(self, cache: LinkCache, start: int) -> Link:
+        return max(self.tested_links(cache, start), key=lambda link: link.evidence)
+
+    def _note_occurrences(self, cache: LinkCache, start: int) -> None:
+        """Keep the last three that are at least half as probable as the mean, to show as examples."""
+        found = occurrences(cache.log, self.chain, max(start, self.first))
+        if found and (found[-1].times[-1] > self.last or not self.latest):
+            mean = sum(each.probability for each in found) / len(found)
+            likely = [each for each in found if 2 * each.probability >= mean]
+            self.latest = [occurrence_events(each.events(cache.log, self.chain)) for each in likely[-3:]]
+            self.latest_gaps = [
+                int(median(gaps)) for gaps in zip(*(each.gaps for each in likely), strict=True)
+            ]
+            self.last = found[-1].times[-1]
+
+    def _measure(self, cache: LinkCache, start: int, evidence: float, chance_share: float) -> None:
+        """Fill in what the next alert says, from `start` on."""
+        found = cache.found(self.chain, start)
+        chance = found.expected_count * chance_share
+        self.score, self.usual = evidence, chance if self.usual_count is None else self.usual_count
+        self.examples, self.gaps = self.latest, gap_seconds(self.steps, self.latest_gaps)
+        self.figures = Figures(
+            *(
+                start,
+                found.probability,
+                found.expected_count,
+                chance,
+                self.usual_count,
+                cache.span(self.chain),
+            ),
+            *(found.probability_error, found.expected_count_error),
+            None if self.routine is None else gap_seconds(self.routine, self.usual_gaps),
+        )
+
+
+def of_chains(incidents: Iterable[Incident[Any]]) -> list[Incident[ChainFinding]]:
+    """The incidents of the chain detector and of the routine detector."""
+    return [each for each in incidents if isinstance(each.finding, ChainFinding)]
+
+
+def is_learned(incident: Incident[ChainFinding]) -> bool:
+    """Whether its links are in the history, as those of a night shift's cycle are from its third night on."""
+    return incident.is_habit and incident.finding.reason == "new"
+
+
+def neighbours(steps: Steps) -> set[Pair]:
+    """Each two neighbouring types of a chain that differ."""
+    return {pair for pair in pairwise(steps.episode) if pair[0] != pair[1]}
+
+
+def gap_seconds(steps: Steps, gaps: list[int]) -> list[float]:
+    """The gaps between steps as seconds between each two neighbouring types. Within a step they are 0."""
+    if len(gaps) != len(steps) - 1:
+        return []
+    padded = ([gap / SECOND, *[0.0] * (len(step) - 1)] for gap, step in zip([0, *gaps], steps, strict=True))
+    return [seconds for step in padded for seconds in step][1:]
+
+
+def _fullness(chain: Chain) -> tuple[int, int]:
+    return len(chain.steps.types), len(chain.steps.episode)

@@ -1,0 +1,84 @@
+"""How often each link of a source usually comes. It never stops learning, and it is bounded.
+
+A link's *excess* is its expected number of hits in a window, beyond chance. Its *usual* excess follows the
+highest that it reaches, but late and by small steps. The delay is 24 windows, which is a day by default.
+Without it, a fault that creeps up would be learned as fast as it grew.
+
+For example, a link that is first noted on Monday, with an excess of 2, 3 and 2, is usually 3 from Tuesday on.
+If it reaches 6 on Tuesday, it is usually 4.75 from Wednesday on.
+"""
+
+from typing import NamedTuple
+
+import msgspec
+
+from pfse.chains import LinkCandidate
+from pfse.steps import Pair
+from stream_app.engine.analysers.alerts.detectors.chains.parameters import ChainParameters
+
+
+class Baseline(msgspec.Struct, array_like=True, gc=False):
+    """`usual` is 0 until the link is learned. `peak` is its highest excess since the event time `since`.
+
+    `seen` is the source's age when the link was last noted.
+    """
+
+    usual: float
+    peak: float
+    since: int
+    seen: int
+
+
+class LinkHistory(NamedTuple):
+    """A source's `baselines` at the event time `now`, when it has that `age`."""
+
+    baselines: dict[Pair, Baseline]
+    parameters: ChainParameters
+    now: int
+    age: int
+
+    def usual(self, pair: Pair) -> float:
+        """The link's usual excess, which is 0 if it has not been learned."""
+        baseline, parameters = self.baselines.get(pair), self.parameters
+        if baseline is None:
+            return 0.0
+        if abs(self.now - baseline.since) < parameters.learning_delay:
+            return baseline.usual
+        if not baseline.usual:
+            return baseline.peak
+        highest, lowest = parameters.daily_rise * baseline.usual + 1, parameters.daily_fall * baseline.usual
+        return max(min(baseline.peak, highest), lowest, 1.0)
+
+    def was_noted_before(self, pair: Pair, time: int) -> bool:
+        baseline = self.baselines.get(pair)
+        return baseline is not None and (baseline.usual > 0 or baseline.since < time)
+
+    def note(self, link: LinkCandidate) -> None:
+        """Take note of an excess that raised no alert. It counts as usual after the delay."""
+        for pair in link.orders:
+            baseline = self.baselines.get(pair)
+            if baseline is None or abs(self.now - baseline.since) >= self.parameters.learning_delay:
+                baseline = self.baselines[pair] = Baseline(self.usual(pair), 1.0, self.now, self.age)
+            baseline.peak, baseline.seen = max(baseline.peak, link.excess), self.age
+
+    def learn(self, link: LinkCandidate, excess: float) -> None:
+        """Take an excess as usual at once."""
+        for pair in link.orders:
+            usual = max(excess, self.usual(pair), 1.0)
+            self.baselines[pair] = Baseline(usual, usual, self.now, self.age)
+
+    def unlearn(self, pair: Pair) -> None:
+        """The link has raised an alert, so the rise that led up to the alert must not become usual."""
+        if baseline := self.baselines.get(pair):
+            baseline.peak = baseline.usual
+            if not baseline.usual:
+                del self.baselines[pair]
+
+    def forget(self, after: int) -> None:
+        """Drop the links that have not been seen for that long, and the weakest of those that do not fit."""
+        kept = [row for row in self.baselines.items() if row[1].seen >= self.age - after]
+        if len(kept) > self.parameters.most_links:
+            kept = sorted(kept, key=lambda row: -max(row[1].usual, row[1].peak))[: self.parameters.most_links]
+        if len(kept) < len(self.baselines):
+            self.baselines.clear()
+            self.baselines.update(kept)

@@ -1,0 +1,113 @@
+"""The links, chains and counts of one log. Each is worked out when it is first asked for, and only once."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+from pfse import Found, Query
+from pfse.chains import (
+    Chain,
+    EventLog,
+    Growth,
+    Link,
+    LinkCandidate,
+    confirm,
+    find_candidates,
+    grow,
+    measure_chain,
+)
+from stream_app.engine.analysers.alerts.detectors.base import Look
+from stream_app.engine.analysers.alerts.detectors.chains.history import LinkHistory
+from stream_app.engine.analysers.alerts.routines import types_of
+
+
+class LinkCache:
+    """`log` ends with the window, and may begin well before it. `candidates` are its possible links."""
+
+    def __init__(self, look: Look, history: LinkHistory, log: EventLog) -> None:
+        self.window, self.config, self.history, self.log = look.window, look.config.alerts, history, log
+        self.parameters, self._mutes, self._routines = history.parameters, look.config.mutes, look.routines
+        self.candidates: list[LinkCandidate] = []
+        self._links: dict[tuple[str, str, int, int], Link] = {}
+        self._found: dict[tuple[Chain, int, int], Found] = {}
+
+    @cached_property
+    def routine_types(self) -> set[str]:
+        """The types that are in some routine of the source, as they were when this was first asked."""
+        return types_of(self._routines)
+
+    def quick_candidates(self, log: EventLog, new_from: int) -> list[LinkCandidate]:
+        """The candidates among each type's latest events in a window's `log`, at the fast time scales."""
+        parameters = self.parameters
+        latest = parameters.latest_events * self.config.query.min_count
+        return find_candidates(
+            log, parameters.fast_scales, parameters.least_hits, new_from, self.window.start, latest
+        )
+
+    def link(self, candidate: LinkCandidate, start: int | None = None) -> Link:
+        """The candidate, tested on the whole log or from `start` on."""
+        start = self.log.start if start is None else max(start, self.log.start)
+        key = candidate.first, candidate.second, candidate.scale, start
+        if key not in self._links:
+            self._links[key] = confirm(self.log, candidate, start)
+        return self._links[key]
+
+    def onset(self, link: Link) -> int:
+        """The time of the link's first hit."""
+        return int(self.log.times[link.rows[0, 0]])
+
+    def grow(self, seed: Link, start: int | None = None) -> Growth:
+        """The chain around a link. Ignored types stay out of it, and the types of routines join last."""
+
+        def links_of(name: str) -> Iterator[Link]:
+            links = (self.link(candidate, start) for candidate in self._by_type.get(name, ()))
+            return (link for link in links if link.evidence >= self.parameters.link_evidence)
+
+        return grow(self.log, seed, links_of, self.config.most_steps, self.routine_types)
+
+    def span(self, chain: Chain) -> int | None:
+        """The `max_span` that a chain is counted with: the setting, or more if the chain takes far longer."""
+        setting, needed = self.config.query.max_span, sum(chain.max_gaps)
+        if setting is None or needed <= 1.5 * setting:
+            return None if setting is None else int(setting)
+        # People read this number, so it is rounded up to two digits.
+        unit: int = 10 ** max(len(str(needed)) - 2, 0)
+        return -(-needed // unit) * unit
+
+    def found(self, chain: Chain, start: int, multiple: int = 1) -> Found:
+        """The exact numbers from `start` on. The probability is of `multiple` times `alert_count` or more."""
+        key = chain, start, multiple
+        if key not in self._found:
+            query = _query(self.config.query, multiple, self.span(chain))
+            self._found[key] = measure_chain(self.log, chain, start, query)
+        return self._found[key]
+
+    def count(self, chain: Chain) -> float:
+        """The chain's expected count in the window."""
+        return self.found(chain, self.window.start).expected_count
+
+    def is_frequent(self, chain: Chain, start: int, multiple: int = 1) -> bool:
+        probability = self.found(chain, start, multiple).probability
+        return probability > 0 and probability >= self.config.query.threshold
+
+    @cached_property
+    def _by_type(self) -> dict[str, list[LinkCandidate]]:
+        """The candidates that a chain can grow by, under each of their two types.
+
+        They include those of the latest events alone, which a day of older events can hide. When a cycle
+        reverses, all its new links must be known at once, or its two ends would become two incidents.
+        """
+        window, fastest = self.window, self.parameters.longest_fast_gap
+        known = {candidate.pair for candidate in self.candidates if candidate.scale <= fastest}
+        latest = self.quick_candidates(self.log.between(window.start, window.end), window.start)
+        by_type: dict[str, list[LinkCandidate]] = {}
+        for candidate in (*self.candidates, *(each for each in latest if each.pair not in known)):
+            if not self._mutes.ignores_a_type(candidate.pair):
+                for name in candidate.pair:
+                    by_type.setdefault(name, []).append(candidate)
+        return by_type
+
+
+@lru_cache(maxsize=256)
+def _query(query: Query, multiple: int, span: int | None) -> Query:
+    return replace(query, min_count=multiple * query.min_count, max_span=span, max_length=None)

@@ -1,0 +1,233 @@
+"""One search through the links of a log. Each joins an incident, opens one, or is learned as usual."""
+
+from collections.abc import Iterator
+from itertools import compress
+
+import numpy as np
+
+from pfse.arrays import Ints
+from pfse.chains import Chain, Link, LinkCandidate
+from pfse.steps import Pair
+from stream_app.engine.analysers.alerts.detectors.base import Look
+from stream_app.engine.analysers.alerts.detectors.chains.anomaly import (
+    Judgement,
+    Suspect,
+    has_risen,
+    judge,
+    near_miss,
+    quick_failure,
+)
+from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding, is_learned, of_chains
+from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
+from stream_app.engine.analysers.alerts.incidents import Incident
+from stream_app.model.findings import Miss
+
+
+class LinkSearch:
+    """`_owners` has the firing incident of each link, and `_remembered` its last resolved one."""
+
+    def __init__(self, look: Look, cache: LinkCache) -> None:
+        self._look, self._cache, self._history, self._parameters = (
+            look,
+            cache,
+            cache.history,
+            cache.parameters,
+        )
+        self._owners = {
+            pair: each for each in of_chains(look.incidents.firing) for pair in each.finding.pairs()
+        }
+        self._remembered = self._resolved_by_link()
+
+    def has_suspect(self) -> bool:
+        """Whether a link of the window is worth a search of the whole log."""
+        cache = self._cache
+        for link, _, _ in filter(None, map(self._suspect, cache.candidates)):
+            chain = Chain(link.candidate.steps, (link.max_gap,) if link.max_gap else ())
+            if not quick_failure(cache, link) and cache.is_frequent(chain, cache.window.start):
+                return True
+        return False
+
+    def run(self) -> Iterator[ChainFinding | Miss]:
+        """Judge the links that have had a hit since the last review, the most telling first.
+
+        A finding takes the other links of its chain with it, so that one fault is one incident.
+        """
+        look, cache = self._look, self._cache
+        candidates = [each for each in cache.candidates if each.is_new_at(look.reviewed, cache.log)]
+        self._learn_warm_up(candidates)
+        self._track_incidents(candidates)
+        suspects = {each.link.pair: each for each in map(self._suspect, candidates) if each}
+        links = sorted((each.link for each in suspects.values()), key=self._rank)
+        for incident in of_chains(look.incidents.firing):
+            if links:
+                links = self._absorb(incident, links)
+        left: list[Link] = []
+        while links:
+            link = links.pop(0)
+            if found := self._judge(suspects[link.pair]):
+                yield found
+            if isinstance(found, ChainFinding) and (opened := look.incidents.find(found)):
+                self._remembered = self._resolved_by_link()
+                links, left = self._absorb(opened, links), self._absorb(opened, left)
+            else:
+                left.append(link)
+        noted = {link.pair for link in left if link.pair not in self._remembered}
+        for candidate in candidates:
+            pair, owner = candidate.pair, self._owners.get(candidate.pair)
+            if (owner is None or is_learned(owner)) and (pair in noted or self._history.usual(pair)):
+                self._history.note(candidate)
+
+    def _resolved_by_link(self) -> dict[Pair, Incident[ChainFinding]]:
+        """Broken routines are left out, since their links are the healthy routine's."""
+        past = (each for each in of_chains(self._look.incidents.past) if each.finding.routine is None)
+        return {pair: each for each in past for pair in each.finding.pairs()}
+
+    def _rank(self, link: Link) -> tuple[int, float]:
+        """A fault is best named by the types that no routine has. Among equals, the strongest goes first."""
+        return len(self._cache.routine_types & set(link.pair)), -link.evidence
+
+    def _learn_warm_up(self, candidates: list[LinkCandidate]) -> None:
+        """Take the links that ran in the warm-up as usual, with the count that a whole window would have."""
+        look, cache, window = self._look, self._cache, self._cache.window
+        if not (look.in_warm_up(window.start) or look.warming_up):
+            return
+        warming, length = look.in_warm_up(max(look.reviewed, window.born)), cache.config.window
+        for candidate in candidates:
+            if candidate.pair in self._owners or (self._history.usual(candidate.pair) and not warming):
+                continue
+            link = cache.link(candidate)
+            times = cache.log.times[link.rows[:, 0]]
+            first_hits = times[: self._parameters.warm_up_hits]
+            if link.evidence >= self._parameters.link_evidence and look.in_warm_up(int(first_hits[-1])):
+                covered = np.clip(times[-1] - times[0], length / 3, length) if len(times) > 4 else length
+                self._history.learn(candidate, candidate.excess * length / float(covered))
+
+    def _track_incidents(self, candidates: list[LinkCandidate]) -> None:
+        """Move each incident whose links go on to this window's timeline, and note how high they get."""
+        excess = {each.pair: each.excess for each in candidates if each.pair in self._owners}
+        for incident in of_chains(self._look.incidents.firing):
+            links = incident.finding.links
+            if not excess.keys().isdisjoint(link.pair for link in links):
+                incident.move_to(self._cache.window)
+                links[:] = (
+                    each._replace(excess=max(each.excess, excess.get(each.pair, 0.0))) for each in links
+                )
+
+    def _suspect(self, candidate: LinkCandidate) -> Suspect | None:
+        """The candidate's link, unless it is chance, at its usual count, muted, or in a firing incident."""
+        pair, cache, look = candidate.pair, self._cache, self._look
+        owner, earlier, usual = self._owners.get(pair), self._remembered.get(pair), self._history.usual(pair)
+        if owner is not None and not is_learned(owner):
+            return None
+        if usual and earlier is not None and not is_learned(earlier):
+            # The link belongs to a routine. That incident only added hits to it, so it is no sign of a
+            # return.
+            earlier = None
+        returning = owner is None and earlier is not None and earlier.finding.reason == "new"
+        must_rise = usual and not returning
+        if must_rise and not has_risen(cache, candidate.excess, usual):
+            return None
+        if look.config.mutes and look.is_muted(candidate.steps):
+            return None
+        start = earlier.resumes_from(cache.window.end) if earlier is not None and returning else None
+        link = cache.link(candidate, start)
+        if link.evidence < self._parameters.link_evidence:
+            return None
+        if must_rise and not has_risen(cache, link.excess(cache.log, cache.window.start), usual):
+            return None
+        return Suspect(link, start, known=returning or usual > 0)
+
+    def _absorb(self, incident: Incident[ChainFinding], links: list[Link]) -> list[Link]:
+        """Give the incident the links that rest on its events, and return the others.
+
+        The links of a habit are usual from then on. One that has risen above that is a fault of its own.
+        """
+        finding, owned = incident.finding, {pair for pair, owner in self._owners.items() if owner is incident}
+        left = self._join(finding, [each for each in links if each.pair not in owned])
+        if is_learned(incident):
+            excess = max(link.excess for link in finding.links)
+            for link in (each for each in finding.links if each.pair not in owned):
+                self._history.learn(link, excess)
+        for pair in finding.pairs() - owned:
+            self._owners[pair] = incident
+            self._history.unlearn(pair)
+        return [each for each in links if each.pair in owned] + left
+
+    def _join(self, finding: ChainFinding, links: list[Link]) -> list[Link]:
+        """Add each link to the finding that has half its hits on the finding's events. Returns the others.
+
+        The events of a link that joins count as the finding's too, so further links can join through it. That
+        does not hold for a weak link that is in few of the runs: two faults that coincide a few times by
+        chance have such a link, and must stay apart.
+        """
+        times, parameters = self._cache.log.times, self._parameters
+        used, joined = np.zeros(len(times), np.bool_), finding.tested_links(self._cache)
+        runs = len(max(joined, key=lambda link: link.evidence).rows)
+        while joined:
+            for link in joined:
+                needed = parameters.link_evidence if 2 * len(link.rows) >= runs else parameters.alert_evidence
+                if link.evidence >= needed:
+                    used[link.rows] = True
+            moments = set(times[used].tolist())
+            joins = [2 * sum(map(moments.isdisjoint, times[e.rows].tolist())) <= len(e.rows) for e in links]
+            joined = list(compress(links, joins))
+            links = [link for link, has_joined in zip(links, joins, strict=True) if not has_joined]
+            known = finding.pairs()
+            finding.links += [link.candidate for link in joined if link.pair not in known]
+        return links
+
+    def _judge(self, suspect: Suspect) -> ChainFinding | Miss | None:
+        """The finding if the suspect's chain is an anomaly, and otherwise why it is not."""
+        look, cache, link = self._look, self._cache, suspect.link
+        if look.warming_up:
+            return None
+        if failed := quick_failure(cache, link):
+            return near_miss(cache, link, link.candidate.steps, failed)
+        judgement = judge(look, cache, suspect)
+        if look.is_muted(judgement.fullest.steps):
+            return None
+        if judgement.failed is None:
+            return self._finding(suspect, judgement)
+        # Timers, and chains that began in the warm-up, will never alert at this rate. Learning them at once
+        # saves judging them again at each review.
+        if judgement.failed == "not timers":
+            # Timers can come to be in step at every tick, so the number of ticks is what is usual.
+            ticks = cache.log.rows(link.first, link.min_probability)
+            ticks = ticks[cache.log.times[ticks] >= cache.window.start]
+            self._history.learn(link.candidate, float(cache.log.probabilities[ticks].sum()))
+        elif judgement.failed == "not routine" and look.in_warm_up(cache.onset(link)):
+            self._history.learn(link.candidate, link.excess(cache.log, cache.window.start))
+        return near_miss(cache, link, judgement.fullest.steps, judgement.failed)
+
+    def _finding(self, suspect: Suspect, judgement: Judgement) -> ChainFinding:
+        cache, window, seed, usual = self._cache, self._cache.window, suspect.link, self._history.usual
+        risen = suspect.start is None and usual(seed.pair) > 0
+        links = [seed, *(link for link in judgement.links[1:] if risen or not usual(link.pair))]
+        times = cache.log.times[seed.rows[:, 0]]
+        times = self._without_early_strays(times[times >= judgement.counted_from])
+        finding = ChainFinding.of(
+            *("chains", "rate" if risen else "new", window.id("chain", seed.pair)),
+            *(judgement.chain, judgement.fullest),
+            links=[link.candidate for link in links],
+            first=int(times[0]) - sum(judgement.fullest.max_gaps),
+            last=int(times[0]),
+            pace=0 if risen or len(times) < 2 else int(np.median(np.diff(times))),
+            evidence=judgement.evidence,
+        )
+        if risen:
+            finding.usual_excess = usual(seed.pair)
+            finding.usual_count = (
+                finding.usual_excess * cache.count(finding.chain) / seed.excess(cache.log, window.start)
+            )
+        same = filter(None, map(self._remembered.get, (seed.pair, *finding.whole.pairs())))
+        earlier = next((each for each in same if each.finding.reason == finding.reason), None)
+        finding.begin(cache, earlier, judgement.counted_from, seed.chance_share)
+        return finding
+
+    def _without_early_strays(self, times: Ints) -> Ints:
+        """Drop a chance hit or two that came long before the others. They are not the start of the fault."""
+        gaps, most = np.diff(times), self._parameters.most_strays
+        if len(gaps) < most + 2:
+            return times
+        strays = np.flatnonzero(gaps[:most] > self._parameters.stray_gap * np.median(gaps))
+        return times[strays[-1] + 1 :] if len(strays) else times

@@ -1,0 +1,81 @@
+"""Makes routines of a source's usual links, and measures them so that a change in one can be noticed."""
+
+import statistics
+
+import numpy as np
+
+from pfse.arrays import Bools
+from pfse.chains import Chain, EventLog, Occurrence, occurrences
+from stream_app.engine.analysers.alerts.detectors.base import Look
+from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
+from stream_app.engine.analysers.alerts.detectors.routines.parameters import RoutineParameters
+from stream_app.engine.analysers.alerts.routines import Routine, types_of
+
+
+def learn_routines(look: Look, cache: LinkCache, parameters: RoutineParameters) -> list[Routine]:
+    """The source's routines after a review: counted again, with the new ones and without the forgotten.
+
+    A link starts a routine only if it has a type that no routine has yet. So a scan of 40 tags, with its 780
+    links, makes a few routines and not hundreds.
+    """
+    age, warming = look.warm_up.age, look.in_warm_up(max(look.reviewed, look.window.born))
+    usual = {each.pair: excess for each in cache.candidates if (excess := cache.history.usual(each.pair))}
+    # An unsettled routine has too few runs to be trusted, and is grown and measured again.
+    kept, unsettled = [], []
+    for routine in look.routines:
+        running = not usual.keys().isdisjoint(routine.chain.steps.pairs())
+        routine.count = cache.count(routine.chain)
+        routine.seen = age if running else routine.seen
+        if running and (warming or routine.runs < parameters.enough_runs):
+            unsettled.append(routine)
+        elif routine.seen >= age - cache.config.remember_for:
+            kept.append(routine)
+    covered, early = types_of(kept), types_of([each for each in unsettled if each.from_warm_up])
+    for candidate in sorted(cache.candidates, key=lambda each: (-round(each.excess, -1), each.scale)):
+        if (
+            candidate.pair not in usual
+            or covered.issuperset(candidate.pair)
+            or len(kept) >= parameters.most_routines
+        ):
+            continue
+        if (link := cache.link(candidate)).evidence >= parameters.routine_evidence:
+            chain = cache.grow(link).chains[-1]
+            count, types = cache.count(chain), chain.steps.types
+            usual_count = count * max(usual[candidate.pair] / max(candidate.excess, 1.0), 1.0)
+            kept.append(Routine(chain, usual_count, count, age, warming or not early.isdisjoint(types)))
+            _measure(cache.log, kept[-1], parameters)
+            covered |= types
+    return kept + [each for each in unsettled if not covered.issuperset(each.chain.steps.types)]
+
+
+def widened(chain: Chain, parameters: RoutineParameters) -> Chain:
+    """The chain with maximum gaps that are long enough to take in its slow runs too."""
+    return chain._replace(max_gaps=tuple(parameters.gap_factor * gap for gap in chain.max_gaps))
+
+
+def incomplete(partial: list[Occurrence], whole: list[Occurrence]) -> Bools:
+    """For each run of a part of a routine, whether no run of the whole routine overlaps it."""
+    starts = np.array([*(run.times[0] for run in whole), 2**63 - 1], np.int64)
+    ends = np.array([run.times[-1] for run in whole], np.int64)
+    following = starts[ends.searchsorted(np.array([run.times[0] for run in partial], np.int64))]
+    return np.asarray(following > np.array([run.times[-1] for run in partial], np.int64))
+
+
+def _measure(log: EventLog, routine: Routine, parameters: RoutineParameters) -> None:
+    """Note how long the routine's runs take and how often they miss each step, if there are enough runs."""
+    chain = widened(routine.chain, parameters)
+    start = log.start_of(*chain.steps.episode)
+    runs = occurrences(log, chain, start)
+    routine.runs = len(runs)
+    if len(runs) < parameters.enough_runs:
+        return
+    durations = sorted(run.duration for run in runs)
+    median, nearly_all = durations[len(runs) // 2], durations[len(runs) * 9 // 10]
+    routine.slow = int(max(parameters.slower * median, 1.1 * nearly_all)) + log.resolution
+    routine.gaps = [statistics.median_low(gaps) for gaps in zip(*(run.gaps for run in runs), strict=True)]
+    for name in dict.fromkeys(chain.steps.episode):
+        missed = incomplete(occurrences(log, chain.without(name), start), runs)
+        # The estimate is doubled, because a few dozen runs can understate how often a step is left out.
+        miss_rate = max(2 * (missed.sum() + 1) / (len(missed) + 2), parameters.least_bad_share)
+        if miss_rate <= parameters.highest_miss_rate:
+            routine.miss_rates[name] = float(miss_rate)

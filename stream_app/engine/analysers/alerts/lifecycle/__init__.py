@@ -1,1 +1,0 @@
-"""Incidents, from firing to resolving, and their records."""

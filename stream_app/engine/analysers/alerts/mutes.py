@@ -1,0 +1,92 @@
+"""What never alerts: the `ignore` setting, and the chains that were accepted with `pfse accept`.
+
+Both go by one rule. A muted chain also mutes every chain that has no ordered pair of types beyond its own,
+because those would raise the same alert under another name. So A → B → C mutes A → C and A → A → B, but
+neither C → A nor A → B → C → D. Tied types may come in either order, so A + C → B mutes C → A → B.
+
+`ignore` can also name a type, which mutes every chain that has it. In a name that a person has typed, `*`
+stands for any text and `?` for any one character.
+"""
+
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from pfse.steps import Pair, Steps
+from stream_app.model.acceptances import Acceptance
+from stream_app.model.records import Cause
+
+
+class _MutedChain(NamedTuple):
+    """It is muted on that fleet and source, where None stands for all."""
+
+    pairs: frozenset[Pair]
+    wildcards: bool
+    fleet: str | None = None
+    source: str | None = None
+
+    def covers(self, steps: Steps) -> bool:
+        pairs = steps.pair_set()
+        if self.wildcards:
+            known = {
+                (a, b) for a, b in pairs if any(_matches(a, x) and _matches(b, y) for x, y in self.pairs)
+            }
+        else:
+            known = set(pairs & self.pairs)
+        tied = (any({a, b} <= set(step) for step in steps) and (b, a) in known for a, b in pairs - known)
+        return bool(known) and all(tied)
+
+
+class Mutes:
+    """Whoever drives the engine keeps the acceptances up to date, and takes out those that have run out."""
+
+    def __init__(self, ignore: Collection[str] = (), acceptances: Iterable[Acceptance] = ()) -> None:
+        items = [item.strip() for entry in ignore for item in entry.split(",")]
+        # Each entry is also taken whole, because the name of a type may have a comma or an arrow in it.
+        self._types = list(dict.fromkeys([*ignore, *items]))
+        chains = (steps for steps in map(Steps.parse, items) if len(steps.episode) > 1)
+        self._ignored = [_MutedChain(steps.pair_set(), wildcards=True) for steps in chains]
+        self.accept(acceptances)
+
+    def __bool__(self) -> bool:
+        return bool(self._types or self._accepted)
+
+    def accept(self, acceptances: Iterable[Acceptance]) -> None:
+        """Put these acceptances in force, in place of all earlier ones."""
+        self._accepted = [_MutedChain(e.pairs(), e.wildcards, e.fleet, e.source) for e in acceptances]
+
+    def cause(self, fleet: str, source: str, steps: Steps) -> Cause | None:
+        """Why a chain is muted on that source, if it is."""
+        if self.ignores(steps):
+            return "ignored"
+        return "accepted" if self.accepts(fleet, source, steps) else None
+
+    def ignores_a_type(self, names: Iterable[str]) -> bool:
+        return bool(self._types) and any(_matches(name, each) for name in names for each in self._types)
+
+    def ignores(self, steps: Steps) -> bool:
+        return bool(self._types) and (
+            self.ignores_a_type(steps.episode) or any(chain.covers(steps) for chain in self._ignored)
+        )
+
+    def accepts(self, fleet: str, source: str | None, steps: Steps) -> bool:
+        """With no `source`, whether the chain is accepted on all the sources of the fleet."""
+        return bool(self._accepted) and any(
+            chain.fleet in (None, fleet) and chain.source in (None, source) and chain.covers(steps)
+            for chain in self._accepted
+        )
+
+
+def unmatched(entries: Iterable[str], types: Collection[str]) -> list[str]:
+    """The entries that name a type that is not among `types`, and so are probably misspelt."""
+
+    def known(pattern: str) -> bool:
+        return any(_matches(name, pattern) for name in types)
+
+    items = [item.strip() for entry in entries if not known(entry) for item in entry.split(",")]
+    return [item for item in items if item and not (known(item) or all(map(known, Steps.parse(item).types)))]
+
+
+def _matches(name: str, pattern: str) -> bool:
+    """Square brackets, which tag names often have, stand for themselves."""
+    return fnmatchcase(name, pattern.replace("[", "[[]"))

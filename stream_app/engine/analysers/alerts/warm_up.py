@@ -1,0 +1,32 @@
+"""A source's warm-up: the time after its first event in which it is learned and does not alert."""
+
+import msgspec
+
+from stream_app.engine.analysers.alerts.config import AlertConfig
+
+#: A source has at most this many warm-ups, however many wrong dates it begins with.
+_MOST_WARM_UPS = 4
+
+
+class WarmUp(msgspec.Struct, array_like=True, gc=False):
+    """`starts` has the event time at which the warm-up began, and more if the first dates were wrong.
+
+    `age` is how long the source has been heard from, to which a silence adds at most one window. It has been
+    `live` once its windows have reached the time at which its first event arrived.
+    """
+
+    starts: list[int] = []
+    age: int = 0
+    live: bool = False
+
+    def covers(self, time: int, config: AlertConfig) -> bool:
+        # This is asked for nearly every window, and `any` with a generator would cost five times as much.
+        for start in self.starts:
+            if start - config.window <= time < start + config.warm_up:
+                return config.warm_up > 0
+        return False
+
+    def begin(self, time: int, config: AlertConfig) -> None:
+        """A timeline begins at `time`. It gets a warm-up, unless the source has been through one."""
+        if not self.starts or self.age < config.warm_up:
+            self.starts = [*self.starts[: _MOST_WARM_UPS - 1], time]

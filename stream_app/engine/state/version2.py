@@ -1,0 +1,181 @@
+"""The migration of format version 2, as release 0.2.0 stored it, to the present format.
+
+Version 2 is read as plain lists and dictionaries, so that nothing here changes with the classes that once
+wrote it. It had no findings: an incident was a chain with its links, and a chain was `episode` and
+`together`.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Any, cast
+
+import numpy as np
+
+from pfse import Events
+from pfse.chains import Chain
+from pfse.steps import Steps
+from stream_app.engine.analysers.alerts.detectors.base import Look
+from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding, gap_seconds
+from stream_app.engine.analysers.alerts.incidents import Incident, Incidents
+from stream_app.engine.analysers.alerts.records import alert_record
+from stream_app.engine.analysers.alerts.warm_up import WarmUp
+from stream_app.engine.analysers.recent import RecentEvents, chunk_of
+from stream_app.engine.analysers.window import Window
+from stream_app.engine.config import EngineConfig
+from stream_app.engine.state.format import Entry
+from stream_app.model.findings import Figures, Finding
+from stream_app.model.packing import convert, pack, unpack
+from stream_app.model.records import KINDS, make_id, occurrence_events
+from stream_app.model.text import name_text
+
+_BREAKS = ("missing_step", "slower")
+_NO_EVENTS = Events([], [])
+
+
+def migrate(entries: Iterable[Entry], config: EngineConfig) -> None:
+    """Convert, in place, the parts of each entry that have changed their format."""
+    # What the fleet stage had been told of each source: its fleet, and its incidents that had recurred.
+    told: dict[str, tuple[str | None, list[str]]] = {}
+    for entry in entries:
+        for name in entry.engine.evicted if entry.engine else ():
+            told.pop(name, None)
+        for source in entry.engine.sources if entry.engine else ():
+            parts = source.analysers
+            if "summaries" in parts:
+                fleet, _, _, recurred = unpack(parts["summaries"], Any)
+                told[source.name] = fleet, recurred
+            if "alerts" in parts:
+                fleet, recurred = told.get(source.name, (None, []))
+                alerts = _alerts(
+                    unpack(parts["alerts"], Any), source.name, fleet or source.fleet, recurred, config
+                )
+                parts["alerts"] = pack(alerts)
+            if "forecasts" in parts:
+                saved = unpack(parts["forecasts"], Any)
+                parts["forecasts"] = pack(
+                    saved | {"logs": {n: _log(**log) for n, log in saved["logs"].items()}}
+                )
+        if "fleet" in entry.stages:
+            entry.stages["fleet"] = pack(_fleets(unpack(entry.stages["fleet"], Any)))
+
+
+def migrate_summary(old: list[Any]) -> list[Any]:
+    """A summary in the present format. The forward topic may still hold some that version 2 wrote."""
+    tag, *place = old[:4]
+    if tag == "links":
+        return ["pairs", *old[1:]]
+    if tag == "routines":
+        return [tag, *place, [_finding(each, "routine") for each in old[4]], [*map(Steps.of, old[5])], old[6]]
+    incident, started, reason, recurred, figures, whole, *rest = old[4:]
+    return [tag, *place, incident, started, recurred, _finding(figures, reason, whole), *rest]
+
+
+def _alerts(
+    old: dict[str, Any], source: str, fleet: str, recurred: list[str], config: EngineConfig
+) -> list[Any]:
+    life = old["life"]
+    warm_up = life.get("warm_ups", []), life.get("age", 0), not life.get("young", True)
+    parts: dict[str, Any] = {"progress": (life["window"], warm_up, life.get("timelines", {}))}
+    parts["firing"] = [_incident(each, source, fleet, recurred, config) for each in old.get("firing", ())]
+    if "baselines" in old:
+        parts["past"] = [_incident(each, source, fleet, recurred, config) for each in old["past"]]
+        parts["routines"] = [each | {"miss_rates": each.get("lacking", {})} for each in old["routines"]]
+        parts["chains detector"] = {tuple(each[:2]): each[2:] for each in old["baselines"]}
+    logs = old.get("chunks", {}) | {line: [None, *chunks] for line, chunks in old.get("logs", {}).items()}
+    return [{name: pack(part) for name, part in parts.items()}, logs]
+
+
+def _incident(
+    old: dict[str, Any], source: str, fleet: str, recurred: list[str], config: EngineConfig
+) -> Incident[Any]:
+    chain, fullest, broken = convert(old["chain"], Chain), convert(old["whole"], Chain), "routine" in old
+    finding = ChainFinding.of(
+        *(
+            "routines" if broken else "chains",
+            old["reason"],
+            make_id(fullest) if broken else old["id"],
+            chain,
+            fullest,
+        ),
+        **{name: old[name] for name in ("links", "first", "last", "pace", "usual_gaps") if name in old},
+        routine=fullest.steps if broken else None,
+        evidence=old.get("evidence", 0.0),
+        usual_count=old.get("usual"),
+        usual_excess=old.get("usual_level", 0.0),
+        counted=old.get("watched", 0),
+        latest=[*map(occurrence_events, old.get("sightings", ()))],
+        latest_gaps=old.get("gaps", []),
+    )
+    finding.count = old.get("count", 0.0)
+    kept = {
+        name: old[name]
+        for name in ("id", "timeline", "started", "low_since", "days", "day", "ended")
+        if name in old
+    }
+    incident = Incident(finding=finding, fleet=fleet, **kept)
+    if figures := old.get("figures"):
+        _add_record(incident, figures, source, config)
+    incident.recurred = incident.id in recurred
+    return incident
+
+
+def _add_record(
+    incident: Incident[ChainFinding], old: dict[str, Any], source: str, config: EngineConfig
+) -> None:
+    """Version 2 kept the figures of an incident's newest record, and not the record itself."""
+    finding = incident.finding
+    finding.usual = old["chance"] if finding.usual_count is None else finding.usual_count
+    finding.score, finding.gaps = _score(old["p_value"]), gap_seconds(finding.steps, old.get("gaps", []))
+    finding.examples = [*map(occurrence_events, old.get("sightings", ()))]
+    finding.figures = Figures(
+        *(old["start"], old["probability"], old["count"], old["chance"], finding.usual_count, old["span"]),
+        *(old.get("probability_error", 0.0), old.get("count_error", 0.0)),
+        None if finding.routine is None else gap_seconds(finding.routine, finding.usual_gaps),
+    )
+    window = Window(source, old["start"], old["end"], _NO_EVENTS, _NO_EVENTS, None, 0, 0, None)
+    look = Look(config, window, False, 0, RecentEvents(0), WarmUp(), [], Incidents([], []), {}, {})
+    incident.recurred = old["kind"] == "alert.recurred"
+    [detector] = (
+        kind(parameters, None) for kind, parameters in config.detectors if kind.name == finding.detector
+    )
+    text = f"On {name_text(source)}, {detector.describe(look, incident)}."
+    record: Any = alert_record(
+        cast(Any, KINDS[old["kind"]]), window, incident.id, incident.started, finding, text
+    )
+    record.id, record.p_value, incident.record = old["id"], old["p_value"], record
+
+
+def _log(since: int, events: dict[str, tuple[bytes, bytes]]) -> list[Any]:
+    """The log of a forecast's timeline had the times and probabilities of each type apart."""
+    if not events:
+        return []
+    types = [name for name, (times, _) in events.items() for _ in range(len(times) // 8)]
+    times, probabilities = (b"".join(column) for column in zip(*events.values(), strict=True))
+    log = Events(types, np.frombuffer(times, np.int64), np.frombuffer(probabilities))
+    return [chunk_of(log, since, log.times.item(-1) + 1, {})]
+
+
+def _fleets(old: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """Each table is a list of keys with their rows, and a row that was removed is None."""
+    for state in filter(None, (row for _, row in old["problems"])):
+        state["name"], state["whole"] = Steps.of(*state["name"]), Steps.of(*state["whole"])
+        state["forms"] = [Steps.of(*form) for form in state.get("forms", ())]
+        state["watches"] = [(pair, Steps.of(*form), usual) for pair, form, usual in state.get("watches", ())]
+        state["example"][1] = _finding(state["example"][1], state["reason"])
+        state["trend"], state["broken_routine"] = state.get("levels", []), state["reason"] in _BREAKS
+    for member in filter(None, (row for _, row in old["members"])):
+        member[1] = Steps.of(*member[1])
+    for profile in filter(None, (row for _, row in old["profiles"])):
+        profile[0] = migrate_summary(profile[0])
+    return old
+
+
+def _finding(old: list[Any], reason: str, whole: Iterable[str] = ()) -> Finding:
+    episode, together, count, usual, first, last, examples, gaps, p_value = old
+    steps, fuller = Steps.of(episode, together), Steps.of(whole, together) or None
+    score, routine = None if p_value is None else _score(p_value), fuller if reason in _BREAKS else None
+    return Finding("", reason, "", steps, count, usual, score, first, last, examples, gaps, fuller, routine)
+
+
+def _score(p_value: float) -> float:
+    return -math.log(p_value) if p_value else math.inf

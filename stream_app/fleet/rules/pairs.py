@@ -1,0 +1,136 @@
+"""Opens a problem for a chain that is too rare on each source to alert, but is an anomaly in the fleet.
+
+Such a problem *watches* the pairs that opened it. Each later sighting of one makes its source a part of
+the problem. No source will say that it is over, so the stage has it reviewed once a period.
+"""
+
+from collections.abc import Iterator, Set
+
+from pfse.steps import Steps
+from stream_app.engine.analysers.alerts.incidents import RECURRENCE
+from stream_app.engine.config import EngineConfig
+from stream_app.fleet.evidence import pooling
+from stream_app.fleet.evidence.history import SLOTS, Anomaly, FleetHistory
+from stream_app.fleet.evidence.siblings import Siblings
+from stream_app.fleet.problems.index import Problems
+from stream_app.fleet.problems.problem import POOLED, Problem, ShownSource, WatchedPair
+from stream_app.model.findings import Finding
+from stream_app.model.summaries import PairSummary, Sighting
+
+
+class PairRule:
+    """The rule for summaries of pairs."""
+
+    def __init__(
+        self, config: EngineConfig, problems: Problems, siblings: Siblings, history: FleetHistory
+    ) -> None:
+        self._config, self._settings = config, config.settings
+        self._problems, self._siblings, self._history = problems, siblings, history
+
+    def apply(self, summary: PairSummary, born: int) -> Iterator[Problem]:
+        """`born` is the time of the fleet's first event."""
+        fleet, notable = summary.fleet, self._history.add(summary)
+        for sighting in summary.sightings:
+            pair = sighting.first, sighting.second
+            if watcher := self._problems.watching(fleet, pair):
+                yield from self._follow(summary, sighting, *watcher)
+            elif sighting in notable and not self._siblings.is_routine(fleet, None, Steps.of(pair)):
+                anomaly = self._history.judge(fleet, pair, summary.start, born)
+                if anomaly is not None:
+                    yield from self._pool(summary, anomaly)
+
+    def review(self, problem: Problem, time: int) -> None:
+        """Clear the sources whose sightings are too old, and all of them once no pair is widespread."""
+        state = problem.state
+        high = [w for w in state.watches if self._history.is_high(state.fleet, w.pair, time, w.usual)]
+        self._problems.watch(problem, high)
+        oldest = time - SLOTS * self._history.slot_length
+        for source, member in list(problem.active.items()):
+            if POOLED in member.parts and (not high or member.last < oldest):
+                problem.clear(source, POOLED, time, "stopped")
+            else:
+                problem.recount(source, time - self._settings.window)
+        if problem.active:
+            state.time = max(state.time, time)
+
+    def drop_accepted(self, problem: Problem) -> None:
+        """Stop watching the pairs that are accepted, and clear the sources that have only shown those."""
+        state, covers = problem.state, self._config.mutes.accepts
+        self._problems.watch(
+            problem, [w for w in state.watches if not covers(state.fleet, None, Steps.of(w.pair))]
+        )
+        for source, member in list(problem.active.items()):
+            if covers(state.fleet, source, member.form):
+                problem.clear(source, POOLED, state.time, "accepted")
+
+    def _follow(
+        self, summary: PairSummary, seed: Sighting, problem: Problem, watch: WatchedPair
+    ) -> list[Problem]:
+        """Count a sighting of a watched pair, if enough of the chain came with it."""
+        steps = pooling.steps_in(seed)
+        for other in summary.sightings:
+            pooling.extend(steps, seed, other)
+        finding = pooling.finding_of(watch.form, steps, seed.count)
+        return [problem] if finding and problem.sight(summary.source, finding, summary.time) else []
+
+    def _pool(self, summary: PairSummary, anomaly: Anomaly) -> Iterator[Problem]:
+        """A pair is an anomaly. Grow it into a chain, and give its sources to a problem."""
+        fleet, time, history = summary.fleet, summary.time, self._history
+        if self._config.mutes.accepts(fleet, None, Steps.of(anomaly.pair)):
+            return
+        last_sightings = history.last_sightings(fleet, anomaly.pair, summary.start)
+        if self._is_side_effect(fleet, Steps.of(anomaly.pair), last_sightings.keys()):
+            return
+        most_steps = self._config.alerts.most_steps
+        form, seen = pooling.grow(last_sightings, history.neighbours(fleet, anomaly.pair), most_steps)
+        findings = {
+            source: finding
+            for source, steps in seen.items()
+            if (finding := pooling.finding_of(form, steps, last_sightings[source].sighting.count))
+        }
+        if not findings:
+            return
+        problem = self._pooled_problem(fleet, form, findings, time)
+        if problem is None:
+            source = max(findings, key=lambda name: (len(findings[name].examples), findings[name].last))
+            problem = self._problems.create(fleet, POOLED, time, ShownSource(source, findings[source]))
+        if problem.state.reason == POOLED:
+            problem.state.p_value = min(anomaly.p_value, problem.state.p_value or 1.0)
+        self._problems.watch(
+            problem, [*problem.state.watches, WatchedPair(anomaly.pair, form, anomaly.usual)]
+        )
+        history.is_high(fleet, anomaly.pair, summary.start, anomaly.usual)
+        for source in sorted(findings, key=lambda name: findings[name].first):
+            problem.sight(source, findings[source], time)
+        yield problem
+
+    def _is_side_effect(self, fleet: str, pair: Steps, sources: Set[str]) -> bool:
+        """Whether most of these sources have an incident with one of the pair's types, but not the pair."""
+        for problem in self._problems.with_type(fleet, pair.episode):
+            alerting = [name for name in sources if name in problem.active and problem.active[name].incidents]
+            if 2 * len(alerting) > len(sources) and not problem.matches(pair):
+                return True
+        return False
+
+    def _pooled_problem(
+        self, fleet: str, form: Steps, findings: dict[str, Finding], time: int
+    ) -> Problem | None:
+        """The problem that a pooled chain belongs to, if there is one.
+
+        That is a problem of the same chain, if it is open or was lately as widespread. Failing that, it is a
+        pooled problem that most of these sources showed at the same moments, as another piece of the chain.
+        """
+        for problem in self._problems.matching(fleet, form)[::-1]:
+            state, widespread = problem.state, len(problem.members) >= self._settings.alert_count
+            lately = abs(time - state.last) <= RECURRENCE and state.cause != "accepted"
+            if not problem.closed or (widespread and lately):
+                return problem
+        for problem in self._problems.watchers(fleet):
+            shared = findings.keys() & problem.active.keys()
+            near = (
+                abs(problem.active[s].last - findings[s].last) <= self._config.cadence.period // 5
+                for s in shared
+            )
+            if 2 * sum(near) >= len(findings):
+                return problem
+        return None

@@ -1,0 +1,67 @@
+"""The values of `time_format` that could fit a time, going by one example."""
+
+import re
+from collections.abc import Iterator
+
+#: Times that are written with digits alone, or nearly so.
+_COMPACT = {
+    r"\d{8}": ["%Y%m%d"],
+    r"\d{10}": ["%Y%m%d%H"],
+    r"\d{12}": ["%Y%m%d%H%M"],
+    r"\d{14}": ["%Y%m%d%H%M%S"],
+    r"\d{17}": ["%Y%m%d%H%M%S%f"],
+    r"\d{8} \d{6}": ["%Y%m%d %H%M%S"],
+    r"\d{8}_\d{6}": ["%Y%m%d_%H%M%S"],
+    r"\d{8} \d\d?:\d\d:\d\d": ["%Y%m%d %H:%M:%S"],
+    r"\d{6} \d{6}": ["%y%m%d %H%M%S", "%d%m%y %H%M%S", "%m%d%y %H%M%S"],
+}
+
+#: The orders in which the parts of a time are written. The last two are those of C's ctime and of syslog.
+_ORDERS = ("dmYHMSf", "mdYHMSf", "YmdHMSf", "mdHMSY", "mdHMSf")
+
+_PIECES = re.compile(
+    r"""(?P<offset> (?<=[\d\ ]) (?:Z|[+-]\d\d:?\d\d) $ )
+    | (?P<number> \d+ )
+    | (?P<month> (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) [a-z]* )
+    | (?P<weekday> (?:mon|tue|wed|thu|fri|sat|sun) [a-z]* )
+    | (?P<half> [ap]m\b )
+    | (?P<other> . )""",
+    re.IGNORECASE | re.VERBOSE | re.ASCII,
+)
+#: Without one of these, numbers with dots between them are more likely a version or an address.
+_LIKE_A_TIME = re.compile(r"\d:\d\d|\d[-/]\w+[-/]\d|^\d\d\.\d\d\.\d\d(?:\d\d)?(?: |$)")
+
+
+def formats_for(example: str) -> list[str]:
+    """For `03/04/26 8:00 PM`, the formats with the day, the month and the year first."""
+    for shape, known in _COMPACT.items():
+        if re.fullmatch(shape, example):
+            return known
+    if len(example) > 60 or "%" in example or not _LIKE_A_TIME.search(example):
+        return []
+    # Only after a time of day is -2026 an offset.
+    pieces = [
+        (each.lastgroup, each[0]) for each in _PIECES.finditer(example + ("\0" if ":" not in example else ""))
+    ]
+    formats = ("".join(_codes(pieces, order)).rstrip("\0") for order in _ORDERS)
+    return [each for each in dict.fromkeys(formats) if "?" not in each and "%d" in each]
+
+
+def _codes(pieces: list[tuple[str | None, str]], order: str) -> Iterator[str]:
+    """The code of each piece, or ? where the piece cannot be the part that `order` has there."""
+    parts, kinds = iter(order), {kind for kind, _ in pieces}
+    if order[:3] == "mdH" and "month" not in kinds:
+        yield "?"
+    for kind, text in pieces:
+        part = next(parts, "?") if kind in ("number", "month") else None
+        if kind == "month":
+            yield "?" if part != "m" else "%b" if len(text) == 3 else "%B"
+        elif part == "Y":
+            yield {2: "%y", 4: "%Y"}.get(len(text), "?")
+        elif part:
+            fits = part == "f" or (len(text) <= 2 and (part != "m" or "month" not in kinds))
+            yield "?" if not fits else "%I" if part == "H" and "half" in kinds else f"%{part}"
+        else:
+            yield {"offset": "%z", "half": "%p", "weekday": "%a" if len(text) == 3 else "%A"}.get(
+                kind or "", text
+            )

@@ -1,0 +1,99 @@
+"""What a detector has found, and what it nearly found. Everything after the detectors reads only these."""
+
+import math
+from typing import NamedTuple
+
+import msgspec
+
+from pfse.steps import Pair, Steps
+from stream_app.model.records import OccurrenceEvent
+
+
+class Figures(msgspec.Struct, frozen=True, gc=False):
+    """The exact numbers of a finding from the time `start` on, which its alert gives.
+
+    `chance` is the part of `count` that chance accounts for. `usual` is the count that the source's past
+    would give, and `usual_gaps` are the gaps of a routine when it is healthy.
+    """
+
+    start: int
+    probability: float
+    count: float
+    chance: float
+    usual: float | None = None
+    max_span: int | None = None
+    probability_error: float = 0.0
+    count_error: float = 0.0
+    usual_gaps: list[float] | None = None
+
+
+class Finding(msgspec.Struct, array_like=True):
+    """Something that a source does and that a person should know of. Times are event times in nanoseconds."""
+
+    #: The `name` of the detector that found it.
+    detector: str
+    #: The `reason` of its alerts and of its problem.
+    reason: str
+    #: A detector's findings on one source are the same fault if they have the same key.
+    key: str
+    #: The types that it is named after. It may have none.
+    steps: Steps
+    #: Its expected count in the window, and the count that the source's past or chance would give.
+    count: float
+    usual: float
+    #: The evidence for it, which is minus the logarithm of its p-value. None if no test was made.
+    score: float | None
+    #: The times of its first and last occurrence.
+    first: int
+    last: int
+    #: A few recent occurrences, and the median seconds between each two neighbouring types.
+    examples: list[list[OccurrenceEvent]] = []
+    gaps: list[float] = []
+    #: A longer chain that it may turn out to be, and the routine that it is a broken form of.
+    fuller: Steps | None = None
+    routine: Steps | None = None
+    #: Without these, its alert gives `count` and `usual` for the window, with a probability of 1.
+    figures: Figures | None = None
+
+    @property
+    def whole(self) -> Steps:
+        """The fullest form of it that is known."""
+        return self.fuller or self.steps
+
+    @property
+    def p_value(self) -> float | None:
+        return None if self.score is None else math.exp(-max(self.score, 0.0))
+
+    def pairs(self) -> set[Pair]:
+        """The ordered pairs of types that it accounts for, so that they need no alert of their own."""
+        return set(self.whole.pair_set())
+
+    def covers(self, steps: Steps) -> bool:
+        """Whether a chain is part of it."""
+        return steps.pair_set() <= self.pairs()
+
+    def snapshot(self) -> "Finding":
+        """A copy for others to keep. It has neither `figures` nor the fields that a subclass adds."""
+        return Finding(*msgspec.structs.astuple(self)[: Finding.__struct_fields__.index("figures")])
+
+    def rescale(self, factor: float) -> None:
+        """The window has become `factor` times as long. A subclass that keeps counts adjusts them here."""
+
+
+class Miss(NamedTuple):
+    """Something that came near to being a finding. `tested` is the part of `steps` that the figures are of.
+
+    It passed the tests in `passed`, and then `failed` one. `why` says so in words, with the figures.
+    """
+
+    steps: Steps
+    tested: Steps
+    passed: tuple[str, ...]
+    failed: str
+    p_value: float
+    why: str
+
+    @property
+    def nearness(self) -> tuple[int, float]:
+        """Higher for one that passed more tests, and then for one with more evidence."""
+        return len(self.passed), -self.p_value
