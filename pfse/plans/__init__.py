@@ -6,7 +6,7 @@ the rules that hold in each segment of a pattern.
 
 from pfse.plans.columns import EMPTY, Column, PlanError, find_attribute, find_parts, read_number, read_scale
 from pfse.plans.dimension import Dimension
-from pfse.plans.findings import Finding, Findings, Rule
+from pfse.plans.findings import Findings, PlanFinding, Rule
 from pfse.plans.mining import generalise, mine
 from pfse.plans.operators import Operator
 from pfse.plans.patterns import covers
@@ -17,10 +17,10 @@ __all__ = [
     "Column",
     "Dimension",
     "Example",
-    "Finding",
     "Findings",
     "Operator",
     "PlanError",
+    "PlanFinding",
     "Planbase",
     "Rule",
     "covers",

@@ -51,7 +51,7 @@ class Addition(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class PlanFinding:
     """A pattern of an attribute, and the rules of its segments.
 
     `within` holds what was found by mining this pattern's plans again. Shares there are of these plans.
@@ -64,7 +64,7 @@ class Finding:
     adds: tuple[Addition, ...]
     examples: tuple[Example, ...]
     rules: tuple[Rule, ...]
-    within: tuple["Finding", ...]
+    within: tuple["PlanFinding", ...]
 
     def __str__(self) -> str:
         return f"{self.attribute}: {self.pattern} [{self.support:.1%}]"
@@ -78,17 +78,17 @@ class Findings:
     of each item that the dimension table lacks, the commonest first.
     """
 
-    found: tuple[Finding, ...]
+    found: tuple[PlanFinding, ...]
     plans: int
     attributes: tuple[str, ...]
     distinct: dict[str, int]
     unknown: dict[str, int]
 
-    def __iter__(self) -> Iterator[Finding]:
+    def __iter__(self) -> Iterator[PlanFinding]:
         return iter(self.found)
 
     def __len__(self) -> int:
         return len(self.found)
 
-    def __getitem__(self, position: int) -> Finding:
+    def __getitem__(self, position: int) -> PlanFinding:
         return self.found[position]

@@ -8,7 +8,7 @@ import numpy as np
 
 from pfse.plans.columns import PlanError
 from pfse.plans.dimension import Dimension
-from pfse.plans.findings import Addition, Finding, Findings
+from pfse.plans.findings import Addition, Findings, PlanFinding
 from pfse.plans.operators import BUILT_IN, Comparison, Operator
 from pfse.plans.patterns import Pattern, parse, spell
 from pfse.plans.planbase import Planbase
@@ -89,7 +89,7 @@ class _PlanSearch:
 
     def find(
         self, star: Star, chosen: list[Parts], given: list[Pattern], used: frozenset[str], depth: int
-    ) -> Iterator[Finding]:
+    ) -> Iterator[PlanFinding]:
         """The findings of `star`, a partition that was selected by the attributes `used`."""
         characteriser = None
         for parts in chosen:
@@ -101,11 +101,11 @@ class _PlanSearch:
             for match in matches:
                 if characteriser is None or characteriser.star is not shapes.star:
                     characteriser = Characteriser(shapes.star, self.operators, self.thresholds, used)
-                within: tuple[Finding, ...] = ()
+                within: tuple[PlanFinding, ...] = ()
                 if depth > 1 and len(match.plans):
                     within = tuple(self._again(star.select(match.plans), used.union(parts), depth - 1))
                 steps = enumerate(zip(match.pattern, match.using, strict=True))
-                yield Finding(
+                yield PlanFinding(
                     attribute="&".join(parts),
                     pattern=spell(match.pattern),
                     plans=len(match.plans),
@@ -116,7 +116,7 @@ class _PlanSearch:
                     within=within,
                 )
 
-    def _again(self, partition: Star, used: frozenset[str], depth: int) -> Iterator[Finding]:
+    def _again(self, partition: Star, used: frozenset[str], depth: int) -> Iterator[PlanFinding]:
         candidates = dict.fromkeys([*self.asked, *_promising(partition, self.max_values)])
         # Region would only restate the pattern of a partition that was selected by state.
         fresh = [

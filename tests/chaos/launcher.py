@@ -92,7 +92,7 @@ def _take_out_transactions():
 def _load_kernels():
     """Once here, instead of once in every worker."""
     feed = concatenate([Batch.of(hour) for hour in islice(plant.endless(0, sources=1), 2)])
-    for _ in Pipeline(**ENGINE, threads=1).replay(feed):
+    for _ in Pipeline(**ENGINE | {"threads": 1}).replay(feed):
         pass
 
 

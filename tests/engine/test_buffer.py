@@ -47,7 +47,7 @@ def test_folding_only_what_is_new_equals_folding_afresh(seed, monkeypatch):
 
 def test_the_latest_readings_are_known_and_older_ones_are_forgotten(monkeypatch):
     monkeypatch.setattr(repeats, "REMEMBERED", 512)
-    pick, recent, sent, saved = np.random.default_rng(0), repeats.RecentReadings([]), [], []
+    pick, recent, sent, saved = np.random.default_rng(0), repeats.RecentReadings(track=True), [], []
     for step in range(40):
         prints = pick.integers(1, 2**63, 100, np.uint64)[pick.integers(0, 100, 120)]
         assert recent.first_rows(prints).tolist() == [prints.tolist().index(each) for each in prints.tolist()]

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from benchmarks.fleet import replay
+from benchmarks.scenarios import SCENARIOS
+from stream_app.model.batch import Batch
 from tests.support.cli import json_lines, pfse
 from tests.support.fleet import fleet_events
 from tests.support.kafka_feed import SMALL, START
@@ -20,10 +23,9 @@ def problems(file, *options):
     ("scenario", "reasons"),
     [("odd-of-three", ["unlike_siblings"]), ("thin-and-slow", ["pooled"]), ("power-dip", [])],
 )
-def test_scenarios(tmp_path, scenario, reasons):
-    file = tmp_path / "fleet.csv"
-    assert pfse("generate", scenario, "--seed", 1, "--output", file).exit_code == 0
-    assert [record["reason"] for record in problems(file) if record["kind"] == "problem.opened"] == reasons
+def test_scenarios(scenario, reasons):
+    _, found = replay(Batch.of(SCENARIOS[scenario](1)))
+    assert [records[0].reason for records in found] == reasons
 
 
 def test_fleet_field_keeps_problems_and_siblings_apart(tmp_path):

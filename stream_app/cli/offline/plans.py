@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from pfse.plans import Dimension, Finding, Findings, Planbase, PlanError, mine, read_number
+from pfse.plans import Dimension, Findings, Planbase, PlanError, PlanFinding, mine, read_number
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import say
 from stream_app.cli.output.plans_report import print_report
@@ -80,7 +80,7 @@ def command(file: Path, form: str, pattern: tuple[str, ...], rules: int, setting
         )
 
 
-def _records(findings: Iterable[Finding], within: list[dict[str, object]]) -> Iterator[dict[str, object]]:
+def _records(findings: Iterable[PlanFinding], within: list[dict[str, object]]) -> Iterator[dict[str, object]]:
     """`within` names the patterns that selected the partition in which these were found."""
     for finding in findings:
         rules = [("plan.rule", rule_fields(finding, rule)) for rule in finding.rules]

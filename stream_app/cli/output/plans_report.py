@@ -9,7 +9,7 @@ from itertools import groupby
 import click
 from rich.cells import cell_len, set_cell_size
 
-from pfse.plans import Example, Finding, Findings, Rule
+from pfse.plans import Example, Findings, PlanFinding, Rule
 from stream_app.cli.output.summary import counted
 from stream_app.cli.output.text import chain, printable
 
@@ -40,14 +40,14 @@ class _Report:
         self._width, self._most_rules = width, most_rules
         self.shown = self.hidden = 0
 
-    def sections(self, findings: Iterable[Finding], plans: int, indent: str) -> Iterator[str]:
+    def sections(self, findings: Iterable[PlanFinding], plans: int, indent: str) -> Iterator[str]:
         for attribute, group in groupby(findings, key=lambda finding: finding.attribute):
             title = f"Those plans by {attribute}" if indent else f"By {attribute}"
             yield indent + click.style(printable(title), bold=True)
             for finding in group:
                 yield from self._finding(finding, plans, indent + "  ")
 
-    def _finding(self, finding: Finding, plans: int, indent: str) -> Iterator[str]:
+    def _finding(self, finding: PlanFinding, plans: int, indent: str) -> Iterator[str]:
         pattern = click.style(printable(finding.pattern), bold=True, fg="cyan")
         yield f"{indent}{pattern}   {counted(finding.plans, 'plan')}, {finding.support:.1%}"
         indent += "  "

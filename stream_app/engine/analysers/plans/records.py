@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from pfse.plans import Example, Finding, Rule
+from pfse.plans import Example, PlanFinding, Rule
 from stream_app.settings.plans import PatternSettings
 
 #: The fields that describe a pattern or a rule.
@@ -16,7 +16,7 @@ def mining_arguments(settings: PatternSettings) -> dict[str, Any]:
     return {"attributes": settings.attribute} | {name: getattr(settings, name) for name in shared}
 
 
-def pattern_fields(finding: Finding) -> PlanFigures:
+def pattern_fields(finding: PlanFinding) -> PlanFigures:
     return {
         "attribute": finding.attribute,
         "pattern": finding.pattern,
@@ -27,7 +27,7 @@ def pattern_fields(finding: Finding) -> PlanFigures:
     }
 
 
-def rule_fields(finding: Finding, rule: Rule) -> PlanFigures:
+def rule_fields(finding: PlanFinding, rule: Rule) -> PlanFigures:
     return {
         "attribute": rule.attribute,
         "pattern": finding.pattern,
