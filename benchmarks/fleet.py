@@ -41,17 +41,17 @@ def replay(batch, settings=None, cost=None):
     """The number of incidents, and each problem's records. `cost` gains the stage's CPU seconds."""
     pipeline, incidents, problems = Pipeline(settings, threads=1), 0, {}
     if cost is not None:
-        follow = pipeline.fleet.follow
+        step_fleet = pipeline.fleet.step
 
-        def timed(step):
+        def timed(*arguments, **options):
             started = time.process_time()
-            follow(step)
+            records = step_fleet(*arguments, **options)
             pipeline.fleet.take_statuses()
             pipeline.fleet.save(whole=False)
             cost["stage"] += time.process_time() - started
-            return step
+            return records
 
-        pipeline.fleet.follow = timed
+        pipeline.fleet.step = timed
     for step in pipeline.replay(batch):
         incidents += sum(isinstance(record, AlertFiring) for record in step.records)
         for record in step.records:
@@ -128,7 +128,7 @@ def state_size(sources=100_000, hours=4):
             pair = Sighting(f"a{first}", f"b{second}", start, SECOND, 1.0, 1.0, 1.0, False)
             summaries = [
                 RoutineSummary(*head, [cycle], [], None),
-                IncidentSummary(*head, f"{number:032x}", 2 * HOUR, False, fault, ""),
+                IncidentSummary(*head, f"{number:032x}", 2 * HOUR, fault, ""),
                 PairSummary(*head, start, 0, [pair], {}),
             ]
             stage.step(summaries, now)

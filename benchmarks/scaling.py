@@ -5,7 +5,6 @@ import statistics
 import time
 import tracemalloc
 from dataclasses import replace
-from itertools import chain
 
 from benchmarks.headlines import GROWTH, headline
 from pfse.episodes.core.memo import MEMO
@@ -41,9 +40,9 @@ def feed(copies: int) -> Batch:
 def run(batch: Batch, miners: Miners | None = None, **settings: object) -> tuple[Engine, int]:
     """The engine after the feed, and a digest of what it published."""
     engine, digest = Engine(Settings(**settings), miners=miners), 0
-    for step in chain(play(engine, batch), map(Engine.finish, [engine])):
+    for step, _ in play(engine, batch):
         digest = hash((digest, *(record.id for record in step.records)))
-    return engine, digest
+    return engine, hash((digest, *(record.id for record in engine.finish().records)))
 
 
 def timed(batch: Batch, miners: Miners | None = None) -> tuple[float, float, int]:

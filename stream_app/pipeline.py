@@ -13,9 +13,10 @@ from pfse.arrays import Ints
 from pfse.plans import Dimension
 from stream_app.engine.engine import Engine
 from stream_app.engine.miners import Miners
-from stream_app.engine.playback import catch_up, play
+from stream_app.engine.playback import catch_up, in_window_order, play
 from stream_app.engine.result import StepResult
 from stream_app.engine.state.changelog import Changelog
+from stream_app.engine.time.input_clock import InputClock
 from stream_app.errors import BadInput
 from stream_app.fleet.stage import FleetStage
 from stream_app.ingest.decoders import Decoded, Decoder
@@ -44,8 +45,8 @@ class Pipeline:
         miners = Miners(settings.thread_count) if settings.thread_count > 1 else None
         self.engine = Engine(settings, load_dimension(settings) if table is None else table, miners)
         self.fleet = FleetStage(self.engine.config)
-        #: The arrival time, by which silence is measured, and the number of payloads that have been read.
-        self._now, self._read = EARLIEST, 0
+        #: The time by which silence is measured, and the number of payloads that have been read.
+        self._clock, self._read = InputClock(), 0
 
     def push(self, events: Any, now: object = None) -> list[Record]:
         """Take a list of events, or a data frame. Returns the records that they bring about.
@@ -70,7 +71,7 @@ class Pipeline:
 
     def save(self) -> bytes:
         """All that it remembers, in the format of the state topic, so that later releases can restore it."""
-        stored = Changelog(self.engine).commit(pack((self._now, self._read)), {"fleet": self.fleet.save})
+        stored = Changelog(self.engine).commit(pack((self._clock, self._read)), {"fleet": self.fleet.save})
         return pack(dict(stored))
 
     @classmethod
@@ -83,7 +84,7 @@ class Pipeline:
             raise BadInput(f"the state is not what Pipeline.save returned: {error}") from None
         changelog = Changelog.restore(pipeline.engine, stored, track=False)
         pipeline.fleet = FleetStage(pipeline.engine.config, changelog.stages.get("fleet", ()))
-        pipeline._now, pipeline._read = unpack(changelog.position or b"", tuple[int, int])
+        pipeline._clock, pipeline._read = unpack(changelog.position or b"", tuple[InputClock, int])
         return pipeline
 
     # The commands use the methods below. They work on columns and nanoseconds, and return whole steps.
@@ -117,33 +118,37 @@ class Pipeline:
 
     def step(self, batch: Batch, now: int, arrival: Ints | None = None) -> StepResult:
         """Take events in the order given, and mine all that is due at `now`. By default they arrived then."""
-        now = self._now = max(self._now, now)
+        now = self._clock.now = max(self._clock.now, now)
         step = self.engine.step(batch, np.full(len(batch), now) if arrival is None else arrival, now)
-        return self.fleet.follow(catch_up(self.engine, step, now))
+        return self._with_problems(catch_up(self.engine, step, now), now)
 
     def play(self, batch: Batch) -> Iterator[StepResult]:
         """Take events in the order of their times, each as if it had arrived at its own."""
-        since, self._now = self._now, max(self._now, int(batch.time.max(initial=EARLIEST)))
-        return map(self.fleet.follow, play(self.engine, batch, since))
+        for step, now in play(self.engine, batch, self._clock):
+            yield self._with_problems(step, now - self.settings.lateness, played=True)
 
     def last_step(self) -> StepResult:
-        step = catch_up(self.engine, self.engine.finish(), 0)
+        now = self._clock.now
+        step = catch_up(self.engine, self.engine.finish(now), 0)
         # The last window ends after the input does. A forecast that was due in between may have been a hit.
         step.records = [
-            each
-            for each in step.records
-            if not (
-                isinstance(each, ForecastClosed)
-                and each.outcome == "miss"
-                and nanoseconds(each.due) > self._now
-            )
+            each for each in step.records if not _is_miss_after(each, max(now, self._clock.newest))
         ]
-        return self.fleet.follow(step)
+        return self._with_problems(step, now, played=self._clock.newest > EARLIEST)
 
     def replay(self, batch: Batch) -> Iterator[StepResult]:
         """Play events that are the whole input."""
         yield from self.play(batch)
         yield self.last_step()
+
+    def _with_problems(self, step: StepResult, now: int, played: bool = False) -> StepResult:
+        if problems := self.fleet.step(step.summaries, now, played=played):
+            step.records = in_window_order(step.records + problems)
+        return step
+
+
+def _is_miss_after(record: Record, time: int) -> bool:
+    return isinstance(record, ForecastClosed) and record.outcome == "miss" and nanoseconds(record.due) > time
 
 
 def _by_payload(

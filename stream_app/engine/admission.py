@@ -1,25 +1,31 @@
 """Hands each row of a batch to its source: repeats are set aside first, and the rest meet the limits."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from pfse.arrays import Ints
+from stream_app.engine.analysers.alerts.config import AlertConfig
 from stream_app.engine.events.readings import by_source
 from stream_app.engine.events.repeats import RecentReadings, fingerprints
 from stream_app.engine.result import Admission, StepResult
 from stream_app.engine.source import Source
+from stream_app.engine.time.beginning import Beginning
 from stream_app.engine.time.timelines import MOST_CLOSED
 from stream_app.model.batch import Batch
 from stream_app.model.rejections import LimitReason, Rejection
 from stream_app.settings import Settings
+
+_SIBLINGS_ASKED = 32
 
 
 class Router:
     """`sources` are the engine's, and `recent` knows the readings that they have had."""
 
     def __init__(self, settings: Settings, sources: Mapping[str, Source]) -> None:
-        self._settings, self._sources = settings, sources
+        self._settings, self._alerts, self._sources = settings, AlertConfig.of(settings), sources
         self.recent = RecentReadings()
 
     def admit(
@@ -40,14 +46,19 @@ class Router:
         fresh = firsts == np.arange(len(batch))
         rows, arrivals = np.flatnonzero(fresh), None
         refused: dict[int, LimitReason] = {}
-        result = Admission()
+        result, young = Admission(), []
         for name, readings, part in by_source(batch, rows, settings):
             arrivals = arrivals or arrival[rows].tolist()
             if (source := self._sources.get(name)) is None:
                 if (source := make_room(name)) is None:
                     refused |= dict.fromkeys(rows[part].tolist(), "too_many_sources")
                     continue
-                source.first_arrival = arrivals[part.start]
+                source.first_arrival, source.beginning = (
+                    arrivals[part.start],
+                    Beginning(readings.time[0], readings.time[0]),
+                )
+            if source.beginning and not source.beginning.is_settled(self._alerts):
+                young.append((source, source.beginning, readings.time))
             source.retired = False
             if batch.fleet is not None:
                 source.fleet = batch.fleet_of(rows[part.stop - 1])
@@ -57,6 +68,9 @@ class Router:
                 step.add_timelines(name, result.timelines)
                 result.rejected, result.timelines = [], 0
             yield source
+        # This comes after the loop, so that the sources which begin in this batch know of each other.
+        for source, beginning, times in young:
+            beginning.follow(times, partial(self._beginnings, source.fleet), self._alerts)
         taken = np.ones(len(batch), np.bool_)
         if refused:
             # A repeat shares the fate of its first reading.
@@ -72,6 +86,11 @@ class Router:
         kept = len(batch) - len(step.rejections)
         step.counts.accepted, step.counts.tied = min(max(result.accepted, 0), kept), result.tied
         step.counts.merged = kept - step.counts.accepted
+
+    def _beginnings(self, fleet: str) -> Iterator[Beginning]:
+        """Those of the fleet's first few sources. The later ones cannot have begun much earlier."""
+        first = islice((each for each in self._sources.values() if each.fleet == fleet), _SIBLINGS_ASKED)
+        return (each.beginning for each in first if each.beginning)
 
     def _reject(self, batch: Batch, reasons: dict[int, LimitReason], step: StepResult) -> None:
         settings = self._settings

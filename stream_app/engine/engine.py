@@ -5,7 +5,7 @@ other source is looked at. A step is bounded. Sources that need much work take t
 waits for the next step, which changes when records come but not what they say.
 """
 
-from collections import OrderedDict, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterable
 from functools import partial
 from itertools import islice
@@ -21,8 +21,10 @@ from stream_app.engine.events.repeats import RecentReadings
 from stream_app.engine.miners import Miners
 from stream_app.engine.result import Admission, SourceView, StepResult
 from stream_app.engine.source import AT_ONCE, SavedSource, Source
+from stream_app.engine.time.input_clock import agreed_end
 from stream_app.engine.time.timers import TimerQueue
 from stream_app.model.batch import EARLIEST, LATEST, Batch
+from stream_app.model.summaries import VOTERS, TimeSummary
 from stream_app.settings import Settings
 
 _RECORDS_A_STEP = 10_000
@@ -64,6 +66,8 @@ class Engine:
         self._sizes: dict[str, int] = {}
         self._unmined: dict[str, int] = {}
         self._read_ahead = 0
+        #: How many sources of each fleet have told it their time in this round of turns.
+        self._told: Counter[str] = Counter()
         self._unsaved: set[str] = set()
         self._evicted: list[str] = []
 
@@ -99,12 +103,16 @@ class Engine:
             self._take_turns(bounded=True)
         return step
 
-    def finish(self) -> StepResult:
-        """At the end of the input, mine every source up to the first window end after the last event."""
+    def finish(self, now: int = LATEST) -> StepResult:
+        """The input has ended. Mine each source to its last event, and on to the end of the input.
+
+        That end is never after `now`, so that an event with a date in the future makes no source look
+        silent.
+        """
         step = self._step = StepResult()
         for source in self.sources.values():
             self._settle(source, LATEST)
-        last = max((source.last_time() for source in self.sources.values()), default=EARLIEST)
+        last = min(now, agreed_end(source.last_time() for source in self.sources.values()))
         for source in self.sources.values():
             source.flush(self.config.timing.end_after(last))
         self.wake(self.sources)
@@ -212,6 +220,7 @@ class Engine:
     def _take_turns(self, bounded: bool) -> None:
         """Give each queued source one turn."""
         self.wake(self._timers.take_due(self._now))
+        self._told.clear()
         waiting = [self.sources[name] for name in self._queue]
         turns = [source for source in waiting if source.heavy][:_HEAVY_A_STEP]
         turns += [source for source in waiting if not source.heavy]
@@ -248,6 +257,13 @@ class Engine:
             step.records += output.records
             step.summaries += output.summaries
             step.misses += output.misses
+        if (
+            self._told[source.fleet] < VOTERS
+            and len(source.timelines.open) == 1
+            and any(e.new_period for e in outputs)
+        ):
+            self._told[source.fleet] += 1
+            step.summaries.append(TimeSummary(source.fleet, name, source.watermark(self._now, self._resumed)))
         if self._queue.pop(name) or outputs or source.buffered != self._sizes.get(name):
             self._note(source)
         if source.wake == AT_ONCE:

@@ -6,29 +6,32 @@ import numpy as np
 
 from stream_app.engine.engine import Engine
 from stream_app.engine.result import StepResult
-from stream_app.model.batch import EARLIEST, Batch
+from stream_app.engine.time.input_clock import InputClock
+from stream_app.model.batch import Batch
 from stream_app.model.records import Record
 
 _ROWS_A_STEP = 100_000
 _WINDOWS_A_STEP = 120
 
 
-def play(engine: Engine, batch: Batch, since: int = EARLIEST) -> Iterator[StepResult]:
-    """Steps whose records are in order of window end, and whose rejections name rows of `batch`.
+def play(engine: Engine, batch: Batch, clock: InputClock | None = None) -> Iterator[tuple[StepResult, int]]:
+    """Each step, with the time that it has reached. `clock` is as the events before these have left it.
 
-    Events from before `since` arrive at that time. The input is not taken to end with them.
+    A step's records are in order of window end, and its rejections name rows of `batch`.
     """
-    order = np.argsort(batch.time, kind="stable")
-    times = batch.time[order]
-    longest = _WINDOWS_A_STEP * engine.config.timing.every
-    first = 0
+    clock, order = clock or InputClock(), np.argsort(batch.time, kind="stable")
+    batch, longest = batch.take(order), _WINDOWS_A_STEP * engine.config.timing.every
+    arrival, first = clock.advance(batch, engine.config.alerts.remember_for), 0
     while first < len(order):
-        stop = min(first + _ROWS_A_STEP, int(times.searchsorted(min(int(times[first]) + longest, 2**63 - 1))))
-        rows, now = order[first:stop], max(int(times[stop - 1]), since)
-        step = catch_up(engine, engine.step(batch.take(rows), np.maximum(times[first:stop], since), now), now)
-        step.rejections = [each._replace(position=int(rows[each.position])) for each in step.rejections]
-        yield step
-        first = stop
+        until = min(int(batch.time[first]) + longest, 2**63 - 1)
+        rows = slice(first, min(first + _ROWS_A_STEP, int(batch.time.searchsorted(until))))
+        now = min(int(arrival[rows][-1]), clock.now)
+        step = catch_up(engine, engine.step(batch.take(rows), arrival[rows], now), now)
+        step.rejections = [
+            each._replace(position=int(order[first + each.position])) for each in step.rejections
+        ]
+        yield step, now
+        first = rows.stop
 
 
 def catch_up(engine: Engine, step: StepResult, now: int) -> StepResult:

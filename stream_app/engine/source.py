@@ -13,6 +13,7 @@ from stream_app.engine.analysers.registry import Analysers, SavedAnalysers
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.events.readings import Readings
 from stream_app.engine.result import SourceView
+from stream_app.engine.time.beginning import Beginning
 from stream_app.engine.time.timeline import SavedTimeline, Timeline
 from stream_app.engine.time.timelines import Timelines
 from stream_app.model.batch import DEFAULT_FLEET, EARLIEST
@@ -31,6 +32,7 @@ class SavedSource(msgspec.Struct, array_like=True, gc=False):
     first_arrival: int | None = None
     fleet: str = DEFAULT_FLEET
     retired: bool = False
+    beginning: Beginning | None = None
 
 
 class Source:
@@ -44,6 +46,7 @@ class Source:
     __slots__ = (
         "_config",
         "analysers",
+        "beginning",
         "first_arrival",
         "fleet",
         "heavy",
@@ -59,12 +62,14 @@ class Source:
         self.analysers = Analysers(config, [part.analysers for part in saved])
         self.timelines = Timelines(config, self.analysers.rewind)
         self.first_arrival: int | None = None
+        self.beginning: Beginning | None = None
         self.wake: int | None = None
         self.fleet, self.retired, self.heavy = DEFAULT_FLEET, False, False
         if saved:
             last = saved[-1]
             self.timelines.restore([part.timelines for part in saved], last.revisions)
             self.first_arrival, self.fleet, self.retired = last.first_arrival, last.fleet, last.retired
+            self.beginning = last.beginning
 
     @property
     def heard(self) -> int:
@@ -141,6 +146,15 @@ class Source:
             timeline.flush_to = timing.end_after(_last_time(timeline))
         self._fullest.flush_to = max(self._fullest.flush_to, until)
 
+    def watermark(self, now: int, resumed: int) -> int:
+        """The event time up to which all its windows have been mined, as of its last turn."""
+        timeline = self.timelines.current
+        return (
+            timeline.cursor.mined_to
+            if self.wake == AT_ONCE
+            else timeline.watermark.read(now, resumed, self._config.timing)
+        )
+
     def last_time(self) -> int:
         """The time of the last event, leaving out those that were far from the others."""
         return _last_time(self._fullest)
@@ -174,7 +188,14 @@ class Source:
         timelines = [timeline.save(whole) for timeline in self.timelines]
         analysers, revisions = self.analysers.save(whole), self.timelines.revisions
         return SavedSource(
-            self.name, timelines, analysers, revisions, self.first_arrival, self.fleet, self.retired
+            self.name,
+            timelines,
+            analysers,
+            revisions,
+            self.first_arrival,
+            self.fleet,
+            self.retired,
+            self.beginning,
         )
 
     @property
@@ -211,6 +232,14 @@ class Source:
         return due
 
     def _mine_window(self, timeline: Timeline, end: int, entered: bool) -> Output:
+        cursor, beginning = timeline.cursor, self.beginning
+        if (
+            beginning
+            and beginning.moved
+            and cursor.newest < beginning.first < end
+            and cursor.mined_to > EARLIEST
+        ):
+            cursor.born = beginning.first
         window = timeline.advance(self.name, end)
         window.fleet, window.first_arrival = self.fleet, self.first_arrival
         if not entered and timeline is self.timelines.current:

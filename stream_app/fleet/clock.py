@@ -1,27 +1,83 @@
-"""What time it is in a fleet, which must be known also when its sources have nothing more to say."""
+"""The one time of a fleet, which no single source can move.
 
-from statistics import median_low
+Each summary says what time it is on its source. The fleet's time is the median over the last few sources to
+report, and runs on with arrival time while none does. For example, if four pumps say 10:00 and a fifth says
+next Tuesday, it is 10:00.
+
+A source that is far from that time is either in a backlog, or has a wrong clock. A backlog's dates are right,
+and are kept. A wrong clock gives itself away by being in the future, or by keeping pace with real time.
+"""
+
+from typing import TypeVar
 
 import msgspec
 
-_VOTERS = 5
+from stream_app.engine.config import EngineConfig
+from stream_app.model.summaries import VOTERS
+
+V = TypeVar("V")
+
+_MOST_SUSPECTS = 64
 
 
 class FleetClock(msgspec.Struct, array_like=True, gc=False):
-    """`born` is the time of the fleet's first event.
+    """An *offset* is an event time less the arrival time at which it was heard. `offset` is the fleet's."""
 
-    `offsets` has, for the last few sources to report, their event time less the arrival time. Their median
-    holds, so one source with a wrong clock does not move the fleet's.
-    """
-
-    born: int
-    offsets: dict[str, int] = {}
-
-    def hear(self, source: str, time: int, arrival: int) -> None:
-        self.offsets.pop(source, None)
-        self.offsets[source] = min(max(time - arrival, -(2**63)), 2**63 - 1)
-        if len(self.offsets) > _VOTERS:
-            del self.offsets[next(iter(self.offsets))]
+    offset: int = 0
+    #: The offset of each of the last few sources to report, and when it was heard.
+    votes: dict[str, tuple[int, int]] = {}
+    #: The same for the sources that are far from the fleet's time, as of when they first were.
+    suspects: dict[str, tuple[int, int]] = {}
+    #: The times of the first events of the two sources that began first, and when one was last reported.
+    beginnings: dict[str, int] = {}
+    heard: int = 0
 
     def read(self, arrival: int) -> int:
-        return arrival + median_low(self.offsets.values())
+        return arrival + self.offset
+
+    def hear(self, source: str, time: int, arrival: int, config: EngineConfig) -> None:
+        offset, window = min(max(time - arrival, -(2**63)), 2**63 - 1), config.timing.window
+        _remember(self.votes, source, (offset, arrival), VOTERS)
+        if offset != self.offset:
+            # A vote from a backlog is only good for a while. One that agrees with real time stays good.
+            offsets = sorted(
+                each for each, at in self.votes.values() if min(abs(each), abs(arrival - at)) <= window
+            )
+            self.offset = min(offsets[(len(offsets) - 1) // 2], offsets[len(offsets) // 2], key=abs)
+
+    def is_wrong(self, source: str, time: int, arrival: int, config: EngineConfig) -> bool:
+        """Whether a source that says `time` at that arrival time has a wrong clock."""
+        offset, period = time - arrival, config.cadence.period
+        slack = config.timing.window + config.timing.max_skew
+        if min(abs(offset), abs(offset - self.offset)) <= slack:
+            return False
+        if offset > max(self.offset, 0):
+            return True
+        before, since = self.suspects.get(source, (0, arrival))
+        if 2 * abs(offset - before) <= max(arrival - since, period):
+            return arrival - since >= period
+        _remember(self.suspects, source, self.votes[source], _MOST_SUSPECTS)
+        return False
+
+    @property
+    def born(self) -> int | None:
+        """When the fleet began: the time by which two of its sources had."""
+        return max(self.beginnings.values()) if len(self.beginnings) > 1 else None
+
+    def note_beginning(self, source: str, born: int, time: int, arrival: int, config: EngineConfig) -> None:
+        """A source that says `time` had its first event at `born`. It counts if it keeps the fleet's time."""
+        now = self.read(arrival)
+        if abs(time - now) <= config.alerts.horizon:
+            if abs(now - self.heard) > config.alerts.remember_for:
+                # The fleet's time has leapt, as it does when several sources have booted in 1970.
+                self.beginnings = {}
+            self.heard = time
+            self.beginnings = dict(sorted((self.beginnings | {source: born}).items(), key=lambda e: e[1])[:2])
+
+
+def _remember(latest: dict[str, V], source: str, value: V, most: int) -> None:
+    """Keep the value of the `most` sources that had one last."""
+    latest.pop(source, None)
+    latest[source] = value
+    if len(latest) > most:
+        del latest[next(iter(latest))]

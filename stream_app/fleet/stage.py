@@ -1,39 +1,42 @@
 """The fleet stage that `serve`, `replay` and `demo` all drive: summaries and the time in, records out.
 
-A *summary* is what a source tells the stage: of an incident, of its routines, or of the pairs that it saw in
-one *period*, which is five minutes by default. `model/summaries.py` has all three.
+A *summary* is what a source tells the stage: of an incident, of its routines, of the pairs that it saw in one
+*period*, which is five minutes by default, or just of the time. `model/summaries.py` has all four.
 
 Like the engine it does no I/O and reads no clock. A step hands each summary to the rules, reviews the
 problems that time alone can change, and then publishes sparingly:
 
 - `problem.opened` once, as soon as a problem has a source;
 - `problem.updated` when it has a fuller name, has twice the sources, or has stopped spreading;
-- `problem.closed` once, when its last source is clear. If it recurs after that, only its status says so.
+- `problem.closed` once, when its last source is clear and `problems/damping.py` no longer holds it open.
+
+A problem that has closed stays closed. If its fault returns, a new one opens.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
-from statistics import median_low
+from operator import itemgetter
 
 import msgspec
+from msgspec.structs import replace
 
 from stream_app.engine.config import EngineConfig
-from stream_app.engine.playback import in_window_order
-from stream_app.engine.result import StepResult
 from stream_app.engine.saving import TrackedTable
 from stream_app.fleet.clock import FleetClock
 from stream_app.fleet.evidence.history import FleetHistory, Tally
 from stream_app.fleet.evidence.siblings import Profile, Siblings
+from stream_app.fleet.problems.damping import hold, last_spell, note_return
 from stream_app.fleet.problems.index import Problems
 from stream_app.fleet.problems.problem import Problem, ProblemMember, ProblemState
 from stream_app.fleet.problems.reporting import publish, status_of
 from stream_app.fleet.rules.incidents import IncidentRule
 from stream_app.fleet.rules.pairs import PairRule
 from stream_app.fleet.rules.routines import RoutineRule
+from stream_app.model.batch import EARLIEST
 from stream_app.model.packing import pack, unpack
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import ProblemClosed, Record
-from stream_app.model.summaries import IncidentSummary, PairSummary, Summary
+from stream_app.model.summaries import IncidentSummary, PairSummary, RoutineSummary, Summary
 
 #: A problem has stopped spreading when no source has joined for this many periods.
 _SETTLED = 3
@@ -79,54 +82,41 @@ class FleetStage:
         self._waiting = {key: each for key, each in everything.items() if self._waits(each)}
         self._unpaged = {key: e for key, e in everything.items() if not (e.closed or e.state.paging)}
 
-    def step(self, summaries: Iterable[Summary], now: int, linger: int = 0) -> list[Record]:
+    def step(
+        self, summaries: Iterable[Summary], now: int, linger: int = 0, played: bool = False
+    ) -> list[Record]:
         """Take summaries that arrived at `now`. Each source's must be in the order in which it wrote them.
 
         A problem closes once it has been clear for `linger` of arrival time. That lets partitions that are
-        a little behind the others add their sources to it.
+        a little behind the others add their sources to it. If the events were `played` in the order of their
+        dates, each summary is taken to have arrived at its own.
         """
-        changed: dict[str, Problem] = {}
-        for summary in summaries:
-            for problem in self._apply(summary, now):
-                if problem.state.cleared is not None and not problem.closed:
-                    problem.state.cleared_arrival = now
-                problem.note_count(self._period)
-                self.problems.store(problem)
-                changed[problem.state.id] = problem
-        for problem in changed.values():
-            self.problems.forget_cleared(problem, self._config.settings.max_sources)
-        records = [record for problem in changed.values() for record in self._announce(problem)]
-        for problem in list(self._waiting.values()):
-            records += self._catch_up(problem, now, linger)
-        if any(isinstance(record, ProblemClosed) for record in records):
-            self.problems.forget_oldest(self._config.settings.max_sources)
-        return records
-
-    def follow(self, step: StepResult) -> StepResult:
-        """Add problems to a step of an engine that has all the sources, taking event time as arrival time."""
-        ordered = sorted(_in_source_order(step.summaries), key=lambda pair: pair[0])
-        records = []
-        for time, group in groupby(ordered, key=lambda pair: pair[0]):
-            records += self.step((), time - 1) + self.step((summary for _, summary in group), time)
-        if ends := [view.window_end for view in step.views.values() if view and view.window_end is not None]:
-            records += self.step((), median_low(ends) - 1)
-        if records:
-            step.records = in_window_order(step.records + records)
-        return step
+        records: list[Record] = []
+        for time, group in groupby(sorted(_in_source_order(summaries), key=itemgetter(0)), key=itemgetter(0)):
+            arrival = min(time, now) if played else now
+            dated = [self._hear(summary, arrival, played) for _, summary in group]
+            # In a file, a source that goes on after all the others have ended has only its own time.
+            alone = {each.source: time for each in dated} if played and time > now else {}
+            records += self._catch_up(arrival - 1, linger, alone) + self._apply(dated, arrival)
+        return records + self._catch_up(now, linger, {})
 
     def apply_accepted(self) -> None:
         """The accepted chains have changed. What that clears is closed in the next step.
 
         Incidents are left to their sources, which resolve them.
         """
-        for problem in list(self.problems.by_id.values()):
-            before = len(problem.active), len(problem.state.watches)
+        for problem in (each for each in self.problems.by_id.values() if not each.closed):
+            state, accepts = problem.state, self._config.mutes.accepts
+            before = len(problem.active), len(state.watches), state.cause
             self._pairs.drop_accepted(problem)
             self._routines.drop_accepted(problem)
-            if before != (len(problem.active), len(problem.state.watches)):
-                problem.note_count(self._period)
-                self.problems.store(problem)
-                self._waiting[problem.state.id] = problem
+            if not problem.active and all(
+                accepts(state.fleet, name, m.form) for name, m in problem.members.items()
+            ):
+                state.cause = "accepted"
+            if before != (len(problem.active), len(state.watches), state.cause):
+                self._moved(problem, state.time, state.cleared_arrival)
+                self._waiting[state.id] = problem
 
     def start_paging(self, is_current: Callable[[str], bool]) -> None:
         """An open problem pages from the moment that it has an active source outside a backlog."""
@@ -157,63 +147,133 @@ class FleetStage:
         )
         return pack(saved) if any(msgspec.structs.astuple(saved)) else None
 
-    def _apply(self, summary: Summary, now: int) -> Iterable[Problem]:
-        clock = self._clocks.rows.get(summary.fleet) or FleetClock(summary.time)
-        clock.hear(summary.source, summary.time, now)
+    def _hear(self, summary: Summary, arrival: int, played: bool) -> Summary:
+        """Let a summary move its fleet's clock. Returns it with the fleet's time if its own is wrong."""
+        source, time, config = summary.source, summary.time, self._config
+        clock = self._clocks.rows.get(summary.fleet) or FleetClock()
+        clock.hear(source, time, arrival, config)
+        if isinstance(summary, PairSummary):
+            clock.note_beginning(source, summary.born, time, arrival, config)
         self._clocks.put(summary.fleet, clock)
-        if len(self._clocks.rows) > self._config.settings.max_sources:
+        if len(self._clocks.rows) > config.settings.max_sources:
             self._clocks.remove(next(iter(self._clocks.rows)))
+        if played or not clock.is_wrong(source, time, arrival, config):
+            return summary
+        summary = replace(summary, time=clock.read(arrival) // config.timing.every * config.timing.every)
+        if isinstance(summary, IncidentSummary):
+            summary.fired = max(summary.time - abs(time - summary.fired), EARLIEST)
+        return summary
+
+    def _time(self, fleet: str, arrival: int) -> int:
+        return clock.read(arrival) if (clock := self._clocks.rows.get(fleet)) else arrival
+
+    def _apply(self, summaries: list[Summary], arrival: int) -> list[Record]:
+        """Hand summaries of one moment to their rules, and publish what that opens or changes."""
+        changed: dict[str, Problem] = {}
+        for summary in summaries:
+            for problem in self._problems_of(summary):
+                # A source that was ahead of the fleet must not keep the problem in the future.
+                reached = min(problem.state.time, self._time(summary.fleet, arrival))
+                self._moved(problem, max(reached, summary.time), arrival)
+                changed[problem.state.id] = problem
+        for problem in changed.values():
+            self.problems.forget_cleared(problem, self._config.settings.max_sources)
+        return [record for problem in changed.values() for record in self._announce(problem, arrival)]
+
+    def _problems_of(self, summary: Summary) -> Iterable[Problem]:
         if isinstance(summary, IncidentSummary):
             return self._incidents.apply(summary)
         if isinstance(summary, PairSummary):
-            clock.born = min(clock.born, summary.born)
-            return self._pairs.apply(summary, clock.born)
-        return self._routines.apply(summary)
+            clock = self._clocks.rows.get(summary.fleet)
+            return self._pairs.apply(summary, clock.born if clock else None)
+        return self._routines.apply(summary) if isinstance(summary, RoutineSummary) else ()
 
-    def _announce(self, problem: Problem, settled: bool = False) -> list[Record]:
+    def _moved(self, problem: Problem, time: int, arrival: int) -> None:
+        """The problem's sources have changed at `time`. Note whether it is clear, or has come back."""
+        state = problem.state
+        if problem.active and state.cleared is not None:
+            note_return(state, state, time, self._config)
+            state.cleared = state.closes = None
+        elif not problem.active:
+            state.cleared, state.cleared_arrival = time if state.cleared is None else state.cleared, arrival
+        state.time = time
+        problem.note_count(self._period)
+        self.problems.store(problem)
+
+    def _announce(self, problem: Problem, arrival: int, settled: bool = False) -> list[Record]:
         """Publish that the problem has opened or changed, if that is worth a record, and plan its review."""
         state, last, spread = problem.state, problem.state.record, len(problem.members)
         records: list[Record] = []
         if last is None:
+            if earlier := last_spell(problem, self.problems.matching(state.fleet, state.name)):
+                note_return(state, earlier.state, state.started, self._config)
             self._unpaged[state.id] = problem
             records.append(publish(problem, self._config))
-        elif problem.active and not problem.closed:
+        elif problem.active:
             enough = last.source_count * (1.1 if settled else 2)
             if last.episode != state.name.episode or spread >= enough:
                 records.append(publish(problem, self._config))
-        spreading = state.record and not problem.closed and spread >= 1.1 * state.record.source_count
+        spreading = state.record and spread >= 1.1 * state.record.source_count
         if state.due is None and (state.watches or (spreading and problem.active)):
-            state.due = (state.time // self._period + 1) * self._period
+            state.due = (min(state.time, self._time(state.fleet, arrival)) // self._period + 1) * self._period
         if self._waits(problem):
             self._waiting[state.id] = problem
         return records
 
-    def _catch_up(self, problem: Problem, now: int, linger: int) -> list[Record]:
-        """Hold the reviews that the fleet's clock has passed, and close the problem if it is over."""
-        state, records = problem.state, []
-        clock = self._clocks.rows.get(state.fleet)
-        while state.due is not None and (clock is None or state.due <= clock.read(now)):
-            time, state.due, was_active = state.due, None, bool(problem.active)
-            self._pairs.review(problem, time)
-            if was_active and not problem.active:
-                state.cleared_arrival = now
-            problem.note_count(self._period)
-            records += self._announce(problem, time >= state.last_joined + _SETTLED * self._period)
-            if state.due is not None:
-                state.due = max(state.due, time + self._period)
-            self.problems.store(problem)
-        over = not problem.active and not problem.closed
-        if over and (state.cause == "accepted" or not linger or now - state.cleared_arrival >= linger):
-            records.append(publish(problem, self._config, closing=True))
-            self._unpaged.pop(state.id, None)
-            self.problems.store(problem)
-        if not self._waits(problem):
-            del self._waiting[state.id]
+    def _catch_up(self, arrival: int, linger: int, alone: dict[str, int]) -> list[Record]:
+        """Hold the reviews that are due, and close the problems that are over.
+
+        A problem goes by its fleet's time, unless its only source has a time of its own in `alone`.
+        """
+        records: list[Record] = []
+        for problem in list(self._waiting.values()):
+            state, now = problem.state, self._time(problem.state.fleet, arrival)
+            if alone and len(problem.members) == 1:
+                now = alone.get(next(iter(problem.members)), now)
+            while state.due is not None and state.due <= now:
+                records += self._review(problem, state.due, arrival)
+            has_lingered = not linger or abs(arrival - state.cleared_arrival) >= linger
+            if state.cleared is not None and (has_lingered or state.cause == "accepted"):
+                records += self._close_if_over(problem, state.cleared, now)
+            if not self._waits(problem):
+                del self._waiting[state.id]
+        if any(isinstance(record, ProblemClosed) for record in records):
+            self.problems.forget_oldest(self._config.settings.max_sources)
         return records
+
+    def _review(self, problem: Problem, time: int, arrival: int) -> list[Record]:
+        state, was_active = problem.state, bool(problem.active)
+        state.due = None
+        self._pairs.review(problem, time)
+        if was_active:
+            self._moved(problem, max(min(state.time, self._time(state.fleet, arrival)), time), arrival)
+        records = self._announce(problem, arrival, time >= state.last_joined + _SETTLED * self._period)
+        if state.due is not None:
+            state.due = time + self._period
+        self.problems.store(problem)
+        return records
+
+    def _close_if_over(self, problem: Problem, cleared: int, now: int) -> list[Record]:
+        """The problem has been clear since `cleared`, and the fleet's time is `now`."""
+        state, held = problem.state, hold(problem.state, self._config)
+        if state.closes is None:
+            if cleared > now and len(problem.members) > 1 and state.started <= now:
+                # The last source to be clear is ahead of the others, so the problem does not go by its date.
+                cleared = state.cleared = now
+            state.closes = min(cleared, now) + held
+            self.problems.store(problem)
+        if held and now < state.closes:
+            return []
+        state.time, state.closes, state.due = cleared + held, min(state.closes, now), None
+        self.problems.watch(problem, [])
+        self._unpaged.pop(state.id, None)
+        record = publish(problem, self._config, closing=True)
+        self.problems.store(problem)
+        return [record]
 
     @staticmethod
     def _waits(problem: Problem) -> bool:
-        return problem.state.due is not None or not (problem.active or problem.closed)
+        return not problem.closed and (problem.state.due is not None or not problem.active)
 
 
 def _in_source_order(summaries: Iterable[Summary]) -> Iterable[tuple[int, Summary]]:

@@ -11,6 +11,7 @@ from stream_app.model.records import make_id
 class Acceptance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A chain is normal, as are its other `forms`. `fleet` and `source` limit where, and `until` how long.
 
+    With an empty `episode` it is maintenance, in which all that the source does is normal.
     `since` and `until` are wall times in nanoseconds. `problem` is the one that was named to accept it. Only
     a chain that a person has typed has `wildcards`, since a problem's types may have * or ? in their names.
     """

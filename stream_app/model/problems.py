@@ -31,14 +31,14 @@ class SourceStatus(msgspec.Struct, gc=False):
 class ProblemStatus(msgspec.Struct, kw_only=True):
     """Times are event times in nanoseconds, and counts are expected counts in one window.
 
-    `record` is the newest that was published, and has the name, the summary and the evidence. A `recurring`
-    problem was closed and goes on again, which pages nobody. `paging` says that it is open and not merely
-    history from a backlog. `sources` has at most 100, the active ones first. `forms` are the chains under
-    which its sources reported it. `usual` is the count that history or chance would give those sources.
+    `record` is the newest that was published, and has the name, the summary and the evidence. `state` is
+    open or closed. `returns` is set for a fault that comes and goes. `paging` says that it is open and not
+    merely history from a backlog. `sources` has at most 100, the active ones first. `forms` are the chains
+    under which its sources reported it. `usual` is the count that history or chance would give those sources.
     """
 
     record: ProblemOpened | ProblemUpdated | ProblemClosed
-    state: Literal["open", "recurring", "closed"]
+    state: str
     paging: bool
     as_of: int
     count: float
@@ -51,4 +51,4 @@ class ProblemStatus(msgspec.Struct, kw_only=True):
     active_count: int
     sources: list[SourceStatus]
     forms: list[tuple[str, ...]]
-    recurrences: int
+    returns: Literal["daily", "often"] | None = None

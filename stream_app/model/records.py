@@ -137,7 +137,7 @@ class AlertFiring(AlertRecord, tag="alert.firing", kw_only=True):
 
 
 class AlertRecurred(AlertRecord, tag="alert.recurred", kw_only=True):
-    """An incident that had resolved is back. It pages nobody."""
+    """An incident that had resolved is back within 30 hours."""
 
 
 class AlertUpdated(AlertRecord, tag="alert.updated", kw_only=True):
@@ -194,7 +194,7 @@ class ProblemUpdated(ProblemRecord, tag="problem.updated", kw_only=True):
 
 
 class ProblemClosed(ProblemRecord, tag="problem.closed", kw_only=True):
-    """The last source of a problem is clear."""
+    """The last source of a problem is clear. A fault that comes and goes must also have stayed away."""
 
     cause: str
     peak_count: float

@@ -23,11 +23,13 @@ class _OfSource(msgspec.Struct, array_like=True, gc=False):
 
 
 class IncidentSummary(_OfSource, tag="incident"):
-    """An incident that is firing or, with a `cause`, has resolved. `text` is its newest alert's summary."""
+    """An incident that is firing or, with a `cause`, has resolved.
+
+    `fired` is when it last fired or recurred, and `text` is the summary of its newest alert.
+    """
 
     incident: str
-    started: int
-    recurred: bool
+    fired: int
     finding: Finding
     text: str
     cause: str | None = None
@@ -48,7 +50,7 @@ class Sighting(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """The likeliest occurrence of a pair in a period: `first` at `time`, and `second` after `gap`.
 
     Types that share a timestamp are in the order of their names. `count` adds up all the occurrences.
-    `habitual` says that a source in its warm-up has the pair so often that it is about to learn it.
+    `being_learned` says that a source in its warm-up has the pair so often that it is about to learn it.
     """
 
     first: str
@@ -58,7 +60,7 @@ class Sighting(msgspec.Struct, array_like=True, frozen=True, gc=False):
     first_probability: float
     second_probability: float
     count: float
-    habitual: bool
+    being_learned: bool
 
 
 class PairSummary(_OfSource, tag="pairs"):
@@ -74,7 +76,14 @@ class PairSummary(_OfSource, tag="pairs"):
     repeats: dict[str, float]
 
 
-Summary = IncidentSummary | RoutineSummary | PairSummary
+class TimeSummary(_OfSource, tag="time"):
+    """A source's watermark. It tells a fleet the time when its sources have nothing else to report."""
+
+
+Summary = IncidentSummary | RoutineSummary | PairSummary | TimeSummary
+
+#: The fleet's time is the median of this many sources' times.
+VOTERS = 5
 
 
 @dataclass(frozen=True, slots=True)

@@ -54,7 +54,7 @@ class Items:
             "sources": [part.source for part in heapq.nsmallest(_NAMED, status.sources, key=by_activity)],
             "source_count": status.source_count,
             "active_count": status.active_count,
-            "recurrences": status.recurrences,
+            "returns": status.returns,
             "accept": self._accept(record.problem),
         }
 

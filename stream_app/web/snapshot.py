@@ -29,7 +29,7 @@ class Snapshot:
     def has_subsided(self, status: ProblemStatus) -> bool:
         """Whether a problem has not occurred for a whole window, though it has yet to close."""
         quiet = status.as_of - status.last_occurrence
-        return status.state != "closed" and quiet >= self.monitor.settings.window
+        return status.state == "open" and (quiet >= self.monitor.settings.window or not status.active_count)
 
     def partition(self, source: str) -> int:
         return home(source, self.monitor.partition_count or 1)
@@ -64,7 +64,8 @@ class Snapshot:
     @cached_property
     def problem_of(self) -> dict[str, ProblemStatus]:
         """By incident."""
-        problems = self.monitor.problems.values()
+        # An incident that has recurred is in several, and the newest counts.
+        problems = sorted(self.monitor.problems.values(), key=lambda each: (each.state == "open", each.as_of))
         return {part.incident: status for status in problems for part in status.sources if part.incident}
 
     def sources_of(self, status: ProblemStatus) -> list[str]:

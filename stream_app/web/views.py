@@ -119,8 +119,8 @@ class Views:
             self._pager.add,
         )
         problems = [s for s in self._monitor.problems.values() if any(map(wanted, snapshot.sources_of(s)))]
-        add("problems", [s for s in problems if s.state != "closed"], _ROWS, self._by_urgency, items.problem)
-        closed = [status for status in problems if status.state == "closed"]
+        add("problems", [s for s in problems if s.state == "open"], _ROWS, self._by_urgency, items.problem)
+        closed = [status for status in problems if status.state != "open"]
         add("closed", closed, _CARDS, lambda s: (-s.last_occurrence, s.record.problem), items.problem)
         firing = [r for r in snapshot.firing.values() if wanted(r.source)]
         add(
@@ -144,7 +144,7 @@ class Views:
 
         Width counts by doublings, so that cards keep their places.
         """
-        record, calm = status.record, status.state != "open" or self._snapshot.has_subsided(status)
+        record, calm = status.record, self._snapshot.has_subsided(status)
         width = status.source_count.bit_length()
         return calm, -width, _newest(record.started), by_name(record.sources[0]), record.problem
 

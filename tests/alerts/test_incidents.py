@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.alerts import Score, hovering, incidents_in, with_chain
 from pfse.synthetic import plant
+from stream_app.model.acceptances import Acceptance
 from tests.support.alerts import MINUTE as M
 from tests.support.alerts import QUICK, alerts, chatter, cycle, noise, story
 from tests.support.engine import Worker, as_json, of_kind, replayed, stamp
@@ -203,6 +204,47 @@ def test_ignoring_a_firing_incident_resolves_it():
     records = [r for r in worker.finish() if "incident" in r]
     assert story(records) == ["firing AB", "resolved AB"]
     assert "is now ignored" in records[-1]["summary"]
+
+
+@pytest.mark.parametrize("ignored", "ABC")
+def test_ignoring_one_type_of_a_firing_chain_leaves_one_incident_of_the_rest(ignored):
+    events = sorted(BACKGROUND + cycle("ABC", 25 * M, 150 * M), key=lambda event: event[2])
+    worker = Worker(**QUICK)
+    worker.feed([e for e in events if e[2] < 50 * M], at=50 * M)
+    worker.restart(ignore=ignored)
+    worker.feed([e for e in events if e[2] >= 50 * M], at=150 * M)
+    records = [r for r in worker.finish() if "incident" in r]
+    assert incidents(records) == sorted([("ABC", True), ("ABC".replace(ignored, ""), False)])
+
+
+def in_maintenance(events, start, stop):
+    """The alerts, when the source is in maintenance between those minutes."""
+    worker, events = Worker(**QUICK), sorted(events, key=lambda event: event[2])
+    for minute in range(1, 151):
+        worker.engine.config.mutes.accept(
+            [Acceptance(episode=(), source="pu*")] if start <= minute < stop else []
+        )
+        worker.feed([e for e in events if minute - 1 <= e[2] / M < minute], at=minute * M)
+    return [r for r in worker.finish() if "incident" in r], worker.engine.views()["pump"]
+
+
+def test_maintenance_resolves_what_fires_and_what_came_in_it_neither_alerts_nor_is_learned():
+    work = cycle("XY", 50 * M, 77 * M, 20)
+    records, view = in_maintenance(BACKGROUND + cycle("AB", 25 * M, 60 * M) + work, 45, 80)
+    assert (story(records), records[-1]["cause"], view.routines) == (
+        ["firing AB", "resolved AB"],
+        "accepted",
+        (),
+    )
+    records, _ = in_maintenance(BACKGROUND + work + cycle("XY", 100 * M, 150 * M), 45, 80)
+    assert story(records) == ["firing XY"] and records[0]["occurrences"][0][0]["time"] > stamp(100 * M)
+
+
+def test_a_warm_up_waits_for_the_end_of_maintenance():
+    records, view = in_maintenance(
+        BACKGROUND + cycle("XY", 0, 55 * M, 20) + cycle("RS", 60 * M, 150 * M), 0, 60
+    )
+    assert (records, [routine.steps.episode for routine in view.routines]) == ([], [("R", "S")])
 
 
 def test_a_flood_that_cuts_the_search_neither_resolves_nor_hides_nor_raises_anything():

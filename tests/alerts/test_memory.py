@@ -1,4 +1,4 @@
-"""What alerting remembers over days: history, habits, broken routines and slow chains. Default windows."""
+"""What alerting remembers over days: history, broken routines and slow chains. Default windows."""
 
 import msgspec
 import numpy as np
@@ -39,19 +39,21 @@ def openings(events):
         ((3, 27), ["firing", "recurred"]),
         ((3, 75), ["firing", "firing"]),
         ((3, 6, 9, 12, 90), ["firing", "recurred", "recurred", "recurred", "firing"]),
-        ((3, 27, 80), ["firing", "recurred", "recurred"]),
-        ((3, 27, 100, 170), ["firing", "recurred", "firing", "recurred"]),
-        ((3, 27, 51, 150), ["firing", "recurred", "recurred", "recurred"]),
+        ((3, 27, 51, 75, 150), ["firing", "recurred", "recurred", "recurred", "firing"]),
     ],
 )
-def test_a_return_is_news_after_three_days_unless_it_has_come_on_three(hours, expected):
+def test_a_return_within_30_hours_is_the_same_incident_and_a_later_one_is_new(hours, expected):
     assert openings(heartbeat(8) + spells(*hours)) == expected
 
 
-def test_a_habit_that_rises_severalfold_fires():
-    events = heartbeat(5) + spells(3, 27, 51) + cycle("ABC", 75 * HOUR, 77 * HOUR, 12)
-    fired = of_kind(alerts(events, **HOURLY), "alert.firing")
-    assert [record["reason"] for record in fired] == ["new", "rate"]
+@pytest.mark.parametrize("others", [heartbeat(3), noise(3 * DAY, 0.02), []], ids=["quiet", "noisy", "silent"])
+def test_a_chain_that_ran_only_in_the_warm_up_alerts_when_it_is_back_days_later(others):
+    def runs(start, minutes):
+        return cycle(["n0", "n1", "n2"], start, start + minutes * M, 60)
+
+    assert story(alerts(others + runs(300, 30) + runs(2 * DAY, 30), **HOURLY))[0].startswith("firing")
+    assert alerts(others + runs(300, 30) + runs(20 * HOUR, 30) + runs(2.5 * DAY, 30), **HOURLY) == []
+    assert alerts(others + runs(300, 80) + runs(2 * DAY, 30), **HOURLY) == []
 
 
 def test_rare_links_are_no_news_on_a_source_that_has_many():

@@ -50,7 +50,7 @@ def test_a_fault_that_ends_on_a_live_feed_resolves_as_stopped():
     ids=["later", "in its first upload"],
 )
 def test_a_logger_that_uploads_every_two_hours_fires_once(onset, told):
-    """Nothing tells its first pause from a dead feed. An incident that recurs pages nobody."""
+    """Nothing tells its first pause from a dead feed."""
     worker = Worker()
     upload(worker, machine(12 * HOUR, 12 * HOUR, onset), 0, 12 * HOUR, 2 * HOUR)
     assert story(alerts(worker)) == told

@@ -111,10 +111,39 @@ def test_a_chain_is_accepted_on_one_source_or_for_a_time(service):
     assert service.firing("leak") == PUMPS[1:]
 
 
+def test_maintenance_and_wildcards_mute_and_what_matches_nothing_is_named(service):
+    assert (
+        "matches no known source: none of that name has been heard lately. Did you mean pump-7?"
+        in service.accept("--source", "pump7", "--for", "8h")
+    )
+    assert "matches no known problem" in service.accept("leek -> drip")
+    said = service.accept("--source", "pump-7", "--for", "8h")
+    assert "Accepted maintenance on pump-7 until 20" in said and "It applies to 2 open problems." in said
+    wait_for(lambda: service.firing() == sorted(2 * PUMPS[:7]), "its incidents to resolve", patience=30)
+    service.go_on()
+    assert service.firing() == sorted(2 * PUMPS[:7])
+    assert "No longer accepted: maintenance on pump-7" in service.accept("--undo", "--source", "pump-7")
+    wait_for(lambda: all(len(w.monitor.acceptances) == 2 for w in service.workers), "the workers to hear")
+    service.go_on()
+    wait_for(lambda: service.firing() == sorted(2 * PUMPS), "its faults to fire again")
+    assert "It applies to 2 open problems." in service.accept("* -> *", "--source", "pump-?")
+    wait_for(lambda: service.causes("problems") == ["accepted"] * 2, "both problems to close", patience=30)
+
+
+def test_a_source_that_has_had_no_problem_is_known(site):
+    worker, feed = site.worker(**SMALL).ready(), FleetFeed(site, ["pump"])
+    feed.send(4)
+    feed.wait_until_mined()
+    said = pfse("accept", "--source", "pump", "--for", "1h", *flags(site.settings)).output
+    assert "It applies to no open problem." in said and "no known" not in said
+    worker.until(lambda: worker.monitor.acceptances, "the worker to hear")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ((), "give a problem's id"),
+        (("--source", "pump"), "say for how long"),
         (("A -> B", "--undo", "--for", "1h"), "do not go together"),
         (("A -> B", "--for", "soon"), "--for: "),
         (("A -> B", "--for", "0s"), "longer than 0"),

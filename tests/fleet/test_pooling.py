@@ -1,4 +1,4 @@
-"""Chains that are too rare on each source, and the history that tells news from a fleet's usual links."""
+"""Chains that are too rare on each source, and the history that tells them from a fleet's usual pairs."""
 
 import numpy as np
 import pytest
@@ -30,10 +30,10 @@ def test_a_chain_that_is_new_across_the_fleet_opens_with_its_whole_name_and_clos
     assert (fleet.records[-1]["source_count"], fleet.records[-1]["peak_count"]) == (40, 40)
 
 
-def test_it_recurs_within_a_day_is_news_again_after_three_and_is_learned_in_the_end():
+def test_each_return_opens_a_problem_unless_the_last_is_held_open():
     fleet = Driver()
-    days = [fleet.feed(*wave("AB", 300 + d * DAY), until=600 + d * DAY) for d in (0, 0.5, 4, 7, 10)]
-    assert [kinds.count("opened") for kinds in days] == [1, 0, 1, 1, 0]
+    days = [fleet.feed(*wave("AB", 300 + d * DAY), until=600 + d * DAY) for d in (0, 0.5, 1, 4, 7, 10)]
+    assert [kinds.count("opened") for kinds in days] == [1, 1, 0, 1, 1, 1]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from pfse.steps import Steps
 from stream_app.fleet.forms import is_same_fault
 from stream_app.fleet.problems import index
+from tests.support.engine import stamp
 from tests.support.fleet import Driver, at, incident, routines, sighted
 
 DAY = 24 * 60
@@ -85,50 +86,82 @@ def test_other_chains_and_other_fleets_are_other_problems():
     assert Driver().feed(*summaries) == ["opened"] * 3
 
 
-def test_a_recurrence_publishes_nothing_but_shows_in_the_status():
+def spell(source, start, started=None):
+    """An incident that fires or recurs at that minute, and resolves 100 minutes later."""
+    return (
+        incident(source, "AB", minute, started or start, cause, start)
+        for minute, cause in ((start, None), (start + 100, "stopped"))
+    )
+
+
+def test_a_recurrence_opens_a_new_problem_which_is_held_through_pauses_of_twice_the_longest():
     fleet = Driver()
-    fleet.feed(incident("a", "AB", 100), incident("a", "AB", 200, 100, "stopped"))
-    assert fleet.feed(incident("a", "AB", 400, 100, recurred=True)) == []
-    assert (fleet.status.state, fleet.status.recurrences, fleet.status.paging) == ("recurring", 1, False)
-    assert fleet.feed(incident("a", "AB", 500, 100, "stopped", recurred=True)) == []
-    assert fleet.status.state == "closed"
-    assert fleet.feed(incident("b", "XY", 600, 50, recurred=True)) == []
+    assert fleet.feed(*spell("a", 100)) == ["opened", "closed"]
+    # The fault was last seen 90 minutes before it cleared, so its pause was 120 minutes.
+    assert fleet.feed(*spell("a", 230, 100), until=470) == ["opened"]
+    first, _, second = fleet.records
+    assert second["previous"] == first["problem"] != second["problem"]
+    assert second["summary"].endswith(
+        "It comes and goes, so this problem stays open through pauses of up to 4h."
+    )
+    status = fleet.statuses[second["problem"]]
+    assert (status.state, status.active_count, status.returns) == ("open", 0, "often")
+    assert fleet.feed(*spell("b", 475), until=950) == ["updated"], "a pause of 235 minutes makes it wait 470"
+    assert fleet.feed(until=960) == ["closed"]
+    assert fleet.records[-1]["window_end"] == stamp(60 * (575 - 90 + 470))
+
+
+def test_a_problem_is_held_for_30_hours_at_most_and_not_after_a_longer_pause():
+    fleet = Driver()
+    assert fleet.feed(*spell("a", 100), *spell("a", 100 + DAY, 100), until=100 + 2.2 * DAY) == [
+        "opened",
+        "closed",
+        "opened",
+    ]
+    assert "It comes daily" in fleet.records[-1]["summary"]
+    assert fleet.feed(until=111 + DAY + 30 * 60) == ["closed"]
+    assert fleet.feed(*spell("a", 4 * DAY)) == ["opened", "closed"]
+
+
+def test_accepting_closes_a_held_problem_at_once_and_its_next_return_is_not_held():
+    fleet = Driver()
+    fleet.feed(*spell("a", 100), *spell("a", 230, 100))
+    assert fleet.accept("AB", source="another") == []
+    assert (fleet.accept("AB"), fleet.records[-1]["cause"]) == (["closed"], "accepted")
+    fleet.accept()
+    assert fleet.feed(*spell("a", 400)) == ["opened", "closed"]
+
+
+def test_a_fault_that_never_stopped_opens_again_at_once_when_its_feed_is_back():
+    """The source delivers what it had buffered, so its incident recurs in a window before the closing."""
+    fleet = Driver()
+    assert fleet.feed(incident("a", "AB", 100), incident("a", "AB", 300, 100, "silent")) == [
+        "opened",
+        "closed",
+    ]
+    assert fleet.feed(incident("a", "AB", 210, 100, fired=210)) == ["opened"]
 
 
 def test_a_recurrence_keeps_an_open_problem_open():
     fleet = Driver()
     fleet.feed(incident("a", "AB", 100), incident("b", "AB", 100), incident("a", "AB", 200, 100, "stopped"))
-    back, over = incident("a", "AB", 300, 100, recurred=True), incident("b", "AB", 310, 100, "stopped")
+    back, over = incident("a", "AB", 300, 100, fired=300), incident("b", "AB", 310, 100, "stopped")
     assert fleet.feed(back, over) == []
 
 
 def test_the_same_fault_on_another_machine_tomorrow_is_a_new_problem_that_names_the_last():
     fleet = Driver()
     fleet.feed(incident("a", "AB", 100), incident("a", "AB", 200, 100, "stopped"))
-    assert fleet.feed(incident("b", "AB", DAY)) == ["opened"]
+    assert fleet.feed(*spell("b", DAY)) == ["opened", "closed"], "it is no return, so it is not held"
     assert fleet.records[-1]["previous"] == fleet.records[0]["problem"] != fleet.records[-1]["problem"]
 
 
-def after_a_wave(sources):
-    fleet = Driver()
-    fleet.feed(*(incident(name, "AB", 100) for name in sources))
-    assert fleet.feed(*(incident(name, "AB", 200, 100, "stopped") for name in sources)) == ["closed"]
-    return fleet
-
-
-def test_a_widespread_fault_may_recur_on_further_sources_until_they_are_twice_as_many():
-    fleet = after_a_wave(PUMPS[:5])
-    assert fleet.feed(incident("x", "AB", 400), incident(PUMPS[0], "AB", 405, 100, recurred=True)) == []
-    assert fleet.feed(incident("x", "AB", 410, 400), *(incident(name, "AB", 410) for name in "yzw")) == []
-    assert (fleet.status.state, fleet.status.source_count) == ("recurring", 9)
-    assert fleet.feed(incident("v", "AB", 415)) == ["opened"]
-
-
-def test_a_widespread_fault_that_is_back_only_on_a_new_source_opens_within_half_a_window():
-    fleet = after_a_wave(PUMPS[:5])
-    assert fleet.feed(incident("x", "AB", 400), incident("x", "AB", 425, 400)) == []
-    assert fleet.feed(incident("x", "AB", 430, 400)) == ["opened"]
-    assert after_a_wave(PUMPS[:5]).feed(incident("x", "AB", 3 * DAY)) == ["opened"]
+def test_a_widespread_fault_that_is_back_on_any_source_opens_at_once():
+    for source in (PUMPS[0], "another"):
+        fleet = Driver()
+        fleet.feed(*(incident(name, "AB", 100) for name in PUMPS[:5]))
+        assert fleet.feed(*(incident(name, "AB", 200, 100, "stopped") for name in PUMPS[:5])) == ["closed"]
+        assert fleet.feed(incident(source, "AB", 400)) == ["opened"]
 
 
 def test_a_slow_partition_does_not_open_the_same_problem_again():
@@ -178,7 +211,7 @@ def warm(fleet, by_source, **more):
     )
 
 
-def test_a_routine_that_alike_siblings_lack_opens_once_and_closes_when_it_stops():
+def test_a_routine_that_alike_siblings_lack_opens_each_time_that_it_runs():
     fleet = Driver()
     assert warm(fleet, {"bad": ("ABCD", "XY")} | dict.fromkeys(PUMPS[:9], ("ABCD",))) == ["opened"]
     (opened,) = fleet.records
@@ -189,8 +222,9 @@ def test_a_routine_that_alike_siblings_lack_opens_once_and_closes_when_it_stops(
     )
     assert fleet.feed(routines("bad", 105, "ABCD", "XY")) == []
     assert fleet.feed(routines("bad", 120, "ABCD", "XY", count=0.0)) == ["closed"]
-    assert fleet.feed(routines("bad", DAY, "ABCD", "XY")) == []
-    assert fleet.status.state == "recurring"
+    assert fleet.feed(routines("bad", DAY, "ABCD", "XY")) == ["opened"]
+    assert fleet.records[-1]["previous"] == opened["problem"]
+    assert fleet.feed(routines("bad", DAY + 15, "ABCD", "XY")) == []
 
 
 @pytest.mark.parametrize("odd", [("ABCD", "XY"), ("ABXCD",), ("ACBD",), ("DCBA",)])
@@ -258,4 +292,4 @@ def test_a_problem_that_stays_open_is_bounded_while_sources_and_incidents_come_a
             fleet.feed(incident(name, "AB", minute), incident(name, "AB", minute, minute, "stopped"))
         sizes.append(len(fleet.status.sources))
     assert max(sizes) <= 8 and (fleet.status.state, fleet.status.active_count) == ("open", 1)
-    assert fleet._steady.problems.of_incident("again@200") is None
+    assert list(fleet._steady.problems.by_incident) == ["always@100"]

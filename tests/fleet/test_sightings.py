@@ -38,8 +38,8 @@ def naive(rows, warming):
     for link, pairs in pairs_by_link(rare, START).items():
         first, second = best = max(pairs, key=strength)
         count = pytest.approx(sum({b: a[2] * b[2] for a, b in reversed(pairs)}.values()))
-        habitual = warming and len(pairs) + len(later[link]) >= 3
-        figures = first[1], second[1] - first[1], first[2], second[2], count, habitual
+        being_learned = warming and len(pairs) + len(later[link]) >= 3
+        figures = first[1], second[1] - first[1], first[2], second[2], count, being_learned
         ranked.append((strength(best), (*link, *figures)))
     ranked.sort(key=lambda each: -each[0])
     repeats = {

@@ -57,7 +57,7 @@ def as_json(records):
 
 def played(engine, batch):
     """The records of the engine alone, without problems."""
-    steps = [*play(engine, batch), catch_up(engine, engine.finish(), 0)]
+    steps = [*(step for step, _ in play(engine, batch)), catch_up(engine, engine.finish(), 0)]
     return as_json([record for step in steps for record in step.records])
 
 

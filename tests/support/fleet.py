@@ -26,11 +26,11 @@ def finding(chain, minute, count=10.0, together=(), reason="new", whole=None):
     )
 
 
-def incident(source, chain, minute, started=None, cause=None, recurred=False, fleet="default", **more):
-    """Its id is made of the source and the minute at which it `started`."""
+def incident(source, chain, minute, started=None, cause=None, fired=None, fleet="default", **more):
+    """Its id is made of the source and the minute at which it `started`. It last `fired` or recurred then."""
     started = minute if started is None else started
     return IncidentSummary(
-        *(fleet, source, at(minute), f"{source}@{started}", at(started), recurred),
+        *(fleet, source, at(minute), f"{source}@{started}", at(fired or started)),
         *(finding(chain, minute, **more), f"On {source}, something.", cause),
     )
 

@@ -94,7 +94,8 @@ def flapping_fleet(seed: int) -> Feed:
     for machine in machines:
         for turn in np.flatnonzero(machine.random.random(4) < 2 / 3).tolist():
             strike(machine, steps, ONSET + turn * 4 * HOUR, 20 * MINUTE)
-    return fleet_of(machines, problems=(1,))
+    # Its first return opens a second problem, which then stays open.
+    return fleet_of(machines, problems=(1, 2))
 
 
 def thin_long_gaps(seed: int) -> Feed:

@@ -1,6 +1,7 @@
 """`pfse accept`: tell the running service that a chain is normal."""
 
 import asyncio
+import difflib
 import time
 from collections.abc import Collection, Iterable
 
@@ -12,8 +13,8 @@ from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import say
 from stream_app.cli.output.summary import counted
 from stream_app.cli.output.text import printable
-from stream_app.engine.analysers.alerts.mutes import Mutes
-from stream_app.errors import BadInput
+from stream_app.engine.analysers.alerts.mutes import Mutes, matches
+from stream_app.errors import BadInput, Failure
 from stream_app.kafka import logs
 from stream_app.kafka.fleet.accepting import AcceptanceStore, open_store
 from stream_app.model.acceptances import Acceptance, in_force
@@ -29,7 +30,7 @@ _SHORTEST_ID = 6
 
 @click.command()
 @click.argument("target", metavar="[PROBLEM | 'A -> B']", required=False)
-@click.option("--source", metavar="NAME", help="Only on this source.")
+@click.option("--source", metavar="NAME", help="Only on this source. With no chain: all that it does.")
 @click.option("--for", "duration", metavar="DURATION", help="Only for this long, such as 8h or 7d.")
 @click.option("--undo", is_flag=True, help="Withdraw an earlier acceptance.")
 @click.option("--list", "listing", is_flag=True, help="Print what is accepted.")
@@ -45,24 +46,32 @@ def command(
     """Tell the running service that a problem's chain, or a chain such as 'A -> B', is normal.
 
     The chain and its pieces stop alerting within seconds, and what is firing resolves. A problem is accepted
-    in its own fleet, and a chain in all of them.
+    in its own fleet, and a chain in all of them. Names may have the wildcards * and ?.
+
+    With only --source and --for, the source is in maintenance: nothing on it alerts, and nothing is learned.
     """
-    if listing == (target is not None):
-        raise click.UsageError("give a problem's id, a chain such as 'A -> B', or --list")
+    if (listing and target is not None) or not (listing or source or target is not None):
+        raise click.UsageError(
+            "give a problem's id, a chain such as 'A -> B', --source with --for, or --list"
+        )
     if (listing and undo) or ((listing or undo) and duration):
         raise click.UsageError("--list, --undo and --for do not go together")
+    if target is None and not (listing or undo or duration):
+        raise click.UsageError(
+            "maintenance mutes all that a source does, so say for how long, as in --for 8h"
+        )
     length = None if duration is None else _length(duration)
-    chain = _parse_chain(target or "")
+    chain = Acceptance(episode=()) if target is None else _parse_chain(target)
     logs.configure(printable)
 
     async def run() -> None:
         async with open_store(settings) as store:
-            if target is None:
+            if listing:
                 _print(in_force((await store.acceptances()).values(), time.time_ns()), source)
             elif undo:
-                await _undo(store, target, chain, source)
+                await _undo(store, target or "maintenance", chain, source)
             else:
-                await _accept(store, target, chain, source, length)
+                await _accept(store, target or "", chain, source, length)
 
     asyncio.run(run())
 
@@ -111,16 +120,39 @@ async def _accept(
     acceptance = replace(chain, source=source, since=now, until=length and now + length)
     await store.write({acceptance.key: acceptance})
     click.echo(f"Accepted {_describe(acceptance)}.")
-    covered = sum(_covers(acceptance, each) for each in problems.values() if each.state == "open")
-    say(
-        f"It applies to {counted(covered, 'open problem')}." if covered else "No open problem has that chain."
-    )
+    covered = [each.state for each in problems.values() if _covers(acceptance, each)]
+    if source and (doubt := await _doubt_about(source, store, problems.values())):
+        say(doubt)
+    elif "open" in covered:
+        say(f"It applies to {counted(covered.count('open'), 'open problem')}.")
+    elif covered or not acceptance.episode:
+        say("It applies to no open problem.")
+    else:
+        say("But it matches no known problem, open or closed. Check the spelling.")
 
 
 def _covers(acceptance: Acceptance, status: ProblemStatus) -> bool:
-    mutes, unlisted = Mutes(acceptances=[acceptance]), status.source_count > len(status.sources)
-    there = unlisted or acceptance.source in (None, *(each.source for each in status.sources))
-    return there and mutes.accepts(status.record.fleet, acceptance.source, status.record.steps)
+    """A status lists only so many sources. If it has more, the accepted source may be one of them."""
+    is_whole = status.source_count <= len(status.sources)
+    mutes = Mutes(acceptances=[acceptance if is_whole else replace(acceptance, source=None)])
+    return any(
+        mutes.accepts(status.record.fleet, part.source, status.record.steps) for part in status.sources
+    )
+
+
+async def _doubt_about(source: str, store: AcceptanceStore, problems: Iterable[ProblemStatus]) -> str | None:
+    """What to say if the name fits no source that has had a problem or has lately been mined."""
+    known = {part.source for each in problems for part in each.sources}
+    try:
+        if not any(matches(name, source) for name in known):
+            known |= await store.recent_sources()
+    except Failure as failure:
+        return f"Whether there is a source {source!r} could not be checked: {failure}"
+    if any(matches(name, source) for name in known):
+        return None
+    close = difflib.get_close_matches(source, known, n=1)
+    hint = f"Did you mean {close[0]}?" if close else "Check the spelling."
+    return f"But {source!r} matches no known source: none of that name has been heard lately. {hint}"
 
 
 async def _undo(store: AcceptanceStore, target: str, chain: Acceptance | None, source: str | None) -> None:
@@ -146,7 +178,7 @@ async def _undo(store: AcceptanceStore, target: str, chain: Acceptance | None, s
 
 
 def _print(acceptances: Iterable[Acceptance], source: str | None) -> None:
-    shown = [each for each in acceptances if source is None or each.source in (None, source)]
+    shown = [each for each in acceptances if source is None or matches(source, each.source or "*")]
     for each in sorted(shown, key=lambda each: each.since):
         origin = f", as problem {printable(each.problem)}" if each.problem else ""
         click.echo(f"{_describe(each)} (accepted {_moment(each.since)}{origin})")
@@ -158,7 +190,7 @@ def _describe(acceptance: Acceptance) -> str:
     where = acceptance.source or "every source"
     fleet = f" of fleet {acceptance.fleet}" if acceptance.fleet else ""
     until = f" until {_moment(acceptance.until)}" if acceptance.until else ""
-    return printable(f"{chain_text(acceptance.steps)} on {where}{fleet}{until}")
+    return printable(f"{chain_text(acceptance.steps) or 'maintenance'} on {where}{fleet}{until}")
 
 
 def _moment(nanoseconds: int) -> str:

@@ -33,6 +33,8 @@ class Output:
     records: list[Record] = field(default_factory=list)
     summaries: list[Summary] = field(default_factory=list)
     misses: list[Miss] = field(default_factory=list)
+    #: Whether the window is the first of a period, so that the fleet stage should be told the time.
+    new_period: bool = False
     complete_to_length: int | None = None
     frequent: int = 0
     candidates: int = 0

@@ -16,7 +16,7 @@ from stream_app.settings.values import SECOND
 Episode = tuple[str, ...]
 
 
-class HabitV1(NamedTuple):
+class RoutineV1(NamedTuple):
     """A routine. `usual` is its expected count in a window, and `seen` the end of one that had it."""
 
     episode: Episode
@@ -43,7 +43,7 @@ class AlertsV1(msgspec.Struct):
 
     last_end: int | None = None
     window: int = 0
-    routine: list[HabitV1] = []
+    routine: list[RoutineV1] = []
     incidents: list[IncidentV1] = []
     explained: list[Episode] = []
 
@@ -54,9 +54,9 @@ def migrate_alerts(alerts: AlertsV1, born: int, settings: Settings) -> dict[str,
     end = born if alerts.last_end is None else alerts.last_end
     start, span, age = max(end - window, born), settings.max_span or window // 360, end - born
     usual: dict[tuple[str, str], float] = {}
-    for habit in alerts.routine:
-        for pair in Steps.of(habit.episode).pairs():
-            usual[pair] = max(usual.get(pair, 1.0), habit.usual)
+    for routine in alerts.routine:
+        for pair in Steps.of(routine.episode).pairs():
+            usual[pair] = max(usual.get(pair, 1.0), routine.usual)
     return {
         "life": {
             "window": window,
@@ -76,10 +76,10 @@ def _chain(episode: Episode, max_gap: int) -> tuple[Steps, list[int]]:
     return Steps.of(episode), [max_gap] * (len(episode) - 1)
 
 
-def _routines(habits: list[HabitV1], span: int, age: int) -> list[dict[str, Any]]:
+def _routines(routines: list[RoutineV1], span: int, age: int) -> list[dict[str, Any]]:
     """The 64 fullest chains, without their pieces."""
     kept: dict[Episode, float] = {}
-    for episode, usual, _ in sorted(habits, key=lambda each: (-len(set(each.episode)), -each.usual)):
+    for episode, usual, _ in sorted(routines, key=lambda each: (-len(set(each.episode)), -each.usual)):
         if not any(set(episode) <= set(other) for other in kept):
             kept[episode] = usual
     return [
@@ -118,7 +118,6 @@ def _incident(old: IncidentV1, end: int, span: int, settings: Settings) -> dict[
         "last": max(times),
         "count": figures["count"],
         "low_since": old.low_since,
-        "day": old.started,
         "figures": figures,
     }
 

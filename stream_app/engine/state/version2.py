@@ -7,13 +7,14 @@ wrote it. It had no findings: an incident was a chain with its links, and a chai
 
 import math
 from collections.abc import Iterable
+from statistics import median_low
 from typing import Any, cast
 
 import numpy as np
 
 from pfse import Events
-from pfse.chains import Chain
-from pfse.steps import Steps
+from pfse.chains import Chain, LinkCandidate
+from pfse.steps import Pair, Steps
 from stream_app.engine.analysers.alerts.detectors.base import Look
 from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding, gap_seconds
 from stream_app.engine.analysers.alerts.incidents import Incident, Incidents
@@ -23,10 +24,12 @@ from stream_app.engine.analysers.recent import RecentEvents, chunk_of
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.state.format import Entry
+from stream_app.engine.time.beginning import Beginning
 from stream_app.model.findings import Figures, Finding
 from stream_app.model.packing import convert, pack, unpack
 from stream_app.model.records import KINDS, make_id, occurrence_events
 from stream_app.model.text import name_text
+from stream_app.settings.values import LONGEST
 
 _BREAKS = ("missing_step", "slower")
 _NO_EVENTS = Events([], [])
@@ -36,11 +39,14 @@ def migrate(entries: Iterable[Entry], config: EngineConfig) -> None:
     """Convert, in place, the parts of each entry that have changed their format."""
     # What the fleet stage had been told of each source: its fleet, and its incidents that had recurred.
     told: dict[str, tuple[str | None, list[str]]] = {}
+    closed: set[str] = set()
     for entry in entries:
         for name in entry.engine.evicted if entry.engine else ():
             told.pop(name, None)
         for source in entry.engine.sources if entry.engine else ():
             parts = source.analysers
+            born = min((each.cursor.born for each in source.timelines), default=0)
+            source.beginning = Beginning(born, born, heard=LONGEST)
             if "summaries" in parts:
                 fleet, _, _, recurred = unpack(parts["summaries"], Any)
                 told[source.name] = fleet, recurred
@@ -56,7 +62,7 @@ def migrate(entries: Iterable[Entry], config: EngineConfig) -> None:
                     saved | {"logs": {n: _log(**log) for n, log in saved["logs"].items()}}
                 )
         if "fleet" in entry.stages:
-            entry.stages["fleet"] = pack(_fleets(unpack(entry.stages["fleet"], Any)))
+            entry.stages["fleet"] = pack(_fleets(unpack(entry.stages["fleet"], Any), closed))
 
 
 def migrate_summary(old: list[Any]) -> list[Any]:
@@ -67,7 +73,14 @@ def migrate_summary(old: list[Any]) -> list[Any]:
     if tag == "routines":
         return [tag, *place, [_finding(each, "routine") for each in old[4]], [*map(Steps.of, old[5])], old[6]]
     incident, started, reason, recurred, figures, whole, *rest = old[4:]
-    return [tag, *place, incident, started, recurred, _finding(figures, reason, whole), *rest]
+    return [
+        tag,
+        *place,
+        incident,
+        figures[4] if recurred else started,
+        _finding(figures, reason, whole),
+        *rest,
+    ]
 
 
 def _alerts(
@@ -79,10 +92,24 @@ def _alerts(
     parts["firing"] = [_incident(each, source, fleet, recurred, config) for each in old.get("firing", ())]
     if "baselines" in old:
         parts["past"] = [_incident(each, source, fleet, recurred, config) for each in old["past"]]
-        parts["routines"] = [each | {"miss_rates": each.get("lacking", {})} for each in old["routines"]]
-        parts["chains detector"] = {tuple(each[:2]): each[2:] for each in old["baselines"]}
+        habits = _habits(old)
+        routines = (each for each in old["routines"] if not _pairs(each) <= habits)
+        parts["routines"] = [each | {"miss_rates": each.get("lacking", {})} for each in routines]
+        parts["chains detector"] = {(a, b): rest for a, b, *rest in old["baselines"] if (a, b) not in habits}
     logs = old.get("chunks", {}) | {line: [None, *chunks] for line, chunks in old.get("logs", {}).items()}
     return [{name: pack(part) for name, part in parts.items()}, logs]
+
+
+def _habits(old: dict[str, Any]) -> set[Pair]:
+    """The links that version 2 took as usual once their fault had come on three days. They alert again."""
+    habits = (each for each in (*old.get("firing", ()), *old["past"]) if each.get("days", 1) >= 3)
+    links = (LinkCandidate(*link) for each in habits if each["reason"] == "new" for link in each["links"])
+    normal = (_pairs(each) for each in old["routines"] if each["from_warm_up"])
+    return {pair for link in links for pair in link.orders}.difference(*normal)
+
+
+def _pairs(routine: dict[str, Any]) -> frozenset[Pair]:
+    return Steps(map(tuple, routine["chain"][0])).pair_set()
 
 
 def _incident(
@@ -107,12 +134,9 @@ def _incident(
         latest_gaps=old.get("gaps", []),
     )
     finding.count = old.get("count", 0.0)
-    kept = {
-        name: old[name]
-        for name in ("id", "timeline", "started", "low_since", "days", "day", "ended")
-        if name in old
-    }
-    incident = Incident(finding=finding, fleet=fleet, **kept)
+    kept = {name: old[name] for name in ("id", "timeline", "started", "low_since", "ended") if name in old}
+    fired = old["first"] if old["id"] in recurred else old["started"]
+    incident = Incident(finding=finding, fleet=fleet, fired=fired, muted=old.get("days") == 0, **kept)
     if figures := old.get("figures"):
         _add_record(incident, figures, source, config)
     incident.recurred = incident.id in recurred
@@ -155,16 +179,26 @@ def _log(since: int, events: dict[str, tuple[bytes, bytes]]) -> list[Any]:
     return [chunk_of(log, since, log.times.item(-1) + 1, {})]
 
 
-def _fleets(old: dict[str, list[Any]]) -> dict[str, list[Any]]:
-    """Each table is a list of keys with their rows, and a row that was removed is None."""
+def _fleets(old: dict[str, list[Any]], closed: set[str]) -> dict[str, list[Any]]:
+    """Each table is a list of keys with their rows, and a row that was removed is None.
+
+    In version 2 a fault could go on in a problem that had `closed`. Its sources are made clear of that
+    problem, so that their next summaries open a new one.
+    """
     for state in filter(None, (row for _, row in old["problems"])):
         state["name"], state["whole"] = Steps.of(*state["name"]), Steps.of(*state["whole"])
         state["forms"] = [Steps.of(*form) for form in state.get("forms", ())]
         state["watches"] = [(pair, Steps.of(*form), usual) for pair, form, usual in state.get("watches", ())]
         state["example"][1] = _finding(state["example"][1], state["reason"])
         state["trend"], state["broken_routine"] = state.get("levels", []), state["reason"] in _BREAKS
-    for member in filter(None, (row for _, row in old["members"])):
-        member[1] = Steps.of(*member[1])
+        if state.get("record", {}).get("kind") == "problem.closed":
+            closed.add(state["id"])
+            state |= {"watches": [], "due": None, "cleared": state.get("cleared", state["time"])}
+    for (problem, _), member in (each for each in old["members"] if each[1]):
+        member[1], member[5] = Steps.of(*member[1]), member[5][-1] if member[5] else None
+        member[4] = {} if problem in closed else member[4]
+    # A clock keeps its offset. The fleet's age may have come of a wrong date, so its sources tell it anew.
+    old["clocks"] = [(fleet, row and [median_low(row[1].values())]) for fleet, row in old["clocks"]]
     for profile in filter(None, (row for _, row in old["profiles"])):
         profile[0] = migrate_summary(profile[0])
     return old

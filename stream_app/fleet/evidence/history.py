@@ -15,8 +15,8 @@ and b on a source, then a·b·max_gap/period sightings are expected there. Over 
 most the root of the sum of a² times the sum of b² (Cauchy and Schwarz), and the repeats estimate those sums.
 So a fleet that turns busy needs more sightings, and no table of every source's rates has to be kept.
 
-The past never stops learning, but it learns late, so that a fault cannot creep in. An anomaly becomes part of
-the past only once it has come on three days.
+The past never stops learning, but it learns late, so that a fault cannot creep in. An anomaly never becomes
+part of the past, so it opens a problem each time that it returns.
 """
 
 import math
@@ -46,8 +46,6 @@ _FIRST_SEEN, _COMMONER = 4.0, 10.0
 
 #: A spread must be this many times what chance gives, and this many times the highest of the past.
 _ABOVE_CHANCE, _RISE = 2.0, 2.5
-
-_HABITUAL_DAYS = 3
 
 
 class LastSighting(NamedTuple):
@@ -146,7 +144,8 @@ class FleetHistory:
         """Whether a pair that was an anomaly goes on. If so, those slots are kept out of its past."""
         tally, slot = self._table.rows.get((fleet, *pair)), time // self.slot_length
         least = max(self._needed / 2, _ABOVE_CHANCE * max(usual, self._chance(fleet, pair, slot)))
-        if tally is None or tally.spread(slot) < least:
+        # A slot that has only just begun is still empty, so the spread of the one before counts too.
+        if tally is None or max(tally.spread(slot), tally.spread(slot - 1)) < least:
             return False
         if slot not in tally.anomalous[-SLOTS:]:
             tally.anomalous = sorted({*tally.anomalous, *range(slot - SLOTS + 1, slot + 1)})[-_KEPT_SLOTS:]
@@ -158,7 +157,8 @@ class FleetHistory:
         if (fleet, *pair) not in self._table.rows:
             return False
         return (
-            sum(not each.sighting.habitual for each in self.last_sightings(fleet, pair, time).values()) >= 2
+            sum(not each.sighting.being_learned for each in self.last_sightings(fleet, pair, time).values())
+            >= 2
         )
 
     def last_sightings(self, fleet: str, pair: Pair, time: int) -> dict[str, LastSighting]:
@@ -178,7 +178,7 @@ class FleetHistory:
         A source does not count if the pair is a cycle that it is about to learn. Where all sources keep one
         clock, a heartbeat that falls just after some event does so on all of them, and they count as one.
         """
-        fair = [w for w in last_sightings if not w.sighting.habitual and w.born <= born_by]
+        fair = [w for w in last_sightings if not w.sighting.being_learned and w.born <= born_by]
         moments = {w.sighting.time // self._max_gap for w in fair if w.incidental}
         cases = len(moments) + sum(not w.incidental for w in fair)
         return cases >= self._needed and 2 * len(fair) >= len(last_sightings)
@@ -197,12 +197,6 @@ class FleetHistory:
     def _past(self, tally: Tally, first: int, last: int) -> tuple[float, float, int]:
         """The highest spread, the total and the number of those slots, leaving out those of an anomaly."""
         anomalous = {each for each in tally.anomalous if first <= each <= last}
-        days: list[int] = []
-        for each in sorted(anomalous):
-            if not days or each >= days[-1] + self._day:
-                days.append(each)
-        if len(days) >= _HABITUAL_DAYS:
-            anomalous = set()
         past = Tally(
             {s: count for s, count in tally.slots.items() if first <= s <= last and s not in anomalous}
         )
@@ -218,7 +212,9 @@ class FleetHistory:
     def _count(self, tally: Tally, slot: int, amount: float) -> None:
         if slot not in tally.slots:
             if len(tally.slots) >= _KEPT_SLOTS:
-                del tally.slots[min(tally.slots)]
+                # The furthest goes, and not the oldest. Else wrong dates in the future would push the past
+                # out.
+                del tally.slots[max(min(tally.slots), max(tally.slots), key=lambda each: abs(each - slot))]
             if tally.last_sightings:
                 # Drop the sightings that are too old to count. Later ones stay, as this may be a backlog.
                 oldest = (slot - SLOTS + 1) * self.slot_length

@@ -5,14 +5,20 @@ from collections.abc import Iterable
 
 from pfse.steps import Pair, Steps
 from stream_app.engine.saving import TrackedTable
-from stream_app.fleet.problems.problem import Problem, ProblemMember, ProblemState, ShownSource, WatchedPair
+from stream_app.fleet.problems.problem import (
+    POOLED,
+    UNLIKE_SIBLINGS,
+    Problem,
+    ProblemMember,
+    ProblemState,
+    ShownSource,
+    WatchedPair,
+)
 from stream_app.model.problems import TrendPoint
 from stream_app.model.records import make_id
 
 #: How many closed problems are remembered.
 MOST_CLOSED = 200
-
-_MOST_INCIDENTS = 8
 
 
 class Problems:
@@ -25,27 +31,20 @@ class Problems:
         self.by_id = {key: Problem(state, members) for key, state in states.rows.items()}
         self.changed: set[str] = set()
         self._by_type: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        self._by_incident: dict[str, Problem] = {}
+        #: The problem of each firing incident that has one.
+        self.by_incident: dict[str, Problem] = {}
         self._by_odd_source: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._watches: dict[tuple[str, Pair], tuple[Problem, WatchedPair]] = {}
         for (key, source), member in members.rows.items():
             self.by_id[key].adopt(source, member)
-            self._by_incident |= dict.fromkeys(member.incidents, self.by_id[key])
+            self.by_incident |= dict.fromkeys(
+                member.parts.keys() - {POOLED, UNLIKE_SIBLINGS}, self.by_id[key]
+            )
             if member.odd:
                 self.add_odd_source(self.by_id[key], source)
         for problem in self.by_id.values():
             self._index(problem)
             self.watch(problem, problem.state.watches)
-
-    def of_incident(self, incident: str) -> Problem | None:
-        return self._by_incident.get(incident)
-
-    def add_incident(self, problem: Problem, source: str, incident: str) -> None:
-        """Call this once the source is a member. Only its last few incidents are remembered."""
-        incidents = problem.members[source].incidents
-        self._by_incident[incident] = problem
-        while len(incidents) > _MOST_INCIDENTS:
-            self._by_incident.pop(incidents.pop(0), None)
 
     def of_odd_source(self, fleet: str, source: str) -> list[Problem]:
         """The problems that a source is part of by a routine."""
@@ -111,8 +110,7 @@ class Problems:
 
     def forget_oldest(self, most_members: int) -> None:
         """Keep at most `MOST_CLOSED` closed problems, with at most `most_members` sources between them."""
-        states = (state for state in reversed(self._states.rows.values()) if state.due is None)
-        closed = [self.by_id[state.id] for state in states if self.by_id[state.id].phase == "closed"]
+        closed = [self.by_id[key] for key in reversed(self._states.rows) if self.by_id[key].closed]
         for kept, problem in enumerate(closed):
             most_members -= len(problem.members)
             if kept >= MOST_CLOSED or (kept and most_members < 0):
@@ -143,8 +141,7 @@ class Problems:
                 del self._by_type[fleet, name]
 
     def _forget_member(self, problem: Problem, source: str) -> None:
-        for incident in problem.drop_member(source).incidents:
-            self._by_incident.pop(incident, None)
+        problem.drop_member(source)
         if odd := self._by_odd_source.get(key := (problem.state.fleet, source)):
             odd.discard(problem.state.id)
             if not odd:

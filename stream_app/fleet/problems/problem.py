@@ -6,7 +6,7 @@ sightings that are too few to alert. Each of these is a *part*. A source is *act
 """
 
 from collections import Counter
-from typing import Literal
+from collections.abc import Iterable
 
 import msgspec
 
@@ -27,7 +27,7 @@ class ProblemMember(msgspec.Struct, array_like=True, gc=False):
     """One source of a problem. `form` is the chain as this source has reported it.
 
     `parts` has the count of each of its parts. `sightings` are the times and counts that make up a pooled
-    part. `odd` says that it has the chain as a routine that its siblings lack.
+    part. `incident` is its latest. `odd` says that it has the chain as a routine that its siblings lack.
     """
 
     joined: int
@@ -35,7 +35,7 @@ class ProblemMember(msgspec.Struct, array_like=True, gc=False):
     last: int
     usual: float = 0.0
     parts: dict[str, float] = {}
-    incidents: list[str] = []
+    incident: str | None = None
     sightings: list[tuple[int, float]] = []
     odd: bool = False
 
@@ -62,11 +62,12 @@ class ShownSource(msgspec.Struct, array_like=True, gc=False):
 
 
 class ProblemState(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """All times are event times, but for `cleared_arrival`. `time` is that of the newest summary.
+    """Times are the fleet's, except `cleared_arrival`, and `first` and `last`, which are the events' dates.
 
-    `name` is the fullest form that has been frequent, and `whole` the fullest that any source has seen.
-    `cleared` is when its last source was clear, and `cause` why. It is None while any is active. `record` is
-    the newest that was published, and `revision` counts them. `due` is when it must next be reviewed.
+    `time` is that of its latest change. `name` is the fullest form that has been frequent, and `whole` the
+    fullest that any source has seen. `cleared` is when its last source was clear, and `cause` why. It is None
+    while any is active. `closes` is when it closes or has closed. `record` is the newest that was published,
+    and `revision` counts them. `due` is when it must next be reviewed.
     """
 
     id: str
@@ -93,7 +94,12 @@ class ProblemState(msgspec.Struct, kw_only=True, omit_defaults=True):
     last_joined: int = 0
     due: int | None = None
     paging: bool = False
-    recurrences: int = 0
+    closes: int | None = None
+    #: For a fault that comes and goes: its longest pause, when it last returned, and whether that was a day
+    #: on.
+    pause: int = 0
+    returned: int = 0
+    daily: bool = False
     #: Whether its `reason` is that a routine has broken.
     broken_routine: bool = False
 
@@ -116,10 +122,6 @@ class Problem:
     def closed(self) -> bool:
         return isinstance(self.state.record, ProblemClosed)
 
-    @property
-    def phase(self) -> Literal["open", "recurring", "closed"]:
-        return "open" if not self.closed else "recurring" if self.active else "closed"
-
     def adopt(self, source: str, member: ProblemMember) -> None:
         self.members[source] = member
         self._votes[member.form] += 1
@@ -130,6 +132,18 @@ class Problem:
     def matches(self, form: Steps) -> bool:
         return is_same_fault(form, self.state.name) or is_same_fault(form, self.state.whole)
 
+    def has_told_of(self, sources: Iterable[str], began: int, now: int, window: int) -> bool:
+        """Whether a fault that `began` on these sources is one that this closed problem has covered.
+
+        A partition that is behind reports a fault after its problem has closed. That opens no second problem,
+        unless the fault outlasts the first, or was on one of its own sources and so has come back.
+        """
+        state = self.state
+        if not self.closed or state.closes is None or state.cause == "accepted":
+            return False
+        during = state.started - window <= began < state.closes and now <= state.closes + window
+        return during and not self.members.keys() >= set(sources)
+
     def add_form(self, form: Steps) -> None:
         if form not in self.state.forms and len(self.state.forms) < _MOST_FORMS:
             self.state.forms.append(form)
@@ -139,8 +153,6 @@ class Problem:
     def report(self, source: str, part: str, finding: Finding, time: int, text: str = "") -> None:
         """Take note that `source` has this part at `time`, with these figures."""
         state, form = self.state, finding.steps
-        if self.closed and not self.active:
-            state.recurrences += 1
         if source not in self.members:
             state.last_joined = max(state.last_joined, time)
         member = self._take(source) or ProblemMember(time, form, finding.last)
@@ -150,8 +162,8 @@ class Problem:
         if part != POOLED:
             member.parts.pop(POOLED, None)
             member.sightings = []
-        if part not in (POOLED, UNLIKE_SIBLINGS, *member.incidents):
-            member.incidents.append(part)
+        if part not in (POOLED, UNLIKE_SIBLINGS):
+            member.incident = part
         self._put(source, member)
         self.add_form(form)
         # Among many sources, one will have a further step by chance. So the problem takes a fuller name only
@@ -161,12 +173,11 @@ class Problem:
         if form == state.name and finding.examples and (text or not state.example.text):
             state.example = ShownSource(source, finding, text)
         state.first, state.last = min(state.first, finding.first), max(state.last, finding.last)
-        state.time, state.cleared = max(state.time, time), None
 
     def sight(self, source: str, finding: Finding, time: int) -> bool:
         """Add a sighting to the source's pooled part. Returns False if that tells nothing new."""
         member = self.members.get(source)
-        if member and (member.incidents or member.odd or finding.first <= member.last):
+        if member and (member.incident or member.odd or finding.first <= member.last):
             return False
         sightings = [*(member.sightings if member else ()), (finding.last, finding.count)]
         total = sum(count for _, count in sightings)
@@ -178,7 +189,7 @@ class Problem:
         self.members[source].odd = False
         self._table.put((self.state.id, source), self.members[source])
 
-    def clear(self, source: str, part: str, time: int, cause: str) -> None:
+    def clear(self, source: str, part: str, cause: str) -> None:
         if source not in self.active or part not in self.active[source].parts:
             return
         member = self.active[source]
@@ -186,16 +197,14 @@ class Problem:
         del member.parts[part]
         member.sightings = []
         self._put(source, member)
-        self.state.time = max(self.state.time, time)
         if not self.active:
-            self.state.cleared, self.state.cause, self.count = self.state.time, cause, 0.0
+            self.state.cause, self.count = cause, 0.0
 
-    def drop_member(self, source: str) -> ProblemMember:
+    def drop_member(self, source: str) -> None:
         """Forget a source that is no longer active."""
         member = self.members.pop(source)
         self._votes[member.form] -= 1
         self._table.remove((self.state.id, source))
-        return member
 
     def recount(self, source: str, since: int) -> None:
         """Leave the sightings before `since` out of a source's pooled count."""
@@ -210,7 +219,7 @@ class Problem:
         """Keep one point of the trend for each period. When there are too many, thin out the older half."""
         state = self.state
         point = TrendPoint(state.time, max(self.count, 0.0))
-        if state.trend and state.trend[-1].time // period == point.time // period:
+        while state.trend and state.trend[-1].time // period >= point.time // period:
             state.trend.pop()
         state.trend.append(point)
         if len(state.trend) > _MOST_POINTS:

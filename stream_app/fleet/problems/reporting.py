@@ -4,6 +4,7 @@ import heapq
 from math import fsum
 
 from stream_app.engine.config import EngineConfig
+from stream_app.fleet.problems.damping import hold, longest_pause
 from stream_app.fleet.problems.problem import POOLED, UNLIKE_SIBLINGS, Problem
 from stream_app.model.problems import ProblemStatus, SourceStatus
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated, make_id, timestamp
@@ -68,7 +69,7 @@ def status_of(problem: Problem) -> ProblemStatus | None:
     )
     return ProblemStatus(
         record=state.record,
-        state=problem.phase,
+        state="closed" if problem.closed else "open",
         paging=state.paging and not problem.closed,
         as_of=state.time,
         count=_count(problem),
@@ -79,12 +80,9 @@ def status_of(problem: Problem) -> ProblemStatus | None:
         last_occurrence=state.last,
         source_count=len(members),
         active_count=len(problem.active),
-        sources=[
-            SourceStatus(name, m.incidents[-1] if m.incidents else None, bool(m.parts), m.count, m.last)
-            for name, m in shown
-        ],
+        sources=[SourceStatus(name, m.incident, bool(m.parts), m.count, m.last) for name, m in shown],
         forms=[form.episode for form in state.forms],
-        recurrences=state.recurrences,
+        returns=None if not state.pause else "daily" if state.daily else "often",
     )
 
 
@@ -117,6 +115,10 @@ def _summary(problem: Problem, sources: list[str], config: EngineConfig, closing
         text = f"{counted}, against about {_usual(problem):.2g} usually."
     else:
         text = f"{where} have the same fault. {state.example.text}" if total > 1 else state.example.text
+    if hold(state, config):
+        comes = "comes daily" if state.daily else "comes and goes"
+        longest = duration_text(longest_pause(state))
+        return f"{text} It {comes}, so this problem stays open through pauses of up to {longest}."
     return f"{text} The fleet has had this chain before." if state.previous else text
 
 

@@ -7,11 +7,11 @@ the problem. No source will say that it is over, so the stage has it reviewed on
 from collections.abc import Iterator, Set
 
 from pfse.steps import Steps
-from stream_app.engine.analysers.alerts.incidents import RECURRENCE
 from stream_app.engine.config import EngineConfig
 from stream_app.fleet.evidence import pooling
 from stream_app.fleet.evidence.history import SLOTS, Anomaly, FleetHistory
 from stream_app.fleet.evidence.siblings import Siblings
+from stream_app.fleet.problems.damping import goes_on
 from stream_app.fleet.problems.index import Problems
 from stream_app.fleet.problems.problem import POOLED, Problem, ShownSource, WatchedPair
 from stream_app.model.findings import Finding
@@ -27,14 +27,18 @@ class PairRule:
         self._config, self._settings = config, config.settings
         self._problems, self._siblings, self._history = problems, siblings, history
 
-    def apply(self, summary: PairSummary, born: int) -> Iterator[Problem]:
-        """`born` is the time of the fleet's first event."""
+    def apply(self, summary: PairSummary, born: int | None) -> Iterator[Problem]:
+        """`born` is when the fleet began, if that is known yet."""
         fleet, notable = summary.fleet, self._history.add(summary)
         for sighting in summary.sightings:
             pair = sighting.first, sighting.second
             if watcher := self._problems.watching(fleet, pair):
                 yield from self._follow(summary, sighting, *watcher)
-            elif sighting in notable and not self._siblings.is_routine(fleet, None, Steps.of(pair)):
+            elif (
+                born is not None
+                and sighting in notable
+                and not self._siblings.is_routine(fleet, None, Steps.of(pair))
+            ):
                 anomaly = self._history.judge(fleet, pair, summary.start, born)
                 if anomaly is not None:
                     yield from self._pool(summary, anomaly)
@@ -47,11 +51,9 @@ class PairRule:
         oldest = time - SLOTS * self._history.slot_length
         for source, member in list(problem.active.items()):
             if POOLED in member.parts and (not high or member.last < oldest):
-                problem.clear(source, POOLED, time, "stopped")
+                problem.clear(source, POOLED, "stopped")
             else:
                 problem.recount(source, time - self._settings.window)
-        if problem.active:
-            state.time = max(state.time, time)
 
     def drop_accepted(self, problem: Problem) -> None:
         """Stop watching the pairs that are accepted, and clear the sources that have only shown those."""
@@ -61,7 +63,7 @@ class PairRule:
         )
         for source, member in list(problem.active.items()):
             if covers(state.fleet, source, member.form):
-                problem.clear(source, POOLED, state.time, "accepted")
+                problem.clear(source, POOLED, "accepted")
 
     def _follow(
         self, summary: PairSummary, seed: Sighting, problem: Problem, watch: WatchedPair
@@ -92,6 +94,9 @@ class PairRule:
             return
         problem = self._pooled_problem(fleet, form, findings, time)
         if problem is None:
+            window, same = self._settings.window, self._problems.matching(fleet, form)
+            if any(each.has_told_of(findings, time, time, window) for each in same):
+                return
             source = max(findings, key=lambda name: (len(findings[name].examples), findings[name].last))
             problem = self._problems.create(fleet, POOLED, time, ShownSource(source, findings[source]))
         if problem.state.reason == POOLED:
@@ -107,7 +112,7 @@ class PairRule:
     def _is_side_effect(self, fleet: str, pair: Steps, sources: Set[str]) -> bool:
         """Whether most of these sources have an incident with one of the pair's types, but not the pair."""
         for problem in self._problems.with_type(fleet, pair.episode):
-            alerting = [name for name in sources if name in problem.active and problem.active[name].incidents]
+            alerting = [name for name in sources if name in problem.active and problem.active[name].incident]
             if 2 * len(alerting) > len(sources) and not problem.matches(pair):
                 return True
         return False
@@ -117,13 +122,11 @@ class PairRule:
     ) -> Problem | None:
         """The problem that a pooled chain belongs to, if there is one.
 
-        That is a problem of the same chain, if it is open or was lately as widespread. Failing that, it is a
+        That is an open problem of the same chain. Failing that, it is a
         pooled problem that most of these sources showed at the same moments, as another piece of the chain.
         """
         for problem in self._problems.matching(fleet, form)[::-1]:
-            state, widespread = problem.state, len(problem.members) >= self._settings.alert_count
-            lately = abs(time - state.last) <= RECURRENCE and state.cause != "accepted"
-            if not problem.closed or (widespread and lately):
+            if goes_on(problem, time, self._config):
                 return problem
         for problem in self._problems.watchers(fleet):
             shared = findings.keys() & problem.active.keys()

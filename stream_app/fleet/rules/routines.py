@@ -7,11 +7,11 @@ as long as its summaries show the routine running.
 from collections.abc import Iterator
 from itertools import pairwise
 
-from pfse.steps import Steps
 from stream_app.engine.config import EngineConfig
 from stream_app.fleet.evidence.history import FleetHistory
 from stream_app.fleet.evidence.siblings import Siblings
 from stream_app.fleet.forms import is_same_fault
+from stream_app.fleet.problems.damping import goes_on
 from stream_app.fleet.problems.index import Problems
 from stream_app.fleet.problems.problem import UNLIKE_SIBLINGS, Problem, ShownSource
 from stream_app.model.findings import Finding
@@ -34,31 +34,41 @@ class RoutineRule:
             form = problem.members[summary.source].form
             finding = next((each for each in running if is_same_fault(form, each.steps)), None)
             if finding is None or self._config.mutes.accepts(fleet, summary.source, finding.steps):
-                problem.clear(summary.source, UNLIKE_SIBLINGS, time, "stopped")
-            else:
+                problem.clear(summary.source, UNLIKE_SIBLINGS, "stopped")
+                yield from () if problem.closed else [problem]
+            elif goes_on(problem, time, self._config):
                 problem.report(summary.source, UNLIKE_SIBLINGS, finding, time)
-            yield problem
+                yield problem
+            else:
+                problem.forget_odd(summary.source)
+                yield self._join(fleet, summary.source, finding, time)
         for source, finding in self._siblings.note(summary):
             if self._is_suspect(fleet, source, finding, time):
                 self._siblings.mark_odd(fleet, source, finding.steps.episode)
-                problem = self._open_problem(fleet, finding.steps) or self._problems.create(
-                    fleet, UNLIKE_SIBLINGS, time, ShownSource(source, finding)
-                )
-                problem.report(source, UNLIKE_SIBLINGS, finding, time)
-                self._problems.add_odd_source(problem, source)
-                yield problem
+                yield self._join(fleet, source, finding, time)
 
     def drop_accepted(self, problem: Problem) -> None:
         """Clear the sources whose odd routine is accepted. They are reported again if the acceptance ends."""
         state = problem.state
         for source, member in list(problem.members.items()):
             if member.odd and self._config.mutes.accepts(state.fleet, source, member.form):
-                problem.clear(source, UNLIKE_SIBLINGS, state.time, "accepted")
+                problem.clear(source, UNLIKE_SIBLINGS, "accepted")
                 self._siblings.mark_odd(state.fleet, source, member.form.episode, False)
                 problem.forget_odd(source)
 
-    def _open_problem(self, fleet: str, form: Steps) -> Problem | None:
-        return next((each for each in self._problems.matching(fleet, form) if not each.closed), None)
+    def _join(self, fleet: str, source: str, finding: Finding, time: int) -> Problem:
+        """Make the source part of the open problem of that routine, or of a new one."""
+        same = (
+            each
+            for each in self._problems.matching(fleet, finding.steps)
+            if goes_on(each, time, self._config)
+        )
+        problem = next(same, None) or self._problems.create(
+            fleet, UNLIKE_SIBLINGS, time, ShownSource(source, finding)
+        )
+        problem.report(source, UNLIKE_SIBLINGS, finding, time)
+        self._problems.add_odd_source(problem, source)
+        return problem
 
     def _is_suspect(self, fleet: str, source: str, routine: Finding, time: int) -> bool:
         """Whether an odd routine runs often enough to alert, and siblings do not just have it more rarely."""

@@ -6,9 +6,11 @@ from contextlib import asynccontextmanager
 
 from stream_app.errors import Failure
 from stream_app.kafka.client.admin import count_partitions
+from stream_app.kafka.client.chunk import unpack
 from stream_app.kafka.client.cluster import Cluster
 from stream_app.kafka.client.connection import client_options, open_client, session
 from stream_app.kafka.client.interface import Message, TopicPartition
+from stream_app.kafka.client.tailing import find_partitions
 from stream_app.kafka.client.writer import deliver, open_producer
 from stream_app.kafka.fleet.follower import Follower, stored
 from stream_app.kafka.topics import TopicNames
@@ -16,7 +18,10 @@ from stream_app.model.acceptances import Acceptance
 from stream_app.model.problems import ProblemStatus
 from stream_app.settings.kafka import KafkaSettings
 
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
+
+#: How many records of each partition are read to learn the names of the sources.
+_RECENT_RECORDS = 100_000
 
 
 class AcceptanceStore:
@@ -29,6 +34,19 @@ class AcceptanceStore:
 
     async def acceptances(self) -> dict[str, Acceptance]:
         return await Follower(self._broker, self._names.accepted, Acceptance).read()
+
+    async def recent_sources(self) -> set[str]:
+        """The sources of the newest `window.mined` records. A source that is seldom heard may be missing."""
+        topic, keys = self._names.outputs["metrics"], set[bytes | None]()
+        for place in await find_partitions(self._settings, [topic]):
+            async with self._broker.reader(place) as reader:
+                end = await reader.end_offset()
+                offset = max(await reader.first_offset(), end - _RECENT_RECORDS)
+                while offset < end:
+                    chunk = unpack(fetch := await reader.fetch(offset, 0))
+                    offset, end = chunk.next_offset, min(end, fetch.stable)
+                    keys.update(chunk.keys)
+        return {key.decode(errors="replace") for key in keys if key}
 
     async def write(self, changes: Mapping[str, Acceptance | None]) -> None:
         """None withdraws the acceptance with that key."""
@@ -47,7 +65,7 @@ async def open_store(settings: KafkaSettings) -> AsyncIterator[AcceptanceStore]:
                     f"there is no topic {topic} yet. `pfse serve` creates it; check name and broker"
                 )
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 yield AcceptanceStore(settings)
         except TimeoutError:
             raise Failure(f"Kafka at {settings.broker} stopped answering. Check with --list") from None

@@ -15,6 +15,7 @@ import msgspec
 
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import StepResult
+from stream_app.fleet.problems.reporting import status_of
 from stream_app.fleet.stage import FleetStage
 from stream_app.kafka.fleet.follower import stored
 from stream_app.kafka.repartition.messages import MAX_BATCH_BYTES, SummaryBatch
@@ -59,7 +60,7 @@ class Exchange:
     def reconcile(self, statuses: Mapping[str, ProblemStatus]) -> None:
         """Make the status topic agree with the restored state, in case either topic was deleted."""
         known = self.stage.problems.by_id
-        self.stage.problems.changed.update(known.keys() - statuses.keys())
+        self.stage.problems.changed.update(key for key in known if statuses.get(key) != status_of(known[key]))
         unknown = (key for key in statuses if key not in known)
         self._orphans = [key for key in unknown if self._home(statuses[key].record.fleet) == self._partition]
 

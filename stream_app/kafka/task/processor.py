@@ -107,7 +107,7 @@ class Processor:
         self._decoders = decoders
         self.registry_wait = RegistryWait(partition)
         self._outbox = Outbox(settings.name, topics, partition)
-        self._unread = False
+        self._unread, self._wall = False, 0
         self.behind = False
         self._unread_records = 0
         self.step_items = MAX_RECORDS
@@ -170,7 +170,9 @@ class Processor:
         batch = concatenate([part.batch for part in parts])
         more = own is not None and self._unread and not self.paused
         step = self.engine.step(batch, arrival, now, settled, self._outages.resumed, more)
-        self.fleet.step(step, now)
+        # A partition that has never had input has no arrival time, but may own a fleet whose sources do.
+        self._wall = max([self._wall, *(fetch.wall for fetch in (own, forwarded) if fetch)])
+        self.fleet.step(step, now or self._wall)
         self._outbox.add_step(step, time.perf_counter() - started)
         self._dead_letter(step, parts, fetches)
         self.behind = step.behind

@@ -51,16 +51,16 @@ const REASONS = {
 
 const ending = (cause) => (cause === "silent" ? "went silent" : cause);
 
-function stateTag({ state, subsided, cause }) {
+function stateTag({ state, subsided, cause, returns }) {
   if (state === "closed") return tag(ending(cause));
-  if (subsided) return tag("dying down", "warn");
-  return state === "open" ? tag("open", "bad") : tag("back again", "warn");
+  return subsided ? tag(returns ? "paused" : "dying down", "warn") : tag("open", "bad");
 }
 
 function problemTags(problem) {
-  const { backlog, reason, fleet } = problem;
+  const { backlog, reason, fleet, returns } = problem;
   return [
     stateTag(problem),
+    returns && tag(returns === "daily" ? "comes daily" : "comes and goes"),
     backlog && tag("found in a backlog", "warn"),
     reason !== "new" && tag(REASONS[reason] ?? spaced(reason)),
     fleet !== "default" && tag(["fleet ", name(fleet)]),

@@ -6,6 +6,7 @@ recent events. What is published depends only on the windows and the saved state
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
@@ -17,11 +18,12 @@ from stream_app.engine.analysers.alerts.records import last_words
 from stream_app.engine.analysers.alerts.routines import Routine
 from stream_app.engine.analysers.alerts.warm_up import WarmUp
 from stream_app.engine.analysers.base import Analyser, Output
-from stream_app.engine.analysers.recent import LogChanges, RecentEvents
+from stream_app.engine.analysers.recent import LogChanges, RecentEvents, take
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import RoutineView, SourceView
 from stream_app.engine.saving import TrackedValues
+from stream_app.model.batch import EARLIEST
 from stream_app.model.findings import Finding, Miss
 from stream_app.model.packing import convert, unpack
 from stream_app.model.records import Cause
@@ -41,13 +43,15 @@ class Schedule(msgspec.Struct, array_like=True, gc=False):
     """How far alerting has come on one timeline.
 
     The events before `logged` are in the log of recent events, and `pending` says that there are later ones.
-    The last review was at `reviewed`, and `unreviewed` events have been logged since.
+    The last review was at `reviewed`, and `unreviewed` events have been logged since. The detectors must not
+    see the events before `hidden_before`, which came during maintenance.
     """
 
     logged: int
     reviewed: int
     unreviewed: int = 0
     pending: bool = False
+    hidden_before: int = EARLIEST
 
 
 #: The length of window that the saved counts are for, the warm-up, and the schedule of each timeline.
@@ -105,10 +109,21 @@ class Alerts(Analyser[SavedAlerts]):
             self._rescale(window / saved_window)
 
     def in_warm_up(self, time: int) -> bool:
-        return self.warm_up.covers(time, self._config.alerts)
+        return self.warm_up.end(time, self._config.alerts) is not None
 
     def update(self, window: Window, output: Output) -> None:
         schedule = self._schedule(window)
+        if self._config.mutes.in_maintenance(window.source):
+            self.revisit(window, output)
+            schedule.logged = schedule.hidden_before = window.end
+            schedule.pending = False
+            if self.in_warm_up(window.end - 1):
+                self.warm_up.starts = [window.end]
+            return
+        if window.start < schedule.hidden_before:
+            window = replace(
+                window, events=take(window.events, window.events.times >= schedule.hidden_before)
+            )
         review = window.end >= self._next_review(window.timeline, schedule) and self._log(window, schedule)
         look = self._look(window, review, schedule.reviewed)
         if self.incidents.firing:
@@ -198,7 +213,11 @@ class Alerts(Analyser[SavedAlerts]):
     def _schedule(self, window: Window) -> Schedule:
         """The schedule of the window's timeline, after taking note of new events and of going live."""
         config, warm_up, times = self._config.alerts, self.warm_up, window.events.times
-        if (schedule := self._schedules.get(window.timeline)) is None:
+        schedule = self._schedules.get(window.timeline)
+        if schedule and window.born - schedule.logged > config.window:
+            # The timeline's first events have turned out to be wrongly dated, so the source begins anew.
+            schedule, warm_up.starts, warm_up.age = None, [], 0
+        if schedule is None:
             start = min(max(window.born, window.start), window.end - 1)
             schedule = self._schedules[window.timeline] = Schedule(start, start)
             self._logs[window.timeline] = RecentEvents(config.horizon)
@@ -253,7 +272,7 @@ class Alerts(Analyser[SavedAlerts]):
             return f"On {name_text(look.window.source)}, {what}."
 
         is_held = look.warming_up and not self.incidents.find(finding)
-        if not (is_held or look.is_muted(finding.routine or finding.whole)):
+        if not (is_held or any(map(look.is_muted, (finding.routine or finding.whole, finding.steps)))):
             _publish(self.incidents.apply(look.window, finding, describe), output)
 
     def _check(self, look: Look, output: Output) -> None:

@@ -2,11 +2,11 @@
 
     finding ──► firing ──► low for keep_for ──► resolved, and remembered
                   ▲                                  │ a finding with its key comes
-                  ├── alert.recurred ◄───────────────┤ within 30 hours for each day that it has come on,
-                  │                                  │ or at any time after three such days
+                  ├── alert.recurred ◄───────────────┤ soon
                   └── alert.firing, a new incident ◄─┘ later
 
-A firing incident is never dropped without a record.
+Either way the fleet stage is told, and decides whether a problem opens. A firing incident is never dropped
+without a record.
 """
 
 from collections.abc import Callable
@@ -30,11 +30,8 @@ from stream_app.settings.values import HOUR
 
 F = TypeVar("F", bound=Finding)
 
-#: A fault that returns within this time, for each day on which it has come, is a recurrence.
+#: A fault that returns within this time of its last occurrence is the same incident again.
 RECURRENCE = 30 * HOUR
-
-#: A fault that has come on this many days is always a recurrence. Days are at least `_NEXT_DAY` apart.
-_HABITUAL_DAYS, _NEXT_DAY = 3, 20 * HOUR
 
 MOST_REMEMBERED = 200
 
@@ -50,27 +47,23 @@ class Incident(msgspec.Struct, Generic[F], omit_defaults=True, kw_only=True):
     finding: F
     #: The fleet that was told of it, even if its source has since moved to another.
     fleet: str
-    #: The timeline on which it last occurred, and the end of the window in which it first fired.
+    #: The timeline on which it last occurred.
     timeline: int = 0
+    #: The ends of the windows in which it first fired, and in which it last fired or recurred.
     started: int
+    fired: int
     recurred: bool = False
     #: The end of the first window in a row in which it was checked and did not go on.
     low_since: int | None = None
-    #: On how many days it has fired or recurred, and when the last of those began. `days` is 0 once it has
-    #: been muted, so that it fires as a new incident when it no longer is.
-    days: int = 1
-    day: int
-    #: Its newest record while it fires, and the source's age when it resolved.
+    #: Its newest record while it fires. Once it has resolved, the source's age then, and whether it was
+    #: muted.
     record: AlertFiring | AlertRecurred | AlertUpdated | None = None
     ended: int = 0
-
-    @property
-    def is_habit(self) -> bool:
-        return self.days >= _HABITUAL_DAYS
+    muted: bool = False
 
     def recurs_at(self, time: int) -> bool:
-        """Whether its return at that time is the same incident again."""
-        return self.days > 0 and (self.is_habit or abs(time - self.finding.last) <= self.days * RECURRENCE)
+        """Whether its return at that time is the same incident again. After being muted it is a new one."""
+        return not self.muted and abs(time - self.finding.last) <= RECURRENCE
 
     def resumes_from(self, end: int) -> int | None:
         """After it has resolved, only the events from this time on can bring it back."""
@@ -84,9 +77,7 @@ class Incident(msgspec.Struct, Generic[F], omit_defaults=True, kw_only=True):
 
     def summary(self, window: Window, text: str, cause: Cause | None = None) -> IncidentSummary:
         place = self.fleet, window.source, window.end
-        return IncidentSummary(
-            *place, self.id, self.started, self.recurred, self.finding.snapshot(), text, cause
-        )
+        return IncidentSummary(*place, self.id, self.fired, self.finding.snapshot(), text, cause)
 
 
 class Incidents:
@@ -127,8 +118,7 @@ class Incidents:
         self.firing = [each for each in self.firing if each is not incident]
         incident.record, incident.ended = None, age
         incident.finding.examples, incident.finding.figures = [], None
-        if cause in ("ignored", "accepted"):
-            incident.days = 0
+        incident.muted = cause in ("ignored", "accepted")
         self.past = [*self.past, incident][-MOST_REMEMBERED:]
         return record, summary
 
@@ -150,12 +140,10 @@ class Incidents:
             # Two findings of this window have the same name.
             id_ = window.id("incident", (finding.detector, finding.key))
         incident = Incident(
-            id=id_, finding=finding, fleet=window.fleet, timeline=window.timeline, started=end, day=end
+            id=id_, finding=finding, fleet=window.fleet, timeline=window.timeline, started=end, fired=end
         )
         if earlier := _with_key(self.past, finding):
             self.past = [each for each in self.past if each is not earlier]
-            same_day = abs(end - earlier.day) < _NEXT_DAY and earlier.days > 0
-            incident.days, incident.day = earlier.days + (not same_day), earlier.day if same_day else end
             if earlier.recurs_at(finding.first):
                 incident.id, incident.started, incident.recurred = earlier.id, earlier.started, True
         self.firing.append(incident)

@@ -5,7 +5,8 @@ because those would raise the same alert under another name. So A → B → C mu
 neither C → A nor A → B → C → D. Tied types may come in either order, so A + C → B mutes C → A → B.
 
 `ignore` can also name a type, which mutes every chain that has it. In a name that a person has typed, `*`
-stands for any text and `?` for any one character.
+stands for any text and `?` for any one character. An acceptance with no chain is *maintenance*, which mutes
+all that its source does.
 """
 
 from collections.abc import Collection, Iterable
@@ -18,19 +19,20 @@ from stream_app.model.records import Cause
 
 
 class _MutedChain(NamedTuple):
-    """It is muted on that fleet and source, where None stands for all."""
+    """It is muted on that fleet and source, where None stands for all. Maintenance has no `pairs`."""
 
     pairs: frozenset[Pair]
     wildcards: bool
     fleet: str | None = None
     source: str | None = None
 
+    def is_on(self, source: str | None) -> bool:
+        return self.source is None or (source is not None and matches(source, self.source))
+
     def covers(self, steps: Steps) -> bool:
         pairs = steps.pair_set()
         if self.wildcards:
-            known = {
-                (a, b) for a, b in pairs if any(_matches(a, x) and _matches(b, y) for x, y in self.pairs)
-            }
+            known = {(a, b) for a, b in pairs if any(matches(a, x) and matches(b, y) for x, y in self.pairs)}
         else:
             known = set(pairs & self.pairs)
         tied = (any({a, b} <= set(step) for step in steps) and (b, a) in known for a, b in pairs - known)
@@ -55,6 +57,9 @@ class Mutes:
         """Put these acceptances in force, in place of all earlier ones."""
         self._accepted = [_MutedChain(e.pairs(), e.wildcards, e.fleet, e.source) for e in acceptances]
 
+    def in_maintenance(self, source: str) -> bool:
+        return bool(self._accepted) and any(not e.pairs and e.is_on(source) for e in self._accepted)
+
     def cause(self, fleet: str, source: str, steps: Steps) -> Cause | None:
         """Why a chain is muted on that source, if it is."""
         if self.ignores(steps):
@@ -62,7 +67,7 @@ class Mutes:
         return "accepted" if self.accepts(fleet, source, steps) else None
 
     def ignores_a_type(self, names: Iterable[str]) -> bool:
-        return bool(self._types) and any(_matches(name, each) for name in names for each in self._types)
+        return bool(self._types) and any(matches(name, each) for name in names for each in self._types)
 
     def ignores(self, steps: Steps) -> bool:
         return bool(self._types) and (
@@ -72,7 +77,7 @@ class Mutes:
     def accepts(self, fleet: str, source: str | None, steps: Steps) -> bool:
         """With no `source`, whether the chain is accepted on all the sources of the fleet."""
         return bool(self._accepted) and any(
-            chain.fleet in (None, fleet) and chain.source in (None, source) and chain.covers(steps)
+            chain.fleet in (None, fleet) and chain.is_on(source) and (not chain.pairs or chain.covers(steps))
             for chain in self._accepted
         )
 
@@ -81,12 +86,12 @@ def unmatched(entries: Iterable[str], types: Collection[str]) -> list[str]:
     """The entries that name a type that is not among `types`, and so are probably misspelt."""
 
     def known(pattern: str) -> bool:
-        return any(_matches(name, pattern) for name in types)
+        return any(matches(name, pattern) for name in types)
 
     items = [item.strip() for entry in entries if not known(entry) for item in entry.split(",")]
     return [item for item in items if item and not (known(item) or all(map(known, Steps.parse(item).types)))]
 
 
-def _matches(name: str, pattern: str) -> bool:
+def matches(name: str, pattern: str) -> bool:
     """Square brackets, which tag names often have, stand for themselves."""
     return fnmatchcase(name, pattern.replace("[", "[[]"))

@@ -19,12 +19,13 @@ class WarmUp(msgspec.Struct, array_like=True, gc=False):
     age: int = 0
     live: bool = False
 
-    def covers(self, time: int, config: AlertConfig) -> bool:
-        # This is asked for nearly every window, and `any` with a generator would cost five times as much.
+    def end(self, time: int, config: AlertConfig) -> int | None:
+        """The end of the warm-up that `time` is in, if it is in one."""
+        # This is asked for nearly every window, and a generator would cost five times as much.
         for start in self.starts:
-            if start - config.window <= time < start + config.warm_up:
-                return config.warm_up > 0
-        return False
+            if start - config.window <= time < start + config.warm_up and config.warm_up:
+                return start + config.warm_up
+        return None
 
     def begin(self, time: int, config: AlertConfig) -> None:
         """A timeline begins at `time`. It gets a warm-up, unless the source has been through one."""

@@ -71,6 +71,14 @@ class Forecasts(Analyser[SavedForecasts]):
         # A target at the due time itself still counts, and a window does not hold its end.
         return min(forecast.closes for forecast in own.open) + 1 if own and own.open else None
 
+    def rewind(self, timeline: int, end: int) -> None:
+        """A forecast dated far after `end` was raised by a wrong date. Its time now runs from `end`."""
+        if own := self._watches.get(timeline):
+            ahead = end + self._config.timing.window
+            own.latest = {rule: last for rule, last in own.latest.items() if last[0] <= ahead}
+            for forecast in (each for each in own.open if each.time > ahead):
+                forecast.time, forecast.closes = end, end + forecast.closes - forecast.time
+
     def drop(self, timeline: int) -> None:
         self._watches.pop(timeline, None)
 
@@ -132,7 +140,7 @@ class Forecasts(Analyser[SavedForecasts]):
                     continue
                 forecast.closes, hit, credit = int(ends.closed[0]), bool(ends.hit[0]), float(ends.credit[0])
                 record = closed_record(window, forecast, hit, credit, self._config.descriptions)
-                if own.latest[forecast.rule][0] == forecast.time:
+                if forecast.rule in own.latest and own.latest[forecast.rule][0] == forecast.time:
                     own.latest[forecast.rule] = forecast.time, forecast.closes, record.precursor_probability
                 if forecast.rule in self._rules:
                     score = ForecastScore.of(record)

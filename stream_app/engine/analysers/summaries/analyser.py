@@ -59,8 +59,10 @@ class Summaries(Analyser[SavedSummaries]):
 
     def update(self, window: Window, output: Output) -> None:
         state, firing = self._state, self._alerts.incidents.firing
-        if firing and _crosses(window, self._config.cadence.period):
-            self.revisit(window, output)
+        if _crosses(window, self._config.cadence.period):
+            output.new_period = True
+            if firing:
+                self.revisit(window, output)
         if state.fleet is not None and state.fleet != window.fleet and not firing:
             # The source has moved, so its old fleet is told that it has no routines there.
             output.summaries.append(RoutineSummary(state.fleet, window.source, window.end, [], [], None))
@@ -156,7 +158,7 @@ class Summaries(Analyser[SavedSummaries]):
             )
 
         sightings, repeats = sightings_in(window.events, start, config.cadence, warming, is_wanted)
-        if sightings or repeats:
+        if (sightings or repeats) and not config.mutes.in_maintenance(window.source):
             output.summaries.append(
                 PairSummary(window.fleet, window.source, window.end, start, window.born, sightings, repeats)
             )

@@ -65,13 +65,13 @@ def sightings_in(
         first, second, seen, count = type_pairs.item(place)
         pair = codes.item(first), codes.item(second)
         if is_wanted(named := (names[pair[0]], names[pair[1]])):
-            habitual = (
+            being_learned = (
                 warming
                 and seen + int(np.count_nonzero(later == pair[0] * len(names) + pair[1])) >= _BEING_LEARNED
             )
             time = times.item(first)
             gap, p, q = times.item(second) - time, probabilities.item(first), probabilities.item(second)
-            sightings.append(Sighting(named[0], named[1], time, gap, p, q, count, habitual))
+            sightings.append(Sighting(named[0], named[1], time, gap, p, q, count, being_learned))
             if len(sightings) == _MOST_SIGHTINGS:
                 break
     return sightings, repeats

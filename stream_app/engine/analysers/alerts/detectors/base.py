@@ -46,7 +46,7 @@ class Look:
         return self.in_warm_up(self.window.end - 1)
 
     def in_warm_up(self, time: int) -> bool:
-        return self.warm_up.covers(time, self.config.alerts)
+        return self.warm_up.end(time, self.config.alerts) is not None
 
     def is_muted(self, steps: Steps) -> bool:
         """Whether a chain is ignored or accepted on this source."""

@@ -16,7 +16,6 @@ from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
 from stream_app.engine.analysers.alerts.detectors.chains.anomaly import TESTS
 from stream_app.engine.analysers.alerts.detectors.chains.finding import (
     ChainFinding,
-    is_learned,
     neighbours,
     of_chains,
 )
@@ -64,7 +63,7 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
         for candidate in finding.links[: 1 if finding.reason == "rate" else parameters.followed_links]:
             link = cache.link(candidate, start)
             # A routine may have the same link, and its hits must not keep the incident open.
-            routine_excess = 0.0 if is_learned(incident) else cache.history.usual(link.pair)
+            routine_excess = cache.history.usual(link.pair)
             if (
                 2 * len(link.rows) >= cache.config.query.min_count
                 and link.evidence >= parameters.link_evidence
@@ -95,7 +94,7 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
             baseline.usual, baseline.peak = baseline.usual * factor, baseline.peak * factor
 
     def explain(self, steps: Steps, now: int) -> Miss | None:
-        usual = min(map(LinkHistory(self.state, self.parameters, now, 0).usual, neighbours(steps)), default=0)
+        usual = min(map(LinkHistory(self.state, self.parameters, now).usual, neighbours(steps)), default=0)
         why = (
             f"usually up to {usual:,.1f} a window; a routine alerts from {self.parameters.rise:g} times that"
         )
@@ -108,7 +107,9 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
             log = log or EventLog(
                 window.events, max(window.start, min(window.born, window.end - 1)), window.end
             )
-            history = LinkHistory(self.state, self.parameters, window.end, look.warm_up.age)
+            config, warm_up = look.config.alerts, look.warm_up
+            warm_up_end = warm_up.end(window.end - 1, config) or warm_up.end(window.start, config)
+            history = LinkHistory(self.state, self.parameters, window.end, warm_up.age, warm_up_end)
             look.scratch[self.name] = LinkCache(look, history, log)
         cache: LinkCache = look.scratch[self.name]
         return cache

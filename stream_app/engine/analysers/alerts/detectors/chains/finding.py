@@ -25,7 +25,7 @@ class ChainFinding(Finding, kw_only=True):
     #: `steps` and `whole` with their limits. `chain` is the fullest form that has been frequent.
     chain: Chain
     fullest: Chain
-    #: Each link that belongs to it, with the highest `excess` that it has had.
+    #: The links that belong to it, in the order in which they joined.
     links: list[LinkCandidate]
     #: The evidence on which it fired, and the median time between its occurrences then.
     evidence: float
@@ -63,7 +63,9 @@ class ChainFinding(Finding, kw_only=True):
         """Get ready for the first alert, whose figures are from `start` on. It may be `earlier` come back."""
         if earlier is not None:
             before, self.key = earlier.finding, earlier.finding.key
-            self.links = list({link.pair: link for link in self.links + before.links}.values())
+            # The links of an incident that was muted would bring the muted types back into the name.
+            inherited = [] if earlier.muted else before.links
+            self.links = list({link.pair: link for link in self.links + inherited}.values())
             if earlier.recurs_at(self.first) and self.whole.types < before.whole.types:
                 self.fullest, self.fuller = before.fullest, before.fuller
         self._note_occurrences(cache, start)
@@ -155,11 +157,6 @@ class ChainFinding(Finding, kw_only=True):
 def of_chains(incidents: Iterable[Incident[Any]]) -> list[Incident[ChainFinding]]:
     """The incidents of the chain detector and of the routine detector."""
     return [each for each in incidents if isinstance(each.finding, ChainFinding)]
-
-
-def is_learned(incident: Incident[ChainFinding]) -> bool:
-    """Whether its links are in the history, as those of a night shift's cycle are from its third night on."""
-    return incident.is_habit and incident.finding.reason == "new"
 
 
 def neighbours(steps: Steps) -> set[Pair]:

@@ -6,6 +6,10 @@ Without it, a fault that creeps up would be learned as fast as it grew.
 
 For example, a link that is first noted on Monday, with an excess of 2, 3 and 2, is usually 3 from Tuesday on.
 If it reaches 6 on Tuesday, it is usually 4.75 from Wednesday on.
+
+A link that is first seen in the warm-up may be a fault that happened to come then. So it is *unconfirmed*
+until it is seen to go on afterwards. If that has not happened after many times the warm-up's length, the link
+counts as never seen.
 """
 
 from typing import NamedTuple
@@ -20,26 +24,32 @@ from stream_app.engine.analysers.alerts.detectors.chains.parameters import Chain
 class Baseline(msgspec.Struct, array_like=True, gc=False):
     """`usual` is 0 until the link is learned. `peak` is its highest excess since the event time `since`.
 
-    `seen` is the source's age when the link was last noted.
+    `seen` is the source's age when the link was last noted. `unconfirmed_since` is the end of the warm-up,
+    for a link that has yet to come after it.
     """
 
     usual: float
     peak: float
     since: int
     seen: int
+    unconfirmed_since: int | None = None
 
 
 class LinkHistory(NamedTuple):
-    """A source's `baselines` at the event time `now`, when it has that `age`."""
+    """A source's `baselines` at the event time `now`, when it has that `age`.
+
+    `warm_up_end` is the end of the warm-up if the window overlaps that, and else None.
+    """
 
     baselines: dict[Pair, Baseline]
     parameters: ChainParameters
     now: int
-    age: int
+    age: int = 0
+    warm_up_end: int | None = None
 
     def usual(self, pair: Pair) -> float:
         """The link's usual excess, which is 0 if it has not been learned."""
-        baseline, parameters = self.baselines.get(pair), self.parameters
+        baseline, parameters = self._get(pair), self.parameters
         if baseline is None:
             return 0.0
         if abs(self.now - baseline.since) < parameters.learning_delay:
@@ -50,22 +60,29 @@ class LinkHistory(NamedTuple):
         return max(min(baseline.peak, highest), lowest, 1.0)
 
     def was_noted_before(self, pair: Pair, time: int) -> bool:
-        baseline = self.baselines.get(pair)
+        baseline = self._get(pair)
         return baseline is not None and (baseline.usual > 0 or baseline.since < time)
 
     def note(self, link: LinkCandidate) -> None:
         """Take note of an excess that raised no alert. It counts as usual after the delay."""
         for pair in link.orders:
-            baseline = self.baselines.get(pair)
+            baseline = self._get(pair)
             if baseline is None or abs(self.now - baseline.since) >= self.parameters.learning_delay:
-                baseline = self.baselines[pair] = Baseline(self.usual(pair), 1.0, self.now, self.age)
+                baseline = self._put(pair, self.usual(pair), 1.0)
             baseline.peak, baseline.seen = max(baseline.peak, link.excess), self.age
 
     def learn(self, link: LinkCandidate, excess: float) -> None:
         """Take an excess as usual at once."""
         for pair in link.orders:
             usual = max(excess, self.usual(pair), 1.0)
-            self.baselines[pair] = Baseline(usual, usual, self.now, self.age)
+            self._put(pair, usual, usual)
+
+    def unconfirmed_since(self, pair: Pair) -> int | None:
+        return baseline.unconfirmed_since if (baseline := self._get(pair)) else None
+
+    def confirm(self, link: LinkCandidate) -> None:
+        for baseline in filter(None, map(self._get, link.orders)):
+            baseline.unconfirmed_since = None
 
     def unlearn(self, pair: Pair) -> None:
         """The link has raised an alert, so the rise that led up to the alert must not become usual."""
@@ -82,3 +99,16 @@ class LinkHistory(NamedTuple):
         if len(kept) < len(self.baselines):
             self.baselines.clear()
             self.baselines.update(kept)
+
+    def _get(self, pair: Pair) -> Baseline | None:
+        baseline = self.baselines.get(pair)
+        if baseline is None or baseline.unconfirmed_since is None:
+            return baseline
+        return baseline if self.now - baseline.unconfirmed_since < self.parameters.confirm_within else None
+
+    def _put(self, pair: Pair, usual: float, peak: float) -> Baseline:
+        old = self._get(pair)
+        self.baselines[pair] = Baseline(
+            usual, peak, self.now, self.age, old.unconfirmed_since if old else self.warm_up_end
+        )
+        return self.baselines[pair]

@@ -25,6 +25,8 @@ class ChainParameters:
     longest_fast_gap: int
     #: How long a link must have come without an alert before it counts as usual.
     learning_delay: int
+    #: How soon after the warm-up a link of the warm-up must come again, to stay usual.
+    confirm_within: int
 
     #: The evidence that a link needs to be a step of a chain, to be learned, or to keep its incident open.
     link_evidence: float = 7.0
@@ -78,4 +80,5 @@ class ChainParameters:
         fast = min(settings.max_span or max(settings.window // 360, 1), settings.window)
         least_hits = 0.7 * settings.alert_count * settings.min_probability
         scales = time_scales(fast, fast), time_scales(fast, max(settings.window // 8, fast))
-        return cls(least_hits, *scales, fast, AlertConfig.of(settings).horizon)
+        config = AlertConfig.of(settings)
+        return cls(least_hits, *scales, fast, config.horizon, max(config.horizon, 24 * config.warm_up))

@@ -17,14 +17,14 @@ from stream_app.engine.analysers.alerts.detectors.chains.anomaly import (
     near_miss,
     quick_failure,
 )
-from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding, is_learned, of_chains
+from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding, of_chains
 from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
 from stream_app.engine.analysers.alerts.incidents import Incident
 from stream_app.model.findings import Miss
 
 
 class LinkSearch:
-    """`_owners` has the firing incident of each link, and `_remembered` its last resolved one."""
+    """`_firing` has the links of the firing incidents. `_remembered` gives a link's last resolved one."""
 
     def __init__(self, look: Look, cache: LinkCache) -> None:
         self._look, self._cache, self._history, self._parameters = (
@@ -33,9 +33,7 @@ class LinkSearch:
             cache.history,
             cache.parameters,
         )
-        self._owners = {
-            pair: each for each in of_chains(look.incidents.firing) for pair in each.finding.pairs()
-        }
+        self._firing = {pair for each in of_chains(look.incidents.firing) for pair in each.finding.pairs()}
         self._remembered = self._resolved_by_link()
 
     def has_suspect(self) -> bool:
@@ -73,9 +71,20 @@ class LinkSearch:
                 left.append(link)
         noted = {link.pair for link in left if link.pair not in self._remembered}
         for candidate in candidates:
-            pair, owner = candidate.pair, self._owners.get(candidate.pair)
-            if (owner is None or is_learned(owner)) and (pair in noted or self._history.usual(pair)):
+            if candidate.pair not in self._firing and (
+                candidate.pair in noted or self._history.usual(candidate.pair)
+            ):
                 self._history.note(candidate)
+                self._confirm(candidate)
+
+    def _confirm(self, candidate: LinkCandidate) -> None:
+        """Keep a link of the warm-up for good, if it has gone on since. A chance hit or two is not enough."""
+        if (since := self._history.unconfirmed_since(candidate.pair)) is None or self._look.warming_up:
+            return
+        cache, parameters = self._cache, self._parameters
+        runs_now = cache.window.start >= since and candidate.excess >= parameters.fewest_hits
+        if runs_now or cache.link(candidate, since).evidence >= parameters.link_evidence:
+            self._history.confirm(candidate)
 
     def _resolved_by_link(self) -> dict[Pair, Incident[ChainFinding]]:
         """Broken routines are left out, since their links are the healthy routine's."""
@@ -93,7 +102,7 @@ class LinkSearch:
             return
         warming, length = look.in_warm_up(max(look.reviewed, window.born)), cache.config.window
         for candidate in candidates:
-            if candidate.pair in self._owners or (self._history.usual(candidate.pair) and not warming):
+            if candidate.pair in self._firing or (self._history.usual(candidate.pair) and not warming):
                 continue
             link = cache.link(candidate)
             times = cache.log.times[link.rows[:, 0]]
@@ -103,29 +112,21 @@ class LinkSearch:
                 self._history.learn(candidate, candidate.excess * length / float(covered))
 
     def _track_incidents(self, candidates: list[LinkCandidate]) -> None:
-        """Move each incident whose links go on to this window's timeline, and note how high they get."""
-        excess = {each.pair: each.excess for each in candidates if each.pair in self._owners}
+        """Move each incident whose links go on to this window's timeline."""
+        going_on = {each.pair for each in candidates if each.pair in self._firing}
         for incident in of_chains(self._look.incidents.firing):
-            links = incident.finding.links
-            if not excess.keys().isdisjoint(link.pair for link in links):
+            if not going_on.isdisjoint(link.pair for link in incident.finding.links):
                 incident.move_to(self._cache.window)
-                links[:] = (
-                    each._replace(excess=max(each.excess, excess.get(each.pair, 0.0))) for each in links
-                )
 
     def _suspect(self, candidate: LinkCandidate) -> Suspect | None:
         """The candidate's link, unless it is chance, at its usual count, muted, or in a firing incident."""
         pair, cache, look = candidate.pair, self._cache, self._look
-        owner, earlier, usual = self._owners.get(pair), self._remembered.get(pair), self._history.usual(pair)
-        if owner is not None and not is_learned(owner):
+        if pair in self._firing:
             return None
-        if usual and earlier is not None and not is_learned(earlier):
-            # The link belongs to a routine. That incident only added hits to it, so it is no sign of a
-            # return.
-            earlier = None
-        returning = owner is None and earlier is not None and earlier.finding.reason == "new"
-        must_rise = usual and not returning
-        if must_rise and not has_risen(cache, candidate.excess, usual):
+        earlier, usual = self._remembered.get(pair), self._history.usual(pair)
+        # A usual link belongs to a routine. An incident only added hits to it, so it is no sign of a return.
+        returning = not usual and earlier is not None and earlier.finding.reason == "new"
+        if usual and not has_risen(cache, candidate.excess, usual):
             return None
         if look.config.mutes and look.is_muted(candidate.steps):
             return None
@@ -133,25 +134,17 @@ class LinkSearch:
         link = cache.link(candidate, start)
         if link.evidence < self._parameters.link_evidence:
             return None
-        if must_rise and not has_risen(cache, link.excess(cache.log, cache.window.start), usual):
+        if usual and not has_risen(cache, link.excess(cache.log, cache.window.start), usual):
             return None
         return Suspect(link, start, known=returning or usual > 0)
 
     def _absorb(self, incident: Incident[ChainFinding], links: list[Link]) -> list[Link]:
-        """Give the incident the links that rest on its events, and return the others.
-
-        The links of a habit are usual from then on. One that has risen above that is a fault of its own.
-        """
-        finding, owned = incident.finding, {pair for pair, owner in self._owners.items() if owner is incident}
-        left = self._join(finding, [each for each in links if each.pair not in owned])
-        if is_learned(incident):
-            excess = max(link.excess for link in finding.links)
-            for link in (each for each in finding.links if each.pair not in owned):
-                self._history.learn(link, excess)
-        for pair in finding.pairs() - owned:
-            self._owners[pair] = incident
+        """Give the incident the links that rest on its events, and return the others."""
+        left = self._join(incident.finding, links)
+        for pair in incident.finding.pairs() - self._firing:
+            self._firing.add(pair)
             self._history.unlearn(pair)
-        return [each for each in links if each.pair in owned] + left
+        return left
 
     def _join(self, finding: ChainFinding, links: list[Link]) -> list[Link]:
         """Add each link to the finding that has half its hits on the finding's events. Returns the others.

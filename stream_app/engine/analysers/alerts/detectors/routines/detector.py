@@ -6,7 +6,7 @@ from typing import cast
 from pfse.chains import LinkCandidate, are_timers, occurrences
 from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
 from stream_app.engine.analysers.alerts.detectors.chains.detector import ChainDetector
-from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding, is_learned, of_chains
+from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding, of_chains
 from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
 from stream_app.engine.analysers.alerts.detectors.routines.breaks import Break, find_breaks
 from stream_app.engine.analysers.alerts.detectors.routines.learning import learn_routines, widened
@@ -71,9 +71,7 @@ class RoutineDetector(Detector[RoutineParameters, None]):
         """The finding, if the routine has broken and no incident says so yet."""
         steps, key, firing = routine.chain.steps, make_id(routine.chain), of_chains(look.incidents.firing)
         # An incident on two of the routine's types is the same fault, such as the cycle running backwards.
-        if look.is_muted(steps) or any(
-            len(steps.types & e.finding.whole.types) > 1 for e in firing if not is_learned(e)
-        ):
+        if look.is_muted(steps) or any(len(steps.types & e.finding.whole.types) > 1 for e in firing):
             return None
         earlier = next((each for each in of_chains(look.incidents.past) if each.finding.key == key), None)
         start = earlier and earlier.resumes_from(cache.window.end)

@@ -23,12 +23,13 @@ def learn_routines(look: Look, cache: LinkCache, parameters: RoutineParameters) 
     # An unsettled routine has too few runs to be trusted, and is grown and measured again.
     kept, unsettled = [], []
     for routine in look.routines:
-        running = not usual.keys().isdisjoint(routine.chain.steps.pairs())
+        pairs = routine.chain.steps.pair_set()
+        running = not usual.keys().isdisjoint(pairs)
         routine.count = cache.count(routine.chain)
         routine.seen = age if running else routine.seen
         if running and (warming or routine.runs < parameters.enough_runs):
             unsettled.append(routine)
-        elif routine.seen >= age - cache.config.remember_for:
+        elif routine.seen >= age - cache.config.remember_for and any(map(cache.history.usual, pairs)):
             kept.append(routine)
     covered, early = types_of(kept), types_of([each for each in unsettled if each.from_warm_up])
     for candidate in sorted(cache.candidates, key=lambda each: (-round(each.excess, -1), each.scale)):
