@@ -29,7 +29,10 @@ def renamed_step(seed: int) -> Feed:
 
 
 def fleet_shifts(seed: int) -> Feed:
-    """For three days, about two thirds of nine machines run a cleaning cycle each night."""
+    """For three days, about two thirds of nine machines run a cleaning cycle each night.
+
+    The warm-up has not seen that cycle, so it pages on the first two nights, and its problem then stays open.
+    """
     machines = idle(seed, 9, 3 * DAY, rate=0.01)
     for machine in machines:
         for day in range(0, 3 * DAY, DAY):
@@ -37,7 +40,7 @@ def fleet_shifts(seed: int) -> Feed:
             machine.cycle(day, evening, period=180)
             if machine.random.random() < 2 / 3:
                 machine.cycle(evening, evening + 6 * HOUR, _CLEANING, period=180)
-    return fleet_of(machines, problems=(0, 1))
+    return fleet_of(machines, problems=(2,))
 
 
 def shared_recipes(seed: int) -> Feed:
