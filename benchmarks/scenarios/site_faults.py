@@ -5,8 +5,9 @@ A model wrote these without sight of the alerting code.
 
 import numpy as np
 
+from benchmarks.scenarios.site_life import alarm_types
 from pfse.synthetic.feed import Feed
-from pfse.synthetic.scenarios.parts import CERTAIN, DAY, HOUR, MINUTE, SURE, Machine, alarm_types, feed_of
+from pfse.synthetic.scenarios.parts import CERTAIN, DAY, HOUR, MINUTE, SURE, Machine, feed_of
 
 
 def turbine_evening(seed: int) -> Feed:

@@ -6,7 +6,11 @@ A model wrote these without sight of the alerting code.
 import numpy as np
 
 from pfse.synthetic.feed import Feed
-from pfse.synthetic.scenarios.parts import CERTAIN, DAY, HOUR, MINUTE, Machine, alarm_types, feed_of
+from pfse.synthetic.scenarios.parts import CERTAIN, DAY, HOUR, MINUTE, Machine, feed_of
+
+
+def alarm_types(count: int) -> list[str]:
+    return [f"alarm_{rank:03d}" for rank in range(count)]
 
 
 def raise_and_clear(seed: int) -> Feed:

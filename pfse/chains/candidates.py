@@ -73,10 +73,11 @@ class LinkCandidate(NamedTuple):
 class _Meetings(NamedTuple):
     """The totals for one leader. Each hit is counted under the shortest scale that holds it."""
 
-    #: The expected hits, by older or recent, scale and type. The position of the last, by scale and type.
+    #: The expected number of hits, as [older or recent, scale, follower's type].
     hits: Floats
+    #: The position of the last hit, as [scale, follower's type].
     last: Ints
-    #: How much time was looked through, by older or recent and by scale.
+    #: How much time was looked through, as [older or recent, scale].
     cover: Floats
     #: For each type, the highest probability met from the current event. It is reset for each event.
     best: Floats

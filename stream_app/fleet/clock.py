@@ -11,9 +11,12 @@ and are kept. A wrong clock gives itself away by being in the future, or by keep
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from stream_app.engine.config import EngineConfig
-from stream_app.model.summaries import VOTERS
+from stream_app.engine.saving import TrackedTable
+from stream_app.model.batch import EARLIEST
+from stream_app.model.summaries import VOTERS, IncidentSummary, PairSummary, Summary
 
 V = TypeVar("V")
 
@@ -24,12 +27,13 @@ class FleetClock(msgspec.Struct, array_like=True, gc=False):
     """An *offset* is an event time less the arrival time at which it was heard. `offset` is the fleet's."""
 
     offset: int = 0
-    #: The offset of each of the last few sources to report, and when it was heard.
+    #: Each of the last few sources to report has a *vote*: its offset, and the arrival time of its report.
     votes: dict[str, tuple[int, int]] = {}
-    #: The same for the sources that are far from the fleet's time, as of when they first were.
+    #: For each source that is far from the fleet's time, the vote with which it was first that far.
     suspects: dict[str, tuple[int, int]] = {}
-    #: The times of the first events of the two sources that began first, and when one was last reported.
+    #: The two sources that began first, each with the time of its first event.
     beginnings: dict[str, int] = {}
+    #: The event time of the last summary that told of a source's beginning.
     heard: int = 0
 
     def read(self, arrival: int) -> int:
@@ -59,11 +63,6 @@ class FleetClock(msgspec.Struct, array_like=True, gc=False):
         _remember(self.suspects, source, self.votes[source], _MOST_SUSPECTS)
         return False
 
-    @property
-    def born(self) -> int | None:
-        """When the fleet began: the time by which two of its sources had."""
-        return max(self.beginnings.values()) if len(self.beginnings) > 1 else None
-
     def note_beginning(self, source: str, born: int, time: int, arrival: int, config: EngineConfig) -> None:
         """A source that says `time` had its first event at `born`. It counts if it keeps the fleet's time."""
         now = self.read(arrival)
@@ -73,6 +72,38 @@ class FleetClock(msgspec.Struct, array_like=True, gc=False):
                 self.beginnings = {}
             self.heard = time
             self.beginnings = dict(sorted((self.beginnings | {source: born}).items(), key=lambda e: e[1])[:2])
+
+
+class FleetClocks:
+    """The clock of each fleet, for as many fleets as there may be sources."""
+
+    def __init__(self, table: TrackedTable[str, FleetClock], config: EngineConfig) -> None:
+        self._table, self._config = table, config
+
+    def read(self, fleet: str, arrival: int) -> int:
+        return clock.read(arrival) if (clock := self._table.rows.get(fleet)) else arrival
+
+    def born(self, fleet: str) -> int | None:
+        """When the fleet began: the time by which two of its sources had."""
+        clock = self._table.rows.get(fleet)
+        return max(clock.beginnings.values()) if clock and len(clock.beginnings) > 1 else None
+
+    def hear(self, summary: Summary, arrival: int, played: bool) -> Summary:
+        """Let a summary move its fleet's clock. Returns it with the fleet's time if its own is wrong."""
+        source, time, config, table = summary.source, summary.time, self._config, self._table
+        clock = table.rows.get(summary.fleet) or FleetClock()
+        clock.hear(source, time, arrival, config)
+        if isinstance(summary, PairSummary):
+            clock.note_beginning(source, summary.born, time, arrival, config)
+        table.put(summary.fleet, clock)
+        if len(table.rows) > config.settings.max_sources:
+            table.remove(next(iter(table.rows)))
+        if played or not clock.is_wrong(source, time, arrival, config):
+            return summary
+        summary = replace(summary, time=clock.read(arrival) // config.timing.every * config.timing.every)
+        if isinstance(summary, IncidentSummary):
+            summary.fired = max(summary.time - abs(time - summary.fired), EARLIEST)
+        return summary
 
 
 def _remember(latest: dict[str, V], source: str, value: V, most: int) -> None:

@@ -24,6 +24,9 @@ def is_same_fault(one: Steps, other: Steps) -> bool:
 
 
 def _extras(steps: Steps, others: set[str]) -> set[int]:
-    """The places at which a chain has a type that is not among `others`, counted in the types that are."""
+    """Where a chain has types that are not among `others`. A place is how many shared types come before.
+
+    For example, with the others A and B, the chain A → X → B has one at place 1.
+    """
     shared = [name in others for name in dict.fromkeys(steps.episode)]
     return {sum(shared[:place]) for place in range(len(shared)) if not shared[place]}

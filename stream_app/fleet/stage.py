@@ -16,13 +16,14 @@ A problem that has closed stays closed. If its fault returns, a new one opens.
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, fields
 
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.saving import TrackedTable
-from stream_app.fleet.clock import FleetClock
+from stream_app.fleet.clock import FleetClock, FleetClocks
 from stream_app.fleet.evidence.history import FleetHistory, Tally
 from stream_app.fleet.evidence.siblings import Profile, Siblings
 from stream_app.fleet.problems.damping import hold, last_spell, note_return
@@ -32,7 +33,6 @@ from stream_app.fleet.problems.reporting import publish, status_of
 from stream_app.fleet.rules.incidents import IncidentRule
 from stream_app.fleet.rules.pairs import PairRule
 from stream_app.fleet.rules.routines import RoutineRule
-from stream_app.model.batch import EARLIEST
 from stream_app.model.packing import pack, unpack
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import ProblemClosed, Record
@@ -58,25 +58,15 @@ class FleetStage:
     def __init__(self, config: EngineConfig, saved: Sequence[bytes] = ()) -> None:
         settings = config.settings
         self._config, self._period = config, config.cadence.period
-        self._tables = states, members, profiles, tallies, self._clocks = (
-            TrackedTable[str, ProblemState](config.saved),
-            TrackedTable[tuple[str, str], ProblemMember](config.saved),
-            TrackedTable[tuple[str, str], Profile](config.saved),
-            TrackedTable[tuple[str, str, str], Tally](config.saved),
-            TrackedTable[str, FleetClock](config.saved),
-        )
+        self._tables = [TrackedTable[Any, Any](config.saved) for _ in fields(SavedFleets)]
         for part in saved:
-            changes: SavedFleets = unpack(part, SavedFleets)
-            states.load(changes.problems)
-            members.load(changes.members)
-            profiles.load(changes.profiles)
-            tallies.load(changes.tallies)
-            self._clocks.load(changes.clocks)
-        self.problems = Problems(states, members)
-        siblings, history = Siblings(profiles, settings.max_sources), FleetHistory(tallies, settings)
-        self._incidents = IncidentRule(config, self.problems, siblings)
-        self._routines = RoutineRule(config, self.problems, siblings, history)
-        self._pairs = PairRule(config, self.problems, siblings, history)
+            for table, rows in zip(self._tables, astuple(unpack(part, SavedFleets)), strict=True):
+                table.load(rows)
+        states, members, profiles, tallies, clocks = self._tables
+        self.problems, self._clocks = Problems(states, members), FleetClocks(clocks, config)
+        known = self.problems, Siblings(profiles, settings.max_sources), FleetHistory(tallies, settings)
+        self._incidents, self._routines = IncidentRule(config, *known), RoutineRule(config, *known)
+        self._pairs = PairRule(config, *known)
         everything = self.problems.by_id
         #: The problems that have a review or their closing ahead, and the open ones that page nobody yet.
         self._waiting = {key: each for key, each in everything.items() if self._waits(each)}
@@ -94,7 +84,7 @@ class FleetStage:
         records: list[Record] = []
         for time, group in groupby(sorted(_in_source_order(summaries), key=itemgetter(0)), key=itemgetter(0)):
             arrival = min(time, now) if played else now
-            dated = [self._hear(summary, arrival, played) for _, summary in group]
+            dated = [self._clocks.hear(summary, arrival, played) for _, summary in group]
             # In a file, a source that goes on after all the others have ended has only its own time.
             alone = {each.source: time for each in dated} if played and time > now else {}
             records += self._catch_up(arrival - 1, linger, alone) + self._apply(dated, arrival)
@@ -137,35 +127,8 @@ class FleetStage:
 
     def save(self, whole: bool) -> bytes | None:
         """All its state, or with `whole` off what has changed since the last call, if anything."""
-        states, members, profiles, tallies, clocks = self._tables
-        saved = SavedFleets(
-            states.save(whole),
-            members.save(whole),
-            profiles.save(whole),
-            tallies.save(whole),
-            clocks.save(whole),
-        )
-        return pack(saved) if any(msgspec.structs.astuple(saved)) else None
-
-    def _hear(self, summary: Summary, arrival: int, played: bool) -> Summary:
-        """Let a summary move its fleet's clock. Returns it with the fleet's time if its own is wrong."""
-        source, time, config = summary.source, summary.time, self._config
-        clock = self._clocks.rows.get(summary.fleet) or FleetClock()
-        clock.hear(source, time, arrival, config)
-        if isinstance(summary, PairSummary):
-            clock.note_beginning(source, summary.born, time, arrival, config)
-        self._clocks.put(summary.fleet, clock)
-        if len(self._clocks.rows) > config.settings.max_sources:
-            self._clocks.remove(next(iter(self._clocks.rows)))
-        if played or not clock.is_wrong(source, time, arrival, config):
-            return summary
-        summary = replace(summary, time=clock.read(arrival) // config.timing.every * config.timing.every)
-        if isinstance(summary, IncidentSummary):
-            summary.fired = max(summary.time - abs(time - summary.fired), EARLIEST)
-        return summary
-
-    def _time(self, fleet: str, arrival: int) -> int:
-        return clock.read(arrival) if (clock := self._clocks.rows.get(fleet)) else arrival
+        rows = [table.save(whole) for table in self._tables]
+        return pack(SavedFleets(*rows)) if any(rows) else None
 
     def _apply(self, summaries: list[Summary], arrival: int) -> list[Record]:
         """Hand summaries of one moment to their rules, and publish what that opens or changes."""
@@ -173,7 +136,7 @@ class FleetStage:
         for summary in summaries:
             for problem in self._problems_of(summary):
                 # A source that was ahead of the fleet must not keep the problem in the future.
-                reached = min(problem.state.time, self._time(summary.fleet, arrival))
+                reached = min(problem.state.time, self._clocks.read(summary.fleet, arrival))
                 self._moved(problem, max(reached, summary.time), arrival)
                 changed[problem.state.id] = problem
         for problem in changed.values():
@@ -184,8 +147,7 @@ class FleetStage:
         if isinstance(summary, IncidentSummary):
             return self._incidents.apply(summary)
         if isinstance(summary, PairSummary):
-            clock = self._clocks.rows.get(summary.fleet)
-            return self._pairs.apply(summary, clock.born if clock else None)
+            return self._pairs.apply(summary, self._clocks.born(summary.fleet))
         return self._routines.apply(summary) if isinstance(summary, RoutineSummary) else ()
 
     def _moved(self, problem: Problem, time: int, arrival: int) -> None:
@@ -215,7 +177,9 @@ class FleetStage:
                 records.append(publish(problem, self._config))
         spreading = state.record and spread >= 1.1 * state.record.source_count
         if state.due is None and (state.watches or (spreading and problem.active)):
-            state.due = (min(state.time, self._time(state.fleet, arrival)) // self._period + 1) * self._period
+            state.due = (
+                min(state.time, self._clocks.read(state.fleet, arrival)) // self._period + 1
+            ) * self._period
         if self._waits(problem):
             self._waiting[state.id] = problem
         return records
@@ -227,7 +191,7 @@ class FleetStage:
         """
         records: list[Record] = []
         for problem in list(self._waiting.values()):
-            state, now = problem.state, self._time(problem.state.fleet, arrival)
+            state, now = problem.state, self._clocks.read(problem.state.fleet, arrival)
             if alone and len(problem.members) == 1:
                 now = alone.get(next(iter(problem.members)), now)
             while state.due is not None and state.due <= now:
@@ -246,7 +210,7 @@ class FleetStage:
         state.due = None
         self._pairs.review(problem, time)
         if was_active:
-            self._moved(problem, max(min(state.time, self._time(state.fleet, arrival)), time), arrival)
+            self._moved(problem, max(min(state.time, self._clocks.read(state.fleet, arrival)), time), arrival)
         records = self._announce(problem, arrival, time >= state.last_joined + _SETTLED * self._period)
         if state.due is not None:
             state.due = time + self._period

@@ -28,6 +28,12 @@ def chain_text(steps: Steps, descriptions: Descriptions | None = None) -> str:
     return " → ".join(" + ".join(type_text(name, descriptions) for name in step) for step in steps)
 
 
+def fault_text(steps: Steps, reason: str, descriptions: Descriptions) -> str:
+    """What a fault is called. A lone type may well go on after its fault, so that reads `burst of alarm`."""
+    chain = chain_text(steps, descriptions)
+    return chain if len(steps.episode) > 1 else " of ".join(filter(None, (reason, chain)))
+
+
 def about(count: float) -> str:
     """An expected count inside a sentence."""
     if count < 0.1:
@@ -56,3 +62,7 @@ def duration_text(nanoseconds: float) -> str:
         if nanoseconds >= size * 0.9995:
             return f"{nanoseconds / size:.3g}{unit}"
     return "0s"
+
+
+def p_text(p_value: float) -> str:
+    return f"{p_value:.2g}" if p_value > 1e-300 else "<1e-300"

@@ -11,7 +11,7 @@ from pfse.steps import Steps
 from stream_app import Pipeline
 from stream_app.engine.analysers.alerts.detectors import DETECTORS
 from stream_app.engine.analysers.alerts.detectors.base import Detector
-from stream_app.model.findings import Finding
+from stream_app.model.findings import Finding, Miss
 from tests.support.alerts import MINUTE as M
 from tests.support.alerts import QUICK, chatter, cycle, noise, write_csv
 from tests.support.cli import json_lines, pfse
@@ -20,8 +20,8 @@ from tests.support.engine import DAY, HOUR, ORIGIN, Worker, batch_of, ns, of_kin
 
 SETTINGS = QUICK | {"min_count": 10**6}
 
-#: Something for every kind of detector: a new chain, a routine that loses a step and later stops, a flood,
-#: and types that come once.
+#: A new chain, a routine that loses a step and later stops, a flood, and types that come once. If none of
+#: these makes a new detector fire, add its fault here.
 FAULTS = sorted(
     [
         *noise(200 * M, 0.03),
@@ -155,6 +155,7 @@ def test_the_manuals_detector_opens_one_problem_for_a_fleet_and_shows_in_the_rep
     opened, closed = json_lines(result.stdout)
     assert (opened["reason"], opened["episode"], opened["sources"]) == ("burst", ["alarm"], ["a", "b"])
     assert (closed["kind"], closed["peak_count"]) == ("problem.closed", 600)
+    assert "burst of alarm has stopped" in closed["summary"]
     assert "alarm came about 60 times in a window." in (tmp_path / "report.html").read_text()
     explained = pfse("explain", file, "alarm", "--source", "a", "--window", "20m")
     assert "It alerts, in 1 incident" in explained.stdout
@@ -196,6 +197,19 @@ def test_findings_may_have_no_types_and_the_same_name(monkeypatch):
     ] * 2
     assert len(of_kind(records, "problem.opened")) == len(of_kind(records, "problem.closed")) > 0
     assert len({record.id for record in records}) == len(records)
+
+
+class Hesitant(Detector):
+    name = "hesitant"
+
+    def detect(self, look):
+        yield Miss(Steps.of(["alarm"]), Steps.of(["alarm"]), ("loud",), "long enough", 1.0, "it lasted 10m")
+
+
+def test_explain_names_the_test_of_the_detector_that_came_nearest(monkeypatch, tmp_path):
+    register(monkeypatch, Hesitant)
+    shown = pfse("explain", write_csv(tmp_path / "bursts.csv", bursting("a", ORIGIN)), "alarm").stdout
+    assert "pass  loud\n  FAIL  long enough    it lasted 10m" in shown
 
 
 def test_a_detectors_thresholds_are_its_own_for_each_pipeline():

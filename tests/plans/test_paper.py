@@ -3,7 +3,7 @@
 import pytest
 
 from pfse.plans import Dimension, Planbase, generalise, mine
-from pfse.synthetic.planbase import journeys
+from tests.support.journeys import journeys
 
 
 def table(text):

@@ -21,10 +21,6 @@ Types = Sequence[str]
 Bounds = tuple[float, float]
 
 
-def alarm_types(count: int) -> list[str]:
-    return [f"alarm_{rank:03d}" for rank in range(count)]
-
-
 class Machine:
     """One source, to which a scenario adds noise, cycles and faults."""
 

@@ -212,8 +212,8 @@ class FleetHistory:
     def _count(self, tally: Tally, slot: int, amount: float) -> None:
         if slot not in tally.slots:
             if len(tally.slots) >= _KEPT_SLOTS:
-                # The furthest goes, and not the oldest. Else wrong dates in the future would push the past
-                # out.
+                # Drop the slot that is furthest in time from the new one. If the oldest were dropped, slots
+                # with wrong dates in the future would push the real past out.
                 del tally.slots[max(min(tally.slots), max(tally.slots), key=lambda each: abs(each - slot))]
             if tally.last_sightings:
                 # Drop the sightings that are too old to count. Later ones stay, as this may be a backlog.

@@ -49,7 +49,10 @@ class Profile(msgspec.Struct, array_like=True, gc=False):
         return {pair for form in self.forms() for pair in form.pair_set()}
 
     def traits(self) -> set[Pair]:
-        """What it is grouped by: the pairs of its routines, and its background type paired with no name."""
+        """What sources are grouped by: the pairs of their routines, and their commonest other type.
+
+        That type is written as a pair too, whose first name is empty.
+        """
         return self.pair_set() | ({("", self.summary.background)} if self.summary.background else set())
 
     def has_routine(self, pairs: frozenset[Pair]) -> bool:

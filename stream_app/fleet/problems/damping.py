@@ -21,7 +21,7 @@ _ROUGHLY = 2 * HOUR
 
 
 def last_spell(problem: Problem, same: list[Problem]) -> Problem | None:
-    """Of the problems with the same chain, oldest first, the last of which this one is a return.
+    """The problem whose fault has now returned as `problem`. `same` has those of its chain, oldest first.
 
     The same chain on another machine is that machine's own fault, and no return, unless it was widespread.
     """

@@ -8,7 +8,7 @@ from stream_app.fleet.problems.damping import hold, longest_pause
 from stream_app.fleet.problems.problem import POOLED, UNLIKE_SIBLINGS, Problem
 from stream_app.model.problems import ProblemStatus, SourceStatus
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated, make_id, timestamp
-from stream_app.model.text import chain_text, duration_text, listed, name_text
+from stream_app.model.text import duration_text, fault_text, listed, name_text
 
 _SOURCES_IN_A_RECORD, _SOURCES_IN_A_STATUS, _SOURCES_IN_A_SENTENCE = 20, 100, 3
 
@@ -97,7 +97,7 @@ def _usual(problem: Problem) -> float:
 
 def _summary(problem: Problem, sources: list[str], config: EngineConfig, closing: bool) -> str:
     state, total, window = problem.state, len(problem.members), duration_text(config.settings.window)
-    chain = chain_text(state.name, config.descriptions) or state.reason
+    chain = fault_text(state.name, state.reason, config.descriptions)
     where = name_text(sources[0])
     if total > 1:
         where = f"{total:,} sources ({listed([*map(name_text, sources)], _SOURCES_IN_A_SENTENCE, total)})"

@@ -12,24 +12,18 @@ each report, so an incident can be made to wait without any timer. The rules, in
 from collections.abc import Iterator
 
 from pfse.steps import Steps
-from stream_app.engine.config import EngineConfig
-from stream_app.fleet.evidence.siblings import Siblings
 from stream_app.fleet.forms import is_same_fault
 from stream_app.fleet.problems.damping import goes_on
-from stream_app.fleet.problems.index import Problems
 from stream_app.fleet.problems.problem import POOLED, Problem, ShownSource
+from stream_app.fleet.rules.base import Rule
 from stream_app.model.summaries import IncidentSummary
 
 
-class IncidentRule:
+class IncidentRule(Rule):
     """The rule for summaries of incidents."""
 
-    def __init__(self, config: EngineConfig, problems: Problems, siblings: Siblings) -> None:
-        self._config, self._settings = config, config.settings
-        self._problems, self._siblings = problems, siblings
-
     def apply(self, summary: IncidentSummary) -> Iterator[Problem]:
-        finding, by_incident = summary.finding, self._problems.by_incident
+        finding, by_incident = summary.finding, self.problems.by_incident
         if summary.cause is not None:
             if problem := by_incident.pop(summary.incident, None):
                 problem.state.last = max(problem.state.last, finding.last)
@@ -45,27 +39,27 @@ class IncidentRule:
 
     def _problem_for(self, summary: IncidentSummary) -> Problem | None:
         """The problem of an incident that has none yet. With None, it is judged again at its next summary."""
-        if self._config.mutes.accepts(summary.fleet, summary.source, summary.finding.steps):
+        if self.config.mutes.accepts(summary.fleet, summary.source, summary.finding.steps):
             return None
-        if self._siblings.excuse(summary):
+        if self.siblings.excuse(summary):
             return None
         related = [
             p
-            for p in self._problems.with_type(summary.fleet, summary.finding.whole.types)
+            for p in self.problems.with_type(summary.fleet, summary.finding.whole.types)
             if self._is_akin(summary, p)
         ]
         same = [problem for problem in related if self._has_same_chain(summary, problem)]
-        if joined := next((each for each in same if goes_on(each, summary.fired, self._config)), None):
+        if joined := next((each for each in same if goes_on(each, summary.fired, self.config)), None):
             return joined
         if any(self._may_grow_into(summary, problem) for problem in related):
             return None
         if any(
-            each.has_told_of([summary.source], summary.fired, summary.time, self._settings.window)
+            each.has_told_of([summary.source], summary.fired, summary.time, self.config.settings.window)
             for each in same
         ):
             return None
         example = ShownSource(summary.source, summary.finding, summary.text)
-        return self._problems.create(summary.fleet, summary.finding.reason, summary.time, example)
+        return self.problems.create(summary.fleet, summary.finding.reason, summary.time, example)
 
     def _is_akin(self, summary: IncidentSummary, problem: Problem) -> bool:
         """Whether the incident is of a kind that can belong to the problem.
@@ -76,7 +70,7 @@ class IncidentRule:
         state = problem.state
         if summary.finding.reason == state.reason or not (summary.finding.routine or state.broken_routine):
             return True
-        return abs(summary.fired - state.last_joined) <= self._settings.window
+        return abs(summary.fired - state.last_joined) <= self.config.settings.window
 
     def _has_same_chain(self, summary: IncidentSummary, problem: Problem) -> bool:
         """Whether the incident's fullest form matches the problem.
@@ -86,7 +80,7 @@ class IncidentRule:
         """
         if is_same_fault(_whole(summary), problem.state.whole):
             return True
-        is_young = abs(summary.time - summary.fired) < self._config.cadence.period
+        is_young = abs(summary.time - summary.fired) < self.config.cadence.period
         return not is_young and problem.matches(summary.finding.steps)
 
     def _may_grow_into(self, summary: IncidentSummary, problem: Problem) -> bool:
@@ -95,7 +89,7 @@ class IncidentRule:
         When A → B → C hits many sources, one may know only A → B at first, and another only B → C. And a
         source that takes A → B → X for the whole chain may have seen X by chance.
         """
-        period = self._config.cadence.period
+        period = self.config.cadence.period
         if problem.closed or abs(summary.time - summary.fired) >= period:
             return False
         as_new = abs(problem.state.started - summary.fired) <= 2 * period

@@ -7,75 +7,60 @@ as long as its summaries show the routine running.
 from collections.abc import Iterator
 from itertools import pairwise
 
-from stream_app.engine.config import EngineConfig
-from stream_app.fleet.evidence.history import FleetHistory
-from stream_app.fleet.evidence.siblings import Siblings
 from stream_app.fleet.forms import is_same_fault
 from stream_app.fleet.problems.damping import goes_on
-from stream_app.fleet.problems.index import Problems
 from stream_app.fleet.problems.problem import UNLIKE_SIBLINGS, Problem, ShownSource
+from stream_app.fleet.rules.base import Rule
 from stream_app.model.findings import Finding
 from stream_app.model.summaries import RoutineSummary
 
 
-class RoutineRule:
+class RoutineRule(Rule):
     """The rule for summaries of routines."""
-
-    def __init__(
-        self, config: EngineConfig, problems: Problems, siblings: Siblings, history: FleetHistory
-    ) -> None:
-        self._config, self._settings = config, config.settings
-        self._problems, self._siblings, self._history = problems, siblings, history
 
     def apply(self, summary: RoutineSummary) -> Iterator[Problem]:
         fleet, time = summary.fleet, summary.time
         running = [each for each in summary.from_warm_up if self._is_running(each)]
-        for problem in self._problems.of_odd_source(fleet, summary.source):
+        for problem in self.problems.of_odd_source(fleet, summary.source):
             form = problem.members[summary.source].form
             finding = next((each for each in running if is_same_fault(form, each.steps)), None)
-            if finding is None or self._config.mutes.accepts(fleet, summary.source, finding.steps):
+            if finding is None or self.config.mutes.accepts(fleet, summary.source, finding.steps):
                 problem.clear(summary.source, UNLIKE_SIBLINGS, "stopped")
                 yield from () if problem.closed else [problem]
-            elif goes_on(problem, time, self._config):
+            elif goes_on(problem, time, self.config):
                 problem.report(summary.source, UNLIKE_SIBLINGS, finding, time)
                 yield problem
             else:
                 problem.forget_odd(summary.source)
                 yield self._join(fleet, summary.source, finding, time)
-        for source, finding in self._siblings.note(summary):
+        for source, finding in self.siblings.note(summary):
             if self._is_suspect(fleet, source, finding, time):
-                self._siblings.mark_odd(fleet, source, finding.steps.episode)
+                self.siblings.mark_odd(fleet, source, finding.steps.episode)
                 yield self._join(fleet, source, finding, time)
 
     def drop_accepted(self, problem: Problem) -> None:
         """Clear the sources whose odd routine is accepted. They are reported again if the acceptance ends."""
         state = problem.state
         for source, member in list(problem.members.items()):
-            if member.odd and self._config.mutes.accepts(state.fleet, source, member.form):
+            if member.odd and self.config.mutes.accepts(state.fleet, source, member.form):
                 problem.clear(source, UNLIKE_SIBLINGS, "accepted")
-                self._siblings.mark_odd(state.fleet, source, member.form.episode, False)
+                self.siblings.mark_odd(state.fleet, source, member.form.episode, False)
                 problem.forget_odd(source)
 
     def _join(self, fleet: str, source: str, finding: Finding, time: int) -> Problem:
         """Make the source part of the open problem of that routine, or of a new one."""
-        same = (
-            each
-            for each in self._problems.matching(fleet, finding.steps)
-            if goes_on(each, time, self._config)
-        )
-        problem = next(same, None) or self._problems.create(
-            fleet, UNLIKE_SIBLINGS, time, ShownSource(source, finding)
-        )
+        problem = self.open_problem(fleet, finding.steps, time)
+        problem = problem or self.problems.create(fleet, UNLIKE_SIBLINGS, time, ShownSource(source, finding))
         problem.report(source, UNLIKE_SIBLINGS, finding, time)
-        self._problems.add_odd_source(problem, source)
+        self.problems.add_odd_source(problem, source)
         return problem
 
     def _is_suspect(self, fleet: str, source: str, routine: Finding, time: int) -> bool:
         """Whether an odd routine runs often enough to alert, and siblings do not just have it more rarely."""
-        accepted = self._config.mutes.accepts(fleet, source, routine.steps)
-        if accepted or routine.count < self._settings.alert_count:
+        accepted = self.config.mutes.accepts(fleet, source, routine.steps)
+        if accepted or routine.count < self.config.settings.alert_count:
             return False
-        return not all(self._history.is_shared(fleet, pair, time) for pair in pairwise(routine.steps.episode))
+        return not all(self.history.is_shared(fleet, pair, time) for pair in pairwise(routine.steps.episode))
 
     def _is_running(self, routine: Finding) -> bool:
-        return 2 * routine.count >= self._settings.alert_count
+        return 2 * routine.count >= self.config.settings.alert_count

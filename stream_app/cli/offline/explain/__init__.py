@@ -17,7 +17,7 @@ from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import announce_compiling, progress
 from stream_app.cli.output.summary import counted
 from stream_app.cli.output.text import printable
-from stream_app.engine.analysers.alerts.detectors.chains.parameters import ChainParameters
+from stream_app.engine.config import EngineConfig
 from stream_app.errors import BadInput
 from stream_app.ingest.tables.dimension import load_descriptions
 from stream_app.ingest.values import read_moment
@@ -70,8 +70,9 @@ def command(
     if not chain.steps.together:
         count = measure_chain(log, chain, log.start, query).expected_count
         _show(numbers.surprise(log.events, chain.steps.episode, count, query))
-    if len(chain.steps.episode) > 1:
-        _show(numbers.links(log, chain, ChainParameters.of(settings)))
+    for kind, parameters in EngineConfig(settings).detectors:
+        if lines := [*kind(parameters, kind.state_type()).evidence(log, chain.steps)]:
+            _show(lines)
     with progress("Replaying", len(events)) as advance:
         found = trace(source, events, chain.steps, settings, advance)
     _show(outcome(found, whole, chain, settings))

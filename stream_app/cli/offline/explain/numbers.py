@@ -1,19 +1,16 @@
-"""One chain's numbers over a stretch of events: its count, its occurrences, its links and its surprise."""
+"""One chain's numbers over a stretch of events: its count, its occurrences and its surprise."""
 
 import math
 import statistics
 from collections.abc import Iterator
-from itertools import pairwise
 
 from pfse import Events, Query
-from pfse.chains import Chain, EventLog, LinkCandidate, as_episode, confirm, measure_chain, occurrences
+from pfse.chains import Chain, EventLog, as_episode, measure_chain, occurrences
 from pfse.episodes.counts import count_distribution
 from pfse.episodes.surprise import LEVEL, explain_surprise
-from pfse.steps import Steps
 from stream_app.cli.output.chart import chart
-from stream_app.engine.analysers.alerts.detectors.chains.parameters import ChainParameters
 from stream_app.model.records import timestamp
-from stream_app.model.text import chain_text, duration_text
+from stream_app.model.text import duration_text, p_text
 
 _SHOWN = 5
 
@@ -59,26 +56,6 @@ def latest_occurrences(log: EventLog, chain: Chain, query: Query) -> Iterator[st
         yield "Typical gaps: " + ", ".join(map(duration_text, gaps))
 
 
-def links(log: EventLog, chain: Chain, parameters: ChainParameters) -> Iterator[str]:
-    """The test that alerts use, for each two neighbouring types at the time scale that suits them best."""
-    yield "Links, as alerts test them"
-    for pair in pairwise(chain.steps.episode):
-        steps = Steps.of(pair, chain.steps.together)
-        tied, name = len(steps) == 1, chain_text(steps)
-        if pair[0] == pair[1]:
-            yield f"  {name}: a repeat is no link"
-            continue
-        scales = [0] if tied else parameters.scales[1:].tolist()
-        tested = (confirm(log, LinkCandidate(*pair, scale), log.start) for scale in scales)
-        link = max(tested, key=lambda each: each.evidence)
-        if link.evidence < parameters.link_evidence:
-            yield f"  {name}: no more often than by chance, at any time scale"
-        else:
-            within = "" if tied else f" within {duration_text(link.max_gap)}"
-            figures = f"against {link.chance:,.1f} by chance, p-value {p_text(math.exp(-link.evidence))}"
-            yield f"  {name}: {len(link.rows):,} times{within}, {figures}"
-
-
 def surprise(events: Events, episode: tuple[str, ...], count: float, query: Query) -> Iterator[str]:
     """The test of `pfse mine`, which asks whether every step of the episode is needed."""
     (count, chance, p_value), reason = explain_surprise(events, episode, query.max_span, count)
@@ -88,7 +65,3 @@ def surprise(events: Events, episode: tuple[str, ...], count: float, query: Quer
         f"p-value {p_text(p_value)}: {'surprising' if surprising else 'not surprising'} at {LEVEL:g}"
     )
     yield f"  {'The closest explanation, ruled out' if surprising else 'Not ruled out'}: {reason}."
-
-
-def p_text(p_value: float) -> str:
-    return f"{p_value:.2g}" if p_value > 1e-300 else "<1e-300"

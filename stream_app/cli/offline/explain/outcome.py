@@ -12,6 +12,7 @@ from pfse.steps import Steps
 from stream_app.cli.output.summary import counted
 from stream_app.engine.analysers.alerts.analyser import Alerts
 from stream_app.engine.analysers.alerts.config import AlertConfig
+from stream_app.engine.analysers.alerts.detectors.chains.anomaly import TESTS
 from stream_app.engine.analysers.alerts.mutes import Mutes
 from stream_app.model.batch import Batch
 from stream_app.model.findings import Miss
@@ -85,6 +86,10 @@ def _tests(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> Ite
     episode, miss, config = chain.steps.episode, found.miss, AlertConfig.of(settings)
     ignored = Mutes(settings.ignore).ignores(chain.steps)
     yield "not ignored", not ignored, "the ignore setting mutes it" if ignored else ""
+    if miss and miss.failed not in TESTS:
+        # Another detector than that of chains came nearest, and it has tests of its own.
+        yield from ((test, True, "") for test in miss.passed)
+        yield miss.failed, False, miss.why
     passed, why = (miss.passed, {miss.failed: miss.why}) if miss else ((), {})
     probability = _best_probability(log, chain, config)
     detail = f"Pr(count ≥ {settings.alert_count}) in its best window is {probability:.6f}"

@@ -29,7 +29,7 @@ from stream_app.model.packing import convert, unpack
 from stream_app.model.records import Cause
 from stream_app.model.text import name_text
 
-#: So few events before the live ones are strays. More are a backlog, which serves as the warm-up.
+#: Up to this many old events before the live ones are strays. More are a backlog, which is the warm-up.
 _FEW_EVENTS = 16
 
 #: A review is put off until the log has `_FEWEST_EVENTS`, and then until `_NEW_SHARE` of it is new or
@@ -304,7 +304,7 @@ class Alerts(Analyser[SavedAlerts]):
         _publish(self.incidents.resolve(look.window, incident, cause, text, self.warm_up.age), output)
 
     def _keep_nearest(self, misses: list[Miss]) -> None:
-        """Keep the nearest miss of each thing that was tested, for the few nearest that are not firing."""
+        """Remember the few misses that came nearest: one for each chain, and none of a chain that fires."""
         nearness = attrgetter("nearness")
         best = {miss.tested.episode: miss for miss in sorted(misses, key=nearness)}.values()
         apart = (

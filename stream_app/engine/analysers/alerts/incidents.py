@@ -55,9 +55,9 @@ class Incident(msgspec.Struct, Generic[F], omit_defaults=True, kw_only=True):
     recurred: bool = False
     #: The end of the first window in a row in which it was checked and did not go on.
     low_since: int | None = None
-    #: Its newest record while it fires. Once it has resolved, the source's age then, and whether it was
-    #: muted.
+    #: Its newest record, or None once it has resolved.
     record: AlertFiring | AlertRecurred | AlertUpdated | None = None
+    #: `ended` is the source's age when it resolved, and `muted` says that muting resolved it.
     ended: int = 0
     muted: bool = False
 

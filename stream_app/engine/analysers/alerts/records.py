@@ -5,7 +5,7 @@ from typing import TypeVar
 from stream_app.engine.analysers.window import Window
 from stream_app.model.findings import Figures, Finding
 from stream_app.model.records import AlertRecord, Cause, timestamp
-from stream_app.model.text import Descriptions, about, chain_text, duration_text, name_text
+from stream_app.model.text import Descriptions, about, duration_text, fault_text, name_text
 from stream_app.settings.values import SECOND
 
 R = TypeVar("R", bound=AlertRecord)
@@ -54,7 +54,7 @@ def last_words(
     window: Window, finding: Finding, cause: Cause, ending: str | None, names: Descriptions
 ) -> str:
     """The sentence of `alert.resolved`. `ending` is how the detector says that the finding has stopped."""
-    source, name = name_text(window.source), chain_text(finding.steps, names) or finding.reason
+    source, name = name_text(window.source), fault_text(finding.steps, finding.reason, names)
     if cause == "silent":
         return (
             f"{source} has been silent since {timestamp(window.newest)}, so nothing more is known of {name}."

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
+from pfse.chains import EventLog
 from pfse.steps import Steps
 from stream_app.engine.analysers.alerts.incidents import Incident, Incidents
 from stream_app.engine.analysers.alerts.routines import Routine
@@ -109,3 +110,7 @@ class Detector(Generic[Parameters, Saved]):
     def explain(self, steps: Steps, now: int) -> Miss | None:
         """Why it would not report a chain now, if what it has learned is the reason. It changes nothing."""
         return None
+
+    def evidence(self, log: EventLog, steps: Steps) -> Iterable[str]:
+        """Lines for `pfse explain`, with the figures by which it would judge a chain in these events."""
+        return ()

@@ -148,7 +148,7 @@ def _evidence(look: Look, cache: LinkCache, growth: Growth) -> float:
 
 
 def _is_new(look: Look, cache: LinkCache, chain: Chain, seed: Link) -> bool:
-    """Whether the chain has come more often than before, from one of its occurrences after the warm-up on.
+    """Whether there is a moment after the warm-up since which the chain has come more often than before.
 
     Had it always come at one rate, each occurrence would fall in the later stretch with a probability of
     that stretch's share of the time. Five in the last ten minutes of three hours have (1/18)⁴, not counting

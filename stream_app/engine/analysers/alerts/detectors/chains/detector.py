@@ -14,11 +14,8 @@ from pfse.chains import EventLog, LinkCandidate, find_candidates
 from pfse.steps import Pair, Steps
 from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
 from stream_app.engine.analysers.alerts.detectors.chains.anomaly import TESTS
-from stream_app.engine.analysers.alerts.detectors.chains.finding import (
-    ChainFinding,
-    neighbours,
-    of_chains,
-)
+from stream_app.engine.analysers.alerts.detectors.chains.evidence import describe_links
+from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding, neighbours, of_chains
 from stream_app.engine.analysers.alerts.detectors.chains.history import Baseline, LinkHistory
 from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
 from stream_app.engine.analysers.alerts.detectors.chains.parameters import ChainParameters
@@ -99,6 +96,9 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
             f"usually up to {usual:,.1f} a window; a routine alerts from {self.parameters.rise:g} times that"
         )
         return Miss(steps, steps, TESTS[:-1], TESTS[-1], 0.0, why) if usual else None
+
+    def evidence(self, log: EventLog, steps: Steps) -> Iterable[str]:
+        return describe_links(log, steps, self.parameters) if len(steps.episode) > 1 else ()
 
     def cache(self, look: Look, log: EventLog | None = None) -> LinkCache:
         """The links of `log`. Without one, those of this look's search, or else of the window alone."""

@@ -60,7 +60,10 @@ class ChainFinding(Finding, kw_only=True):
     def begin(
         self, cache: LinkCache, earlier: "Incident[ChainFinding] | None", start: int, share: float
     ) -> None:
-        """Get ready for the first alert, whose figures are from `start` on. It may be `earlier` come back."""
+        """Fill in the figures of the first alert, counted from `start` on.
+
+        If the fault has come back, `earlier` is its resolved incident, whose key and links are taken over.
+        """
         if earlier is not None:
             before, self.key = earlier.finding, earlier.finding.key
             # The links of an incident that was muted would bring the muted types back into the name.
@@ -141,15 +144,8 @@ class ChainFinding(Finding, kw_only=True):
         self.score, self.usual = evidence, chance if self.usual_count is None else self.usual_count
         self.examples, self.gaps = self.latest, gap_seconds(self.steps, self.latest_gaps)
         self.figures = Figures(
-            *(
-                start,
-                found.probability,
-                found.expected_count,
-                chance,
-                self.usual_count,
-                cache.span(self.chain),
-            ),
-            *(found.probability_error, found.expected_count_error),
+            *(start, found.probability, found.expected_count, chance, self.usual_count),
+            *(cache.span(self.chain), found.probability_error, found.expected_count_error),
             None if self.routine is None else gap_seconds(self.routine, self.usual_gaps),
         )
 

@@ -59,7 +59,7 @@ class ChainParameters:
     #: A link needs about this many hits to be learned, and this many in the warm-up to count as part of it.
     fewest_hits: float = 2.5
     warm_up_hits: int = 3
-    #: In a day, a link's usual count rises by at most this factor plus one, or falls by at most this factor.
+    #: In a day, a link's usual count u can rise to `daily_rise` × u + 1, or fall to `daily_fall` × u.
     daily_rise: float = 1.25
     daily_fall: float = 0.9
 

@@ -124,7 +124,7 @@ class LinkSearch:
         if pair in self._firing:
             return None
         earlier, usual = self._remembered.get(pair), self._history.usual(pair)
-        # A usual link belongs to a routine. An incident only added hits to it, so it is no sign of a return.
+        # A routine's link goes on after a fault has stopped, so its hits do not show that the fault is back.
         returning = not usual and earlier is not None and earlier.finding.reason == "new"
         if usual and not has_risen(cache, candidate.excess, usual):
             return None
@@ -147,7 +147,7 @@ class LinkSearch:
         return left
 
     def _join(self, finding: ChainFinding, links: list[Link]) -> list[Link]:
-        """Add each link to the finding that has half its hits on the finding's events. Returns the others.
+        """A link joins the finding if half its hits are on the finding's events. Returns the other links.
 
         The events of a link that joins count as the finding's too, so further links can join through it. That
         does not hold for a weak link that is in few of the runs: two faults that coincide a few times by
