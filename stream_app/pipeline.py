@@ -42,7 +42,7 @@ class Pipeline:
         if settings is None or values:
             settings = Settings.of({**(settings.model_dump() if settings else {}), **values})
         self.settings = settings
-        miners = Miners(settings.thread_count) if settings.thread_count > 1 else None
+        miners = Miners(settings.thread_count, shared=False) if settings.thread_count > 1 else None
         self.engine = Engine(settings, load_dimension(settings) if table is None else table, miners)
         self.fleet = FleetStage(self.engine.config)
         #: The time by which silence is measured, and the number of payloads that have been read.

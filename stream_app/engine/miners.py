@@ -20,9 +20,13 @@ _LARGE = 500
 
 
 class Miners:
-    """`threads` is how many large sources are mined at once. The threads end when it is closed or dropped."""
+    """`threads` is how many large sources are mined at once. The threads end when it is closed or dropped.
 
-    def __init__(self, threads: int) -> None:
+    Unless several engines have `shared` it, the caller's own thread serves for the small sources.
+    """
+
+    def __init__(self, threads: int, shared: bool = True) -> None:
+        self._shared = shared
         self._large = ThreadPoolExecutor(threads, "mine")
         self._small = ThreadPoolExecutor(1, "mine-small")
 
@@ -35,7 +39,7 @@ class Miners:
 
     def with_small(self, work: Callable[[], T]) -> T:
         """The result of `work`, done in the thread of the small sources."""
-        return self._small.submit(work).result()
+        return self._small.submit(work).result() if self._shared else work()
 
     def mine(self, sources: list[Source], now: int, resumed: int) -> list[list[Output]]:
         """Give each source a turn, and wait for them all. Returns what each found."""
