@@ -14,8 +14,7 @@ _SCRIPT = """
 import contextlib, gc, tracemalloc
 from pfse.synthetic import plant
 from stream_app.engine.engine import Engine
-from stream_app.engine.playback import play
-from stream_app.model.batch import Batch
+from stream_app.engine.playback import Batch, play
 from stream_app.settings import Settings
 
 class Running(Engine):
