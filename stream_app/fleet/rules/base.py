@@ -12,7 +12,7 @@ from stream_app.fleet.problems.problem import Problem
 
 
 @dataclass
-class Rule:
+class FleetRule:
     """The rules of one stage share its problems, and what it knows of its fleets."""
 
     config: EngineConfig

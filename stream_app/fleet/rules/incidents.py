@@ -15,11 +15,11 @@ from pfse.steps import Steps
 from stream_app.fleet.forms import is_same_fault
 from stream_app.fleet.problems.damping import goes_on
 from stream_app.fleet.problems.problem import POOLED, Problem, ShownSource
-from stream_app.fleet.rules.base import Rule
+from stream_app.fleet.rules.base import FleetRule
 from stream_app.model.summaries import IncidentSummary
 
 
-class IncidentRule(Rule):
+class IncidentRule(FleetRule):
     """The rule for summaries of incidents."""
 
     def apply(self, summary: IncidentSummary) -> Iterator[Problem]:

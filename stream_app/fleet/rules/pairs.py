@@ -10,12 +10,12 @@ from pfse.steps import Steps
 from stream_app.fleet.evidence import pooling
 from stream_app.fleet.evidence.history import SLOTS, Anomaly
 from stream_app.fleet.problems.problem import POOLED, Problem, ShownSource, WatchedPair
-from stream_app.fleet.rules.base import Rule
+from stream_app.fleet.rules.base import FleetRule
 from stream_app.model.findings import Finding
 from stream_app.model.summaries import PairSummary, Sighting
 
 
-class PairRule(Rule):
+class PairRule(FleetRule):
     """The rule for summaries of pairs."""
 
     def apply(self, summary: PairSummary, born: int | None) -> Iterator[Problem]:

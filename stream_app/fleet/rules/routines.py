@@ -10,12 +10,12 @@ from itertools import pairwise
 from stream_app.fleet.forms import is_same_fault
 from stream_app.fleet.problems.damping import goes_on
 from stream_app.fleet.problems.problem import UNLIKE_SIBLINGS, Problem, ShownSource
-from stream_app.fleet.rules.base import Rule
+from stream_app.fleet.rules.base import FleetRule
 from stream_app.model.findings import Finding
 from stream_app.model.summaries import RoutineSummary
 
 
-class RoutineRule(Rule):
+class RoutineRule(FleetRule):
     """The rule for summaries of routines."""
 
     def apply(self, summary: RoutineSummary) -> Iterator[Problem]:
