@@ -106,8 +106,7 @@ class Engine:
     def finish(self, now: int = LATEST) -> StepResult:
         """The input has ended. Mine each source to its last event, and on to the end of the input.
 
-        That end is never after `now`, so that an event with a date in the future makes no source look
-        silent.
+        That end is never after `now`, so that an event dated in the future makes no source look silent.
         """
         step = self._step = StepResult()
         for source in self.sources.values():

@@ -17,9 +17,8 @@ def summary(backtest: Backtest, descriptions: Descriptions) -> Iterator[str]:
     if backtest.timelines:
         yield f"A wrong clock, two clocks or a backlog, mined apart: {listed(backtest.timelines)}"
     cut = f", {backtest.cut_windows:,} cut short by window_budget" if backtest.cut_windows > 0 else ""
-    yield f"Windows: {kinds['window.mined']:,} mined{cut}" + (
-        f" ({backtest.advice})" if backtest.advice else ""
-    )
+    advice = f" ({backtest.advice})" if backtest.advice else ""
+    yield f"Windows: {kinds['window.mined']:,} mined{cut}{advice}"
     yield f"Episodes: {kinds['episode.emerged']:,} emerged, {kinds['episode.faded']:,} faded"
     recurred = f", {kinds['alert.recurred']:,} recurred" if kinds["alert.recurred"] > 0 else ""
     alerts = (

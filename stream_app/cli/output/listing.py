@@ -16,7 +16,7 @@ from pfse.steps import Steps
 from stream_app.cli.output.text import cell, chain, print_json_lines, printable
 from stream_app.ingest.tables.dimension import load_descriptions
 from stream_app.model.records import figures
-from stream_app.model.text import chain_text
+from stream_app.model.text import chain_text, p_text
 from stream_app.settings import Settings
 
 
@@ -57,7 +57,7 @@ def _table(rows: list[Row], settings: Settings) -> None:
         for _, found, surprise, spread in group:
             error = found.probability_error
             probability = f"{found.probability:.3f} ±{error:.3f}" if error else f"{found.probability:.6f}"
-            p_value = f"{surprise.p_value:.2g}" if surprise.p_value > 1e-300 else "<1e-300"
+            p_value = p_text(surprise.p_value)
             expected = f"{('~' if found.expected_count_error else '')}{found.expected_count:,.1f}"
             shares = f"{spread.sources:>7,}  {spread.largest_share:>7.0%}  " if spread else ""
             lines.append(

@@ -98,6 +98,5 @@ class _Report:
 
 
 def _plan(example: Example) -> str:
-    return chain(example.items) + (
-        f" (of {example.steps:,} steps)" if example.steps > len(example.items) else ""
-    )
+    cut = f" (of {example.steps:,} steps)" if example.steps > len(example.items) else ""
+    return chain(example.items) + cut

@@ -16,7 +16,10 @@ from stream_app.model.batch import EARLIEST, Batch
 
 
 def agreed_end(ends: Iterable[int]) -> int:
-    """The end of an input whose sources end at these times. Of three or more, two must reach it."""
+    """When an input ends, given the time of each source's last event.
+
+    With three sources or more that is the second latest, so that one wrong clock cannot move it.
+    """
     last = heapq.nlargest(3, ends)
     return last[1] if len(last) == 3 else max(last, default=EARLIEST)
 
@@ -43,7 +46,8 @@ class InputClock(msgspec.Struct, array_like=True):
             last.insert(0, self.newest)
         gaps = [place for place in range(1, len(last)) if last[place] - last[place - 1] > longest_gap]
         strays = len(last) - gaps[0] if gaps else 0
-        self.strays, believed = self.strays + strays if strays == len(batch) else strays, len(batch) - strays
+        believed = len(batch) - strays
+        self.strays = strays if believed else self.strays + strays
         if believed:
             ends = np.full(len(batch.sources), EARLIEST)
             np.maximum.at(ends, batch.source[:believed], batch.time[:believed])

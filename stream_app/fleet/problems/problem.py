@@ -95,8 +95,8 @@ class ProblemState(msgspec.Struct, kw_only=True, omit_defaults=True):
     due: int | None = None
     paging: bool = False
     closes: int | None = None
-    #: For a fault that comes and goes: its longest pause, when it last returned, and whether that was a day
-    #: on.
+    #: For a fault that comes and goes, `pause` is its longest pause and `returned` is when it last came back.
+    #: `daily` says that its last two spells began about a day apart.
     pause: int = 0
     returned: int = 0
     daily: bool = False

@@ -94,9 +94,8 @@ def _json_pieces(content: io.BufferedReader, path: Path, settings: Settings) -> 
     extractor = Extractor(settings, formats_of(settings, None))
 
     def explain(extracted: Extracted, items: Ints, errors: Mapping[int, Unreadable], row: int) -> str:
-        return (f"event {items[row] + 1}: " if items[row] else "") + extractor.explain(
-            extracted, errors, [row]
-        )[0]
+        which = f"event {items[row] + 1}: " if items[row] else ""
+        return which + extractor.explain(extracted, errors, [row])[0]
 
     for texts, lines, before in json_payloads(content, path, whole=settings.jq is not None):
         extracted = extractor.extract(texts)

@@ -85,7 +85,6 @@ def located(path: Path, lines: Sequence[int] | None) -> Iterator[None]:
         yield
     except PlanError as error:
         numbers = sorted(lines[row] for row in error.rows) if lines else []
-        where = (
-            f", line{('s' if len(numbers) > 1 else '')} {' and '.join(map(str, numbers))}" if numbers else ""
-        )
+        word = "lines" if len(numbers) > 1 else "line"
+        where = f", {word} {' and '.join(map(str, numbers))}" if numbers else ""
         raise BadInput(f"{path}{where}: {error}") from None
