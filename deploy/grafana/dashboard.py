@@ -124,13 +124,15 @@ def _table(title: str, metric: Metric, columns: dict[str, str], empty: str) -> t
 
 def _problems() -> list[table.Panel | timeseries.Panel]:
     problem = {
+        "severity": "Severity",
         "fleet": "Fleet",
+        "reason": "Reason",
         "episode": "Chain",
         "Value": "Sources",
         "summary": "Summary",
         "problem": "Id",
     }
-    incident = {"source": "Source", "episode": "Chain", "incident": "Id"}
+    incident = {"source": "Source", "reason": "Reason", "episode": "Chain", "incident": "Id"}
     return [
         _table("Open problems", m.PROBLEM_SOURCES, problem, "No problem is open"),
         _graph("Problems", "short", {"open": _most(m.PROBLEMS), "not listed": _most(m.PROBLEMS_UNLISTED)}),

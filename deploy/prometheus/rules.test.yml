@@ -29,6 +29,26 @@ tests:
             exp_annotations: {summary: On many, accept: pfse accept p, runbook: "docs/runbook.md#pfseproblem"}
       - {eval_time: 5m, alertname: PfseProblem}
 
+  - name: a problem has its severity, also when that rises and while no worker answers
+    interval: 1m
+    input_series:
+      - series: pfse_problem_sources{job="pfse", instance="a", fleet="pumps", problem="p", severity="info", summary="On one"}
+        values: 1 1 stale
+      - series: pfse_problem_sources{job="pfse", instance="a", fleet="pumps", problem="p", severity="critical", summary="On one"}
+        values: _ _ 1 1 stale
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: PfseProblem
+        exp_alerts:
+          - exp_labels: {job: pfse, fleet: pumps, problem: p, severity: info}
+            exp_annotations: &on_one {summary: On one, accept: pfse accept p, runbook: "docs/runbook.md#pfseproblem"}
+      - eval_time: 2m
+        alertname: PfseProblem
+        exp_alerts: &critical
+          - exp_labels: {job: pfse, fleet: pumps, problem: p, severity: critical}
+            exp_annotations: *on_one
+      - {eval_time: 30m, alertname: PfseProblem, exp_alerts: *critical}
+
   - name: a problem outlasts an hour without any worker
     interval: 1m
     input_series:

@@ -4,13 +4,14 @@ groups:
     rules:
       # One alert for each problem, from its first scrape until it closes.
       # - Its chain can grow and every worker reports it, so neither is a label of the alert.
+      # - It has the problem's severity. If that rises, the alert is replaced by one with the higher.
       # - A series that is gone means "closed" only if some worker is up to date and has listed all problems.
       #   Until then, as during a restart, the alert keeps itself firing, for up to a day.
       - alert: PfseProblem
         expr: |
-          group by (job, fleet, problem) (
+          group by (job, fleet, problem, severity) (
               pfse_problem_sources
-            or
+            or on (job, problem)
               (
                   ALERTS{alertname="PfseProblem"}
                 unless on (job)
@@ -19,7 +20,7 @@ groups:
               and on (job, problem) last_over_time(pfse_problem_sources[1d])
           )
         labels:
-          severity: warning
+          severity: '{{ or $labels.severity "warning" }}'
         annotations:
           summary: >-
             {{ $series := printf "pfse_problem_sources{problem=%q}" $labels.problem -}}

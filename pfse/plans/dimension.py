@@ -53,7 +53,11 @@ class Dimension:
 
     def descriptions(self) -> dict[str, str]:
         """What each item means, in words for people: the column `description`, where it is filled."""
-        names = [name for name in self.attributes if name.casefold() == "description"]
+        return self.filled("description")
+
+    def filled(self, attribute: str) -> dict[str, str]:
+        """The value of each item that has one in the column of that name, in any letter case."""
+        names = [name for name in self.attributes if name.casefold() == attribute.casefold()]
         if not names:
             return {}
         column = self.look_up(names[0], self._rows)

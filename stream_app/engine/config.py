@@ -8,6 +8,7 @@ from stream_app.engine.analysers.alerts import detectors
 from stream_app.engine.analysers.alerts.config import AlertConfig
 from stream_app.engine.analysers.alerts.mutes import Mutes
 from stream_app.engine.time.watermark import Timing
+from stream_app.model.severity import severities_of
 from stream_app.model.summaries import Cadence
 from stream_app.model.text import Descriptions
 from stream_app.settings import Settings
@@ -22,6 +23,7 @@ class EngineConfig:
         self.query = settings.query(settings.window_budget)
         self.keep_for = settings.window // 2 if settings.keep_for is None else settings.keep_for
         self.descriptions: Descriptions = {} if dimension is None else dimension.descriptions()
+        self.severities = severities_of(dimension, settings.level)
         self.alerts, self.mutes = AlertConfig.of(settings), Mutes(settings.ignore)
         #: The class of each detector, with its parameters.
         self.detectors = [(kind, kind.parameters_for(settings)) for kind in map(_load, detectors.DETECTORS)]

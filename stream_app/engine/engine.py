@@ -269,6 +269,8 @@ class Engine:
             self._queue[name] = False
         elif source.wake is not None:
             self._timers.plan(name, source.wake)
+            if source.heard + self.config.timing.window // 2 <= self._now and source.finished:
+                self._idle[name] = None
         else:
             self._rest(source)
         if source.wake == AT_ONCE or source.timelines.unsettled:
@@ -310,7 +312,9 @@ class Engine:
         self._sizes[source.name] = size
 
     def _evict(self, name: str) -> None:
-        del self.sources[name]
+        output = self.sources.pop(name).revisit(closing=True)
+        self._step.records += output.records
+        self._step.summaries += output.summaries
         self.buffered -= self._sizes.pop(name, 0)
         self._timers.cancel(name)
         self._idle.pop(name, None)

@@ -89,19 +89,22 @@ class Source:
 
     @property
     def finished(self) -> bool:
-        """Whether it has no window to come without a new event."""
-        return not self.timelines.unsettled and not any(map(self._next_window, self.timelines))
+        """Whether it has no window to come without a new event, but to see if its silence goes on."""
+        return not self.timelines.unsettled and all(
+            each.next_entry() is None and self.analysers.can_go(each.cursor.number) for each in self.timelines
+        )
 
     def is_due(self, now: int, resumed: int) -> bool:
         windows = ((self._next_window(each), each.horizon(now, resumed)) for each in self.timelines)
         return any(window and window[0] <= horizon for window, horizon in windows)
 
     def improve(self, repeats: Readings) -> bool:
-        """Take the probabilities of repeats, where they are higher. They move no watermark."""
+        """Count repeats, and take their probabilities where those are higher. They move no watermark."""
         changed, window = False, self._config.timing.window
         for timeline in self.timelines.open:
             cursor = timeline.cursor
             for row, time in enumerate(repeats.time):
+                changed |= timeline.count_repeat(repeats, row)
                 if time >= cursor.kept_from and timeline.buffer.improve(repeats, row):
                     changed = True
                     if time >= self._config.timing.end_after(cursor.mined_to) - window:
@@ -128,8 +131,8 @@ class Source:
             self._drop_finished(now)
         return outputs
 
-    def revisit(self) -> Output:
-        """Show the analysers the newest window again. No timeline moves."""
+    def revisit(self, closing: bool = False) -> Output:
+        """Show the analysers the newest window again, or for the last time. No timeline moves."""
         mined = (each for each in self.timelines if each.cursor.mined_to != EARLIEST)
         timeline = max(mined, key=lambda each: each is self.timelines.current, default=None)
         if timeline is None:
@@ -137,7 +140,7 @@ class Source:
         cursor, changed_from = timeline.cursor, timeline.cursor.changed_from
         window = timeline.advance(self.name, cursor.mined_to)
         window.fleet, cursor.changed_from = self.fleet, changed_from
-        return self.analysers.revisit(window)
+        return self.analysers.revisit(window, closing)
 
     def flush(self, until: int) -> None:
         """The input has ended. Each timeline is due to its last event, and the fullest one to `until`."""

@@ -1,7 +1,7 @@
 """The fleet stage that `serve`, `replay` and `demo` all drive: summaries and the time in, records out.
 
-A *summary* is what a source tells the stage: of an incident, of its routines, of the pairs that it saw in one
-*period*, which is five minutes by default, or just of the time. `model/summaries.py` has all four.
+A *summary* is what a source tells the stage: of an incident, of its routines, of its types, or of the pairs
+that it saw in one *period*, which is five minutes by default. `model/summaries.py` has all the kinds.
 
 Like the engine it does no I/O and reads no clock. A step hands each summary to the rules, reviews the
 problems that time alone can change, and then publishes sparingly:
@@ -24,19 +24,29 @@ from msgspec.structs import astuple, fields
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.saving import TrackedTable
 from stream_app.fleet.clock import FleetClock, FleetClocks
+from stream_app.fleet.evidence.activity import FleetRarity, ItemCount, Pulse, Pulses
 from stream_app.fleet.evidence.history import FleetHistory, Tally
 from stream_app.fleet.evidence.siblings import Profile, Siblings
 from stream_app.fleet.problems.damping import hold, last_spell, note_return
 from stream_app.fleet.problems.index import Problems
-from stream_app.fleet.problems.problem import Problem, ProblemMember, ProblemState
-from stream_app.fleet.problems.reporting import publish, status_of
+from stream_app.fleet.problems.problem import POOLED, Problem, ProblemMember, ProblemState
+from stream_app.fleet.problems.reporting import publish, severity_of, status_of
 from stream_app.fleet.rules.incidents import IncidentRule
 from stream_app.fleet.rules.pairs import PairRule
 from stream_app.fleet.rules.routines import RoutineRule
+from stream_app.model.findings import SILENCES, Item
 from stream_app.model.packing import pack, unpack
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import ProblemClosed, Record
-from stream_app.model.summaries import IncidentSummary, PairSummary, RoutineSummary, Summary
+from stream_app.model.severity import DEFAULT_SEVERITY
+from stream_app.model.summaries import (
+    IncidentSummary,
+    PairSummary,
+    PulseSummary,
+    RoutineSummary,
+    Summary,
+    TypeSummary,
+)
 
 #: A problem has stopped spreading when no source has joined for this many periods.
 _SETTLED = 3
@@ -50,6 +60,8 @@ class SavedFleets(msgspec.Struct):
     profiles: list[tuple[tuple[str, str], Profile | None]]
     tallies: list[tuple[tuple[str, str, str], Tally | None]]
     clocks: list[tuple[str, FleetClock | None]]
+    items: list[tuple[tuple[str, Item], ItemCount | None]] = []
+    pulses: list[tuple[tuple[str, str], Pulse | None]] = []
 
 
 class FleetStage:
@@ -62,9 +74,11 @@ class FleetStage:
         for part in saved:
             for table, rows in zip(self._tables, astuple(unpack(part, SavedFleets)), strict=True):
                 table.load(rows)
-        states, members, profiles, tallies, clocks = self._tables
+        states, members, profiles, tallies, clocks, items, pulses = self._tables
         self.problems, self._clocks = Problems(states, members), FleetClocks(clocks, config)
-        known = self.problems, Siblings(profiles, settings.max_sources), FleetHistory(tallies, settings)
+        self._rarity, self._pulses = FleetRarity(items, config), Pulses(pulses, config)
+        siblings, history = Siblings(profiles, settings.max_sources), FleetHistory(tallies, settings)
+        known = self.problems, siblings, history, self._rarity, self._pulses
         self._incidents, self._routines = IncidentRule(config, *known), RoutineRule(config, *known)
         self._pairs = PairRule(config, *known)
         everything = self.problems.by_id
@@ -101,7 +115,9 @@ class FleetStage:
             self._pairs.drop_accepted(problem)
             self._routines.drop_accepted(problem)
             if not problem.active and all(
-                accepts(state.fleet, name, m.form) for name, m in problem.members.items()
+                accepts(state.fleet, name, m.form)
+                or (state.reason in SILENCES and self._config.mutes.pause(state.fleet, name, m.form))
+                for name, m in problem.members.items()
             ):
                 state.cause = "accepted"
             if before != (len(problem.active), len(state.watches), state.cause):
@@ -148,6 +164,10 @@ class FleetStage:
             return self._incidents.apply(summary)
         if isinstance(summary, PairSummary):
             return self._pairs.apply(summary, self._clocks.born(summary.fleet))
+        if isinstance(summary, TypeSummary):
+            self._rarity.add(summary)
+        elif isinstance(summary, PulseSummary):
+            self._pulses.add(summary)
         return self._routines.apply(summary) if isinstance(summary, RoutineSummary) else ()
 
     def _moved(self, problem: Problem, time: int, arrival: int) -> None:
@@ -173,7 +193,9 @@ class FleetStage:
             records.append(publish(problem, self._config))
         elif problem.active:
             enough = last.source_count * (1.1 if settled else 2)
-            if last.episode != state.name.episode or spread >= enough:
+            is_renamed = last.episode != state.name.episode or last.reason not in (state.reason, POOLED)
+            is_worse = severity_of(problem, self._config) != (last.severity or DEFAULT_SEVERITY)
+            if is_renamed or is_worse or spread >= enough:
                 records.append(publish(problem, self._config))
         spreading = state.record and spread >= 1.1 * state.record.source_count
         if state.due is None and (state.watches or (spreading and problem.active)):

@@ -14,6 +14,9 @@ class Acceptance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     With an empty `episode` it is maintenance, in which all that the source does is normal.
     `since` and `until` are wall times in nanoseconds. `problem` is the one that was named to accept it. Only
     a chain that a person has typed has `wildcards`, since a problem's types may have * or ? in their names.
+
+    With `pause`, all that is normal is a pause of up to that length: of the routine `episode`, or with an
+    empty one of the whole source.
     """
 
     episode: tuple[str, ...]
@@ -25,6 +28,7 @@ class Acceptance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     problem: str | None = None
     since: int = 0
     until: int | None = None
+    pause: int | None = None
 
     @property
     def steps(self) -> Steps:
@@ -36,7 +40,7 @@ class Acceptance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def key(self) -> str:
         """A later acceptance with the same key replaces this one."""
-        return make_id(self.episode, self.fleet, self.source)
+        return make_id(self.episode, self.fleet, self.source, *(["pause"] if self.pause else []))
 
 
 def in_force(acceptances: Iterable[Acceptance], wall: int) -> tuple[Acceptance, ...]:

@@ -1,12 +1,30 @@
 """What a detector has found, and what it nearly found. Everything after the detectors reads only these."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
 
 from pfse.steps import Pair, Steps
 from stream_app.model.records import OccurrenceEvent
+
+#: The reasons of the findings that are no chain.
+RARE, FLOOD, NO_EVENTS, STOPPED_ROUTINE = "rare", "flood", "no_events", "stopped_routine"
+SILENCES = (NO_EVENTS, STOPPED_ROUTINE)
+
+#: A type, or a *move*: two types of which the second is the next step of the same plan.
+Item = str | Pair
+
+#: The key of a finding that is about all that a source sends. No type has this name.
+WHOLE_SOURCE = ""
+
+
+def types_in(items: Iterable[Item]) -> tuple[str, ...]:
+    """The types of some items, in order and each once."""
+    return tuple(
+        dict.fromkeys(name for item in items for name in ((item,) if isinstance(item, str) else item))
+    )
 
 
 class Figures(msgspec.Struct, frozen=True, gc=False):
@@ -52,6 +70,13 @@ class Finding(msgspec.Struct, array_like=True):
     #: A longer chain that it may turn out to be, and the routine that it is a broken form of.
     fuller: Steps | None = None
     routine: Steps | None = None
+    #: Findings on the same stretch of a source are one incident, which is named after the one with the lowest
+    #: rank. Two findings of rank 0 stay apart, since their detectors have already told them apart.
+    rank: int = 0
+    #: The source has too little past to be sure. It raises no alert, and the fleet stage judges it instead.
+    pending: bool = False
+    #: For rare types, each type or move with its probability.
+    items: list[tuple[Item, float]] = []
     #: Without these, its alert gives `count` and `usual` for the window, with a probability of 1.
     figures: Figures | None = None
 
@@ -59,6 +84,10 @@ class Finding(msgspec.Struct, array_like=True):
     def whole(self) -> Steps:
         """The fullest form of it that is known."""
         return self.fuller or self.steps
+
+    @property
+    def is_of_whole_source(self) -> bool:
+        return self.reason in (FLOOD, NO_EVENTS) and self.key == WHOLE_SOURCE
 
     @property
     def p_value(self) -> float | None:

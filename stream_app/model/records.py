@@ -41,9 +41,8 @@ class Record(msgspec.Struct, tag_field="kind", kw_only=True, omit_defaults=True,
 
     @property
     def steps(self) -> Steps:
-        """The chain that `episode` and `together` spell. A finding with no types goes by its reason."""
-        episode = getattr(self, "episode", None) or [getattr(self, "reason", self.kind)]
-        return Steps.of(episode, getattr(self, "together", ()))
+        """The chain that `episode` and `together` spell."""
+        return Steps.of(getattr(self, "episode", ()), getattr(self, "together", ()))
 
     def describe(self) -> str:
         """What it says, in a line for people."""
@@ -141,7 +140,7 @@ class AlertRecurred(AlertRecord, tag="alert.recurred", kw_only=True):
 
 
 class AlertUpdated(AlertRecord, tag="alert.updated", kw_only=True):
-    """An incident has a fuller chain as its name."""
+    """An incident has a more telling name, or its rare types have come again."""
 
 
 class AlertResolved(AlertRecord, tag="alert.resolved", kw_only=True):
@@ -176,6 +175,8 @@ class ProblemRecord(Record, kw_only=True):
     typical_gaps: list[float]
     previous: str | None = None
     summary: str
+    #: Only a record that an earlier release stored has none.
+    severity: str | None = None
 
     @property
     def key(self) -> str:
@@ -190,7 +191,7 @@ class ProblemOpened(ProblemRecord, tag="problem.opened", kw_only=True):
 
 
 class ProblemUpdated(ProblemRecord, tag="problem.updated", kw_only=True):
-    """A problem has a fuller chain as its name, or has spread to twice as many sources."""
+    """A problem has a more telling name or a higher severity, or has spread to twice as many sources."""
 
 
 class ProblemClosed(ProblemRecord, tag="problem.closed", kw_only=True):

@@ -5,12 +5,12 @@ incident anew each time it hears of it, and needs no memory of those that it has
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 
 from pfse.steps import Steps
-from stream_app.model.findings import Finding
+from stream_app.model.findings import Finding, Item
 from stream_app.settings import Settings
 
 
@@ -25,7 +25,8 @@ class _OfSource(msgspec.Struct, array_like=True, gc=False):
 class IncidentSummary(_OfSource, tag="incident"):
     """An incident that is firing or, with a `cause`, has resolved.
 
-    `fired` is when it last fired or recurred, and `text` is the summary of its newest alert.
+    `fired` is when it last fired or recurred, and `text` is the summary of its newest alert. If its finding
+    is pending it has had no alert, and `text` is what that would say.
     """
 
     incident: str
@@ -76,11 +77,31 @@ class PairSummary(_OfSource, tag="pairs"):
     repeats: dict[str, float]
 
 
+class TypeSummary(_OfSource, tag="types"):
+    """How many more periods have had each of some types and moves, since the source last told of them."""
+
+    periods: list[tuple[Item, float]]
+
+
+class Run(NamedTuple):
+    """A routine has run with no long pause from `since` to `last`. With no steps, it is the whole source."""
+
+    steps: Steps
+    since: int
+    last: int
+
+
+class PulseSummary(_OfSource, tag="pulse"):
+    """What runs steadily on a source. It tells the fleet stage that the source goes on."""
+
+    running: list[Run]
+
+
 class TimeSummary(_OfSource, tag="time"):
     """A source's watermark. It tells a fleet the time when its sources have nothing else to report."""
 
 
-Summary = IncidentSummary | RoutineSummary | PairSummary | TimeSummary
+Summary = IncidentSummary | RoutineSummary | PairSummary | TypeSummary | PulseSummary | TimeSummary
 
 #: The fleet's time is the median of this many sources' times.
 VOTERS = 5

@@ -10,6 +10,14 @@ from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
 #: What the `description` column of the dimension table says about each type.
 Descriptions = Mapping[str, str]
 
+#: What the faults are called that are no chain, by their reasons.
+_NAMES = {
+    "rare": "the rare {}",
+    "flood": "the flood of {}",
+    "no_events": "the silence",
+    "stopped_routine": "the stop of {}",
+}
+
 
 def name_text(name: str) -> str:
     """A name inside a sentence. A right-to-left one is isolated, or it would reverse a chain beside it."""
@@ -28,8 +36,24 @@ def chain_text(steps: Steps, descriptions: Descriptions | None = None) -> str:
     return " → ".join(" + ".join(type_text(name, descriptions) for name in step) for step in steps)
 
 
+def episode_text(steps: Steps, reason: str, descriptions: Descriptions | None = None) -> str:
+    """What a record's `episode` reads as. The types of a flood have no order, and a silence has no types."""
+    if reason == "flood":
+        return ", ".join(type_text(name, descriptions) for name in steps.episode)
+    return chain_text(steps, descriptions) or reason.replace("_", " ")
+
+
+def item_text(item: str | tuple[str, str], descriptions: Descriptions | None = None) -> str:
+    """A type, or a move within a plan."""
+    if isinstance(item, str):
+        return type_text(item, descriptions)
+    return f"the move {chain_text(Steps.of(item), descriptions)}"
+
+
 def fault_text(steps: Steps, reason: str, descriptions: Descriptions) -> str:
     """What a fault is called. A lone type may well go on after its fault, so that reads `burst of alarm`."""
+    if name := _NAMES.get(reason):
+        return name.format(episode_text(steps, reason, descriptions))
     chain = chain_text(steps, descriptions)
     return chain if len(steps.episode) > 1 else " of ".join(filter(None, (reason, chain)))
 

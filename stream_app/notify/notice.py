@@ -5,6 +5,8 @@ from urllib.parse import urlencode
 
 import msgspec
 
+from stream_app.model.severity import DEFAULT_SEVERITY
+
 
 class _NoticeFields(msgspec.Struct):
     """Only these are read, so a notifier keeps working beside a newer service."""
@@ -15,6 +17,7 @@ class _NoticeFields(msgspec.Struct):
     problem: str | None = None
     forecast: str | None = None
     source: str = ""
+    severity: str = DEFAULT_SEVERITY
 
 
 class Notice(NamedTuple):
@@ -27,6 +30,7 @@ class Notice(NamedTuple):
     summary: str
     view: str
     record: bytes
+    severity: str = DEFAULT_SEVERITY
 
     @classmethod
     def read(cls, offset: int, record: bytes) -> "Notice":
@@ -36,7 +40,7 @@ class Notice(NamedTuple):
             raise ValueError("the id cannot be a header")
         view = urlencode({"problem": fields.problem} if fields.problem else {"source": fields.source})
         subject = fields.problem or fields.forecast or fields.id
-        return cls(offset, fields.kind, fields.id, subject, fields.summary, view, record)
+        return cls(offset, fields.kind, fields.id, subject, fields.summary, view, record, fields.severity)
 
     @property
     def opens(self) -> bool:

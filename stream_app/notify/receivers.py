@@ -128,10 +128,11 @@ class AppriseService:
             summary = summary.replace("@", "@\u200b")
         if self._reads_markdown:
             summary = convert_between("text", "markdown", summary)  # type: ignore[no-untyped-call]
+        severity = f" ({notice.severity})" if notice.severity in ("info", "critical") else ""
         sent = await asyncio.to_thread(
             self._apprise.notify,
             body=f"{summary}\n{link(notice, self._settings)}\nid {notice.id}",
-            title=f"{self._settings.name}: {notice.kind.replace('.', ' ')}",
+            title=f"{self._settings.name}: {notice.kind.replace('.', ' ')}{severity}",
             notify_type="success" if notice.closes else "failure" if notice.opens else "warning",
             body_format="text",
             timeout=_TIMEOUT_SECONDS,

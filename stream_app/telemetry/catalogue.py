@@ -68,7 +68,7 @@ PROBLEMS = _gauge("problems", "Problems that are open, also those found in a bac
 PROBLEM_SOURCES = _gauge(
     "problem_sources",
     "For each problem that should page, how many sources it has reached. Up to max_listed_problems.",
-    *("fleet", "problem", "episode", "summary"),
+    *("fleet", "problem", "severity", "reason", "episode", "summary"),
 )
 PROBLEMS_UNLISTED = _gauge("problems_unlisted", "Problems that should page and are past that cap.")
 
@@ -76,7 +76,7 @@ INCIDENTS = _gauge("incidents", "Incidents that are firing.")
 INCIDENT_FIRING = _gauge(
     "incident_firing",
     "1 for each firing incident, up to max_listed_incidents.",
-    *("partition", "source", "incident", "episode"),
+    *("partition", "source", "incident", "reason", "episode"),
 )
 UNLISTED = _gauge(
     "incidents_unlisted",

@@ -14,7 +14,7 @@ from stream_app.model import rejections
 from stream_app.model.acceptances import Acceptance
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import KINDS, EventRejected, Record, WindowMined
-from stream_app.model.text import chain_text
+from stream_app.model.text import episode_text
 from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
 from stream_app.telemetry import catalogue as metrics
@@ -184,7 +184,7 @@ class Monitor:
             **problem_readings(self.problems, self.problems_heard, self.settings.max_listed_problems),
             metrics.INCIDENTS: [((), sum(p.incidents for p in held.values()))],
             metrics.INCIDENT_FIRING: [
-                ((n, r.source, r.incident, chain_text(r.steps)[:_LONGEST_CHAIN]), 1)
+                ((n, r.source, r.incident, r.reason, episode_text(r.steps, r.reason)[:_LONGEST_CHAIN]), 1)
                 for n, p in held.items()
                 for r in p.firing()
                 if r.incident in p.listed

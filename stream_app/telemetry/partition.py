@@ -40,7 +40,7 @@ class PartitionStatus:
             else:
                 self._count(view, 1)
                 self.views[source] = view
-                if view.incidents:
+                if view.findings:
                     self.troubled[source] = view
                 if view.newest is not None and (old is None or old.newest != view.newest):
                     times.append(view.newest)

@@ -5,7 +5,8 @@ import time
 from collections.abc import Mapping
 
 from stream_app.model.problems import ProblemStatus
-from stream_app.model.text import chain_text
+from stream_app.model.severity import DEFAULT_SEVERITY
+from stream_app.model.text import episode_text
 from stream_app.telemetry import catalogue as metrics
 from stream_app.telemetry.exporter import GaugeValues
 
@@ -28,8 +29,9 @@ def problem_readings(problems: Mapping[str, ProblemStatus], heard: float | None,
         paging = [status for status in problems.values() if status.paging]
         for status in heapq.nsmallest(most, paging, key=lambda s: (s.record.started, s.record.problem)):
             record = status.record
-            chain, summary = chain_text(record.steps), record.summary
-            labels = record.fleet, record.problem, chain[:_LONGEST], summary[:_LONGEST]
+            chain, summary = episode_text(record.steps, record.reason), record.summary
+            kind = record.severity or DEFAULT_SEVERITY, record.reason
+            labels = record.fleet, record.problem, *kind, chain[:_LONGEST], summary[:_LONGEST]
             series[metrics.PROBLEM_SOURCES].append((labels, status.source_count))
         series[metrics.PROBLEMS].append(((), sum(status.state == "open" for status in problems.values())))
         series[metrics.PROBLEMS_UNLISTED].append(((), max(len(paging) - most, 0)))

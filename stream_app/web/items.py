@@ -11,7 +11,7 @@ from stream_app.model.acceptances import Acceptance
 from stream_app.model.findings import Finding
 from stream_app.model.problems import ProblemStatus, SourceStatus
 from stream_app.model.records import AlertRecord, ForecastRecord, PlanPattern, Record, timestamp
-from stream_app.model.text import Descriptions, type_text
+from stream_app.model.text import Descriptions, duration_text, type_text
 from stream_app.settings import KafkaSettings
 from stream_app.settings.forecasts import SavedRule
 from stream_app.telemetry.intake import Drop
@@ -78,7 +78,7 @@ class Items:
         view, firing = snapshot.view(name), snapshot.firing_on.get(name, [])
         known: Json = {"name": name, "firing": len(firing), "troubled": name in snapshot.troubled}
         if view is None:
-            top = [{"steps": self.steps(r.steps), "status": "incident"} for r in firing]
+            top = [{"steps": self.steps(r.steps), "reason": r.reason, "status": "incident"} for r in firing]
             place = {"elsewhere": snapshot.is_elsewhere(name), "partition": snapshot.partition(name)}
             return known | place | {"held": False, "top": top[:_HIGHLIGHTS]}
         return known | self._held(view)
@@ -106,14 +106,19 @@ class Items:
 
     def acceptance(self, each: Acceptance) -> Json:
         place = {"fleet": each.fleet, "source": each.source, "until": each.until and timestamp(each.until)}
-        return {"id": each.key, "steps": self.steps(each.steps), **place}
+        return {
+            "id": each.key,
+            "pause": each.pause and duration_text(each.pause),
+            "steps": self.steps(each.steps),
+            **place,
+        }
 
     def drop(self, drop: Drop) -> Json:
         return drop._asdict() | {"time": timestamp(drop.time)}
 
     def _held(self, view: SourceView) -> Json:
         top = [
-            self._highlight(r.steps, view.findings[r.incident], "incident")
+            self._highlight(r.steps, view.findings[r.incident], "incident") | {"reason": r.reason}
             for r in view.incidents[:_HIGHLIGHTS]
         ]
         return {

@@ -21,8 +21,9 @@ from stream_app.cli.backtest.tally import Backtest
 from stream_app.cli.output.summary import counted
 from stream_app.cli.output.text import printable
 from stream_app.engine.result import RoutineView
+from stream_app.model.findings import SILENCES
 from stream_app.model.records import ProblemRecord, nanoseconds, timestamp
-from stream_app.model.text import Descriptions, chain_text, duration_text, listed, type_text
+from stream_app.model.text import Descriptions, chain_text, duration_text, episode_text, listed, type_text
 from stream_app.settings import Settings
 from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND, format_duration
 
@@ -68,7 +69,7 @@ def render(name: str, backtest: Backtest, profile: FeedProfile, descriptions: De
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "chain": lambda each: printable(chain_text(each.steps, descriptions)),
+        "chain": lambda each: printable(episode_text(each.steps, getattr(each, "reason", ""), descriptions)),
         "type": lambda name: printable(type_text(name, descriptions)),
         "number": lambda value: f"{value:,.1f}" if isinstance(value, float) else f"{value:,}",
         "percent": lambda share: "–" if share is None else f"{share:.0%}",
@@ -87,6 +88,7 @@ def render(name: str, backtest: Backtest, profile: FeedProfile, descriptions: De
     rules = backtest.settings.forecast_rules
     return environment.get_template("report.html").render(
         name=name,
+        silences=SILENCES,
         backtest=backtest,
         profile=profile,
         axis=axis,

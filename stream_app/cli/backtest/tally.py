@@ -103,7 +103,10 @@ class Backtest:
     def _misses(self) -> Iterator[tuple[Miss, str]]:
         for source, view in sorted(self.views.items()):
             for miss in view.misses:
-                if all(len(types & miss.steps.types) < 2 for types in self._alerted.get(source, ())):
+                if all(
+                    len(types & miss.steps.types) < min(len(miss.steps.types), 2)
+                    for types in self._alerted.get(source, ())
+                ):
                     yield miss, source
 
     def _note(self, record: Record) -> None:

@@ -18,11 +18,12 @@ from stream_app.errors import BadInput, Failure
 from stream_app.kafka import logs
 from stream_app.kafka.fleet.accepting import AcceptanceStore, open_store
 from stream_app.model.acceptances import Acceptance, in_force
+from stream_app.model.findings import SILENCES
 from stream_app.model.problems import ProblemStatus
-from stream_app.model.records import timestamp
-from stream_app.model.text import chain_text
+from stream_app.model.records import nanoseconds, timestamp
+from stream_app.model.text import chain_text, duration_text
 from stream_app.settings import KafkaSettings, Settings
-from stream_app.settings.values import SECOND, parse_duration
+from stream_app.settings.values import DAY, MINUTE, SECOND, parse_duration
 
 #: A problem may be named by the start of its id, if that is this long.
 _SHORTEST_ID = 6
@@ -32,6 +33,7 @@ _SHORTEST_ID = 6
 @click.argument("target", metavar="[PROBLEM | 'A -> B']", required=False)
 @click.option("--source", metavar="NAME", help="Only on this source. With no chain: all that it does.")
 @click.option("--for", "duration", metavar="DURATION", help="Only for this long, such as 8h or 7d.")
+@click.option("--pause", metavar="DURATION", help="Accept only pauses of up to this length, such as 14h.")
 @click.option("--undo", is_flag=True, help="Withdraw an earlier acceptance.")
 @click.option("--list", "listing", is_flag=True, help="Print what is accepted.")
 @with_settings(KafkaSettings)
@@ -39,6 +41,7 @@ def command(
     target: str | None,
     source: str | None,
     duration: str | None,
+    pause: str | None,
     undo: bool,
     listing: bool,
     settings: Settings,
@@ -49,19 +52,24 @@ def command(
     in its own fleet, and a chain in all of them. Names may have the wildcards * and ?.
 
     With only --source and --for, the source is in maintenance: nothing on it alerts, and nothing is learned.
+
+    With --pause, what is normal is that sources stop for up to that long or, with a chain, that this routine
+    does. To accept the problem of such a stop is to accept pauses of its length.
     """
-    if (listing and target is not None) or not (listing or source or target is not None):
+    if (listing and target is not None) or not (listing or source or pause or target is not None):
         raise click.UsageError(
-            "give a problem's id, a chain such as 'A -> B', --source with --for, or --list"
+            "give a problem's id, a chain such as 'A -> B', --source with --for, --pause, or --list"
         )
     if (listing and undo) or ((listing or undo) and duration):
         raise click.UsageError("--list, --undo and --for do not go together")
-    if target is None and not (listing or undo or duration):
+    if target is None and not (listing or undo or duration or pause):
         raise click.UsageError(
             "maintenance mutes all that a source does, so say for how long, as in --for 8h"
         )
-    length = None if duration is None else _length(duration)
+    length = None if duration is None else _length("--for", duration)
+    longest = None if pause is None else _length("--pause", pause)
     chain = Acceptance(episode=()) if target is None else _parse_chain(target)
+    chain = chain and replace(chain, pause=longest)
     logs.configure(printable)
 
     async def run() -> None:
@@ -69,20 +77,20 @@ def command(
             if listing:
                 _print(in_force((await store.acceptances()).values(), time.time_ns()), source)
             elif undo:
-                await _undo(store, target or "maintenance", chain, source)
+                await _undo(store, target or ("a pause" if pause else "maintenance"), chain, source)
             else:
-                await _accept(store, target or "", chain, source, length)
+                await _accept(store, target or "", chain, source, length, longest)
 
     asyncio.run(run())
 
 
-def _length(duration: str) -> int:
+def _length(option: str, duration: str) -> int:
     try:
         if length := parse_duration(duration):
             return length
     except ValueError as error:
-        raise BadInput(f"--for: {error}") from None
-    raise BadInput("--for must be longer than 0")
+        raise BadInput(f"{option}: {error}") from None
+    raise BadInput(f"{option} must be longer than 0")
 
 
 def _parse_chain(text: str) -> Acceptance | None:
@@ -103,7 +111,12 @@ def _find(target: str, ids: Collection[str]) -> str | None:
 
 
 async def _accept(
-    store: AcceptanceStore, target: str, chain: Acceptance | None, source: str | None, length: int | None
+    store: AcceptanceStore,
+    target: str,
+    chain: Acceptance | None,
+    source: str | None,
+    length: int | None,
+    pause: int | None,
 ) -> None:
     problems, now = await store.problems(), time.time_ns()
     if chain is None:
@@ -117,6 +130,10 @@ async def _accept(
         chain = Acceptance(
             episode=record.episode, together=record.together, forms=forms, fleet=record.fleet, problem=key
         )
+        if record.reason in SILENCES:
+            chain = replace(chain, forms=(), pause=pause or _pause_of(problems[key]))
+        elif pause:
+            raise BadInput(f"--pause is for a stop, and problem {target} has the reason {record.reason}")
     acceptance = replace(chain, source=source, since=now, until=length and now + length)
     await store.write({acceptance.key: acceptance})
     click.echo(f"Accepted {_describe(acceptance)}.")
@@ -131,13 +148,25 @@ async def _accept(
         say("But it matches no known problem, open or closed. Check the spelling.")
 
 
+def _pause_of(status: ProblemStatus) -> int:
+    """Half as much again as a stop has lasted, in whole minutes. One that goes on gets at least a day."""
+    began = max(
+        (nanoseconds(each[-1].time) for each in status.record.occurrences), default=status.first_occurrence
+    )
+    length = -(-3 * (status.last_occurrence - began) // (2 * MINUTE)) * MINUTE
+    return max(length, DAY if status.active_count else MINUTE)
+
+
 def _covers(acceptance: Acceptance, status: ProblemStatus) -> bool:
     """A status lists only so many sources. If it has more, the accepted source may be one of them."""
     is_whole = status.source_count <= len(status.sources)
     mutes = Mutes(acceptances=[acceptance if is_whole else replace(acceptance, source=None)])
-    return any(
-        mutes.accepts(status.record.fleet, part.source, status.record.steps) for part in status.sources
-    )
+    record, sources = status.record, [part.source for part in status.sources]
+    if acceptance.pause:
+        return record.reason in SILENCES and any(
+            mutes.pause(record.fleet, name, record.steps) for name in sources
+        )
+    return any(mutes.accepts(record.fleet, name, record.steps) for name in sources)
 
 
 async def _doubt_about(source: str, store: AcceptanceStore, problems: Iterable[ProblemStatus]) -> str | None:
@@ -168,6 +197,7 @@ async def _undo(store: AcceptanceStore, target: str, chain: Acceptance | None, s
             k: each
             for k, each in standing.items()
             if Steps.of(each.episode).pair_set() == Steps.of(chain.episode).pair_set()
+            and bool(each.pause) == bool(chain.pause)
         }
     if not chosen:
         where = f" on {source}" if source else ""
@@ -190,7 +220,10 @@ def _describe(acceptance: Acceptance) -> str:
     where = acceptance.source or "every source"
     fleet = f" of fleet {acceptance.fleet}" if acceptance.fleet else ""
     until = f" until {_moment(acceptance.until)}" if acceptance.until else ""
-    return printable(f"{chain_text(acceptance.steps) or 'maintenance'} on {where}{fleet}{until}")
+    what = chain_text(acceptance.steps)
+    if acceptance.pause:
+        what = f"pauses of up to {duration_text(acceptance.pause)}" + (f" in {what}" if what else "")
+    return printable(f"{what or 'maintenance'} on {where}{fleet}{until}")
 
 
 def _moment(nanoseconds: int) -> str:

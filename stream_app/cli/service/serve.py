@@ -8,6 +8,7 @@ from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import announce_compiling, say
 from stream_app.cli.output.text import printable
 from stream_app.ingest.tables.dimension import load_dimension
+from stream_app.model.severity import severities_of
 from stream_app.settings import (
     AlertSettings,
     ForecastSettings,
@@ -52,5 +53,7 @@ def command(settings: Settings) -> None:
     if settings.forecasts and not settings.forecast_rules:
         say(f"{settings.forecasts} has no rules, so nothing will be forecast.")
     monitor, dimension = Monitor(settings), load_dimension(settings)
+    # Each partition does this again, but a fault in the table must stop the start.
+    severities_of(dimension, settings.level)
     page = routes(monitor, dimension.descriptions() if dimension else {})
     app.run(settings, page, partial(worker.serve, settings, dimension, monitor))

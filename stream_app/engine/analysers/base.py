@@ -79,6 +79,13 @@ class Analyser(Generic[State]):
         """
         return None
 
+    def can_go(self, timeline: int) -> bool:
+        """Whether its source may be evicted, as far as that timeline goes."""
+        return self.due(timeline) is None
+
+    def close(self, window: Window, output: Output) -> None:
+        """Its source is evicted, so it must end what it has open. It is shown the last window again."""
+
     def rewind(self, timeline: int, end: int) -> None:
         """Events have come for windows that silence had closed. The next window will end at `end`."""
 

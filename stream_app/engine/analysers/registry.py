@@ -69,11 +69,14 @@ class Analysers:
                     record.method, record.frequency = query.method, query.frequency
         return output
 
-    def revisit(self, window: Window) -> Output:
+    def revisit(self, window: Window, closing: bool) -> Output:
         output = Output()
         for analyser in self.members:
-            analyser.revisit(window, output)
+            (analyser.close if closing else analyser.revisit)(window, output)
         return output
+
+    def can_go(self, timeline: int) -> bool:
+        return all(analyser.can_go(timeline) for analyser in self.members)
 
     def due(self, timeline: int) -> int | None:
         earliest = None

@@ -17,7 +17,7 @@ from pfse.arrays import Hashes, Ints
 from stream_app.engine.events.columns import ReadingColumns, merge, recode
 from stream_app.engine.events.folding import Folding
 from stream_app.engine.events.readings import Readings, SavedReadings, join
-from stream_app.model.batch import EARLIEST, Batch
+from stream_app.model.batch import EARLIEST, LATEST, Batch
 from stream_app.settings import Settings
 
 #: Readings that were added, or the time from which all were removed.
@@ -123,15 +123,18 @@ class Buffer:
 
     def cut_from(self, time: int) -> Readings:
         """Remove the readings from `time` on, and return them."""
-        row = self._row(time)
-        times, codes, *others = (
-            c if c is None else c.tolist() for c in self._columns.take(slice(row, self._stop))
-        )
+        row, removed = self._row(time), self.readings(time, LATEST)
         self._stop = row
         self._fold(row)
         self._shrink()
         if self._unsaved is not None:
             self._unsaved.append(time)
+        return removed
+
+    def readings(self, start: int, end: int) -> Readings:
+        """The readings in [start, end), as they were sent."""
+        columns = self._columns.take(slice(self._row(start), self._row(end)))
+        times, codes, *others = (each if each is None else each.tolist() for each in columns)
         return Readings._make((times, [self.names[code] for code in codes or ()], *others))
 
     def drop_before(self, time: int) -> None:

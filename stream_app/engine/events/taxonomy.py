@@ -22,6 +22,10 @@ class Taxonomy:
         self._dimension, self._level = dimension, level
         self._last: tuple[Sequence[str], list[str], Codes] | None = None
 
+    def class_of(self, name: str) -> str:
+        """The name that one type is raised to."""
+        return _classes(self._dimension, self._level, (name,))[0][0]
+
     def lift(self, events: Events) -> Events:
         """`events` by class. The result's `names` stay the same object while those of `events` do."""
         last = self._last

@@ -15,6 +15,7 @@ import numpy as np
 from pfse import Events
 from pfse.chains import Chain, LinkCandidate
 from pfse.steps import Pair, Steps
+from stream_app.engine.analysers.alerts.activity import Activity
 from stream_app.engine.analysers.alerts.detectors.base import Look
 from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding, gap_seconds
 from stream_app.engine.analysers.alerts.incidents import Incident, Incidents
@@ -87,7 +88,8 @@ def _alerts(
     old: dict[str, Any], source: str, fleet: str, recurred: list[str], config: EngineConfig
 ) -> list[Any]:
     life = old["life"]
-    warm_up = life.get("warm_ups", []), life.get("age", 0), not life.get("young", True)
+    age = life.get("age", 0)
+    warm_up = WarmUp(life.get("warm_ups", []), age, not life.get("young", True), unfollowed=age)
     parts: dict[str, Any] = {"progress": (life["window"], warm_up, life.get("timelines", {}))}
     parts["firing"] = [_incident(each, source, fleet, recurred, config) for each in old.get("firing", ())]
     if "baselines" in old:
@@ -157,7 +159,8 @@ def _add_record(
         None if finding.routine is None else gap_seconds(finding.routine, finding.usual_gaps),
     )
     window = Window(source, old["start"], old["end"], _NO_EVENTS, _NO_EVENTS, None, 0, 0, None)
-    look = Look(config, window, False, 0, RecentEvents(0), WarmUp(), [], Incidents([], []), {}, {})
+    known = WarmUp(), Activity(config, ()), list[Any](), Incidents([], [])
+    look = Look(config, window, False, 0, RecentEvents(0), 0, *known, {}, {})
     incident.recurred = old["kind"] == "alert.recurred"
     [detector] = (
         kind(parameters, None) for kind, parameters in config.detectors if kind.name == finding.detector

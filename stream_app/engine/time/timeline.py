@@ -4,11 +4,14 @@ A window is mined only if an event has entered it or an analyser is due, so a ga
 come for windows that only silence had closed, the timeline goes back and mines those again.
 """
 
+from collections import Counter
+
 import msgspec
 
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.events.buffer import Buffer, BufferChange
+from stream_app.engine.events.readings import Readings
 from stream_app.engine.events.taxonomy import Taxonomy
 from stream_app.engine.time.watermark import Watermark
 from stream_app.model.batch import EARLIEST, LATEST
@@ -22,6 +25,7 @@ class Cursor(msgspec.Struct, array_like=True, gc=False):
     and `newest` are the times of the first and last events that were mined, and `mined_to` is the end of the
     last window. Events before `kept_from` are in no window that can still be mined. `changed_from` is the
     earliest time before `mined_to` whose events have changed since. A `closed` timeline takes no events.
+    `repeats` counts the further readings of events that have yet to be mined, by their time and type.
     """
 
     number: int
@@ -35,6 +39,7 @@ class Cursor(msgspec.Struct, array_like=True, gc=False):
     kept_from: int = EARLIEST
     changed_from: int = LATEST
     closed: bool = False
+    repeats: dict[tuple[int, str], int] | None = None
 
 
 class SavedTimeline(msgspec.Struct, array_like=True, gc=False):
@@ -72,6 +77,15 @@ class Timeline:
         cursor = self.cursor
         if time < cursor.mined_to:
             cursor.changed_from = min(cursor.changed_from, time)
+
+    def count_repeat(self, repeats: Readings, row: int) -> bool:
+        """Count a further reading of an event that has yet to be mined. One with an id is the same report."""
+        cursor, time = self.cursor, repeats.time[row]
+        if time < cursor.mined_to or (repeats.id and repeats.id[row]) or self.buffer.first_from(time) != time:
+            return False
+        counts = cursor.repeats = cursor.repeats or {}
+        counts[time, repeats.type[row]] = counts.get((time, repeats.type[row]), 0) + 1
+        return True
 
     def reopen(self, time: int) -> int | None:
         """Go back for a new event at `time`, if silence closed its window. Returns the next window's end."""
@@ -121,8 +135,23 @@ class Timeline:
         )
         if settings.plans and settings.plan_field:
             window.items, window.plans = buffer.steps(start, end)
+        if cursor.repeats or settings.id_field or settings.plan_field:
+            self._add_readings(window)
         cursor.mined_to, cursor.changed_from = end, LATEST
         return window
+
+    def _add_readings(self, window: Window) -> None:
+        """Tell the window of the readings that its new events stand for."""
+        cursor, settings, repeats = self.cursor, self._config.settings, Counter[tuple[int, str]]()
+        lift = self._taxonomy.class_of if self._taxonomy else str
+        for time, name in [key for key in cursor.repeats or () if key[0] < window.end]:
+            repeats[time, lift(name)] += (cursor.repeats or {}).pop((time, name))
+        if settings.id_field or settings.plan_field:
+            readings = self.buffer.readings(window.stable_before or window.start, window.end)
+            window.readings = readings = readings._replace(type=list(map(lift, readings.type)))
+            keys = Counter(zip(readings.time, readings.type, strict=True))
+            repeats.update({key: count - 1 for key, count in keys.items() if count > 1})
+        window.repeats = repeats
 
     def trim(self) -> None:
         """Drop the events that only final windows hold."""

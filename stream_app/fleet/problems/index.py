@@ -14,6 +14,7 @@ from stream_app.fleet.problems.problem import (
     ShownSource,
     WatchedPair,
 )
+from stream_app.model.findings import WHOLE_SOURCE
 from stream_app.model.problems import TrendPoint
 from stream_app.model.records import make_id
 
@@ -43,7 +44,7 @@ class Problems:
             if member.odd:
                 self.add_odd_source(self.by_id[key], source)
         for problem in self.by_id.values():
-            self._index(problem)
+            self._index(problem, problem.subjects())
             self.watch(problem, problem.state.watches)
 
     def of_odd_source(self, fleet: str, source: str) -> list[Problem]:
@@ -77,13 +78,15 @@ class Problems:
 
     def matching(self, fleet: str, form: Steps) -> list[Problem]:
         """The problems that have a form of this chain, open or closed, the oldest first."""
-        return [problem for problem in self.with_type(fleet, form.episode) if problem.matches(form)]
+        found = self.with_type(fleet, form.episode or [WHOLE_SOURCE])
+        return [problem for problem in found if problem.matches(form)]
 
     def create(self, fleet: str, reason: str, time: int, example: ShownSource) -> Problem:
         """A problem with no members yet. It is published when the stage next looks at it."""
         finding = example.finding
         name = finding.steps
-        earlier = self.matching(fleet, name)
+        # A silence has no types, so only one on the same source is the same fault.
+        earlier = [each for each in self.matching(fleet, name) if name or example.source in each.members]
         previous = earlier[-1].state.id if earlier else None
         state = ProblemState(
             id=make_id("problem", fleet, time, example.source, name.episode, previous),
@@ -99,6 +102,8 @@ class Problems:
             peak=TrendPoint(time, 0.0),
             previous=previous,
             broken_routine=bool(finding.routine),
+            rank=finding.rank,
+            whole_source=finding.is_of_whole_source,
         )
         problem = self.by_id[state.id] = Problem(state, self._members)
         return problem
@@ -106,7 +111,7 @@ class Problems:
     def store(self, problem: Problem) -> None:
         self._states.put(problem.state.id, problem.state)
         self.changed.add(problem.state.id)
-        self._index(problem)
+        self._index(problem, problem.subjects())
 
     def forget_oldest(self, most_members: int) -> None:
         """Keep at most `MOST_CLOSED` closed problems, with at most `most_members` sources between them."""
@@ -123,22 +128,24 @@ class Problems:
             for _, source in cleared[: len(cleared) // 2]:
                 self._forget_member(problem, source)
 
-    def _index(self, problem: Problem) -> None:
-        for form in problem.state.forms:
-            for name in form.episode:
-                self._by_type[problem.state.fleet, name].add(problem.state.id)
+    def _index(self, problem: Problem, subjects: set[str]) -> None:
+        key, fleet = problem.state.id, problem.state.fleet
+        for name in subjects - problem.indexed:
+            self._by_type[fleet, name].add(key)
+        for name in problem.indexed - subjects:
+            self._by_type[fleet, name].remove(key)
+            if not self._by_type[fleet, name]:
+                del self._by_type[fleet, name]
+        problem.indexed = subjects
 
     def _forget(self, problem: Problem) -> None:
-        key, fleet = problem.state.id, problem.state.fleet
+        key = problem.state.id
         del self.by_id[key]
         self._states.remove(key)
         self.changed.add(key)
         for source in list(problem.members):
             self._forget_member(problem, source)
-        for name in {name for form in problem.state.forms for name in form.episode}:
-            self._by_type[fleet, name].remove(key)
-            if not self._by_type[fleet, name]:
-                del self._by_type[fleet, name]
+        self._index(problem, set())
 
     def _forget_member(self, problem: Problem, source: str) -> None:
         problem.drop_member(source)

@@ -13,7 +13,7 @@ import msgspec
 from pfse.steps import Pair, Steps
 from stream_app.engine.saving import TrackedTable
 from stream_app.fleet.forms import is_same_fault
-from stream_app.model.findings import Finding
+from stream_app.model.findings import WHOLE_SOURCE, Finding
 from stream_app.model.problems import TrendPoint
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated
 
@@ -28,6 +28,7 @@ class ProblemMember(msgspec.Struct, array_like=True, gc=False):
 
     `parts` has the count of each of its parts. `sightings` are the times and counts that make up a pooled
     part. `incident` is its latest. `odd` says that it has the chain as a routine that its siblings lack.
+    `unnamed` are its incidents that are no chain so far.
     """
 
     joined: int
@@ -38,6 +39,7 @@ class ProblemMember(msgspec.Struct, array_like=True, gc=False):
     incident: str | None = None
     sightings: list[tuple[int, float]] = []
     odd: bool = False
+    unnamed: list[str] = []
 
     @property
     def count(self) -> float:
@@ -102,6 +104,10 @@ class ProblemState(msgspec.Struct, kw_only=True, omit_defaults=True):
     daily: bool = False
     #: Whether its `reason` is that a routine has broken.
     broken_routine: bool = False
+    #: The rank of the finding that it has its `reason` from, and whether it began as a fault of whole
+    #: sources.
+    rank: int = 0
+    whole_source: bool = False
 
 
 class Problem:
@@ -115,6 +121,8 @@ class Problem:
         self.members: dict[str, ProblemMember] = {}
         self.active: dict[str, ProblemMember] = {}
         self.count = 0.0
+        #: The subjects under which the index has it.
+        self.indexed: set[str] = set()
         self._table = table
         self._votes: Counter[Steps] = Counter()
 
@@ -129,7 +137,14 @@ class Problem:
             self.active[source] = member
             self.count += member.count
 
+    def subjects(self) -> set[str]:
+        """The types of all its forms, and `WHOLE_SOURCE` if it began as a silence or a flood of those."""
+        types = {name for form in self.state.forms for name in form.episode}
+        return types | {WHOLE_SOURCE} if self.state.whole_source else types
+
     def matches(self, form: Steps) -> bool:
+        if not (form and self.state.name):
+            return form == self.state.name
         return is_same_fault(form, self.state.name) or is_same_fault(form, self.state.whole)
 
     def has_told_of(self, sources: Iterable[str], began: int, now: int, window: int) -> bool:
@@ -144,7 +159,10 @@ class Problem:
         during = state.started - window <= began < state.closes and now <= state.closes + window
         return during and not self.members.keys() >= set(sources)
 
-    def add_form(self, form: Steps) -> None:
+    def add_form(self, form: Steps, rank: int) -> None:
+        """Note a form of its fault, unless that comes from a less telling finding than its name does."""
+        if rank > self.state.rank:
+            return
         if form not in self.state.forms and len(self.state.forms) < _MOST_FORMS:
             self.state.forms.append(form)
         if len(form.types) > len(self.state.whole.types) and is_same_fault(form, self.state.whole):
@@ -163,21 +181,29 @@ class Problem:
             member.parts.pop(POOLED, None)
             member.sightings = []
         if part not in (POOLED, UNLIKE_SIBLINGS):
-            member.incident = part
+            member.incident = None if finding.pending else part
+            member.unnamed = [e for e in member.unnamed if e != part and e in member.parts] + (
+                [part] if finding.rank else []
+            )
+            if state.reason == POOLED or finding.rank < state.rank:
+                self._take_reason(source, finding, text)
         self._put(source, member)
-        self.add_form(form)
+        self.add_form(form, finding.rank)
         # Among many sources, one will have a further step by chance. So the problem takes a fuller name only
         # when a quarter of its sources report that name.
-        if len(form.types) > len(state.name.types) and 4 * self._votes[form] >= len(self.members):
+        is_fuller = len(form.types) > len(state.name.types) and finding.rank <= state.rank
+        if is_fuller and 4 * self._votes[form] >= len(self.members):
             state.name = form
-        if form == state.name and finding.examples and (text or not state.example.text):
+        if form == state.name and (finding.examples or finding.rank) and (text or not state.example.text):
             state.example = ShownSource(source, finding, text)
         state.first, state.last = min(state.first, finding.first), max(state.last, finding.last)
 
     def sight(self, source: str, finding: Finding, time: int) -> bool:
         """Add a sighting to the source's pooled part. Returns False if that tells nothing new."""
         member = self.members.get(source)
-        if member and (member.incident or member.odd or finding.first <= member.last):
+        if member and (
+            member.incident or member.parts.keys() - {POOLED} or member.odd or finding.first <= member.last
+        ):
             return False
         sightings = [*(member.sightings if member else ()), (finding.last, finding.count)]
         total = sum(count for _, count in sightings)
@@ -228,6 +254,23 @@ class Problem:
             state.trend[:half] = [max(pair, key=lambda each: each.count) for pair in pairs]
         if point.count > state.peak.count:
             state.peak = point
+
+    def _take_reason(self, source: str, finding: Finding, text: str) -> None:
+        """A more telling finding gives the problem its reason. It also renames one that was no chain."""
+        state = self.state
+        if state.rank:
+            state.forms = []
+            state.name, state.whole, state.example = (
+                finding.steps,
+                finding.steps,
+                ShownSource(source, finding, text),
+            )
+        if state.rank or not finding.rank:
+            state.reason, state.broken_routine, state.rank = (
+                finding.reason,
+                bool(finding.routine),
+                finding.rank,
+            )
 
     def _take(self, source: str) -> ProblemMember | None:
         """Take a member out of the totals, to change it and `_put` it back."""

@@ -6,8 +6,10 @@ from math import fsum
 from stream_app.engine.config import EngineConfig
 from stream_app.fleet.problems.damping import hold, longest_pause
 from stream_app.fleet.problems.problem import POOLED, UNLIKE_SIBLINGS, Problem
+from stream_app.model.findings import RARE, SILENCES
 from stream_app.model.problems import ProblemStatus, SourceStatus
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated, make_id, timestamp
+from stream_app.model.severity import SEVERITIES, highest
 from stream_app.model.text import duration_text, fault_text, listed, name_text
 
 _SOURCES_IN_A_RECORD, _SOURCES_IN_A_STATUS, _SOURCES_IN_A_SENTENCE = 20, 100, 3
@@ -50,6 +52,7 @@ def publish(
         typical_gaps=example.gaps,
         previous=state.previous,
         summary=_summary(problem, sources, config, closing),
+        severity=severity_of(problem, config),
     )
     if closing:
         fields = {name: getattr(record, name) for name in record.__struct_fields__}
@@ -58,6 +61,13 @@ def publish(
         state.record = record
     state.revision += 1
     return state.record
+
+
+def severity_of(problem: Problem, config: EngineConfig) -> str:
+    """The highest among its types. It never falls, since people may have been paged for it."""
+    state = problem.state
+    now = highest(state.name.types | (state.whole.types if state.rank else set()), config.severities)
+    return max(now, state.record.severity or now, key=SEVERITIES.index) if state.record else now
 
 
 def status_of(problem: Problem) -> ProblemStatus | None:
@@ -101,6 +111,8 @@ def _summary(problem: Problem, sources: list[str], config: EngineConfig, closing
     where = name_text(sources[0])
     if total > 1:
         where = f"{total:,} sources ({listed([*map(name_text, sources)], _SOURCES_IN_A_SENTENCE, total)})"
+    if closing and state.reason in (RARE, *SILENCES):
+        return f"On {where}, {chain} {_ENDINGS[state.cause] if state.cause != 'stopped' else 'is over'}."
     if closing:
         ending = _ENDINGS.get(state.cause, _ENDINGS["stopped"])
         return (
@@ -115,11 +127,14 @@ def _summary(problem: Problem, sources: list[str], config: EngineConfig, closing
         text = f"{counted}, against about {_usual(problem):.2g} usually."
     else:
         text = f"{where} have the same fault. {state.example.text}" if total > 1 else state.example.text
+    if state.example.finding.pending:
+        text += " Its siblings go on." if state.reason in SILENCES else " They are rare in the whole fleet."
     if hold(state, config):
         comes = "comes daily" if state.daily else "comes and goes"
         longest = duration_text(longest_pause(state))
         return f"{text} It {comes}, so this problem stays open through pauses of up to {longest}."
-    return f"{text} The fleet has had this chain before." if state.previous else text
+    what = "this" if state.rank else "this chain"
+    return f"{text} The fleet has had {what} before." if state.previous else text
 
 
 def _times(count: float) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pfse.steps import Steps
 from stream_app.engine.config import EngineConfig
+from stream_app.fleet.evidence.activity import FleetRarity, Pulses
 from stream_app.fleet.evidence.history import FleetHistory
 from stream_app.fleet.evidence.siblings import Siblings
 from stream_app.fleet.problems.damping import goes_on
@@ -19,6 +20,8 @@ class FleetRule:
     problems: Problems
     siblings: Siblings
     history: FleetHistory
+    rarity: FleetRarity
+    pulses: Pulses
 
     def open_problem(self, fleet: str, steps: Steps, time: int) -> Problem | None:
         """The newest problem of this chain that was open at `time`."""

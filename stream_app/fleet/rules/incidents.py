@@ -3,19 +3,23 @@
 A source reports each firing incident at least once a period. One that has no problem yet is judged again at
 each report, so an incident can be made to wait without any timer. The rules, in order:
 
-1. It gets none if its chain is accepted, or is what its siblings do as a routine.
-2. It joins an open problem of the same fault.
-3. It waits if it may yet turn out to belong to an open problem, or is a late report of a closed one.
-4. Otherwise it opens a problem. So does an incident that recurs after its problem has closed.
+1. It gets none if it is accepted, or if its chain is what its siblings do as a routine.
+2. It joins an open problem of the same fault that has just spread.
+3. It gets none if its types are usual in the fleet, or if it is pending and the fleet does not bear it out.
+4. It joins any open problem of the same fault.
+5. It waits if it may yet turn out to belong to an open problem, or is a late report of a closed one.
+6. Otherwise it opens a problem. So does an incident that recurs after its problem has closed.
 """
 
 from collections.abc import Iterator
 
+from pfse.rarity import RARE_EVIDENCE
 from pfse.steps import Steps
 from stream_app.fleet.forms import is_same_fault
 from stream_app.fleet.problems.damping import goes_on
-from stream_app.fleet.problems.problem import POOLED, Problem, ShownSource
+from stream_app.fleet.problems.problem import Problem, ShownSource
 from stream_app.fleet.rules.base import FleetRule
+from stream_app.model.findings import RARE, SILENCES, WHOLE_SOURCE
 from stream_app.model.summaries import IncidentSummary
 
 
@@ -29,27 +33,30 @@ class IncidentRule(FleetRule):
                 problem.state.last = max(problem.state.last, finding.last)
                 problem.clear(summary.source, summary.incident, summary.cause)
                 yield problem
-        elif problem := by_incident.get(summary.incident) or self._problem_for(summary):
+            return
+        if (problem := by_incident.get(summary.incident)) and self._is_another_chain(summary, problem):
+            by_incident.pop(summary.incident).clear(summary.source, summary.incident, "stopped")
+            yield problem
+        if problem := by_incident.get(summary.incident) or self._problem_for(summary):
             by_incident[summary.incident] = problem
             problem.report(summary.source, summary.incident, finding, summary.time, summary.text)
-            problem.add_form(_whole(summary))
-            if problem.state.reason == POOLED:
-                problem.state.reason, problem.state.broken_routine = finding.reason, bool(finding.routine)
+            problem.add_form(_whole(summary), finding.rank)
             yield problem
 
     def _problem_for(self, summary: IncidentSummary) -> Problem | None:
         """The problem of an incident that has none yet. With None, it is judged again at its next summary."""
-        if self.config.mutes.accepts(summary.fleet, summary.source, summary.finding.steps):
+        finding = summary.finding
+        if self.config.mutes.cause_of(summary.fleet, summary.source, finding) or self.siblings.excuse(
+            summary
+        ):
             return None
-        if self.siblings.excuse(summary):
-            return None
-        related = [
-            p
-            for p in self.problems.with_type(summary.fleet, summary.finding.whole.types)
-            if self._is_akin(summary, p)
-        ]
+        names = [WHOLE_SOURCE] if finding.is_of_whole_source else finding.whole.types
+        related = [p for p in self.problems.with_type(summary.fleet, names) if self._is_akin(summary, p)]
         same = [problem for problem in related if self._has_same_chain(summary, problem)]
-        if joined := next((each for each in same if goes_on(each, summary.fired, self.config)), None):
+        joined = next((each for each in same if goes_on(each, summary.fired, self.config)), None)
+        if not (self._is_borne_out(summary) or (joined and self._is_spreading(summary, joined))):
+            return None
+        if joined:
             return joined
         if any(self._may_grow_into(summary, problem) for problem in related):
             return None
@@ -61,16 +68,38 @@ class IncidentRule(FleetRule):
         example = ShownSource(summary.source, summary.finding, summary.text)
         return self.problems.create(summary.fleet, summary.finding.reason, summary.time, example)
 
+    def _is_another_chain(self, summary: IncidentSummary, problem: Problem) -> bool:
+        """Whether an incident that joined as no chain has turned out to be another than its problem's.
+
+        Two faults that begin together are one finding of rare types, until each has come often enough.
+        """
+        is_named = not summary.finding.rank and summary.incident in problem.members[summary.source].unnamed
+        return is_named and not problem.state.rank and not self._has_same_chain(summary, problem)
+
+    def _is_borne_out(self, summary: IncidentSummary) -> bool:
+        """Whether the fleet's past agrees. It takes more to confirm a pending finding than to excuse one."""
+        finding = summary.finding
+        if finding.reason == RARE:
+            return self.rarity.evidence(summary) >= (RARE_EVIDENCE if finding.pending else 0.0)
+        return not finding.pending or (finding.reason in SILENCES and self.pulses.stops_alone(summary))
+
+    def _is_spreading(self, summary: IncidentSummary, problem: Problem) -> bool:
+        return abs(summary.fired - problem.state.last_joined) <= self.config.settings.window
+
     def _is_akin(self, summary: IncidentSummary, problem: Problem) -> bool:
         """Whether the incident is of a kind that can belong to the problem.
 
         A broken routine has the same types as other faults of that routine, but is a fault of its own. It is
-        taken for the same fault only if both are spreading at the same time.
+        taken for the same fault only if both are spreading at the same time. So are the silences or floods of
+        whole sources, which have no types to go by.
         """
-        state = problem.state
-        if summary.finding.reason == state.reason or not (summary.finding.routine or state.broken_routine):
+        state, finding = problem.state, summary.finding
+        if finding.is_of_whole_source:
+            is_same_time = summary.source in problem.members or self._is_spreading(summary, problem)
+            return finding.reason == state.reason and is_same_time
+        if finding.reason == state.reason or not (finding.routine or state.broken_routine):
             return True
-        return abs(summary.fired - state.last_joined) <= self.config.settings.window
+        return self._is_spreading(summary, problem)
 
     def _has_same_chain(self, summary: IncidentSummary, problem: Problem) -> bool:
         """Whether the incident's fullest form matches the problem.
@@ -78,7 +107,7 @@ class IncidentRule(FleetRule):
         Its shorter name counts too once it is a period old. By then, a further step that has not become
         frequent was probably chance.
         """
-        if is_same_fault(_whole(summary), problem.state.whole):
+        if summary.finding.is_of_whole_source or is_same_fault(_whole(summary), problem.state.whole):
             return True
         is_young = abs(summary.time - summary.fired) < self.config.cadence.period
         return not is_young and problem.matches(summary.finding.steps)

@@ -20,9 +20,10 @@ const svg = (tag, attributes, ...children) =>
 export const name = (text) => html("bdi", "", text);
 
 // Each step is a list of the types that share its time: A + C → B.
-export const chain = ({ steps }) =>
-  html("span", "chain", steps.map((types, step) =>
-    types.map((type, n) => [step + n > 0 && html("span", "arrow", n ? " + " : " → "), name(type)])));
+// The types of a flood have no order, and a silence has no types, so it goes by its reason.
+export const chain = ({ steps, reason }) =>
+  html("span", "chain", !steps.length && reason?.replaceAll("_", " "), steps.map((types, step) =>
+    types.map((type, n) => [step + n > 0 && html("span", "arrow", reason === "flood" ? ", " : n ? " + " : " → "), name(type)])));
 
 // A lane cuts off the end of a long name. So a long start that it shares with another is left out instead.
 function laneLabel(type, types) {

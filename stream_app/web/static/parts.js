@@ -38,7 +38,7 @@ export const figure = (label, value, note, classes) =>
 // The sentence is as old as its record, so it says when that was.
 export const evidence = (record, state) => [
   html("p", "sentence", quiet(`At ${moment(record.window_end, state.time)}: `), record.summary),
-  record.occurrences.length > 0 && timeLines({ ...record, episode: record.steps.flat() }, clock),
+  record.occurrences.length > 0 && record.steps.length > 0 && timeLines({ ...record, episode: record.steps.flat() }, clock),
 ];
 
 const REASONS = {
@@ -47,7 +47,13 @@ const REASONS = {
   slower: "a routine has slowed",
   pooled: "seen only across sources",
   unlike_siblings: "its siblings lack it",
+  rare: "rare events",
+  flood: "flood",
+  no_events: "gone silent",
+  stopped_routine: "a routine has stopped",
 };
+const isSilence = ({ reason }) => reason === "no_events" || reason === "stopped_routine";
+const reasonTag = ({ reason }) => reason !== "new" && tag(REASONS[reason] ?? spaced(reason));
 
 const ending = (cause) => (cause === "silent" ? "went silent" : cause);
 
@@ -57,12 +63,13 @@ function stateTag({ state, subsided, cause, returns }) {
 }
 
 function problemTags(problem) {
-  const { backlog, reason, fleet, returns } = problem;
+  const { backlog, severity, fleet, returns } = problem;
   return [
     stateTag(problem),
+    severity && severity !== "warning" && tag(severity, severity === "critical" ? "bad" : ""),
     returns && tag(returns === "daily" ? "comes daily" : "comes and goes"),
     backlog && tag("found in a backlog", "warn"),
-    reason !== "new" && tag(REASONS[reason] ?? spaced(reason)),
+    reasonTag(problem),
     fleet !== "default" && tag(["fleet ", name(fleet)]),
   ];
 }
@@ -88,13 +95,15 @@ export function problemCard(problem, state, { open, brief } = {}) {
       html("div", "",
         html("div", "title", html("h3", "headline", link(to({ problem: problem.problem }), chain(problem))),
           html("div", "title", problemTags(problem), html("p", "where", "On ", where(problem)))),
-        html("dl", "figures",
+        html("dl", "figures", isSilence(problem) ? [
+          figure("Stopped", moment(first_occurrence, state.time), relative(first_occurrence, state.time)),
+          figure(`Usual in ${state.window}`, amount(usual_count))] : [
           !over && figure(counted, amount(expected_count), !problem.subsided && problem.direction),
           figure("Usual", amount(usual_count)),
           figure("Last occurred", moment(last_occurrence, state.time), relative(last_occurrence, state.time)),
           figure("Peak", amount(peak.count), `at ${moment(peak.time, state.time)}`, "minor"),
-          figure("Began", moment(first_occurrence, state.time), "", "minor"))),
-      trend(problem.levels, usual_count, label, amount)),
+          figure("Began", moment(first_occurrence, state.time), "", "minor")])),
+      !isSilence(problem) && trend(problem.levels, usual_count, label, amount)),
     html("div", "actions", details,
       problem.cause !== "accepted" && html("p", "accept", quiet("If this is normal:"), html("code", "", problem.accept),
         html("button", "copy", "Copy")))));
@@ -105,12 +114,13 @@ export function closedRow(problem, state) {
   return keyed(problem.problem, html("article", "",
     html("div", "title", html("b", "", link(to({ problem: problem.problem }), chain(problem))), problemTags(problem)),
     html("p", "quiet", "On ", where(problem), ` · ${moment(first_occurrence, state.time)} to `,
-      moment(last_occurrence, state.time), ` · peak ${amount(peak.count)} in ${state.window}`)));
+      moment(last_occurrence, state.time), !isSilence(problem) && ` · peak ${amount(peak.count)} in ${state.window}`)));
 }
 
 export function incidentFigures(record, state) {
   if (record.cause) return [`${moment(record.started, state.time)} to ${moment(record.window_end, state.time)} · `, ending(record.cause)];
   const since = `since ${moment(record.started, state.time)} · `;
+  if (isSilence(record)) return [since, "stopped at ", when(record.window_start, state)];
   if (!record.now) return [since, `${amount(record.expected_count)} times as of `, when(record.window_end, state)];
   return [since, `${amount(record.now.count)} in the last ${state.window} · last `, relative(record.now.last_occurrence, state.time)];
 }
@@ -118,12 +128,12 @@ export function incidentFigures(record, state) {
 export const incidentRow = (record, state) =>
   keyed(record.incident, html("details", record.cause ? "" : "incident",
     html("summary", "", html("b", "", sourceLink(record.source)), " ",
-      link(to({ incident: record.incident }), chain(record)), " ", html("span", "quiet facts", incidentFigures(record, state))),
+      link(to({ incident: record.incident }), chain(record)), " ", reasonTag(record), " ", html("span", "quiet facts", incidentFigures(record, state))),
     evidence(record, state)));
 
 export const partRow = ({ source, incident, active, count: times, last_occurrence }, state) =>
   keyed(source, html("div", "title", html("b", "", sourceLink(source)), active ? tag("going on", "bad") : tag("clear"),
-    quiet(active && `${amount(times)} in the last ${state.window} · `, "last at ", when(last_occurrence, state)),
+    !isSilence(state.problem) && quiet(active && `${amount(times)} in the last ${state.window} · `, "last at ", when(last_occurrence, state)),
     incident && link(to({ incident }), "Incident")));
 
 export const sourceTags = (source) => [
@@ -166,7 +176,8 @@ export const patternRow = ({ source, attribute, pattern, support }) =>
     html("code", "", pattern), bar(support), html("span", "figure", `${(100 * support).toFixed(1)}% of plans`));
 
 export const acceptedRow = (each, state) =>
-  keyed(each.id, html("div", "title", chain(each), quiet(joined([
+  keyed(each.id, html("div", "title", chain({ reason: each.pause ? "no_events" : "maintenance", ...each }), quiet(joined([
+    each.pause && `pauses of up to ${each.pause}`,
     each.source && ["on ", name(each.source)], each.fleet && ["in fleet ", name(each.fleet)],
     each.until && `until ${moment(each.until, state.time)}`], " · "))));
 

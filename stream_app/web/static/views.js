@@ -86,7 +86,7 @@ export function problem(state) {
   return [
     back(),
     parts.problemCard(shown, state, { open: true }),
-    shown.previous && html("p", "quiet", "The fleet has had this chain ", link(to({ problem: shown.previous }), "before"), "."),
+    shown.previous && html("p", "quiet", "The fleet has had this ", link(to({ problem: shown.previous }), "before"), "."),
     list(state, "parts", { title: "Sources", draw: parts.partRow,
       note: unlisted && `${count(state.pages.parts.total)} of ${count(shown.source_count)}; the overview has every firing incident` }),
     forms.length > 0 && section("forms", html("div", "heading", html("h2", "", "Also reported as")),

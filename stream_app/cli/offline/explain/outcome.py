@@ -17,7 +17,8 @@ from stream_app.engine.analysers.alerts.mutes import Mutes
 from stream_app.model.batch import Batch
 from stream_app.model.findings import Miss
 from stream_app.model.records import AlertRecord, AlertResolved
-from stream_app.model.text import chain_text, duration_text
+from stream_app.model.summaries import IncidentSummary
+from stream_app.model.text import duration_text, episode_text
 from stream_app.pipeline import Pipeline
 from stream_app.settings import Settings
 
@@ -27,12 +28,15 @@ class Trace:
     """What a replay showed about one chain.
 
     `incidents` has the records of each incident that it was part of, and `miss` is the nearest that it came
-    to one. `learned` says why it would not alert, if a detector has taken it for normal.
+    to one. `learned` says why it would not alert, if a detector has taken it for normal. `others` has the
+    nearest miss in each test that is not a chain's, and `pending` is a finding that was left to the fleet.
     """
 
     incidents: dict[str, list[AlertRecord]] = field(default_factory=dict)
     miss: Miss | None = None
     learned: Miss | None = None
+    others: dict[str, Miss] = field(default_factory=dict)
+    pending: IncidentSummary | None = None
 
 
 def trace(
@@ -48,12 +52,26 @@ def trace(
     for step in pipeline.replay(batch):
         advance(read := read + step.counts.read)
         records += [record for record in step.records if isinstance(record, AlertRecord)]
-        misses = (miss for miss in step.misses if not miss.tested.pair_set().isdisjoint(steps.pair_set()))
-        found.miss = max(filter(None, [found.miss, *misses]), key=attrgetter("nearness"), default=None)
+        for miss in step.misses:
+            if miss.failed in TESTS and not miss.tested.pair_set().isdisjoint(steps.pair_set()):
+                found.miss = _nearer(found.miss, miss)
+            elif miss.failed not in TESTS and _is_about(miss.tested, steps):
+                found.others[miss.failed] = _nearer(found.others.get(miss.failed), miss)
+        # An incident may have had several findings, so what counts is each that the fleet stage was told of.
+        for summary in step.summaries:
+            if (
+                isinstance(summary, IncidentSummary)
+                and summary.finding.rank
+                and _is_about(summary.finding.whole, steps)
+            ):
+                involved.add(summary.incident)
+                found.pending = found.pending or (summary if summary.finding.pending else None)
         if held := pipeline.engine.sources.get(source):
             [alerts] = (each for each in held.analysers.members if isinstance(each, Alerts))
             incidents = (*alerts.incidents.firing, *alerts.incidents.past)
-            involved.update(each.id for each in incidents if each.finding.covers(steps))
+            involved.update(
+                each.id for each in incidents if not each.finding.rank and each.finding.covers(steps)
+            )
             reasons = (each.explain(steps, int(events.times[-1])) for each in alerts.detectors.values())
             found.learned = next(filter(None, reasons), found.learned)
     for record in records:
@@ -62,12 +80,22 @@ def trace(
     return found
 
 
+def _nearer(one: Miss | None, other: Miss) -> Miss:
+    return max(one or other, other, key=attrgetter("nearness"))
+
+
+def _is_about(found: Steps, asked: Steps) -> bool:
+    """Whether rare types, a flood or a stop have all the types that were asked about, in any order."""
+    return asked.types <= found.types
+
+
 def outcome(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> Iterator[str]:
     yield f"Alerting, in windows of {duration_text(settings.window)}"
     if not found.incidents:
         for test, passed, detail in _tests(found, log, chain, settings):
             yield f"  {'pass' if passed else 'FAIL'}  {test:<14} {detail}".rstrip()
             if not passed:
+                yield from _other_tests(found)
                 yield f'It does not alert: it fails the test "{test}".'
                 return
     yield f"It alerts, in {counted(len(found.incidents), 'incident')}:"
@@ -76,9 +104,20 @@ def outcome(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> It
         returns = sum(record.kind == "alert.recurred" for record in records)
         recurred = f", recurred {counted(returns, 'time')}" if returns else ""
         ended = f"resolved {last.window_end}" if isinstance(last, AlertResolved) else "still firing"
-        name = chain_text(last.steps)
+        name = episode_text(last.steps, last.reason)
         yield f"  fired {first.window_end}{recurred}, {ended}, named {name}"
         yield f"    {first.summary}"
+
+
+def _other_tests(found: Trace) -> Iterator[str]:
+    """How near it came in the detectors of rare types, floods and stops."""
+    for miss in found.others.values():
+        yield "It also came near in other tests"
+        yield from (f"  pass  {test}" for test in miss.passed)
+        yield f"  FAIL  {miss.failed:<14} {miss.why}"
+    if found.pending:
+        yield "The source had too little past to judge this. It opens a problem if its fleet bears it out:"
+        yield f"  {found.pending.text}"
 
 
 def _tests(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> Iterator[tuple[str, bool, str]]:
@@ -86,10 +125,6 @@ def _tests(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> Ite
     episode, miss, config = chain.steps.episode, found.miss, AlertConfig.of(settings)
     ignored = Mutes(settings.ignore).ignores(chain.steps)
     yield "not ignored", not ignored, "the ignore setting mutes it" if ignored else ""
-    if miss and miss.failed not in TESTS:
-        # Another detector than that of chains came nearest, and it has tests of its own.
-        yield from ((test, True, "") for test in miss.passed)
-        yield miss.failed, False, miss.why
     passed, why = (miss.passed, {miss.failed: miss.why}) if miss else ((), {})
     probability = _best_probability(log, chain, config)
     detail = f"Pr(count ≥ {settings.alert_count}) in its best window is {probability:.6f}"

@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from stream_app.engine.analysers.alerts.activity import Activity, SavedActivity
 from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
 from stream_app.engine.analysers.alerts.incidents import Alert, Incident, Incidents
 from stream_app.engine.analysers.alerts.records import last_words
@@ -24,7 +25,7 @@ from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import RoutineView, SourceView
 from stream_app.engine.saving import TrackedValues
 from stream_app.model.batch import EARLIEST
-from stream_app.model.findings import Finding, Miss
+from stream_app.model.findings import RARE, Finding, Miss
 from stream_app.model.packing import convert, unpack
 from stream_app.model.records import Cause
 from stream_app.model.text import name_text
@@ -63,6 +64,7 @@ class SavedAlerts(msgspec.Struct, array_like=True):
 
     parts: dict[str, bytes]
     logs: dict[int, LogChanges]
+    activity: SavedActivity | None = None
 
 
 class Alerts(Analyser[SavedAlerts]):
@@ -74,6 +76,7 @@ class Alerts(Analyser[SavedAlerts]):
         "_misses",
         "_saved",
         "_schedules",
+        "activity",
         "detectors",
         "incidents",
         "routines",
@@ -104,6 +107,7 @@ class Alerts(Analyser[SavedAlerts]):
             )
             for timeline in self._schedules
         }
+        self.activity = Activity(config, (each.activity for each in saved if each.activity))
         self._misses: tuple[Miss, ...] = ()
         if saved_window != window:
             self._rescale(window / saved_window)
@@ -126,6 +130,7 @@ class Alerts(Analyser[SavedAlerts]):
             )
         review = window.end >= self._next_review(window.timeline, schedule) and self._log(window, schedule)
         look = self._look(window, review, schedule.reviewed)
+        self.activity.add(window, self.warm_up.age)
         if self.incidents.firing:
             self._resolve_muted(look, output)
         self._detect(look, output, after_checks=False)
@@ -139,14 +144,24 @@ class Alerts(Analyser[SavedAlerts]):
     def revisit(self, window: Window, output: Output) -> None:
         self._resolve_muted(self._look(window, False, window.end), output)
 
-    def due(self, timeline: int) -> int | None:
+    def close(self, window: Window, output: Output) -> None:
+        look = self._look(window, False, window.end)
+        for incident in self.incidents.firing:
+            self._resolve(look, incident, "silent", output)
+
+    def due(self, timeline: int, silence: bool = True) -> int | None:
+        """Without `silence`, it leaves out the looks that only see whether a silence goes on."""
         schedule, earliest = self._schedules.get(timeline), None
-        if schedule and (schedule.pending or (self.incidents.firing and self.incidents.on(timeline))):
+        if schedule and (schedule.pending or (self.incidents.firing and self._needs_review(timeline))):
             earliest = self._next_review(timeline, schedule)
         for detector in self.detectors.values():
-            if (time := detector.due(timeline)) is not None and (earliest is None or time < earliest):
+            time = detector.due(timeline) if silence or not detector.watches_silence else None
+            if time is not None and (earliest is None or time < earliest):
                 earliest = time
         return earliest
+
+    def can_go(self, timeline: int) -> bool:
+        return self.due(timeline, silence=False) is None
 
     def rewind(self, timeline: int, end: int) -> None:
         if schedule := self._schedules.get(timeline):
@@ -172,8 +187,8 @@ class Alerts(Analyser[SavedAlerts]):
             **{f"{name} detector": detector.state for name, detector in self.detectors.items()},
         }
         logs = {timeline: changes for timeline, log in self._logs.items() if (changes := log.save(whole))}
-        saved = SavedAlerts(self._saved.save(parts, whole), logs)
-        return saved if saved.parts or saved.logs else None
+        saved = SavedAlerts(self._saved.save(parts, whole), logs, self.activity.save(whole))
+        return saved if saved.parts or saved.logs or saved.activity else None
 
     def show(self, view: SourceView) -> None:
         view.warming, view.misses = self.in_warm_up(view.window_end or view.newest or 0), self._misses
@@ -202,13 +217,24 @@ class Alerts(Analyser[SavedAlerts]):
             routine.usual *= factor
         for incident in self.incidents.firing:
             incident.finding.rescale(factor)
+        self.activity.rescale(factor)
         for detector in self.detectors.values():
             detector.rescale(factor)
 
     def _look(self, window: Window, review: bool, reviewed: int) -> Look:
         recent = self._logs.get(window.timeline) or RecentEvents(self._config.alerts.horizon)
-        known = self.warm_up, self.routines, self.incidents, self.detectors
-        return Look(self._config, window, review, reviewed, recent, *known, {})
+        schedule = self._schedules.get(window.timeline)
+        known = self.warm_up, self.activity, self.routines, self.incidents, self.detectors
+        return Look(
+            self._config,
+            window,
+            review,
+            reviewed,
+            recent,
+            schedule.hidden_before if schedule else EARLIEST,
+            *known,
+            {},
+        )
 
     def _schedule(self, window: Window) -> Schedule:
         """The schedule of the window's timeline, after taking note of new events and of going live."""
@@ -216,7 +242,7 @@ class Alerts(Analyser[SavedAlerts]):
         schedule = self._schedules.get(window.timeline)
         if schedule and window.born - schedule.logged > config.window:
             # The timeline's first events have turned out to be wrongly dated, so the source begins anew.
-            schedule, warm_up.starts, warm_up.age = None, [], 0
+            schedule, warm_up.starts, warm_up.age, warm_up.unfollowed = None, [], 0, 0
         if schedule is None:
             start = min(max(window.born, window.start), window.end - 1)
             schedule = self._schedules[window.timeline] = Schedule(start, start)
@@ -242,6 +268,14 @@ class Alerts(Analyser[SavedAlerts]):
                 time = min(time, incident.low_since + self._config.keep_for)
         return time
 
+    def _needs_review(self, timeline: int) -> bool:
+        """Whether an incident can change without an event. A silence that goes on cannot."""
+        return any(
+            each.low_since is not None
+            or not getattr(self.detectors.get(each.finding.detector), "watches_silence", False)
+            for each in self.incidents.on(timeline)
+        )
+
     def _log(self, window: Window, schedule: Schedule) -> bool:
         """Add the new events to the log. Returns whether there is enough reason for a review."""
         recent, length = self._logs[window.timeline], self._config.alerts.window
@@ -260,20 +294,23 @@ class Alerts(Analyser[SavedAlerts]):
                 for found in detector.detect(look):
                     if isinstance(found, Miss):
                         misses.append(found)
-                    else:
+                    elif isinstance(found, Finding):
                         self._apply(look, found, output)
+                    else:
+                        output.summaries.append(found)
         if misses or (look.review and self._misses and self.incidents.firing):
             output.misses += misses
             self._keep_nearest([*self._misses, *misses])
 
     def _apply(self, look: Look, finding: Finding, output: Output) -> None:
-        def describe(incident: Incident[Any]) -> str:
-            what = self.detectors[finding.detector].describe(look, incident)
-            return f"On {name_text(look.window.source)}, {what}."
+        detector, firing = self.detectors[finding.detector], self.incidents.find(finding)
 
-        is_held = look.warming_up and not self.incidents.find(finding)
-        if not (is_held or any(map(look.is_muted, (finding.routine or finding.whole, finding.steps)))):
-            _publish(self.incidents.apply(look.window, finding, describe), output)
+        def describe(incident: Incident[Any]) -> str:
+            return f"On {name_text(look.window.source)}, {detector.describe(look, incident)}."
+
+        if (firing or not look.warming_up) and not look.mute_of(finding):
+            news = firing is not None and detector.is_news(look, firing.finding, finding)
+            _publish(self.incidents.apply(look.window, finding, self._config, describe, news), output)
 
     def _check(self, look: Look, output: Output) -> None:
         """Ask whether each incident goes on, and resolve those that have not for `keep_for`."""
@@ -286,15 +323,14 @@ class Alerts(Analyser[SavedAlerts]):
             if incident.low_since is None:
                 incident.low_since = window.end
             if window.end - incident.low_since >= self._config.keep_for:
+                # Rare events are over once they have come, whether or not their source goes on.
                 silent = window.silent_since is not None and not len(window.events)
+                silent &= incident.finding.reason != RARE
                 self._resolve(look, incident, "silent" if silent else "stopped", output)
 
     def _resolve_muted(self, look: Look, output: Output) -> None:
-        window, mutes = look.window, self._config.mutes
-        for incident in self.incidents.firing if mutes else ():
-            forms = filter(None, (incident.finding.routine, incident.finding.steps))
-            causes = (mutes.cause(window.fleet, window.source, steps) for steps in forms)
-            if cause := next(filter(None, causes), None):
+        for incident in self.incidents.firing:
+            if cause := look.mute_of(incident.finding):
                 self._resolve(look, incident, cause, output)
 
     def _resolve(self, look: Look, incident: Incident[Any], cause: Cause, output: Output) -> None:
@@ -317,5 +353,5 @@ class Alerts(Analyser[SavedAlerts]):
 
 def _publish(alert: Alert | None, output: Output) -> None:
     if alert:
-        output.records.append(alert[0])
+        output.records += filter(None, alert[:1])
         output.summaries.append(alert[1])

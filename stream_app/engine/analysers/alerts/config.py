@@ -5,9 +5,13 @@ from typing import Self
 
 from pfse import Query
 from stream_app.settings import Settings
+from stream_app.settings.values import HOUR
 
 #: A chain has at most this many steps when `max_length` sets no limit.
 _MOST_STEPS = 12
+
+#: Long enough to see two nights, and a working day even if it begins with a weekend.
+_FIRST_DAYS = 60 * HOUR
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,11 +29,21 @@ class AlertConfig:
     #: How far back the log of a source's recent events goes.
     horizon: int
     most_steps: int
+    #: Events are counted in slots of these lengths, to find short floods and long ones.
+    slots: tuple[int, int]
+    #: A source is *young* up to this age, since it has yet to show all that is normal for it.
+    youth: int
+
+    @property
+    def types_for(self) -> int:
+        """How long a type is remembered. It takes a long memory to know that one is rare."""
+        return 10 * self.remember_for
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         window = settings.window
         review_every = max(window // 4 // settings.every, 1) * settings.every
+        horizon, slot = min(24 * window, 2**62), max(window // 2 // settings.every, 1) * settings.every
         return cls(
             query=replace(settings.query(settings.window_budget), min_count=settings.alert_count),
             window=window,
@@ -37,6 +51,12 @@ class AlertConfig:
             remember_for=settings.remember_for or 5 * settings.forget_after,
             review_every=review_every,
             count_every=max(review_every // 3, 1),
-            horizon=min(24 * window, 2**62),
+            horizon=horizon,
             most_steps=settings.max_length or _MOST_STEPS,
+            slots=(slot, min(12 * slot, 2**62)),
+            youth=max(horizon, _FIRST_DAYS),
         )
+
+    def fade(self, time: float) -> float:
+        """What is left of a record, such as a highest count, after that time. It halves in `remember_for`."""
+        return float(0.5 ** (time / self.remember_for))

@@ -6,7 +6,7 @@ neither C → A nor A → B → C → D. Tied types may come in either order, so
 
 `ignore` can also name a type, which mutes every chain that has it. In a name that a person has typed, `*`
 stands for any text and `?` for any one character. An acceptance with no chain is *maintenance*, which mutes
-all that its source does.
+all that its source does. One with a `pause` mutes only a silence of up to that length.
 """
 
 from collections.abc import Collection, Iterable
@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from pfse.steps import Pair, Steps
 from stream_app.model.acceptances import Acceptance
+from stream_app.model.findings import SILENCES, Finding
 from stream_app.model.records import Cause
 
 
@@ -25,6 +26,7 @@ class _MutedChain(NamedTuple):
     wildcards: bool
     fleet: str | None = None
     source: str | None = None
+    pause: int = 0
 
     def is_on(self, source: str | None) -> bool:
         return self.source is None or (source is not None and matches(source, self.source))
@@ -51,11 +53,32 @@ class Mutes:
         self.accept(acceptances)
 
     def __bool__(self) -> bool:
-        return bool(self._types or self._accepted)
+        return bool(self._types or self._accepted or self._pauses)
 
     def accept(self, acceptances: Iterable[Acceptance]) -> None:
         """Put these acceptances in force, in place of all earlier ones."""
-        self._accepted = [_MutedChain(e.pairs(), e.wildcards, e.fleet, e.source) for e in acceptances]
+        chains = [_MutedChain(e.pairs(), e.wildcards, e.fleet, e.source, e.pause or 0) for e in acceptances]
+        self._accepted = [each for each in chains if not each.pause]
+        self._pauses = [each for each in chains if each.pause]
+
+    def pause(self, fleet: str, source: str, routine: Steps) -> int:
+        """The longest pause of a routine that is accepted. With no steps, that of the whole source."""
+        if not self._pauses:
+            return 0
+        there = (each for each in self._pauses if each.fleet in (None, fleet) and each.is_on(source))
+        return max((each.pause for each in there if not each.pairs or each.covers(routine)), default=0)
+
+    def cause_of(self, fleet: str, source: str, finding: Finding) -> Cause | None:
+        """Why a finding is muted on that source, if it is."""
+        if not self:
+            return None
+        if finding.reason in SILENCES and finding.last - finding.first <= self.pause(
+            fleet, source, finding.steps
+        ):
+            return "accepted"
+        return self.cause(fleet, source, finding.routine or finding.whole) or self.cause(
+            fleet, source, finding.steps
+        )
 
     def in_maintenance(self, source: str) -> bool:
         return bool(self._accepted) and any(not e.pairs and e.is_on(source) for e in self._accepted)

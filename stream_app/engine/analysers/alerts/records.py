@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from stream_app.engine.analysers.window import Window
-from stream_app.model.findings import Figures, Finding
+from stream_app.model.findings import SILENCES, Figures, Finding
 from stream_app.model.records import AlertRecord, Cause, timestamp
 from stream_app.model.text import Descriptions, about, duration_text, fault_text, name_text
 from stream_app.settings.values import SECOND
@@ -55,12 +55,14 @@ def last_words(
 ) -> str:
     """The sentence of `alert.resolved`. `ending` is how the detector says that the finding has stopped."""
     source, name = name_text(window.source), fault_text(finding.steps, finding.reason, names)
-    if cause == "silent":
+    if cause == "silent" and finding.reason not in SILENCES:
         return (
             f"{source} has been silent since {timestamp(window.newest)}, so nothing more is known of {name}."
         )
-    if cause == "stopped":
+    if cause in ("stopped", "silent"):
         return f"On {source}, {ending or f'{name} has stopped'}."
+    if finding.reason in SILENCES:
+        return f"On {source}, {name} is now {cause}."
     return f"On {source}, {name} is now {cause}: it occurred {times_text(window, finding)}."
 
 

@@ -12,12 +12,14 @@ class WarmUp(msgspec.Struct, array_like=True, gc=False):
     """`starts` has the event time at which the warm-up began, and more if the first dates were wrong.
 
     `age` is how long the source has been heard from, to which a silence adds at most one window. It has been
-    `live` once its windows have reached the time at which its first event arrived.
+    `live` once its windows have reached the time at which its first event arrived. `unfollowed` is the
+    part of its age that has left no history of its types, because an earlier release kept none.
     """
 
     starts: list[int] = []
     age: int = 0
     live: bool = False
+    unfollowed: int = 0
 
     def end(self, time: int, config: AlertConfig) -> int | None:
         """The end of the warm-up that `time` is in, if it is in one."""

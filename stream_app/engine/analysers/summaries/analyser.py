@@ -77,8 +77,8 @@ class Summaries(Analyser[SavedSummaries]):
         """Report the firing incidents that have had no alert in this window."""
         told = {each.incident for each in output.summaries if isinstance(each, IncidentSummary)}
         for incident in self._alerts.incidents.firing:
-            if incident.record and incident.id not in told:
-                output.summaries.append(incident.summary(window, incident.record.summary))
+            if incident.id not in told:
+                output.summaries.append(incident.summary(window))
 
     def due(self, timeline: int) -> int | None:
         state, times = self._state, []
@@ -150,7 +150,9 @@ class Summaries(Analyser[SavedSummaries]):
         config, alerts, warming = self._config, self._alerts, self._alerts.in_warm_up(start)
         # The fleet already hears of these pairs, as routines and incidents.
         known = {pair for routine in alerts.routines for pair in routine.chain.steps.pair_set()}
-        known.update(*(incident.finding.pairs() for incident in alerts.incidents.firing))
+        known.update(
+            *(incident.finding.pairs() for incident in alerts.incidents.firing if not incident.finding.rank)
+        )
 
         def is_wanted(pair: Pair) -> bool:
             return pair not in known and not (

@@ -4,4 +4,7 @@
 DETECTORS = [
     ".chains.detector:ChainDetector",
     ".routines.detector:RoutineDetector",
+    ".rare:RareDetector",
+    ".floods:FloodDetector",
+    ".silence.detector:SilenceDetector",
 ]

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from pfse.chains import EventLog
 from pfse.steps import Steps
+from stream_app.engine.analysers.alerts.activity import Activity
 from stream_app.engine.analysers.alerts.incidents import Incident, Incidents
 from stream_app.engine.analysers.alerts.routines import Routine
 from stream_app.engine.analysers.alerts.warm_up import WarmUp
@@ -17,10 +18,15 @@ from stream_app.engine.analysers.recent import RecentEvents
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.model.findings import Finding, Miss
+from stream_app.model.records import Cause
+from stream_app.model.summaries import Summary
 from stream_app.settings import Settings
 
 Parameters = TypeVar("Parameters")
 Saved = TypeVar("Saved")
+
+#: What a detector yields. A summary goes straight to the fleet stage.
+Found = Finding | Miss | Summary
 
 
 @dataclass(slots=True)
@@ -34,7 +40,10 @@ class Look:
     reviewed: int
     #: The events before the window. `recent.log(window)` gives them together with the window's own.
     recent: RecentEvents
+    #: The events before this time came during maintenance, and are left out of the window.
+    hidden_before: int
     warm_up: WarmUp
+    activity: Activity
     routines: list[Routine]
     incidents: Incidents
     #: The source's detectors, by name.
@@ -45,6 +54,24 @@ class Look:
     @property
     def warming_up(self) -> bool:
         return self.in_warm_up(self.window.end - 1)
+
+    @property
+    def age(self) -> int:
+        """How long the source's `activity` has been followed. A silence adds at most one window."""
+        return self.warm_up.age - self.warm_up.unfollowed
+
+    @property
+    def has_past(self) -> bool:
+        """Whether the warm-up is over, also for a source that was restored without its `activity`."""
+        return not self.warming_up and (not self.warm_up.unfollowed or self.age >= self.config.alerts.warm_up)
+
+    @property
+    def young(self) -> bool:
+        return self.age < self.config.alerts.youth
+
+    def mute_of(self, finding: Finding) -> Cause | None:
+        """Why a finding is muted on this source, if it is."""
+        return self.config.mutes.cause_of(self.window.fleet, self.window.source, finding)
 
     def in_warm_up(self, time: int) -> bool:
         return self.warm_up.end(time, self.config.alerts) is not None
@@ -71,6 +98,9 @@ class Detector(Generic[Parameters, Saved]):
     finding_type: ClassVar[type[Finding]] = Finding
     #: Whether it looks only after the incidents have been checked, because it must know which of them go on.
     after_checks: ClassVar[bool] = False
+    #: Whether it is only ever due to see if a silence goes on. A silent source then needs no reviews for its
+    #: incidents, and may be evicted to make room for another.
+    watches_silence: ClassVar[bool] = False
 
     def __init__(self, parameters: Parameters, state: Saved) -> None:
         self.parameters, self.state = parameters, state
@@ -80,7 +110,7 @@ class Detector(Generic[Parameters, Saved]):
         """Its thresholds under these settings. All the sources with those settings share them."""
         return None
 
-    def detect(self, look: Look) -> Iterable[Finding | Miss]:
+    def detect(self, look: Look) -> Iterable[Found]:
         """The findings and near misses of a window. It is shown each one that an event has entered.
 
         A finding opens an incident, or updates the firing one with the same key. That happens as soon as it
@@ -95,6 +125,10 @@ class Detector(Generic[Parameters, Saved]):
     def describe(self, look: Look, incident: Incident[Any]) -> str:
         """What was found, in words that complete the sentence `On pump-7, ...`."""
         raise NotImplementedError
+
+    def is_news(self, look: Look, old: Any, new: Any) -> bool:
+        """Whether a firing incident's `new` finding is worth an update, though its name is the same."""
+        return False
 
     def close(self, look: Look, incident: Incident[Any]) -> str | None:
         """The incident resolves. Bring its finding up to date and, if it likes, say how it has stopped."""

@@ -162,9 +162,11 @@ def _is_new(look: Look, cache: LinkCache, chain: Chain, seed: Link) -> bool:
     if not cache.config.warm_up and cache.onset(seed) - born < cache.config.window:
         return True
     # A full log has lost the older events of common types. Had the chain come then, one of its links would
-    # have been noted. If none was, that time counts as time without the chain.
+    # have been noted. If none was, that time counts as time without the chain. That does not hold between two
+    # steps of a routine: a long cycle has thousands of links, and the weak ones are noted only now and then.
     unusual = (pair for pair in chain.steps.pairs() if not _is_normal(look, cache, pair))
-    if not any(cache.history.was_noted_before(pair, start) for pair in unusual):
+    was_noted = any(cache.history.was_noted_before(pair, start) for pair in unusual)
+    if not (was_noted or cache.routine_types.issuperset(seed.pair)):
         start = log.start
     time_before, time_after, in_routine = _elapsed(cache, chain, times, max(start, born))
     needed_if_unseen = parameters.new_branch_evidence

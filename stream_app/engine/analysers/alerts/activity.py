@@ -1,0 +1,218 @@
+"""What a source has sent so far, type by type. The detectors of rare types and of floods both read it.
+
+With `plan_field`, each event that follows another in its plan also counts as a *move*, such as A → B. A move
+is treated like a type of its own, so jobs that interleave are followed without telling them apart again.
+
+Each event is counted once, in the first window that shows it. An event is new if it is later than the last
+one of its type, so one type can lag behind the others, and a window that is mined again adds nothing.
+"""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from stream_app.engine.analysers.window import Window
+from stream_app.engine.config import EngineConfig
+from stream_app.engine.saving import TrackedTable
+from stream_app.model.findings import WHOLE_SOURCE, Item
+
+#: How many types and moves a source remembers, and how many plans. Those seen longest ago go first.
+_MOST_ITEMS, _MOST_PLANS = 4096, 16_384
+
+
+class Slots(msgspec.Struct, array_like=True, gc=False):
+    """A figure for the current slot of time and for the one before, and its `peak` in all earlier slots.
+
+    The peak lags, so that the start of a flood does not raise the mark that the flood is held against. The
+    next `alerted` slots to leave are kept out of it.
+    """
+
+    current: float = 0.0
+    previous: float = 0.0
+    peak: float = 0.0
+    alerted: int = 0
+
+    def advance(self, slots: int, fade: float) -> None:
+        """Move on by that many slots. The peak so far is multiplied by `fade`."""
+        self.peak *= fade
+        for _ in range(min(slots, 2)):
+            if self.alerted:
+                self.alerted -= 1
+            elif self.previous > self.peak:
+                self.peak = self.previous
+            self.previous, self.current = self.current, 0.0
+
+
+class ItemHistory(msgspec.Struct, array_like=True, gc=False):
+    """`last` is the time of its last event. `born` and `seen` are the source's ages at its first and last.
+
+    `periods` is the number of periods that had it. Each counts with the highest probability that it had
+    there, which for the period of `last` is `highest`. `counts` has its expected count at each time scale.
+    """
+
+    last: int
+    born: int
+    seen: int
+    counts: tuple[Slots, Slots]
+    periods: float = 0.0
+    highest: float = 0.0
+
+
+class Arrival(NamedTuple):
+    """An event that is the likeliest of its item in its period so far. It has added `gain` to `periods`."""
+
+    time: int
+    item: Item
+    probability: float
+    gain: float
+
+
+class SavedActivity(msgspec.Struct, array_like=True):
+    """The rows that have changed, with None for one that was removed."""
+
+    items: list[tuple[Item, ItemHistory | None]] = []
+    plans: list[tuple[int, tuple[str, int, float] | None]] = []
+
+
+class Activity:
+    """`items` has each type and move, and the total of all types under `WHOLE_SOURCE`.
+
+    `arrivals` and `changed` are what the last window added. `plans` has the last event of each plan.
+    """
+
+    __slots__ = ("_config", "arrivals", "changed", "items", "plans")
+
+    def __init__(self, config: EngineConfig, saved: Iterable[SavedActivity]) -> None:
+        self._config = config
+        self.items = TrackedTable[Item, ItemHistory](config.saved)
+        self.plans = TrackedTable[int, tuple[str, int, float]](config.saved)
+        self.arrivals: list[Arrival] = []
+        self.changed: dict[Item, ItemHistory] = {}
+        for each in saved:
+            self.items.load(each.items)
+            self.plans.load(each.plans)
+
+    def add(self, window: Window, age: int) -> None:
+        """Count the events that are new in this window, at that age of the source."""
+        self.arrivals, self.changed = [], {}
+        events, mutes = window.events, self._config.mutes
+        first = bisect_left(events.times.data, window.stable_before or window.start)
+        if first == len(events):
+            return
+        names = map(events.names.__getitem__, events.codes[first:].tolist())
+        new = list(
+            zip(events.times[first:].tolist(), names, events.probabilities[first:].tolist(), strict=True)
+        )
+        if mutes:
+            ignored = {name for name in {each[1] for each in new} if mutes.ignores_a_type([name])}
+            new = [each for each in new if each[1] not in ignored]
+        if total := self._count(new, window, age):
+            self._touch(WHOLE_SOURCE, new[-1][0], age).last = new[-1][0]
+            for slots in self.changed[WHOLE_SOURCE].counts:
+                slots.current += total
+        if window.readings and window.readings.plan and new:
+            self._count(self._moves(window, new[0][0]), window, age)
+            self.arrivals.sort(key=lambda each: each.time)
+        self._forget(age)
+
+    def earlier_periods(self, time: int) -> dict[Item, float]:
+        """The number of periods that had each item, leaving out the one that `time` is in."""
+        period = self._config.cadence.period
+        start, end = time // period * period, (time // period + 1) * period
+        return {
+            item: each.periods - each.highest if start <= each.last < end else each.periods
+            for item, each in self.items.rows.items()
+        }
+
+    def rescale(self, factor: float) -> None:
+        """The slots have become `factor` times as long. A burst is no smaller in a shorter slot."""
+        for item, history in list(self.items.rows.items()):
+            for slots in history.counts:
+                slots.peak = max(slots.peak, slots.previous * (not slots.alerted)) * max(factor, 1.0)
+                slots.current = slots.previous = 0.0
+            self.items.put(item, history)
+
+    def save(self, whole: bool) -> SavedActivity | None:
+        saved = SavedActivity(self.items.save(whole), self.plans.save(whole))
+        return saved if saved.items or saved.plans else None
+
+    def _count(self, events: Iterable[tuple[int, Item, float]], window: Window, age: int) -> float:
+        """Add events to their items' histories. Returns the expected number of those that were new."""
+        changed, repeats, total = self.changed, self._repeats(window) if window.repeats else None, 0.0
+        period, length = self._config.cadence.period, self._config.alerts.window
+        for time, item, probability in events:
+            history = changed.get(item) or self._touch(item, time, age)
+            last = history.last
+            if time > last or time < last - length or (time == last and not isinstance(item, str)):
+                count = probability * (1 + repeats[time, item]) if repeats else probability
+                short, long = history.counts
+                short.current += count
+                long.current += count
+                total += count
+                history.last = time
+                if time // period != last // period:
+                    history.highest = 0.0
+            elif time // period != last // period:
+                continue
+            if (gain := probability - history.highest) > 0:
+                history.periods += gain
+                history.highest = probability
+                self.arrivals.append(Arrival(time, item, probability, gain))
+        return total
+
+    def _touch(self, item: Item, time: int, age: int) -> ItemHistory:
+        """The item's history, with its slots moved on to `time`."""
+        config = self._config.alerts
+        history = self.items.rows.get(item) or ItemHistory(time - 1, age, age, (Slots(), Slots()))
+        if not history.last - config.window <= time <= history.last:
+            for slots, length in zip(history.counts, config.slots, strict=True):
+                if passed := abs(time // length - history.last // length):
+                    slots.advance(passed, config.fade(min(passed * length, age - history.seen + length)))
+        history.seen = age
+        self.items.put(item, history)
+        self.changed[item] = history
+        return history
+
+    def _repeats(self, window: Window) -> Counter[tuple[int, Item]]:
+        """How many further readings of each event count.
+
+        A flood in a log with whole seconds has many readings at each of several timestamps in a row. A state
+        that is republished has many readings too, but at one timestamp. So an event's repeats count only up
+        to twice those of a close neighbour of its type.
+        """
+        counted: Counter[tuple[int, Item]] = Counter()
+        piles = sorted((name, time, count) for (time, name), count in (window.repeats or {}).items())
+        for place, (name, time, count) in enumerate(piles):
+            for other, when, theirs in (*piles[max(place - 1, 0) : place], *piles[place + 1 : place + 2]):
+                if other == name and abs(when - time) <= self._config.cadence.max_gap:
+                    counted[time, name] = max(counted[time, name], min(count, 2 * theirs))
+        return counted
+
+    def _moves(self, window: Window, start: int) -> Iterator[tuple[int, Item, float]]:
+        """Each reading from `start` on that follows another in its plan, with the probability of both."""
+        readings, mutes = window.readings, self._config.mutes
+        assert readings and readings.plan
+        for time, name, probability, plan in zip(*readings[:3], readings.plan, strict=True):
+            before, then, certainty = self.plans.rows.get(plan) or ("", start - 1, 0.0)
+            is_new = time > then or (time == then and name > before)
+            if plan and time >= start and is_new and not (mutes and mutes.ignores_a_type([name])):
+                self.plans.put(plan, (name, time, probability))
+                if before:
+                    yield time, (before, name), certainty * probability
+
+    def _forget(self, age: int) -> None:
+        items, plans, config = self.items, self.plans, self._config.alerts
+        while items.rows:
+            item, history = next(iter(items.rows.items()))
+            if len(items.rows) <= _MOST_ITEMS and history.seen >= age - config.types_for:
+                break
+            items.remove(item)
+        while plans.rows:
+            plan, (_, time, _) = next(iter(plans.rows.items()))
+            newest = next(reversed(plans.rows.values()))[1]
+            if len(plans.rows) <= _MOST_PLANS and abs(newest - time) <= config.horizon:
+                break
+            plans.remove(plan)

@@ -1,0 +1,279 @@
+"""Finds a type, a move or a whole source that comes far more often than it ever has.
+
+Each is counted in *slots* of time at two scales: half a window, and six windows. Its count in the current and
+the previous slot is held against its *mark*, which is twice its peak in any earlier slot. The score is the
+Poisson evidence of that count. A flood must pass these tests:
+
+| Test | It needs |
+| --- | --- |
+| above its past | Twice its mark, and enough evidence |
+| above past floods | Twice the highest score that any of the source's types has had without alerting |
+
+For example, a type that has come at most 10 times in a slot has a mark of 20. A count of 80 scores 51. That
+is a flood on a calm source, but not on one where some other type has chattered its way to a score of 30.
+
+A young source has yet to show how much it chatters. Until it has, a flood must also have many events.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from pfse.arrays import Ints
+from pfse.chains import EventLog
+from pfse.stats import poisson_evidence
+from pfse.steps import Steps
+from stream_app.engine.analysers.alerts.activity import ItemHistory, Slots
+from stream_app.engine.analysers.alerts.config import AlertConfig
+from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
+from stream_app.engine.analysers.alerts.incidents import Incident
+from stream_app.model.findings import FLOOD, WHOLE_SOURCE, Figures, Finding, Item, Miss, types_in
+from stream_app.model.records import occurrence_events, timestamp
+from stream_app.model.text import about, duration_text, item_text, name_text
+from stream_app.settings import Settings
+
+TESTS = ("above its past", "above past floods")
+
+#: How many types a flood is named after.
+_NAMED = 3
+
+
+@dataclass(frozen=True, slots=True)
+class FloodParameters:
+    slot: int
+    #: The evidence against its own past that a flood needs.
+    evidence: float = 40.0
+    #: A flood has this many times its mark, and this many times the highest score of the past.
+    rise: float = 2.0
+    #: How many events above its mark one type needs in a window while the source is young. It is a quarter of
+    #: that once the source is 24 windows old. A whole source needs `whole_source` times the full number.
+    young_excess: float = 350.0
+    whole_source: float = 3.0
+
+
+class PastFloods(msgspec.Struct, array_like=True, gc=False):
+    """The highest `scores` in the short slots up to the time `last`."""
+
+    scores: Slots = msgspec.field(default_factory=Slots)
+    last: int = 0
+
+
+class FloodFinding(Finding, kw_only=True):
+    """`item` is what floods, at the time scale with the number `scale`."""
+
+    item: Item
+    scale: int
+
+
+class FloodDetector(Detector[FloodParameters, PastFloods]):
+    """Its reason is `flood`."""
+
+    __slots__ = ()
+
+    name = "floods"
+    state_type = PastFloods
+    finding_type = FloodFinding
+
+    @classmethod
+    def parameters_for(cls, settings: Settings) -> FloodParameters:
+        return FloodParameters(AlertConfig.of(settings).slots[0])
+
+    def detect(self, look: Look) -> Iterator[Finding | Miss]:
+        rise, changed = self.parameters.rise, look.activity.changed
+        for scale, length in enumerate(look.config.alerts.slots):
+            # A peak means little until a few slots have left. Most items fail the cheap test that follows.
+            if look.age < (3 + scale) * length and (scale or not look.has_past):
+                continue
+            scores = {
+                item: poisson_evidence(count, _mark(slots))
+                for item, history in changed.items()
+                if (count := (slots := history.counts[scale]).current + slots.previous)
+                >= 2 * rise * slots.peak
+                and count >= rise
+            }
+            if scores and (found := self._judge(look, scale, scores)):
+                yield found
+
+    def check(self, look: Look, incident: Incident[FloodFinding]) -> bool:
+        """It goes on at twice its mark. A quarter of the evidence will do, as a new slot halves a count."""
+        finding, parameters = incident.finding, self.parameters
+        if (history := look.activity.items.rows.get(finding.item)) is None:
+            return False
+        slots = history.counts[finding.scale]
+        count, mark = _measure(look, finding, history).count, _mark(slots)
+        if count < parameters.rise * mark or poisson_evidence(count, mark) < parameters.evidence / 4:
+            return False
+        if history.last >= look.window.end - look.config.alerts.slots[finding.scale]:
+            slots.alerted = 2
+            look.activity.items.put(finding.item, history)
+        return True
+
+    def describe(self, look: Look, incident: Incident[FloodFinding]) -> str:
+        finding, figures, names = incident.finding, incident.finding.figures, look.config.descriptions
+        assert figures
+        count, length = about(figures.count), duration_text(look.window.end - figures.start)
+        usual = (
+            f"where {about(figures.usual)} is the most that is normal"
+            if figures.usual
+            else "where none is normal"
+        )
+        if finding.item != WHOLE_SOURCE:
+            return f"{item_text(finding.item, names)} came {count} times in the last {length}, {usual}"
+        commonest = ", ".join(item_text(name, names) for name in finding.steps.episode)
+        return f"{count} events came in the last {length}, {usual}. The commonest are {commonest}"
+
+    def evidence(self, log: EventLog, steps: Steps) -> Iterator[str]:
+        slot = self.parameters.slot
+        yield f"Floods: the highest expected count in a slot of {duration_text(slot)}, and the next highest"
+        for name in dict.fromkeys(steps.episode):
+            slots = np.unique(log.times[rows := log.rows(name)] // slot, return_inverse=True)[1]
+            counts = sorted([0.0, 0.0, *np.bincount(slots, log.probabilities[rows]).tolist()])
+            yield f"  {counts[-1]:,.1f} and {counts[-2]:,.1f} of {name_text(name)}"
+
+    def rescale(self, factor: float) -> None:
+        self.state.scores.peak *= max(factor, 1.0)
+
+    def _judge(self, look: Look, scale: int, scores: dict[Item, float]) -> FloodFinding | Miss | None:
+        """The flood among the items that have these scores. If there is none, the scores are learned."""
+        parameters, changed, past = self.parameters, look.activity.changed, self._past(look)
+        needed = max(parameters.evidence, parameters.rise * past.peak)
+
+        def excess(item: Item) -> float:
+            slots = changed[item].counts[scale]
+            return slots.current + slots.previous - 2 * slots.peak
+
+        floods = [
+            e for e, score in scores.items() if score >= needed and excess(e) >= self._least(look, scale, e)
+        ]
+        if WHOLE_SOURCE in floods and any(2 * excess(e) > excess(WHOLE_SOURCE) for e in floods if e):
+            floods.remove(WHOLE_SOURCE)
+        if floods and look.has_past:
+            item = max(floods, key=excess)
+            finding = self._finding(look, scale, item, scores[item])
+            if not look.mute_of(finding):
+                for name in scores:
+                    # What alerts is not learned, and a short flood must not be found again as a long one.
+                    changed[name].counts[scale].alerted = past.alerted = 2
+                    for longer in changed[name].counts[scale + 1 :]:
+                        longer.current = longer.previous = 0.0
+                return finding
+        item = max(scores, key=scores.__getitem__)
+        if not scale and look.age >= 3 * look.config.alerts.slots[0]:
+            past.current = max(past.current, scores[item])
+        if item == WHOLE_SOURCE or scores[item] < parameters.evidence or floods:
+            return None
+        steps, (count, start) = Steps.of(types_in([item])), _count(look, changed[item], scale)
+        why = (
+            f"it came {about(count)} times in the {duration_text(look.window.end - start)} up to "
+            f"{timestamp(look.window.end)}, but "
+        )
+        if scores[item] < needed:
+            why += "this source has had floods nearly as large"
+        else:
+            why += f"a source this young needs about {self._least(look, scale, item):,.0f} more than normal"
+        return Miss(steps, steps, TESTS[:1], TESTS[1], math.exp(-scores[item]), why)
+
+    def _past(self, look: Look) -> Slots:
+        """The highest scores, after moving on to this window's slot."""
+        config, state, now = look.config.alerts, self.state, look.window.end - 1
+        if passed := abs(now // config.slots[0] - state.last // config.slots[0]):
+            state.scores.advance(passed, config.fade(passed * config.slots[0]))
+            state.last = now
+        return state.scores
+
+    def _least(self, look: Look, scale: int, item: Item) -> float:
+        """How many events above its mark an item needs, whatever its score."""
+        config, parameters = look.config.alerts, self.parameters
+        if not look.young:
+            return 0.0
+        factor = (
+            parameters.whole_source if item == WHOLE_SOURCE else 1.0 if look.age < config.horizon else 0.25
+        )
+        return factor * parameters.young_excess * config.slots[scale] / config.slots[0]
+
+    def _finding(self, look: Look, scale: int, item: Item, score: float) -> FloodFinding:
+        """A flood that is firing keeps its name."""
+        history, log = (
+            look.activity.changed[item],
+            EventLog(look.window.events, look.window.start, look.window.end),
+        )
+        firing = (each.finding for each in look.incidents.firing if isinstance(each.finding, FloodFinding))
+        same = next((each for each in firing if each.item == item), None)
+        items = self._companions(look, scale, item)
+        steps = same.steps if same else Steps.of(items if isinstance(item, str) else item)
+        start = _count(look, history, scale)[1]
+        rows = np.arange(len(log.times)) if item == WHOLE_SOURCE else log.rows(types_in([item])[-1])
+        is_in_window = isinstance(item, str) and start >= look.window.start
+        finding = FloodFinding(
+            *(self.name, FLOOD, repr(item) if item else WHOLE_SOURCE, steps),
+            count=0.0,
+            usual=0.0,
+            score=max(score, same.score or 0.0) if same else score,
+            first=_onset(log.times[rows], start) if is_in_window else start,
+            last=history.last,
+            fuller=same.fuller if same else Steps([tuple(sorted(types_in(items)))]),
+            rank=3,
+            item=item,
+            scale=scale,
+        )
+        if steps.episode == (item,):
+            latest = zip(log.times[rows[-3:]].tolist(), log.probabilities[rows[-3:]].tolist(), strict=True)
+            finding.examples = [occurrence_events([(steps.episode[0], *each)]) for each in latest]
+        _measure(look, finding, history)
+        return finding
+
+    def _companions(self, look: Look, scale: int, item: Item) -> list[Any]:
+        """The item and the few that flood about as much, or for a whole source its commonest types.
+
+        They are all in its name, so that accepting a chain also covers the flood of its steps.
+        """
+        rows = look.activity.items.rows
+        counts = {
+            name: _count(look, rows[name], scale)[0] for name in rows if name and type(name) is type(item)
+        }
+        ranked = sorted(filter(counts.__getitem__, counts), key=lambda name: (name != item, -counts[name]))
+        if item != WHOLE_SOURCE:
+            least = {
+                name: max(counts[item] / 2, self.parameters.rise * _mark(rows[name].counts[scale]))
+                for name in ranked
+            }
+            ranked = [name for name in ranked if name == item or counts[name] >= least[name]]
+        return ranked[:_NAMED]
+
+
+def _measure(look: Look, finding: FloodFinding, history: ItemHistory) -> Figures:
+    """Bring a finding up to date. Its `figures` are of its two slots, and its `count` is of the window."""
+    count, start = _count(look, history, finding.scale)
+    usual, events = 2 * history.counts[finding.scale].peak, look.window.events
+    finding.figures = Figures(start, 1.0, count, min(usual, count), usual)
+    # The window's own events lack the repeats of one timestamp, and the moves.
+    finding.count, finding.usual = _count(look, history, 0)[0], 2 * history.counts[0].peak
+    if isinstance(finding.item, str):
+        rows = EventLog(events, 0, 0).rows(finding.item) if finding.item else slice(None)
+        finding.count = max(finding.count, float(events.probabilities[rows].sum()))
+    return finding.figures
+
+
+def _onset(times: Ints, start: int) -> int:
+    """When a flood began: where the events from `start` on are furthest behind half their mean pace."""
+    times = times[times >= start]
+    if not len(times):
+        return start
+    behind = (times - start) / max(times[-1] - start, 1) / 2 - np.arange(len(times)) / len(times)
+    return int(times[behind.argmax()])
+
+
+def _mark(slots: Slots) -> float:
+    return max(2 * slots.peak, 1.0)
+
+
+def _count(look: Look, history: ItemHistory, scale: int) -> tuple[float, int]:
+    """An item's expected count in the window's slot and the one before, and the start of those two."""
+    length, slots = look.config.alerts.slots[scale], history.counts[scale]
+    slot = (look.window.end - 1) // length
+    counts = {0: slots.current + slots.previous, 1: slots.current}
+    return counts.get(slot - history.last // length, 0.0), (slot - 1) * length
