@@ -1,8 +1,7 @@
-"""How well alerting works at default settings: `python -m benchmarks.alerts`.
+"""How well alerting works: `python -m benchmarks.alerts`.
 
-Replays the scenarios and plant feeds through the engine, and holds the alerts against each feed's truth.
-Seeds below 1000 are for tuning; the figures come from those above. The recorded files are used if
-PFSE_TEST_DATA names their folder.
+Replays real logs, scenarios and plant feeds, and holds the alerts against each one's truth. The real logs are
+used if PFSE_TEST_DATA names their folder. Seeds below 1000 are for tuning; the figures come from those above.
 """
 
 import argparse
@@ -21,7 +20,9 @@ import msgspec
 import numpy as np
 
 import pfse
+from benchmarks import fleet, labelled
 from benchmarks.scenarios import MACHINE_GROUPS
+from benchmarks.scenarios.unusual import UNUSUAL_FAULTS, UNUSUAL_LIFE
 from pfse.episodes.counts import expected_counts
 from pfse.episodes.mining import measure
 from pfse.episodes.surprise import surprise
@@ -33,7 +34,7 @@ from stream_app.engine.analysers.alerts.analyser import Alerts
 from stream_app.ingest.files import read_events
 from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
-from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
+from stream_app.settings.values import HOUR, MINUTE, SECOND
 
 ALARM_LOG = {
     "source_field": "device_id",
@@ -193,14 +194,6 @@ def cost(seed):
     )
 
 
-def backtest(label, batch):
-    incidents, days = incidents_in(batch), np.ptp(batch.time) / DAY
-    print(
-        f"{label}: {len(incidents)} incidents of {len(batch.sources)} sources in {days:.1f} days,"
-        f" {len(incidents) / days:.2f} a day"
-    )
-
-
 def true_edges(label, events, edges):
     pairs = list(permutations(events.names, 2))
     counts, found = expected_counts(events, pairs, 60 * SECOND), surprise(events, pairs, 60 * SECOND)
@@ -211,10 +204,8 @@ def true_edges(label, events, edges):
 
 
 def recorded(folder):
-    backtest("Seismic", read_events(folder / "seismic_picks.csv", Settings()).batch)
-    backtest("Microwave", read_events(folder / "microwave_alarms.csv", Settings(**ALARM_LOG)).batch)
+    """How many of the wireless file's published pairs of cause and effect come first, in two rankings."""
     batch = read_events(folder / "wireless_alarms.csv", Settings(**ALARM_LOG)).batch
-    backtest("Wireless", batch)
     with (folder / "wireless_true_edges.csv").open() as file:
         edges = {(row["cause"], row["effect"]) for row in csv.DictReader(file)}
     types = [batch.types[code] for code in batch.type]
@@ -225,19 +216,30 @@ def recorded(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parts = ("real", "scenarios", "unusual", "plant", "pairs")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--seeds", type=int, default=10, help="runs of each scenario and each kind of feed")
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
-    scenarios(seeds)
-    plant_feeds(seeds)
-    fired, crossings = zip(*map(hovering, seeds), strict=True)
-    print(
-        f"Hovering: {fired.count(1)} of {len(seeds)} chains fired exactly once;"
-        f" each crossed the threshold {min(crossings)} to {max(crossings)} times"
-    )
-    cost(seeds[0])
-    if folder := os.environ.get("PFSE_TEST_DATA"):
+    chosen, folder = arguments.parts or parts, os.environ.get("PFSE_TEST_DATA")
+    if "real" in chosen and folder:
+        labelled.report(Path(folder))
+    elif "real" in chosen:
+        print("The real logs are left out, since PFSE_TEST_DATA is not set.")
+    if "scenarios" in chosen:
+        scenarios(seeds)
+    if "unusual" in chosen:
+        fleet.scenarios(seeds, [name_of(each) for each in (*UNUSUAL_FAULTS, *UNUSUAL_LIFE)])
+    if "plant" in chosen:
+        plant_feeds(seeds)
+        fired, crossings = zip(*map(hovering, seeds), strict=True)
+        print(
+            f"Hovering: {fired.count(1)} of {len(seeds)} chains fired exactly once;"
+            f" each crossed the threshold {min(crossings)} to {max(crossings)} times"
+        )
+        cost(seeds[0])
+    if "pairs" in chosen and folder:
         recorded(Path(folder))
 
 

@@ -15,6 +15,7 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.scenarios import FLEET_GROUPS
+from benchmarks.scenarios.unusual import SETTINGS, UNUSUAL_FAULTS
 from pfse import Query
 from pfse.episodes.pooled import Pool
 from pfse.steps import Steps
@@ -25,16 +26,13 @@ from stream_app.cli.loading import load, load_sources
 from stream_app.engine.analysers.summaries.analyser import Summaries
 from stream_app.model.batch import Batch
 from stream_app.model.findings import Finding
-from stream_app.model.records import AlertFiring, ProblemOpened, ProblemRecord
+from stream_app.model.records import AlertFiring, ProblemOpened, ProblemRecord, nanoseconds
 from stream_app.model.summaries import IncidentSummary, PairSummary, RoutineSummary, Sighting
 from stream_app.settings import Settings
 from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
 
 ALARMS = {"source_field": "device_id", "type_field": "alarm_id", "time_field": "start_timestamp"}
 ALARMS |= {"time_unit": "s", "default_probability": 1}
-
-#: Alerts do not depend on the list of frequent episodes, and leaving it empty saves time.
-NO_EPISODES = Settings(min_count=10**6)
 
 
 def replay(batch, settings=None, cost=None):
@@ -64,13 +62,26 @@ def is_of(problem, fault):
     """Whether the problem ends up on the fault's source, with most of its name from the fault's chain."""
     last = problem[-1]
     there = fault.source in last.sources or last.source_count > len(last.sources)
-    return there and 2 * len(set(last.episode) & set(fault.episode)) > len(set(last.episode))
+    shared = set(last.episode) & set(fault.episode)
+    return there and (2 * len(shared) > len(set(last.episode)) or last.episode == fault.episode)
 
 
-def is_right(feed, problems):
-    """As many problems as the scenario allows, each of one of its faults if it has any."""
-    true = not feed.faults or all(any(is_of(p, fault) for fault in feed.faults) for p in problems)
-    return len(problems) in feed.problems and true
+def run(scenario, seed):
+    """Whether a run is right, its number of incidents, and its problems.
+
+    It is right with as many problems as the scenario allows, each of one of its faults if it has any. A rare
+    type, a flood or a stop must also be found on every source that has it, and in time.
+    """
+    feed = scenario(seed)
+    incidents, problems = replay(Batch.of(feed), Settings(min_count=10**6, **SETTINGS.get(scenario, {})))
+    right = not feed.faults or all(any(is_of(p, fault) for fault in feed.faults) for p in problems)
+    if scenario in UNUSUAL_FAULTS:
+        right &= all(
+            is_of(p, f) and f.start < nanoseconds(p[0].started) <= f.end
+            for p in problems
+            for f in feed.faults
+        )
+    return right and len(problems) in feed.problems, incidents, problems
 
 
 def scenarios(seeds, names):
@@ -79,14 +90,13 @@ def scenarios(seeds, names):
             continue
         print(f"\n| {title} | Right | Incidents | Problems | Updates |\n| --- | --- | --- | --- | --- |")
         for scenario in chosen:
-            right, totals = 0, np.zeros(3)
-            for feed in map(scenario, seeds):
-                incidents, problems = replay(Batch.of(feed), NO_EPISODES)
-                right += is_right(feed, problems)
+            totals = np.zeros(4)
+            for seed in seeds:
+                right, incidents, problems = run(scenario, seed)
                 updates = sum(record.kind == "problem.updated" for life in problems for record in life)
-                totals += incidents, len(problems), updates
-            means = " | ".join(f"{mean:.1f}" for mean in totals / len(seeds))
-            print(f"| `{name_of(scenario)}` | {right} of {len(seeds)} | {means} |", flush=True)
+                totals += right, incidents, len(problems), updates
+            means = " | ".join(f"{mean:.1f}" for mean in totals[1:] / len(seeds))
+            print(f"| `{name_of(scenario)}` | {totals[0]:.0f} of {len(seeds)} | {means} |", flush=True)
 
 
 def plant_feed(seeds):

@@ -9,6 +9,7 @@ from benchmarks.scenarios.fleet_life import FLEET_LIFE
 from benchmarks.scenarios.normal import NORMAL
 from benchmarks.scenarios.site_faults import SITE_FAULTS
 from benchmarks.scenarios.site_life import SITE_LIFE
+from benchmarks.scenarios.unusual import UNUSUAL_FAULTS, UNUSUAL_LIFE
 from pfse.synthetic.scenarios import name_of
 from pfse.synthetic.scenarios.fleets import FLEETS
 
@@ -23,6 +24,8 @@ FLEET_GROUPS = {
     "Fleets of like machines": FLEETS,
     "Normal life in other fleets": FLEET_LIFE,
     "Faults in other fleets": FLEET_FAULTS,
+    "Rare types, floods and stops": UNUSUAL_FAULTS,
+    "Normal life that looks like those": UNUSUAL_LIFE,
 }
 
 

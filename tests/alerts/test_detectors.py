@@ -15,7 +15,7 @@ from stream_app.model.findings import Finding, Miss
 from tests.support.alerts import MINUTE as M
 from tests.support.alerts import QUICK, chatter, cycle, noise, write_csv
 from tests.support.cli import json_lines, pfse
-from tests.support.detectors import BURSTS, bursting, register
+from tests.support.detectors import BURSTS, bursting, only, register
 from tests.support.engine import DAY, HOUR, ORIGIN, Worker, batch_of, ns, of_kind
 
 SETTINGS = QUICK | {"min_count": 10**6}
@@ -48,13 +48,13 @@ def detector_in(engine, entry):
 
 
 def memory_of(engine, entry):
-    """All that the detector holds, in `state` or anywhere else, and the routines."""
+    """All that the detector holds, in `state` or anywhere else, and what the detectors share."""
     detector = detector_in(engine, entry)
     slots = {name for kind in type(detector).__mro__ for name in getattr(kind, "__slots__", ())}
     held = {name: getattr(detector, name) for name in slots - {"parameters"}} | getattr(
         detector, "__dict__", {}
     )
-    return copy.deepcopy([held, alerts_of(engine).routines])
+    return copy.deepcopy([held, alerts_of(engine).routines, alerts_of(engine).activity.items.rows])
 
 
 def check_restoring_equals_carrying_on(entry):
@@ -75,17 +75,20 @@ def check_memory_is_bounded(entry):
     for turn in range(100, 220):
         types = [f"{letter}{turn}" for letter in "ABC"]
         list(pipeline.play(batch_of(cycle(types, turn * 15 * M, (turn + 1) * 15 * M - 10, 220))))
-        sizes.append(len(msgspec.msgpack.encode(memory_of(pipeline.engine, entry), enc_hook=repr)))
-    assert max(sizes[90:]) <= 1.2 * max(sizes[30:60]) + 16
+        sizes.append(
+            [len(msgspec.msgpack.encode(e, enc_hook=repr)) for e in memory_of(pipeline.engine, entry)]
+        )
+    for part in zip(*sizes, strict=True):
+        assert max(part[90:]) <= 1.2 * max(part[30:60]) + 16
 
 
 def check_nothing_new_costs_nothing(entry):
     worker = Worker(**SETTINGS)
     worker.feed(FAULTS, at=200 * M)
-    worker.wait_until(2 * DAY)
-    assert worker.engine.sources["pump"].finished, "it is still due for a window"
+    worker.wait_until(8 * DAY)
+    assert worker.engine.sources["pump"].wake is None, "it is still due for a window"
     before = dict(worker.stored), memory_of(worker.engine, entry)
-    assert worker.wait_until(3 * DAY).records == []
+    assert worker.wait_until(9 * DAY).records == []
     assert (worker.stored, memory_of(worker.engine, entry)) == before
 
 
@@ -100,8 +103,10 @@ def test_every_detector(entry, check, monkeypatch):
 
 
 def test_the_feed_of_the_checks_makes_the_detectors_fire(monkeypatch):
+    assert check_restoring_equals_carrying_on(DETECTORS[0]) >= {"new", "missing_step", "rare", "flood"}
+    only(monkeypatch)
     register(monkeypatch, BURSTS)
-    assert check_restoring_equals_carrying_on(BURSTS) >= {"new", "missing_step", "burst"}
+    assert check_restoring_equals_carrying_on(BURSTS) == {"burst"}
 
 
 class Forgetful(Detector):
@@ -207,12 +212,14 @@ class Hesitant(Detector):
 
 
 def test_explain_names_the_test_of_the_detector_that_came_nearest(monkeypatch, tmp_path):
+    only(monkeypatch, "chains")
     register(monkeypatch, Hesitant)
     shown = pfse("explain", write_csv(tmp_path / "bursts.csv", bursting("a", ORIGIN)), "alarm").stdout
     assert "pass  loud\n  FAIL  long enough    it lasted 10m" in shown
 
 
-def test_a_detectors_thresholds_are_its_own_for_each_pipeline():
+def test_a_detectors_thresholds_are_its_own_for_each_pipeline(monkeypatch):
+    only(monkeypatch, "chains")
     strict, usual = Pipeline(**QUICK), Pipeline(**QUICK)
     (kind, parameters), *others = strict.engine.config.detectors
     strict.engine.config.detectors = [(kind, replace(parameters, alert_evidence=10**6)), *others]

@@ -9,9 +9,16 @@ from pfse.synthetic import plant
 from stream_app.model.acceptances import Acceptance
 from tests.support.alerts import MINUTE as M
 from tests.support.alerts import QUICK, alerts, chatter, cycle, noise, story
+from tests.support.detectors import only
 from tests.support.engine import Worker, as_json, of_kind, replayed, stamp
 
 BACKGROUND = noise(150 * M)
+
+
+@pytest.fixture
+def chains_alone(monkeypatch):
+    """The faults here are of types that are new, and would otherwise be reported as rare types first."""
+    only(monkeypatch, "chains", "routines")
 
 
 def incidents(records):
@@ -22,7 +29,7 @@ def incidents(records):
 
 
 @pytest.mark.parametrize("method", ["optimized", "paper-exact", "paper-optimized"])
-def test_a_fault_fires_once_grows_to_its_whole_chain_and_resolves(method):
+def test_a_fault_fires_once_grows_to_its_whole_chain_and_resolves(method, chains_alone):
     records = alerts(BACKGROUND + cycle("ABCDE", 40 * M, 70 * M, probability=0.88), method=method)
     assert incidents(records) == [("ABCDE", True)]
     lengths = [len(r["episode"]) for r in records[:-1]]
@@ -31,7 +38,7 @@ def test_a_fault_fires_once_grows_to_its_whole_chain_and_resolves(method):
     assert len({r["id"] for r in records}) == len(records)
 
 
-def test_the_evidence():
+def test_the_evidence(chains_alone):
     fault = cycle("ABC", 40 * M, 70 * M)
     firing, *_, resolved = alerts(BACKGROUND + fault, min_probability=0.5, max_length=3)
     steps = {(step, stamp(at), chance) for _, step, at, chance in fault}
@@ -74,7 +81,7 @@ def test_faint_readings_do_not_become_steps_but_a_real_repeat_does():
     assert incidents(alerts(BACKGROUND + cycle("AABA", 40 * M, 70 * M))) == [("AABA", True)]
 
 
-def test_an_incident_resolves_keep_for_after_its_count_falls_below_half():
+def test_an_incident_resolves_keep_for_after_its_count_falls_below_half(chains_alone):
     fault = [("pump", step, minute * M + i, 1) for minute in range(30, 60) for i, step in enumerate("AB")]
     # Reviews come every five minutes, and that at minute 80 is the first to find fewer than 2.5.
     for keep_for, minute in ((0, 80), ("7m", 87), (None, 90)):
@@ -228,7 +235,7 @@ def in_maintenance(events, start, stop):
     return [r for r in worker.finish() if "incident" in r], worker.engine.views()["pump"]
 
 
-def test_maintenance_resolves_what_fires_and_what_came_in_it_neither_alerts_nor_is_learned():
+def test_maintenance_resolves_what_fires_and_what_came_in_it_neither_alerts_nor_is_learned(chains_alone):
     work = cycle("XY", 50 * M, 77 * M, 20)
     records, view = in_maintenance(BACKGROUND + cycle("AB", 25 * M, 60 * M) + work, 45, 80)
     assert (story(records), records[-1]["cause"], view.routines) == (
@@ -247,7 +254,7 @@ def test_a_warm_up_waits_for_the_end_of_maintenance():
     assert (records, [routine.steps.episode for routine in view.routines]) == ([], [("R", "S")])
 
 
-def test_a_flood_that_cuts_the_search_neither_resolves_nor_hides_nor_raises_anything():
+def test_a_flood_that_cuts_the_search_neither_resolves_nor_hides_nor_raises_a_chain(chains_alone):
     random = np.random.default_rng(1)
     flood = [
         ("pump", f"n{random.integers(30)}", round(start + random.uniform(0, 10), 3), random.uniform(0.01, 1))
@@ -265,7 +272,7 @@ def test_restarts_and_batching_change_no_record():
     events += cycle("RS", 70 * M, 95 * M, 15, seed=1) + chatter("X", 3000, 3200) + chatter("Y", 3000, 3200)
     events.sort(key=lambda event: event[2])
     expected = alerts(events)
-    assert incidents(expected) == [("ABCD", True), ("RS", True)]
+    assert incidents(expected) == [("ABCD", True), ("RS", True), ("YX", True)]
     worker = Worker(**QUICK)
     for start in range(0, len(events), 37):
         worker.feed(events[start : start + 37], at=events[start][2])
@@ -310,7 +317,7 @@ def test_a_rare_branch_of_a_routine_is_no_news_there_once_any_of_its_links_has_b
     assert incidents_in(with_chain(feed, steps, twice_an_hour, random)) == []
 
 
-def test_alert_count_decides_when_it_fires_and_min_count_has_no_say():
+def test_alert_count_decides_when_it_fires_and_min_count_has_no_say(chains_alone):
     fault = [("pump", step, minute * M + i, 1) for minute in range(30, 60) for i, step in enumerate("AB")]
     usual = alerts(BACKGROUND + fault)
     assert alerts(BACKGROUND + fault, min_count=1000) == usual

@@ -35,7 +35,7 @@ def test_a_weekly_fault_pages_every_week():
 
 def test_a_short_fault_that_returns_for_days_is_open_at_the_end():
     records = backtest(machine("pump", 3 * DAY, (3 * HOUR, 540), (15 * HOUR, 57 * HOUR)))
-    assert [life[-1]["kind"] for life in lives(records)] == ["problem.closed", "problem.opened"]
+    assert [life[-1]["kind"] == "problem.closed" for life in lives(records)] == [True, False]
 
 
 @pytest.mark.parametrize("run", [backtest, lambda events: live(events, 30 * HOUR)], ids=["replayed", "live"])

@@ -17,6 +17,12 @@ def register(monkeypatch, *kinds):
     monkeypatch.setattr(detectors, "DETECTORS", list(dict.fromkeys([*detectors.DETECTORS, *entries])))
 
 
+def only(monkeypatch, *names):
+    """Keep only the detectors in these modules, such as `chains`, to test what they do by themselves."""
+    kept = [entry for entry in detectors.DETECTORS if entry.startswith(tuple(f".{name}" for name in names))]
+    monkeypatch.setattr(detectors, "DETECTORS", kept)
+
+
 def bursting(source="pump", start=0):
     """A tick every five minutes for three hours, and 300 alarms from minute 80 to 90."""
     events = [(source, "tick", start + at, 1.0) for at in range(0, 3 * 3600, 300)]

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from stream_app import Pipeline
-from tests.support.alerts import cycle
+from tests.support.alerts import cycle, noise
 from tests.support.engine import HOUR, as_json, batch_of, ns
 
 #: Default windows. Alerts do not depend on the episodes, and leaving those out saves time.
@@ -21,6 +21,27 @@ def machine(source, stop, *spells, start=0, types="ABC"):
     seed = sum(source.encode())
     faults = (event for at, length in spells for event in cycle(types, at, at + length, 60, seed + int(at)))
     return on(source, [*cycle("RS", start, stop, 240, seed), *faults])
+
+
+def working(source, stop, start=0, cycle_stop=None):
+    """A noisy machine that runs R → S → T about every two minutes, or only until `cycle_stop`."""
+    seed = sum(source.encode()) + int(start)
+    return on(
+        source, [*noise(stop, 0.02, 12, seed, start), *cycle("RST", start, cycle_stop or stop, 120, seed)]
+    )
+
+
+def once(source, types, at, probability=1.0):
+    """`types` two seconds apart."""
+    return [(source, name, at + 2 * step, probability) for step, name in enumerate(types)]
+
+
+def opened(records):
+    """The reason, the types and the sources of each problem, as they are in the end."""
+    return [
+        (life[-1]["reason"], "".join(life[-1]["episode"]), sorted(life[-1]["sources"]))
+        for life in lives(records)
+    ]
 
 
 def told(records):
