@@ -65,6 +65,8 @@ class Sources(NamedTuple):
     events: dict[str, Events]
     counts: EventCounts
     fleets: dict[str, str]
+    #: The rows of all sources, as they were written.
+    rows: Batch
 
 
 def load_sources(files: Sequence[Path], settings: Settings, only: tuple[str, ...] = ()) -> Sources:
@@ -88,4 +90,6 @@ def load_sources(files: Sequence[Path], settings: Settings, only: tuple[str, ...
             sources[name] = Taxonomy(dimension, settings.level).lift(sources[name])
     # A source is in the fleet that its latest event names.
     latest = {name: int(rows[loaded.batch.time[rows].argmax()]) for name, rows in rows_of.items()}
-    return Sources(sources, counts, {name: loaded.batch.fleet_of(latest[name]) for name in sources})
+    return Sources(
+        sources, counts, {name: loaded.batch.fleet_of(latest[name]) for name in sources}, loaded.batch
+    )

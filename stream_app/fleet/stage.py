@@ -187,7 +187,7 @@ class FleetStage:
         state, last, spread = problem.state, problem.state.record, len(problem.members)
         records: list[Record] = []
         if last is None:
-            if earlier := last_spell(problem, self.problems.matching(state.fleet, state.name)):
+            if earlier := last_spell(problem, self.problems.spells_of(state.fleet, state.name, state.reason)):
                 note_return(state, earlier.state, state.started, self._config)
             self._unpaged[state.id] = problem
             records.append(publish(problem, self._config))

@@ -84,11 +84,15 @@ class TypeSummary(_OfSource, tag="types"):
 
 
 class Run(NamedTuple):
-    """A routine has run with no long pause from `since` to `last`. With no steps, it is the whole source."""
+    """A routine has run with no long pause from `since` to `last`. With no steps, it is the whole source.
+
+    `short` is the longest of its ordinary pauses.
+    """
 
     steps: Steps
     since: int
     last: int
+    short: int
 
 
 class PulseSummary(_OfSource, tag="pulse"):

@@ -12,7 +12,7 @@ Descriptions = Mapping[str, str]
 
 #: What the faults are called that are no chain, by their reasons.
 _NAMES = {
-    "rare": "the rare {}",
+    "rare": "the spell of rare events {}",
     "flood": "the flood of {}",
     "no_events": "the silence",
     "stopped_routine": "the stop of {}",

@@ -23,7 +23,8 @@ class AlertSettings(Group):
     remember_for: PositiveDuration | None = Field(
         None,
         description="How long a routine or an incident that has stopped is remembered, not counting "
-        "the time that its source is silent. Default: five times forget_after.",
+        "the time that its source is silent. A type is remembered ten times as long. Default: five times "
+        "forget_after.",
     )
     ignore: Annotated[tuple[str, ...], BeforeValidator(_listed)] = Field(
         (),

@@ -33,7 +33,8 @@ class DimensionSettings(Group):
     dimension: Path | None = Field(
         None,
         description="A table whose first column is the type or item, and whose others are attributes. "
-        "A column called description is shown beside each type.",
+        "A column called description is shown beside each type, and one called severity gives that of "
+        "its problems.",
     )
     cut: Annotated[tuple[Annotated[str, AfterValidator(_cut)], ...], _Several] = Field(
         (), description="Cut a numeric attribute into classes, as in seats=S,100,M,5000,L. Repeatable."
@@ -58,7 +59,7 @@ class PatternSettings(Group):
     plan_field: str | None = Field(
         None,
         description="The field that says which plan a row or event belongs to. Unset, a table of plans "
-        "has the column plan, and a stream is cut at plan_gap.",
+        "has the column plan, and a stream is cut at plan_gap. Set, the moves within each plan can alert.",
     )
     attribute: Annotated[tuple[str, ...], _Several] = Field(
         (),

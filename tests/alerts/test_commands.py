@@ -14,6 +14,8 @@ from stream_app.settings import Settings
 from tests.support.alerts import MINUTE as M
 from tests.support.alerts import cycle, noise, write_csv
 from tests.support.cli import json_lines, pfse
+from tests.support.engine import ORIGIN
+from tests.support.paging import once, working
 
 
 def test_the_plant_feed_keeps_its_promises():
@@ -94,8 +96,8 @@ def explain(*arguments):
     ("arguments", "test"),
     [
         (["V", "W"], "frequent"),
-        (["n0", "n1", "--min-count", 3], "surprising"),
-        (["n0"], "surprising"),
+        (["n0", "n1", "--min-count", 3], "flood"),
+        (["n0"], "flood"),
         (["A", "B", "--ignore", "B"], "not ignored"),
         (["A", "B", "--warm-up", "2h"], "after warm-up"),
         (["R", "S"], "not routine"),
@@ -164,3 +166,35 @@ def test_explain_gives_the_known_seismic_answer(data):
     assert "Choose one with --source" in pfse("explain", file, "P", "S").stderr
     text = pfse("explain", file, "--source", "CI.BOM..HH", "P", "S", *hour).stdout
     assert "Expected count: 7.354077\nPr(count ≥ 5) = 0.934003" in text
+
+
+def test_explain_covers_rare_types_floods_and_what_was_left_to_the_fleet(tmp_path):
+    events = (
+        working("pump", 16 * 60 * M)
+        + once("pump", "XYZ", 14 * 60 * M)
+        + once("pump", "UVW", 15 * 60 * M, 0.55)
+    )
+    events += [("pump", "n3", 5 * 60 * M + second, 1.0) for second in range(100)]
+    events += [("meter", "n0", 0, 1.0), *once("meter", "EFG", 14 * 60 * M)]
+    file = write_csv(tmp_path / "feed.csv", [(s, t, ORIGIN + at, p) for s, t, at, p in events])
+
+    def explained(source, *types):
+        return pfse("explain", file, *types, "--source", source).stdout
+
+    assert "It alerts, in 1 incident" in (rare := explained("pump", "Z", "X"))
+    assert "Rarity: of 192 periods of 5m\n  1 have Z" in rare and "X (new), Y (new), Z (new)" in rare
+    assert "FAIL  together       they came within 4s" in explained("pump", "U", "V", "W")
+    assert "but a source this young needs 360" in explained("pump", "n3")
+    assert "It opens a problem if siblings bear it out" in explained("meter", "E", "F", "G")
+    summary = pfse("replay", file, "--only", "alerts", "--ignore", "X, Y, Z").stderr
+    assert 'n3 on pump fails the test "above past floods"' in summary
+
+
+def test_explain_agrees_with_replay_on_a_flood_of_tied_readings(tmp_path):
+    events = working("pump", 360 * M) + [
+        ("pump", "n3", 300 * M + 10 + step // 750, 1.0) for step in range(3000)
+    ]
+    file = write_csv(tmp_path / "feed.csv", [(s, t, ORIGIN + at, p) for s, t, at, p in events])
+    [firing] = json_lines(pfse("replay", file, "--only", "alert.firing").stdout)
+    assert firing["summary"].endswith("It began at 2026-03-01T05:00:10Z.")
+    assert firing["summary"] in pfse("explain", file, "n3").stdout

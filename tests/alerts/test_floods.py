@@ -84,8 +84,8 @@ def test_readings_that_share_a_timestamp_count(with_ids):
 
 
 def test_a_file_that_is_sent_twice_is_no_flood():
-    events = working("pump", OLD + 6 * HOUR)
-    assert backtest(events + [event for event in events if event[2] > OLD] * 2) == []
+    events = working("pump", OLD + 3 * HOUR) + flood("tick", 0, (OLD + 3 * HOUR) // 10, OLD + 3 * HOUR)
+    assert backtest(events + [event for event in events if event[2] > OLD]) == []
     pipeline = Pipeline(**CHEAP)
     steps = [step for _ in range(2) for step in pipeline.play(batch_of(events))]
     assert [r for step in steps for r in step.records if r.topic == "alerts"] == []
@@ -100,3 +100,12 @@ def test_a_state_that_is_republished_each_minute_is_no_flood():
 
     assert backtest([(*e[:2], date(e), e[3]) for e in events + copies]) == []
     assert live(events + copies, OLD + 12 * HOUR, date) == []
+
+
+@pytest.mark.parametrize("unit", [1, 60], ids=["seconds", "minutes"])
+def test_a_log_with_coarse_times_gives_the_count_of_its_rows(unit):
+    dice = random.Random(0)
+    events = [("pump", "n3", YOUNG + dice.uniform(0, 1800), 1.0) for _ in range(500)]
+    usual = [event for event in working("pump", 8 * HOUR) if event[1] != "n3"]
+    records = backtest([(s, name, at // unit * unit, p) for s, name, at, p in usual + events])
+    assert (opened(records), records[-1]["peak_count"]) == ([("flood", "n3", ["pump"])], 500)

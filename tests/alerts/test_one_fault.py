@@ -54,6 +54,12 @@ def test_rare_errors_and_the_silence_that_follows_are_one_incident():
     assert (reasons(records), opened(records)) == ([["rare", "no_events"]], [("no_events", "", ["pump"])])
 
 
+def test_a_young_source_that_errs_floods_and_then_dies_is_one_problem():
+    crash = once("pump", "XYZ", AT) + [("pump", "n3", AT + 60 + second, 1.0) for second in range(600)]
+    events = working("pump", AT + 1100) + crash + working("a", STOP) + working("b", STOP)
+    assert opened(backtest(events)) == [("no_events", "", ["pump"])]
+
+
 def table(folder, text):
     (folder / "types.csv").write_text(text)
     return folder / "types.csv"

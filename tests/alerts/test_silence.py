@@ -66,6 +66,16 @@ def test_sources_that_stop_together_are_one_problem_and_a_later_one_is_another()
     assert opened(records) == [("no_events", "", ["c", "d"]), ("no_events", "", ["e"])]
 
 
+def test_two_lost_heartbeats_are_no_stop_where_siblings_lose_one_now_and_then():
+    def beats(name, *lost):
+        return [(name, "beat", 900.0 * beat + ord(name), 1.0) for beat in range(192) if beat not in lost]
+
+    assert backtest(beats("a", 50, 99) + beats("b", 70) + beats("c", 150, 151)) == []
+    assert opened(backtest(beats("a", 50, 99) + beats("b", 70) + beats("c", *range(150, 160)))) == [
+        ("no_events", "", ["c"])
+    ]
+
+
 def test_a_routine_that_gives_way_to_another_form_has_not_stopped():
     changed = working("pump", 12 * HOUR, cycle_stop=6 * HOUR) + on(
         "pump", cycle("TSR", 6 * HOUR, 12 * HOUR, 120)

@@ -12,6 +12,7 @@ from stream_app.engine.state.format import VERSION
 from stream_app.kafka.repartition.progress import UpstreamMarks
 from stream_app.kafka.task.processor import Offsets, Position
 from stream_app.settings import Settings
+from tests.support.alerts import noise
 from tests.support.engine import DAY, HOUR, chain, of_kind
 from tests.support.forecasts import save_rules
 from tests.support.recorded import Partition, read_sample, write_sample
@@ -75,3 +76,11 @@ def test_what_was_open_is_closed_once_and_nothing_opens_again(partition):
     assert not of_kind(records, "problem.opened")
     assert len(of_kind(records, "forecast.closed", outcome="hit")) == 1
     assert not of_kind(records, "episode.emerged", episode=["R", "S"])
+
+
+def test_a_state_with_no_history_of_types_raises_no_storm(tmp_path):
+    """Version 2 kept none, so all the forty types that these old sources go on to send are new to it."""
+    partition = Partition(settings_in(tmp_path), read_sample(sample(2)))
+    usual = [(name, *e[1:]) for name in ("pump", "spare") for e in noise(2 * HOUR, 0.5, 40, len(name), CUT)]
+    records = partition.play([*EVENTS, *usual], CUT, 2 * HOUR)
+    assert not of_kind(records, "alert.firing") and not of_kind(records, "problem.opened")

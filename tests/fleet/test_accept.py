@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.cli import pfse
 from tests.support.fleet import FleetFeed
-from tests.support.kafka_feed import SMALL
+from tests.support.kafka_feed import SMALL, event, message
 from tests.support.kafka_site import flags, wait_for
 
 PUMPS = [f"pump-{number}" for number in range(8)]
@@ -158,3 +158,34 @@ def test_wrong_arguments_are_refused_before_kafka_is_asked(arguments, message):
 def test_a_service_that_never_ran_is_named(site):
     result = pfse("accept", "A -> B", *flags(site.settings))
     assert result.exit_code == 1 and f"there is no topic {site.name}.accepted yet" in result.output
+
+
+def test_a_source_that_stops_pages_and_its_pause_can_be_accepted(site):
+    """Its finding is pending, and it sends nothing more, so only the acceptance can close the problem."""
+    worker = site.worker(window="10s", every="1s", lateness="0s", threads=1).ready()
+    began = time.time()
+    site.produce(
+        message(event(name, "beat", began - age / 4)) for age in range(160, 0, -1) for name in PUMPS[:4]
+    )
+
+    def go_on():
+        site.produce(message(event(name, "beat", time.time())) for name in PUMPS[1:4])
+        return [status for status in worker.monitor.problems.values() if status.paging]
+
+    [status] = worker.until(go_on, "the page")
+    assert (status.record.reason, status.record.sources) == ("no_events", ["pump-0"])
+    assert b'reason="no_events",severity="warning"' in worker.monitor.exposition()
+
+    said = pfse("accept", status.record.problem, *flags(site.settings)).output
+    assert (
+        "Accepted pauses of up to 1d on every source of fleet default.\nIt applies to 1 open problem." in said
+    )
+    worker.until(lambda: [r.get("cause") for r in site.records("problems")] == [None, "accepted"], "its end")
+    assert (
+        "Accepted pauses of up to 14h on pump-*."
+        in pfse("accept", "--pause", "14h", "--source", "pump-*", *flags(site.settings)).output
+    )
+    assert (
+        "No longer accepted: pauses of up to 1d"
+        in pfse("accept", "--undo", status.record.problem, *flags(site.settings)).output
+    )

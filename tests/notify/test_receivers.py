@@ -78,3 +78,13 @@ def test_a_bad_url_is_refused_and_not_repeated(url):
 def test_without_apprise_the_message_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
     assert "pip install 'pfse[notify]'" in pfse("notify", "json://127.0.0.1/").stderr
+
+
+def test_a_title_has_the_severity_unless_that_is_the_default(hook):
+    for severity in ("critical", "warning"):
+        notice = Notice.read(0, json.dumps(RECORD | {"severity": severity}).encode())
+        asyncio.run(receiver(f"json://127.0.0.1:{hook.port}/", Settings())(notice))
+    assert [body["title"] for body in hook.taken] == [
+        "pfse: problem opened (critical)",
+        "pfse: problem opened",
+    ]

@@ -97,7 +97,7 @@ def command(
     chosen = Selection(**selection)  # type: ignore[arg-type]
     if pool and settings.method != "optimized":
         raise BadInput(f"--pool needs the optimized method: {settings.method} mines one source at a time")
-    sources, counts, fleets = load_sources(files, settings, source)
+    sources, counts, fleets, _ = load_sources(files, settings, source)
     types = {name for events in sources.values() for name in events.names}
     if unknown := [name for name in (*chosen.with_type, *chosen.without_type) if name not in types]:
         raise BadInput(f"{named(files)} has no event of type {unknown[0]!r}")

@@ -8,6 +8,7 @@ from pfse import Events
 from pfse.arrays import Hashes
 from stream_app.engine.events.readings import Readings
 from stream_app.model.batch import DEFAULT_FLEET
+from stream_app.model.findings import Item
 from stream_app.model.records import WindowRecord, make_id, timestamp
 
 R = TypeVar("R", bound=WindowRecord)
@@ -48,7 +49,7 @@ class Window:
     silent_since: int | None = None
     fleet: str = DEFAULT_FLEET
     first_arrival: int | None = None
-    repeats: Mapping[tuple[int, str], int] | None = None
+    repeats: Mapping[tuple[int, Item], int] | None = None
     readings: Readings | None = None
 
     def id(self, kind: str, subject: object) -> str:

@@ -15,6 +15,7 @@ from stream_app.engine.events.readings import Readings
 from stream_app.engine.events.taxonomy import Taxonomy
 from stream_app.engine.time.watermark import Watermark
 from stream_app.model.batch import EARLIEST, LATEST
+from stream_app.model.findings import Item
 
 
 class Cursor(msgspec.Struct, array_like=True, gc=False):
@@ -142,7 +143,7 @@ class Timeline:
 
     def _add_readings(self, window: Window) -> None:
         """Tell the window of the readings that its new events stand for."""
-        cursor, settings, repeats = self.cursor, self._config.settings, Counter[tuple[int, str]]()
+        cursor, settings, repeats = self.cursor, self._config.settings, Counter[tuple[int, Item]]()
         lift = self._taxonomy.class_of if self._taxonomy else str
         for time, name in [key for key in cursor.repeats or () if key[0] < window.end]:
             repeats[time, lift(name)] += (cursor.repeats or {}).pop((time, name))

@@ -103,6 +103,11 @@ class Pulses:
         own = pulses.get(summary.source)
         if own is None or going_on < min(max(sum(map(bool, alike)), 1), 2):
             return False
+        # A few beats get lost on some sources of a fleet before they do on the others.
+        pause, shorts = finding.last - finding.first, (run.short for runs in alike for run in runs)
+        pace = max((run.short for run in own.running if run.steps == finding.steps), default=0)
+        if any(pause < 2 * short <= 5 * pace for short in shorts):
+            return False
         others_stopped = self._stopped[fleet] - (own.stopped_alone is not None)
         if own.stopped_alone != finding.first:
             self._put(fleet, summary.source, Pulse(own.running, finding.first))

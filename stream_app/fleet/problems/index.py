@@ -14,7 +14,7 @@ from stream_app.fleet.problems.problem import (
     ShownSource,
     WatchedPair,
 )
-from stream_app.model.findings import WHOLE_SOURCE
+from stream_app.model.findings import SILENCES, WHOLE_SOURCE
 from stream_app.model.problems import TrendPoint
 from stream_app.model.records import make_id
 
@@ -81,12 +81,19 @@ class Problems:
         found = self.with_type(fleet, form.episode or [WHOLE_SOURCE])
         return [problem for problem in found if problem.matches(form)]
 
+    def spells_of(self, fleet: str, form: Steps, reason: str) -> list[Problem]:
+        """Those of `matching` that are the same fault. The stop of a routine is not its chain running."""
+        found = self.matching(fleet, form)
+        return [each for each in found if (each.state.reason in SILENCES) == (reason in SILENCES)]
+
     def create(self, fleet: str, reason: str, time: int, example: ShownSource) -> Problem:
         """A problem with no members yet. It is published when the stage next looks at it."""
         finding = example.finding
         name = finding.steps
         # A silence has no types, so only one on the same source is the same fault.
-        earlier = [each for each in self.matching(fleet, name) if name or example.source in each.members]
+        earlier = [
+            each for each in self.spells_of(fleet, name, reason) if name or example.source in each.members
+        ]
         previous = earlier[-1].state.id if earlier else None
         state = ProblemState(
             id=make_id("problem", fleet, time, example.source, name.episode, previous),

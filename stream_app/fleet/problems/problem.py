@@ -13,7 +13,7 @@ import msgspec
 from pfse.steps import Pair, Steps
 from stream_app.engine.saving import TrackedTable
 from stream_app.fleet.forms import is_same_fault
-from stream_app.model.findings import WHOLE_SOURCE, Finding
+from stream_app.model.findings import SILENCES, WHOLE_SOURCE, Finding
 from stream_app.model.problems import TrendPoint
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated
 
@@ -259,7 +259,8 @@ class Problem:
         """A more telling finding gives the problem its reason. It also renames one that was no chain."""
         state = self.state
         if state.rank:
-            state.forms = []
+            state.forms, state.whole_source = [], state.whole_source or finding.is_of_whole_source
+            state.first = finding.first if finding.reason in SILENCES else state.first
             state.name, state.whole, state.example = (
                 finding.steps,
                 finding.steps,

@@ -56,7 +56,7 @@ class IncidentRule(FleetRule):
         joined = next((each for each in same if goes_on(each, summary.fired, self.config)), None)
         if not (self._is_borne_out(summary) or (joined and self._is_spreading(summary, joined))):
             return None
-        if joined:
+        if joined := joined or (finding.reason in SILENCES and self._lead_up(summary)) or None:
             return joined
         if any(self._may_grow_into(summary, problem) for problem in related):
             return None
@@ -82,6 +82,15 @@ class IncidentRule(FleetRule):
         if finding.reason == RARE:
             return self.rarity.evidence(summary) >= (RARE_EVIDENCE if finding.pending else 0.0)
         return not finding.pending or (finding.reason in SILENCES and self.pulses.stops_alone(summary))
+
+    def _lead_up(self, summary: IncidentSummary) -> Problem | None:
+        """The open problem of rare types or a flood that this source alone had just before it stopped."""
+        stopped, near = summary.finding.first, self.config.settings.window // 2
+        own = (e for e in self.problems.by_incident.values() if e.members.keys() == {summary.source})
+        before = (
+            e for e in own if e.state.rank > summary.finding.rank and abs(stopped - e.state.last) <= near
+        )
+        return min(before, key=lambda each: each.state.id, default=None)
 
     def _is_spreading(self, summary: IncidentSummary, problem: Problem) -> bool:
         return abs(summary.fired - problem.state.last_joined) <= self.config.settings.window

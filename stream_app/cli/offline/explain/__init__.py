@@ -37,7 +37,9 @@ _SIGNS = re.compile(r"(->|→|(?<!\S)\+(?!\S))")
 @click.option(
     "--at", metavar="TIME", help="Give the numbers of the window that ends then, not the whole file's."
 )
-@with_settings(MiningSettings, WindowSettings, AlertSettings, InputSettings, TaxonomySettings)
+@with_settings(
+    MiningSettings, WindowSettings, AlertSettings, InputSettings, TaxonomySettings, also=("plan_field",)
+)
 def command(
     file: Path, types: tuple[str, ...], source: str | None, at: str | None, settings: Settings
 ) -> None:
@@ -48,7 +50,8 @@ def command(
     announce_compiling()
     end = None if at is None else read_moment(at, "--at", settings)
     files = [file, *takewhile(lambda path: path.suffix and path.is_file(), map(Path, types[:-1]))]
-    sources = load_sources(files, settings, () if source is None else (source,)).events
+    loaded = load_sources(files, settings, () if source is None else (source,))
+    sources = loaded.events
     if not sources:
         raise BadInput(f"{named(files)} has no events")
     if len(sources) > 1:
@@ -73,8 +76,9 @@ def command(
     for kind, parameters in EngineConfig(settings).detectors:
         if lines := [*kind(parameters, kind.state_type()).evidence(log, chain.steps)]:
             _show(lines)
-    with progress("Replaying", len(events)) as advance:
-        found = trace(source, events, chain.steps, settings, advance)
+    rows = loaded.rows.take(loaded.rows.source == loaded.rows.sources.index(source))
+    with progress("Replaying", len(rows)) as advance:
+        found = trace(source, rows, chain.steps, settings, advance)
     _show(outcome(found, whole, chain, settings))
 
 

@@ -6,7 +6,6 @@ from operator import attrgetter
 
 import numpy as np
 
-from pfse import Events
 from pfse.chains import Chain, EventLog, measure_chain
 from pfse.steps import Steps
 from stream_app.cli.output.summary import counted
@@ -40,14 +39,10 @@ class Trace:
 
 
 def trace(
-    source: str, events: Events, steps: Steps, settings: Settings, advance: Callable[[float], None]
+    source: str, batch: Batch, steps: Steps, settings: Settings, advance: Callable[[float], None]
 ) -> Trace:
-    """`events` are as the engine would mine them. `advance` is told how many are behind the replay."""
-    pipeline = Pipeline(
-        settings, debounce=0, id_field=None, level=None, plans=False, forecasts=None, threads=1
-    )
-    sources = np.zeros(len(events), np.int32)
-    batch = Batch([source], events.names, sources, events.codes, events.times, events.probabilities)
+    """`batch` has the source's rows. `advance` is told how many are behind the replay."""
+    pipeline = Pipeline(settings, plans=False, forecasts=None, threads=1)
     found, records, involved, read = Trace(), [], set[str](), 0
     for step in pipeline.replay(batch):
         advance(read := read + step.counts.read)
@@ -72,7 +67,7 @@ def trace(
             involved.update(
                 each.id for each in incidents if not each.finding.rank and each.finding.covers(steps)
             )
-            reasons = (each.explain(steps, int(events.times[-1])) for each in alerts.detectors.values())
+            reasons = (each.explain(steps, int(batch.time.max())) for each in alerts.detectors.values())
             found.learned = next(filter(None, reasons), found.learned)
     for record in records:
         if record.incident in involved:
@@ -85,8 +80,8 @@ def _nearer(one: Miss | None, other: Miss) -> Miss:
 
 
 def _is_about(found: Steps, asked: Steps) -> bool:
-    """Whether rare types, a flood or a stop have all the types that were asked about, in any order."""
-    return asked.types <= found.types
+    """Whether rare types, a flood or a stop have all the types that were asked about. A silence is of all."""
+    return not found or asked.types <= found.types
 
 
 def outcome(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> Iterator[str]:
@@ -97,6 +92,9 @@ def outcome(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> It
             if not passed:
                 yield from _other_tests(found)
                 yield f'It does not alert: it fails the test "{test}".'
+                if found.pending:
+                    yield "But the source left this to its fleet. It opens a problem if siblings bear it out:"
+                    yield f"  {found.pending.text}"
                 return
     yield f"It alerts, in {counted(len(found.incidents), 'incident')}:"
     for records in found.incidents.values():
@@ -115,9 +113,6 @@ def _other_tests(found: Trace) -> Iterator[str]:
         yield "It also came near in other tests"
         yield from (f"  pass  {test}" for test in miss.passed)
         yield f"  FAIL  {miss.failed:<14} {miss.why}"
-    if found.pending:
-        yield "The source had too little past to judge this. It opens a problem if its fleet bears it out:"
-        yield f"  {found.pending.text}"
 
 
 def _tests(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> Iterator[tuple[str, bool, str]]:
@@ -125,6 +120,8 @@ def _tests(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> Ite
     episode, miss, config = chain.steps.episode, found.miss, AlertConfig.of(settings)
     ignored = Mutes(settings.ignore).ignores(chain.steps)
     yield "not ignored", not ignored, "the ignore setting mutes it" if ignored else ""
+    if len(set(episode)) < 2:
+        yield "flood", False, "a single type is no chain, and it was never far enough above its past"
     passed, why = (miss.passed, {miss.failed: miss.why}) if miss else ((), {})
     probability = _best_probability(log, chain, config)
     detail = f"Pr(count ≥ {settings.alert_count}) in its best window is {probability:.6f}"
@@ -133,8 +130,7 @@ def _tests(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> Ite
     else:
         yield "frequent", False, why.get("frequent", detail)
     if not found.learned and "surprising" not in passed:
-        chance = "a single type is chatter" if len(set(episode)) < 2 else "its links are no more than chance"
-        yield "surprising", False, why.get("surprising", chance)
+        yield "surprising", False, why.get("surprising", "its links are no more than chance")
     yield "surprising", True, ""
     warm = log.times[log.rows(episode[-1])[-1]] >= log.times[0] + config.warm_up
     yield "after warm-up", bool(warm), f"warm_up is {duration_text(config.warm_up)}"

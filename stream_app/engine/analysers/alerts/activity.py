@@ -8,7 +8,6 @@ one of its type, so one type can lag behind the others, and a window that is min
 """
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -18,9 +17,12 @@ from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.saving import TrackedTable
 from stream_app.model.findings import WHOLE_SOURCE, Item
+from stream_app.settings.values import MINUTE
 
 #: How many types and moves a source remembers, and how many plans. Those seen longest ago go first.
 _MOST_ITEMS, _MOST_PLANS = 4096, 16_384
+
+_ONE = 1, 0
 
 
 class Slots(msgspec.Struct, array_like=True, gc=False):
@@ -59,6 +61,8 @@ class ItemHistory(msgspec.Struct, array_like=True, gc=False):
     counts: tuple[Slots, Slots]
     periods: float = 0.0
     highest: float = 0.0
+    #: How many readings its last event had, and how many of those have not been counted.
+    readings: tuple[int, int] = _ONE
 
 
 class Arrival(NamedTuple):
@@ -141,13 +145,15 @@ class Activity:
 
     def _count(self, events: Iterable[tuple[int, Item, float]], window: Window, age: int) -> float:
         """Add events to their items' histories. Returns the expected number of those that were new."""
-        changed, repeats, total = self.changed, self._repeats(window) if window.repeats else None, 0.0
+        changed, repeats, total = self.changed, window.repeats, 0.0
         period, length = self._config.cadence.period, self._config.alerts.window
         for time, item, probability in events:
             history = changed.get(item) or self._touch(item, time, age)
             last = history.last
             if time > last or time < last - length or (time == last and not isinstance(item, str)):
-                count = probability * (1 + repeats[time, item]) if repeats else probability
+                count = probability
+                if repeats or history.readings != _ONE:
+                    count *= self._readings(history, time, 1 + repeats.get((time, item), 0) if repeats else 1)
                 short, long = history.counts
                 short.current += count
                 long.current += count
@@ -176,20 +182,18 @@ class Activity:
         self.changed[item] = history
         return history
 
-    def _repeats(self, window: Window) -> Counter[tuple[int, Item]]:
-        """How many further readings of each event count.
+    def _readings(self, history: ItemHistory, time: int, readings: int) -> int:
+        """How many readings to count for an event that has so many, with any that were held back.
 
-        A flood in a log with whole seconds has many readings at each of several timestamps in a row. A state
-        that is republished has many readings too, but at one timestamp. So an event's repeats count only up
-        to twice those of a close neighbour of its type.
+        A flood in a log with whole seconds or minutes has many readings at each of several timestamps in a
+        row. A state that is republished has many readings too, but at one timestamp. So an event's readings
+        count only up to four times those of a close neighbour of its type, and the rest are held back.
         """
-        counted: Counter[tuple[int, Item]] = Counter()
-        piles = sorted((name, time, count) for (time, name), count in (window.repeats or {}).items())
-        for place, (name, time, count) in enumerate(piles):
-            for other, when, theirs in (*piles[max(place - 1, 0) : place], *piles[place + 1 : place + 2]):
-                if other == name and abs(when - time) <= self._config.cadence.max_gap:
-                    counted[time, name] = max(counted[time, name], min(count, 2 * theirs))
-        return counted
+        (before, held), counted, released = history.readings, 1, 0
+        if history.periods and 0 < time - history.last <= max(self._config.timing.every, MINUTE):
+            counted, released = min(readings, 4 * before), min(held, 4 * readings - 1)
+        history.readings = readings, readings - counted
+        return counted + released
 
     def _moves(self, window: Window, start: int) -> Iterator[tuple[int, Item, float]]:
         """Each reading from `start` on that follows another in its plan, with the probability of both."""

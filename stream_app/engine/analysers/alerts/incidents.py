@@ -22,7 +22,7 @@ import msgspec
 from stream_app.engine.analysers.alerts.records import alert_record
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
-from stream_app.model.findings import FLOOD, WHOLE_SOURCE, Finding
+from stream_app.model.findings import FLOOD, SILENCES, WHOLE_SOURCE, Finding
 from stream_app.model.records import (
     AlertFiring,
     AlertRecord,
@@ -92,6 +92,9 @@ class Incident(msgspec.Struct, Generic[F], omit_defaults=True, kw_only=True):
             own.rank or shared == theirs or WHOLE_SOURCE in shared or apart <= config.alerts.review_every
         ):
             return True
+        if finding.reason in SILENCES and own.rank > finding.rank:
+            # Errors or a flood, and then nothing, are one crash.
+            apart = 0 if abs(finding.first - own.last) <= config.alerts.window // 2 else apart
         during = (a.first <= b.first <= a.last for a, b in ((own, finding), (finding, own)) if _is_storm(a))
         return own.pending == finding.pending and (apart <= config.cadence.period or any(during))
 

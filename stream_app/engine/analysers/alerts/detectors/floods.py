@@ -6,8 +6,8 @@ Poisson evidence of that count. A flood must pass these tests:
 
 | Test | It needs |
 | --- | --- |
-| above its past | Twice its mark, and enough evidence |
-| above past floods | Twice the highest score that any of the source's types has had without alerting |
+| above its past | 2.5 times its mark, and enough evidence |
+| above past floods | 2.5 times the highest score that any of the source's types has had without alerting |
 
 For example, a type that has come at most 10 times in a slot has a mark of 20. A count of 80 scores 51. That
 is a flood on a calm source, but not on one where some other type has chattered its way to a score of 30.
@@ -35,6 +35,7 @@ from stream_app.model.findings import FLOOD, WHOLE_SOURCE, Figures, Finding, Ite
 from stream_app.model.records import occurrence_events, timestamp
 from stream_app.model.text import about, duration_text, item_text, name_text
 from stream_app.settings import Settings
+from stream_app.settings.values import SECOND
 
 TESTS = ("above its past", "above past floods")
 
@@ -47,8 +48,9 @@ class FloodParameters:
     slot: int
     #: The evidence against its own past that a flood needs.
     evidence: float = 40.0
-    #: A flood has this many times its mark, and this many times the highest score of the past.
-    rise: float = 2.0
+    #: A flood has this many times its mark, and this many times the highest score of the past. It is over
+    #: two, so that a file that is sent twice is no flood.
+    rise: float = 2.5
     #: How many events above its mark one type needs in a window while the source is young. It is a quarter of
     #: that once the source is 24 windows old. A whole source needs `whole_source` times the full number.
     young_excess: float = 350.0
@@ -99,7 +101,7 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
                 yield found
 
     def check(self, look: Look, incident: Incident[FloodFinding]) -> bool:
-        """It goes on at twice its mark. A quarter of the evidence will do, as a new slot halves a count."""
+        """It goes on while far above its mark. A quarter of the evidence will do, as a new slot halves a count."""
         finding, parameters = incident.finding, self.parameters
         if (history := look.activity.items.rows.get(finding.item)) is None:
             return False
@@ -121,6 +123,8 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
             if figures.usual
             else "where none is normal"
         )
+        if finding.first > figures.start:
+            usual += f". It began at {timestamp(finding.first // SECOND * SECOND)}"
         if finding.item != WHOLE_SOURCE:
             return f"{item_text(finding.item, names)} came {count} times in the last {length}, {usual}"
         commonest = ", ".join(item_text(name, names) for name in finding.steps.episode)
@@ -174,7 +178,7 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
         if scores[item] < needed:
             why += "this source has had floods nearly as large"
         else:
-            why += f"a source this young needs about {self._least(look, scale, item):,.0f} more than normal"
+            why += f"a source this young needs {count - excess(item) + self._least(look, scale, item):,.0f}"
         return Miss(steps, steps, TESTS[:1], TESTS[1], math.exp(-scores[item]), why)
 
     def _past(self, look: Look) -> Slots:
@@ -213,7 +217,7 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
             count=0.0,
             usual=0.0,
             score=max(score, same.score or 0.0) if same else score,
-            first=_onset(log.times[rows], start) if is_in_window else start,
+            first=_onset(look, log, rows, start) if is_in_window else start,
             last=history.last,
             fuller=same.fuller if same else Steps([tuple(sorted(types_in(items)))]),
             rank=3,
@@ -258,12 +262,18 @@ def _measure(look: Look, finding: FloodFinding, history: ItemHistory) -> Figures
     return finding.figures
 
 
-def _onset(times: Ints, start: int) -> int:
-    """When a flood began: where the events from `start` on are furthest behind half their mean pace."""
-    times = times[times >= start]
-    if not len(times):
+def _onset(look: Look, log: EventLog, rows: Ints, start: int) -> int:
+    """When a flood began: where these events from `start` on are furthest behind half their mean pace."""
+    rows, repeats = rows[log.times[rows] >= start], look.window.repeats
+    if not len(rows):
         return start
-    behind = (times - start) / max(times[-1] - start, 1) / 2 - np.arange(len(times)) / len(times)
+    times, counts = log.times[rows], log.probabilities[rows]
+    if repeats:
+        events = zip(times.tolist(), map(log.names.__getitem__, log.codes[rows].tolist()), strict=True)
+        counts = counts + [repeats.get(event, 0) for event in events]
+    behind = (times - start) / max(times[-1] - start, 1) / 2 - (counts.cumsum() - counts) / max(
+        counts.sum(), 1
+    )
     return int(times[behind.argmax()])
 
 

@@ -59,7 +59,9 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
             steady = {key: watch for key, watch in state.watches.items() if watch.is_steady(self.parameters)}
             yield from filter(None, (self._judge(look, key, watch) for key, watch in steady.items()))
             if steady and is_turn and window.newest >= window.end - 2 * every:
-                running = [Run(each.steps, each.since, each.last) for each in steady.values()]
+                running = [
+                    Run(each.steps, each.since, each.last, int(each.short)) for each in steady.values()
+                ]
                 yield PulseSummary(window.fleet, window.source, window.end, running)
             self._plan(look)
         elif state.due is None or state.due > window.end + look.config.alerts.window // 2:
@@ -78,11 +80,9 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
         finding, window = incident.finding, duration_text(look.config.alerts.window)
         since, usual = finding.examples[0][-1].time[:19], about(finding.usual)
         if finding.reason == NO_EVENTS:
-            return f"no event has come since {since}Z, where {usual} usually come in {window}"
+            return f"no event has come since {since}Z. At work it sends {usual} in {window}"
         name = chain_text(finding.steps, look.config.descriptions)
-        return (
-            f"the routine {name} has not run since {since}Z, where it usually runs {usual} times in {window}"
-        )
+        return f"the routine {name} has not run since {since}Z. At work it runs {usual} times in {window}"
 
     def close(self, look: Look, incident: Incident[Finding]) -> str:
         finding, watch = incident.finding, self.state.watches.get(incident.finding.key)
@@ -198,8 +198,9 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
     def _plan(self, look: Look) -> None:
         """Work out when a pause next needs a look.
 
-        A pause is reported once a period for a window's length, since the fleet may not know at first whether
-        siblings go on. After that a silent source costs nothing, until its pause alerts or is given up.
+        A pause is reported again and again for a window or for as long again, since the fleet may not know at
+        first whether siblings go on. After that a silent source costs nothing, until its pause alerts or is
+        given up.
         """
         config, now, times = look.config, look.window.end, []
         for watch in self.state.watches.values():
@@ -209,11 +210,8 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
                     now - watch.last,
                     self.parameters.given_up,
                 )
-                again = (
-                    pause + config.cadence.period
-                    if reported <= pause < reported + config.alerts.window
-                    else None
-                )
+                is_recent = reported <= pause < reported + max(config.alerts.window, reported)
+                again = pause + max(config.cadence.period, reported // 8) if is_recent else None
                 pauses = (reported, alerting, again, last) if reported < last else ()
                 times += [watch.last + each for each in pauses if each is not None and pause < each <= last]
         self.state.due = min(times, default=None)

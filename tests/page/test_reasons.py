@@ -1,0 +1,65 @@
+"""Rare types, floods and stops in Chromium: on the live page, and in the report."""
+
+import random
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.alerts import write_csv
+from tests.support.cli import pfse
+from tests.support.engine import HOUR, ORIGIN, batch_of
+from tests.support.paging import once, working
+from tests.support.worker import Worker
+
+STOP, DICE = 14 * HOUR, random.Random(0)
+EVENTS = sorted(
+    [
+        *working("dead", STOP - HOUR),
+        *working("idle", STOP, cycle_stop=STOP - 3 * HOUR),
+        *(event for name in ("burning", "loud", "well", "fine") for event in working(name, STOP)),
+        *once("burning", ["<b>smoke", "fire", "sprinkler"], STOP - 600),
+        *(("loud", name, STOP - 900 + 600 * DICE.random(), 1.0) for name in ("n1", "n2") * 600),
+    ],
+    key=lambda event: event[2],
+)
+
+
+@pytest.fixture
+def table(tmp_path):
+    (tmp_path / "types.csv").write_text("type,severity\nfire,critical\n")
+    return tmp_path / "types.csv"
+
+
+def test_each_reason_has_a_card_that_says_what_it_is(page, table):
+    worker = Worker(window="1h", keep_for=None, dimension=table, min_count=10**6)
+    worker.feed(*(batch_of([e for e in EVENTS if at <= e[2] < at + 300]) for at in range(0, STOP, 300)))
+    with worker.serving() as port:
+        page.goto(f"http://127.0.0.1:{port}/")
+        dead, idle, burning, loud = (
+            page.locator(".problem", has=page.locator(".where", has_text=name))
+            for name in ("dead", "idle", "burning", "loud")
+        )
+        expect(dead.locator(".headline")).to_have_text("no events")
+        expect(dead.locator("dt")).to_have_text(["Stopped", "Usual in 1h"])
+        expect(idle.locator(".headline")).to_have_text("R → S → T")
+        expect(idle.locator(".tag")).to_have_text(["open", "a routine has stopped"])
+        expect(burning.locator(".headline")).to_have_text("<b>smoke → fire → sprinkler")
+        expect(burning.locator(".tag")).to_have_text(["open", "critical", "rare events"])
+        expect(loud.locator(".tag")).to_have_text(["open", "flood"])
+        assert sorted(loud.locator(".headline").inner_text().split(", ")) == ["n1", "n2"]
+        dead.locator(".headline a").click()
+        expect(page.locator(".sentence")).to_contain_text("On dead, no event has come since 2026-03-01T12:5")
+        expect(page.locator("#parts")).to_contain_text("going on")
+
+
+def test_the_report_has_each_reason(browser, table, tmp_path):
+    file = write_csv(tmp_path / "feed.csv", [(s, t, ORIGIN + at, p) for s, t, at, p in EVENTS])
+    pfse("replay", file, "--only", "problems", "--dimension", table, "--report", tmp_path / "report.html")
+    page = browser.new_page()
+    page.goto((tmp_path / "report.html").as_uri())
+    stories = page.locator(".story")
+    expect(stories.locator("summary")).to_contain_text(
+        ["stopped routine, on idle", "no events on dead", "flood, on loud", "critical, rare, on burning"]
+    )
+    expect(stories.last.locator(".lanes li")).to_have_count(3)
+    expect(stories.nth(1)).to_contain_text("Its siblings go on.")
