@@ -57,3 +57,7 @@ class Rarity:
         together = -math.log(max(share for share, _ in arrivals)) * sum(p for _, p in arrivals)
         spread = further * math.log(among / further) if among > further > 0 else 0.0
         return together - spread - math.log(self.total + 1)
+
+    def may_have_evidence(self, count: int, share: float, among: float) -> bool:
+        """Whether `count` arrivals can have evidence, if one has that share and they are so far spread."""
+        return bool(share**count * max(among / (count - 1), 1.0) ** (count - 1) * (self.total + 1) < 1)

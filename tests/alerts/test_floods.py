@@ -8,7 +8,7 @@ from stream_app import Pipeline
 from tests.support.engine import DAY, HOUR, batch_of, of_kind, stamp
 from tests.support.paging import CHEAP, backtest, live, opened, working
 
-YOUNG, OLD = 5 * HOUR, 3 * DAY
+YOUNG, OLD = 5 * HOUR, 5 * DAY + 6 * HOUR
 
 
 def flood(name, at, count, length, probability=1.0):

@@ -173,7 +173,8 @@ class Activity:
         """The item's history, with its slots moved on to `time`."""
         config = self._config.alerts
         history = self.items.rows.get(item) or ItemHistory(time - 1, age, age, (Slots(), Slots()))
-        if not history.last - config.window <= time <= history.last:
+        is_other_slot = time // config.slots[0] != history.last // config.slots[0]
+        if is_other_slot and not history.last - config.window <= time <= history.last:
             for slots, length in zip(history.counts, config.slots, strict=True):
                 if passed := abs(time // length - history.last // length):
                     slots.advance(passed, config.fade(min(passed * length, age - history.seen + length)))

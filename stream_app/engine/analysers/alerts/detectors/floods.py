@@ -12,7 +12,8 @@ Poisson evidence of that count. A flood must pass these tests:
 For example, a type that has come at most 10 times in a slot has a mark of 20. A count of 80 scores 51. That
 is a flood on a calm source, but not on one where some other type has chattered its way to a score of 30.
 
-A young source has yet to show how much it chatters. Until it has, a flood must also have many events.
+A source shows only in time how much it chatters, and how busy its working days are. So for its first five
+days, which is twice its youth, a flood must also have many events.
 """
 
 import math
@@ -51,7 +52,7 @@ class FloodParameters:
     #: A flood has this many times its mark, and this many times the highest score of the past. It is over
     #: two, so that a file that is sent twice is no flood.
     rise: float = 2.5
-    #: How many events above its mark one type needs in a window while the source is young. It is a quarter of
+    #: How many events above its mark one type needs in a window in those first days. It is a quarter of
     #: that once the source is 24 windows old. A whole source needs `whole_source` times the full number.
     young_excess: float = 350.0
     whole_source: float = 3.0
@@ -101,7 +102,7 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
                 yield found
 
     def check(self, look: Look, incident: Incident[FloodFinding]) -> bool:
-        """It goes on while far above its mark. A quarter of the evidence will do, as a new slot halves a count."""
+        """It goes on while far above its mark. Less evidence will do, as a new slot halves a count."""
         finding, parameters = incident.finding, self.parameters
         if (history := look.activity.items.rows.get(finding.item)) is None:
             return False
@@ -192,7 +193,7 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
     def _least(self, look: Look, scale: int, item: Item) -> float:
         """How many events above its mark an item needs, whatever its score."""
         config, parameters = look.config.alerts, self.parameters
-        if not look.young:
+        if look.age >= 2 * config.youth:
             return 0.0
         factor = (
             parameters.whole_source if item == WHOLE_SOURCE else 1.0 if look.age < config.horizon else 0.25

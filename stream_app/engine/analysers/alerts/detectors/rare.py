@@ -12,6 +12,7 @@ that.
 import math
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, groupby, pairwise
 from operator import attrgetter, itemgetter
 
@@ -182,9 +183,18 @@ class RareDetector(Detector[RareParameters, list[Unusual]]):
         They are spread over the arrivals between them or, if that is more, over those that the time between
         them usually has. So neither a burst nor a lull makes them look close.
         """
-        rare = [each for each in self.state if each.share <= self.parameters.usual_share]
-        for size in range(2, self.parameters.most_together + 1):
-            for chosen in combinations(rare, size):
+        parameters = self.parameters
+        if (
+            not (rare := [each for each in self.state if each.share <= parameters.usual_share])
+            or rare[-1].item not in new
+        ):
+            return
+        for size in range(2, parameters.most_together + 1):
+            # Nearly all arrivals are too common or too long ago to give any evidence, whatever comes with
+            # them.
+            time, hopeful = rare[-1].time, partial(rarity.may_have_evidence, size)
+            near = [e for e in rare if hopeful(e.share, max(e.usual_since, (time - e.time) * rate))]
+            for chosen in combinations(near, size):
                 first, last = chosen[0], chosen[-1]
                 if last.item in new:
                     among = max(first.usual_since + size - 1, (last.time - first.time) * rate)
