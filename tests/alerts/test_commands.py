@@ -184,7 +184,7 @@ def test_explain_covers_rare_types_floods_and_what_was_left_to_the_fleet(tmp_pat
     assert "It alerts, in 1 incident" in (rare := explained("pump", "Z", "X"))
     assert "Rarity: of 192 periods of 5m\n  1 have Z" in rare and "X (new), Y (new), Z (new)" in rare
     assert "FAIL  together       they came within 4s" in explained("pump", "U", "V", "W")
-    assert "but a source this young needs 360" in explained("pump", "n3")
+    assert "but a source this young needs 410" in explained("pump", "n3")
     assert "It opens a problem if siblings bear it out" in explained("meter", "E", "F", "G")
     summary = pfse("replay", file, "--only", "alerts", "--ignore", "X, Y, Z").stderr
     assert 'n3 on pump fails the test "above past floods"' in summary

@@ -38,6 +38,10 @@ def test_the_figures_of_a_flood_are_those_of_the_input():
     assert records[-1]["kind"] == "problem.closed" and 600 < records[-1]["peak_count"] < 710
 
 
+def test_a_busy_source_that_begins_just_before_the_half_hour_is_no_flood():
+    assert firings(flood("tick", 1790, 3 * HOUR, 3 * HOUR)) == []
+
+
 def test_doubtful_readings_count_for_what_they_are():
     assert firings(working("pump", 9 * HOUR) + flood("n3", YOUNG, 700, 1800, probability=0.1)) == []
 
@@ -51,6 +55,12 @@ def test_it_is_held_against_past_floods_of_any_type():
     past = working("pump", OLD + 3 * HOUR) + flood("n5", YOUNG, 200, 300)
     assert firings(past + flood("n3", OLD, 200, 300)) == []
     assert firings(past + flood("n3", OLD, 900, 300)) == [("flood", "n3")]
+
+
+def test_short_bursts_of_the_past_do_not_hide_a_flood_that_lasts():
+    past = working("pump", 12 * HOUR) + flood("n5", YOUNG, 300, 200)
+    assert firings(past + flood("n3", 9 * HOUR, 500, 200)) == []
+    assert firings(past + flood("n3", 9 * HOUR, 500, 1800)) == [("flood", "n3")]
 
 
 def test_a_flood_that_has_alerted_is_not_learned():

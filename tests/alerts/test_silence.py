@@ -76,6 +76,11 @@ def test_two_lost_heartbeats_are_no_stop_where_siblings_lose_one_now_and_then():
     ]
 
 
+def test_a_routine_that_no_sibling_has_stops_while_theirs_go_on():
+    own = working("pump", 12 * HOUR, cycle_stop=1) + on("pump", cycle("UVW", 0, 6 * HOUR, 120))
+    assert ("stopped_routine", "UVW", ["pump"]) in opened(backtest(SIBLINGS + own))
+
+
 def test_a_routine_that_gives_way_to_another_form_has_not_stopped():
     changed = working("pump", 12 * HOUR, cycle_stop=6 * HOUR) + on(
         "pump", cycle("TSR", 6 * HOUR, 12 * HOUR, 120)

@@ -97,8 +97,11 @@ class Pulses:
         """
         fleet, finding, pulses = summary.fleet, summary.finding, self._fleets.get(summary.fleet, {})
         stopped, later = finding.first, finding.first + self._settings.window // 2
-        latest = islice((pulses[name] for name in reversed(pulses) if name != summary.source), _SAMPLE)
+        latest = list(islice((pulses[name] for name in reversed(pulses) if name != summary.source), _SAMPLE))
         alike = [[run for run in pulse.running if _is_alike(run.steps, finding.steps)] for pulse in latest]
+        if finding.steps and not any(alike):
+            # No sibling has this routine, so their own routines show whether it is a time for work.
+            alike = [[run for run in pulse.running if run.steps] for pulse in latest]
         going_on = sum(any(run.since <= stopped and run.last >= later for run in runs) for runs in alike)
         own = pulses.get(summary.source)
         if own is None or going_on < min(max(sum(map(bool, alike)), 1), 2):

@@ -7,7 +7,7 @@ Poisson evidence of that count. A flood must pass these tests:
 | Test | It needs |
 | --- | --- |
 | above its past | 2.5 times its mark, and enough evidence |
-| above past floods | 2.5 times the highest score that any of the source's types has had without alerting |
+| above past floods | 2.5 times the score of any past burst of the source, in size or in length |
 
 For example, a type that has come at most 10 times in a slot has a mark of 20. A count of 80 scores 51. That
 is a flood on a calm source, but not on one where some other type has chattered its way to a score of 30.
@@ -43,6 +43,9 @@ TESTS = ("above its past", "above past floods")
 #: How many types a flood is named after.
 _NAMED = 3
 
+#: The first slot may be nearly empty. After this many, a whole one has become part of the peak.
+_SETTLED = 3
+
 
 @dataclass(frozen=True, slots=True)
 class FloodParameters:
@@ -52,16 +55,19 @@ class FloodParameters:
     #: A flood has this many times its mark, and this many times the highest score of the past. It is over
     #: two, so that a file that is sent twice is no flood.
     rise: float = 2.5
+    #: A flood has lasted if it has filled this many periods.
+    lasting: int = 6
     #: How many events above its mark one type needs in a window in those first days. It is a quarter of
     #: that once the source is 24 windows old. A whole source needs `whole_source` times the full number.
-    young_excess: float = 350.0
+    young_excess: float = 400.0
     whole_source: float = 3.0
 
 
 class PastFloods(msgspec.Struct, array_like=True, gc=False):
-    """The highest `scores` in the short slots up to the time `last`."""
+    """The highest scores for `size` and for `length` in the short slots up to the time `last`."""
 
-    scores: Slots = msgspec.field(default_factory=Slots)
+    size: Slots = msgspec.field(default_factory=Slots)
+    length: Slots = msgspec.field(default_factory=Slots)
     last: int = 0
 
 
@@ -88,8 +94,7 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
     def detect(self, look: Look) -> Iterator[Finding | Miss]:
         rise, changed = self.parameters.rise, look.activity.changed
         for scale, length in enumerate(look.config.alerts.slots):
-            # A peak means little until a few slots have left. Most items fail the cheap test that follows.
-            if look.age < (3 + scale) * length and (scale or not look.has_past):
+            if look.age < _SETTLED * length:
                 continue
             scores = {
                 item: poisson_evidence(count, _mark(slots))
@@ -140,55 +145,78 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
             yield f"  {counts[-1]:,.1f} and {counts[-2]:,.1f} of {name_text(name)}"
 
     def rescale(self, factor: float) -> None:
-        self.state.scores.peak *= max(factor, 1.0)
+        for slots in (self.state.size, self.state.length):
+            slots.peak *= max(factor, 1.0)
 
     def _judge(self, look: Look, scale: int, scores: dict[Item, float]) -> FloodFinding | Miss | None:
         """The flood among the items that have these scores. If there is none, the scores are learned."""
         parameters, changed, past = self.parameters, look.activity.changed, self._past(look)
-        needed = max(parameters.evidence, parameters.rise * past.peak)
-
-        def excess(item: Item) -> float:
-            slots = changed[item].counts[scale]
-            return slots.current + slots.previous - 2 * slots.peak
-
-        floods = [
-            e for e, score in scores.items() if score >= needed and excess(e) >= self._least(look, scale, e)
+        high = [item for item, score in scores.items() if score >= parameters.evidence]
+        lengths = {item: self._length_score(look, item) for item in high}
+        beyond_past = [
+            item
+            for item in high
+            if scores[item] >= parameters.rise * past.size.peak
+            or lengths[item] >= max(parameters.rise * past.length.peak, parameters.evidence)
         ]
-        if WHOLE_SOURCE in floods and any(2 * excess(e) > excess(WHOLE_SOURCE) for e in floods if e):
+        excess = {item: _excess(changed[item].counts[scale]) for item in high}
+        floods = [item for item in beyond_past if excess[item] >= self._least(look, scale, item)]
+        if WHOLE_SOURCE in floods and any(2 * excess[item] > excess[WHOLE_SOURCE] for item in floods if item):
             floods.remove(WHOLE_SOURCE)
         if floods and look.has_past:
-            item = max(floods, key=excess)
-            finding = self._finding(look, scale, item, scores[item])
-            if not look.mute_of(finding):
-                for name in scores:
-                    # What alerts is not learned, and a short flood must not be found again as a long one.
-                    changed[name].counts[scale].alerted = past.alerted = 2
-                    for longer in changed[name].counts[scale + 1 :]:
-                        longer.current = longer.previous = 0.0
+            item = max(floods, key=excess.__getitem__)
+            if not look.mute_of(finding := self._finding(look, scale, item, scores[item])):
+                # What alerts is not learned, and a short flood must not be found again as a long one.
+                for slots in (past.size, past.length, *(changed[each].counts[scale] for each in scores)):
+                    slots.alerted = 2
+                for slots in (longer for each in scores for longer in changed[each].counts[scale + 1 :]):
+                    slots.current = slots.previous = 0.0
                 return finding
-        item = max(scores, key=scores.__getitem__)
-        if not scale and look.age >= 3 * look.config.alerts.slots[0]:
-            past.current = max(past.current, scores[item])
-        if item == WHOLE_SOURCE or scores[item] < parameters.evidence or floods:
-            return None
-        steps, (count, start) = Steps.of(types_in([item])), _count(look, changed[item], scale)
-        why = (
-            f"it came {about(count)} times in the {duration_text(look.window.end - start)} up to "
-            f"{timestamp(look.window.end)}, but "
+        if not scale:
+            past.size.current = max(past.size.current, *scores.values())
+            past.length.current = max([past.length.current, *lengths.values()])
+        item = max(filter(None, high), key=scores.__getitem__, default=WHOLE_SOURCE)
+        return (
+            self._miss(look, scale, item, scores[item], item in beyond_past) if item and not floods else None
         )
-        if scores[item] < needed:
-            why += "this source has had floods nearly as large"
-        else:
-            why += f"a source this young needs {count - excess(item) + self._least(look, scale, item):,.0f}"
-        return Miss(steps, steps, TESTS[:1], TESTS[1], math.exp(-scores[item]), why)
 
-    def _past(self, look: Look) -> Slots:
+    def _length_score(self, look: Look, item: Item) -> float:
+        """The score that a type or the whole source would have in its highest few periods, at their lowest.
+
+        It is high only for a flood that has lasted. So a source's short bursts, however large, do not hide
+        one.
+        """
+        events, period, lasting = look.window.events, look.config.cadence.period, self.parameters.lasting
+        if not isinstance(item, str):
+            return 0.0
+        rows = EventLog(events, 0, 0).rows(item) if item else slice(None)
+        counts = np.bincount(
+            (look.window.end - 1 - events.times[rows]) // period, events.probabilities[rows], lasting
+        )
+        count = lasting * float(np.sort(counts)[-lasting])
+        mark = _mark(look.activity.changed[item].counts[0]) * lasting * period / look.config.alerts.window
+        return poisson_evidence(count, mark) if count >= self.parameters.rise * mark else 0.0
+
+    def _miss(self, look: Look, scale: int, item: Item, score: float, is_beyond_past: bool) -> Miss:
+        history, now = look.activity.changed[item], look.window.end
+        steps, (count, start) = Steps.of(types_in([item])), _count(look, history, scale)
+        needed = 2 * history.counts[scale].peak + self._least(look, scale, item)
+        reason = (
+            f"a source this young needs {needed:,.0f}"
+            if is_beyond_past
+            else "this source has had bursts nearly as large"
+        )
+        seen = f"it came {about(count)} times in the {duration_text(now - start)} up to {timestamp(now)}"
+        return Miss(steps, steps, TESTS[:1], TESTS[1], math.exp(-score), f"{seen}, but {reason}")
+
+    def _past(self, look: Look) -> PastFloods:
         """The highest scores, after moving on to this window's slot."""
         config, state, now = look.config.alerts, self.state, look.window.end - 1
         if passed := abs(now // config.slots[0] - state.last // config.slots[0]):
-            state.scores.advance(passed, config.fade(passed * config.slots[0]))
+            for slots in (state.size, state.length):
+                slots.advance(passed, config.fade(passed * config.slots[0]))
             state.last = now
-        return state.scores
+        return state
 
     def _least(self, look: Look, scale: int, item: Item) -> float:
         """How many events above its mark an item needs, whatever its score."""
@@ -276,6 +304,10 @@ def _onset(look: Look, log: EventLog, rows: Ints, start: int) -> int:
         counts.sum(), 1
     )
     return int(times[behind.argmax()])
+
+
+def _excess(slots: Slots) -> float:
+    return slots.current + slots.previous - 2 * slots.peak
 
 
 def _mark(slots: Slots) -> float:
