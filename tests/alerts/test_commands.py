@@ -96,7 +96,7 @@ def explain(*arguments):
     ("arguments", "test"),
     [
         (["V", "W"], "frequent"),
-        (["n0", "n1", "--min-count", 3], "flood"),
+        (["n0", "n1", "--min-count", 3], "surprising"),
         (["n0"], "flood"),
         (["A", "B", "--ignore", "B"], "not ignored"),
         (["A", "B", "--warm-up", "2h"], "after warm-up"),

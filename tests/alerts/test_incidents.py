@@ -272,7 +272,7 @@ def test_restarts_and_batching_change_no_record():
     events += cycle("RS", 70 * M, 95 * M, 15, seed=1) + chatter("X", 3000, 3200) + chatter("Y", 3000, 3200)
     events.sort(key=lambda event: event[2])
     expected = alerts(events)
-    assert incidents(expected) == [("ABCD", True), ("RS", True), ("YX", True)]
+    assert incidents(expected) == [("ABCD", True), ("RS", True)]
     worker = Worker(**QUICK)
     for start in range(0, len(events), 37):
         worker.feed(events[start : start + 37], at=events[start][2])

@@ -135,3 +135,15 @@ def test_a_job_that_takes_its_steps_in_another_order_alerts_although_jobs_interl
     assert (life[0]["reason"], life[0]["episode"]) == ("rare", ["A", "C"])
     assert "the move A → C (new), the move C → B (new)" in life[0]["summary"]
     assert told() == []
+
+
+def test_setting_plan_field_on_a_running_source_raises_no_storm_of_new_moves():
+    rows = [
+        {"source": "line", "type": name, "time": stamp(job * 60 + 10 * step), "probability": 1, "job": job}
+        for job in range(1500)
+        for step, name in enumerate("ABCDE")
+    ]
+    before = Pipeline(**CHEAP)
+    before.push(rows[:6000])
+    after = Pipeline.restore(before.save(), **CHEAP, plan_field="job")
+    assert [r for r in after.push(rows[6000:]) + after.finish() if r.topic in ("alerts", "problems")] == []

@@ -216,7 +216,7 @@ def test_every_episode_of_a_source_can_be_reached(page, show):
 
 def test_a_redraw_keeps_focus_selection_and_open_evidence(page, show):
     other = ("x", "y", "z")
-    worker = show(*firing()[:2], events(QUIET, "fan", other))
+    worker = show(events(QUIET), concatenate([events(PAIR), events((0, 50), "fan", other)]))
     summary = page.locator("#firing details", has_text="pump").locator("summary")
     summary.press("Enter")
     page.evaluate("getSelection().selectAllChildren(document.querySelector('.accept code'))")

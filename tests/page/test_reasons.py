@@ -59,7 +59,7 @@ def test_the_report_has_each_reason(browser, table, tmp_path):
     page.goto((tmp_path / "report.html").as_uri())
     stories = page.locator(".story")
     expect(stories.locator("summary")).to_contain_text(
-        ["stopped routine, on idle", "no events on dead", "flood, on loud", "critical, rare, on burning"]
+        ["stopped routine, on idle", "no events on dead", "critical, rare, on burning", "flood, on loud"]
     )
-    expect(stories.last.locator(".lanes li")).to_have_count(3)
+    expect(stories.nth(2).locator(".lanes li")).to_have_count(3)
     expect(stories.nth(1)).to_contain_text("Its siblings go on.")

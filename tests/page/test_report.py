@@ -39,7 +39,8 @@ def test_the_report_tells_the_story_and_names_stay_text(browser, report, tmp_pat
     table.write_text("code,description\n22,</td><i>Link down\n")
     chain = f"{SCRIPT} → 22 (</td><i>Link down) → 33"
     faulty = [events(part, IMAGE, (SCRIPT, "22", "33")) for part in (QUIET, PAIR, WHOLE, OVER)]
-    address = report([*faulty, events(WHOLE, "fan", ("open", "blow", SCRIPT))], "--dimension", table)
+    fan = [events(part, "fan", ("open", "blow", SCRIPT)) for part in (WHOLE, OVER)]
+    address = report([*faulty, *fan], "--dimension", table)
     page, seen = browser.new_page(java_script_enabled=scripts, viewport={"width": 380, "height": 700}), []
     page.on("request", lambda request: seen.append(request.url))
     page.on("dialog", lambda dialog: (seen.append(dialog.message), dialog.dismiss()))

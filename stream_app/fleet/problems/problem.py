@@ -104,8 +104,7 @@ class ProblemState(msgspec.Struct, kw_only=True, omit_defaults=True):
     daily: bool = False
     #: Whether its `reason` is that a routine has broken.
     broken_routine: bool = False
-    #: The rank of the finding that it has its `reason` from, and whether it began as a fault of whole
-    #: sources.
+    #: The rank of the finding that gave it its `reason`, and whether it has been a fault of whole sources.
     rank: int = 0
     whole_source: bool = False
 
@@ -182,9 +181,8 @@ class Problem:
             member.sightings = []
         if part not in (POOLED, UNLIKE_SIBLINGS):
             member.incident = None if finding.pending else part
-            member.unnamed = [e for e in member.unnamed if e != part and e in member.parts] + (
-                [part] if finding.rank else []
-            )
+            others = [each for each in member.unnamed if each != part and each in member.parts]
+            member.unnamed = [*others, part] if finding.rank else others
             if state.reason == POOLED or finding.rank < state.rank:
                 self._take_reason(source, finding, text)
         self._put(source, member)
@@ -201,9 +199,7 @@ class Problem:
     def sight(self, source: str, finding: Finding, time: int) -> bool:
         """Add a sighting to the source's pooled part. Returns False if that tells nothing new."""
         member = self.members.get(source)
-        if member and (
-            member.incident or member.parts.keys() - {POOLED} or member.odd or finding.first <= member.last
-        ):
+        if member and (member.incident or member.unnamed or member.odd or finding.first <= member.last):
             return False
         sightings = [*(member.sightings if member else ()), (finding.last, finding.count)]
         total = sum(count for _, count in sightings)
@@ -259,19 +255,14 @@ class Problem:
         """A more telling finding gives the problem its reason. It also renames one that was no chain."""
         state = self.state
         if state.rank:
-            state.forms, state.whole_source = [], state.whole_source or finding.is_of_whole_source
-            state.first = finding.first if finding.reason in SILENCES else state.first
-            state.name, state.whole, state.example = (
-                finding.steps,
-                finding.steps,
-                ShownSource(source, finding, text),
-            )
+            state.name, state.whole, state.forms = finding.steps, finding.steps, []
+            state.example = ShownSource(source, finding, text)
+            state.whole_source |= finding.is_of_whole_source
+            if finding.reason in SILENCES:
+                state.first = finding.first
         if state.rank or not finding.rank:
-            state.reason, state.broken_routine, state.rank = (
-                finding.reason,
-                bool(finding.routine),
-                finding.rank,
-            )
+            state.reason, state.rank = finding.reason, finding.rank
+            state.broken_routine = bool(finding.routine)
 
     def _take(self, source: str) -> ProblemMember | None:
         """Take a member out of the totals, to change it and `_put` it back."""

@@ -6,7 +6,7 @@ each report, so an incident can be made to wait without any timer. The rules, in
 1. It gets none if it is accepted, or if its chain is what its siblings do as a routine.
 2. It joins an open problem of the same fault that has just spread.
 3. It gets none if its types are usual in the fleet, or if it is pending and the fleet does not bear it out.
-4. It joins any open problem of the same fault.
+4. It joins any open problem of the same fault. A stop also joins one that led up to it.
 5. It waits if it may yet turn out to belong to an open problem, or is a late report of a closed one.
 6. Otherwise it opens a problem. So does an incident that recurs after its problem has closed.
 """
@@ -45,10 +45,8 @@ class IncidentRule(FleetRule):
 
     def _problem_for(self, summary: IncidentSummary) -> Problem | None:
         """The problem of an incident that has none yet. With None, it is judged again at its next summary."""
-        finding = summary.finding
-        if self.config.mutes.cause_of(summary.fleet, summary.source, finding) or self.siblings.excuse(
-            summary
-        ):
+        finding, mutes = summary.finding, self.config.mutes
+        if mutes.cause_of(summary.fleet, summary.source, finding) or self.siblings.excuse(summary):
             return None
         names = [WHOLE_SOURCE] if finding.is_of_whole_source else finding.whole.types
         related = [p for p in self.problems.with_type(summary.fleet, names) if self._is_akin(summary, p)]
@@ -56,7 +54,9 @@ class IncidentRule(FleetRule):
         joined = next((each for each in same if goes_on(each, summary.fired, self.config)), None)
         if not (self._is_borne_out(summary) or (joined and self._is_spreading(summary, joined))):
             return None
-        if joined := joined or (finding.reason in SILENCES and self._lead_up(summary)) or None:
+        if joined is None and finding.reason in SILENCES:
+            joined = self._lead_up(summary)
+        if joined:
             return joined
         if any(self._may_grow_into(summary, problem) for problem in related):
             return None

@@ -109,6 +109,9 @@ class Alerts(Analyser[SavedAlerts]):
         }
         self.activity = Activity(config, (each.activity for each in saved if each.activity))
         self._misses: tuple[Miss, ...] = ()
+        if "followed" in parts and unpack(parts["followed"], list[str | None]) != self._followed():
+            # All its moves or classes are new, so it must be followed anew before any can count as rare.
+            self.warm_up.unfollowed = self.warm_up.age
         if saved_window != window:
             self._rescale(window / saved_window)
 
@@ -181,6 +184,7 @@ class Alerts(Analyser[SavedAlerts]):
     def save(self, whole: bool) -> SavedAlerts | None:
         parts = {
             "progress": (self._config.alerts.window, self.warm_up, self._schedules),
+            "followed": self._followed(),
             "routines": self.routines,
             "firing": self.incidents.firing,
             "past": self.incidents.past,
@@ -202,6 +206,10 @@ class Alerts(Analyser[SavedAlerts]):
                 )
                 for each in sorted(self.routines, key=lambda each: -each.count)
             )
+
+    def _followed(self) -> list[str | None]:
+        """The settings that decide what the items of its activity are."""
+        return [self._config.settings.plan_field, self._config.settings.level]
 
     def _typed(self, saved: list[dict[str, Any]]) -> list[Incident[Any]]:
         """Saved incidents, each with its detector's type of finding. That detector may have been removed."""

@@ -110,10 +110,8 @@ class Incident(msgspec.Struct, Generic[F], omit_defaults=True, kw_only=True):
             self.finding.first = self.finding.last = window.start
 
     def summary(self, window: Window, cause: Cause | None = None) -> IncidentSummary:
-        place, text = (
-            (self.fleet, window.source, window.end),
-            self.record.summary if self.record else self.text,
-        )
+        place = self.fleet, window.source, window.end
+        text = self.record.summary if self.record else self.text
         return IncidentSummary(*place, self.id, self.fired, self.finding.snapshot(), text, cause)
 
 
@@ -155,10 +153,9 @@ class Incidents:
                 incident.move_to(window)
                 finding.first = min(finding.first, old.first)
             named = incident.record.episode if incident.record else old.steps.episode
-            news |= (old.reason, old.pending, named) != (
+            news |= named != finding.steps.episode or (old.reason, old.pending) != (
                 finding.reason,
                 finding.pending,
-                finding.steps.episode,
             )
             incident.finding = finding
         if not news:
@@ -166,6 +163,8 @@ class Incidents:
         if finding.pending:
             incident.text = describe(incident)
             return None, incident.summary(window)
+        if not (incident.record or incident.recurred):
+            incident.started = window.end
         kind: Any = AlertUpdated if incident.record else AlertRecurred if incident.recurred else AlertFiring
         incident.record = alert_record(
             kind, window, incident.id, incident.started, finding, describe(incident)

@@ -13,7 +13,8 @@ class WarmUp(msgspec.Struct, array_like=True, gc=False):
 
     `age` is how long the source has been heard from, to which a silence adds at most one window. It has been
     `live` once its windows have reached the time at which its first event arrived. `unfollowed` is the
-    part of its age that has left no history of its types, because an earlier release kept none.
+    part of its age that has left no history of its types, as it came before an upgrade or a change of
+    settings.
     """
 
     starts: list[int] = []

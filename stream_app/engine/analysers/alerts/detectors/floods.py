@@ -92,17 +92,14 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
         return FloodParameters(AlertConfig.of(settings).slots[0])
 
     def detect(self, look: Look) -> Iterator[Finding | Miss]:
-        rise, changed = self.parameters.rise, look.activity.changed
         for scale, length in enumerate(look.config.alerts.slots):
             if look.age < _SETTLED * length:
                 continue
-            scores = {
-                item: poisson_evidence(count, _mark(slots))
-                for item, history in changed.items()
-                if (count := (slots := history.counts[scale]).current + slots.previous)
-                >= 2 * rise * slots.peak
-                and count >= rise
-            }
+            scores = {}
+            for item, history in look.activity.changed.items():
+                slots = history.counts[scale]
+                if (count := slots.current + slots.previous) >= self.parameters.rise * (mark := _mark(slots)):
+                    scores[item] = poisson_evidence(count, mark)
             if scores and (found := self._judge(look, scale, scores)):
                 yield found
 
@@ -223,17 +220,15 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
         config, parameters = look.config.alerts, self.parameters
         if look.age >= 2 * config.youth:
             return 0.0
-        factor = (
-            parameters.whole_source if item == WHOLE_SOURCE else 1.0 if look.age < config.horizon else 0.25
-        )
-        return factor * parameters.young_excess * config.slots[scale] / config.slots[0]
+        least = parameters.young_excess * config.slots[scale] / config.slots[0]
+        if item == WHOLE_SOURCE:
+            return parameters.whole_source * least
+        return least if look.age < config.horizon else least / 4
 
     def _finding(self, look: Look, scale: int, item: Item, score: float) -> FloodFinding:
         """A flood that is firing keeps its name."""
-        history, log = (
-            look.activity.changed[item],
-            EventLog(look.window.events, look.window.start, look.window.end),
-        )
+        history, window = look.activity.changed[item], look.window
+        log = EventLog(window.events, window.start, window.end)
         firing = (each.finding for each in look.incidents.firing if isinstance(each.finding, FloodFinding))
         same = next((each for each in firing if each.item == item), None)
         items = self._companions(look, scale, item)
@@ -300,10 +295,9 @@ def _onset(look: Look, log: EventLog, rows: Ints, start: int) -> int:
     if repeats:
         events = zip(times.tolist(), map(log.names.__getitem__, log.codes[rows].tolist()), strict=True)
         counts = counts + [repeats.get(event, 0) for event in events]
-    behind = (times - start) / max(times[-1] - start, 1) / 2 - (counts.cumsum() - counts) / max(
-        counts.sum(), 1
-    )
-    return int(times[behind.argmax()])
+    time_share = (times - start) / max(times[-1] - start, 1)
+    count_share = (counts.cumsum() - counts) / max(counts.sum(), 1)
+    return int(times[(time_share / 2 - count_share).argmax()])
 
 
 def _excess(slots: Slots) -> float:

@@ -30,8 +30,6 @@ from stream_app.model.text import duration_text, item_text, name_text, p_text
 from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
 
-TESTS = ("rare types", "together")
-
 #: How many types or moves a finding is named after.
 _NAMED = 6
 
@@ -139,7 +137,7 @@ class RareDetector(Detector[RareParameters, list[Unusual]]):
                 f"they came within {span} at {timestamp(chosen[-1].time)}, but that may be chance "
                 f"(p-value {p_text(math.exp(-best))}, and an alert needs {p_text(math.exp(-needed))})"
             )
-            yield Miss(steps, steps, TESTS[:1], TESTS[1], math.exp(-best), why)
+            yield Miss(steps, steps, (), "together", math.exp(-best), why)
 
     def _candidates(self, look: Look) -> Iterator[tuple[float, list[Unusual]]]:
         """Take in the window's arrivals. Yields each choice of them that is new, with its evidence."""

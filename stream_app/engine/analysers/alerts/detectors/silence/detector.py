@@ -9,7 +9,7 @@ from pfse.steps import Steps
 from stream_app.engine.analysers.alerts.config import AlertConfig
 from stream_app.engine.analysers.alerts.detectors.base import Detector, Found, Look
 from stream_app.engine.analysers.alerts.detectors.chains.finding import of_chains
-from stream_app.engine.analysers.alerts.detectors.silence.watch import Limits, SilenceParameters, Watch
+from stream_app.engine.analysers.alerts.detectors.silence.watch import Limits, PauseWatch, SilenceParameters
 from stream_app.engine.analysers.alerts.incidents import Incident
 from stream_app.model.batch import EARLIEST
 from stream_app.model.findings import NO_EVENTS, STOPPED_ROUTINE, WHOLE_SOURCE, Figures, Finding, Miss
@@ -27,7 +27,7 @@ class Watches(msgspec.Struct, array_like=True, gc=False):
     `newest` is the type and the probability of the source's last event.
     """
 
-    watches: dict[str, Watch] = {}
+    watches: dict[str, PauseWatch] = {}
     timeline: int = 0
     checked: int = EARLIEST
     due: int | None = None
@@ -119,7 +119,7 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
         if not len(events):
             return
         if (watch := watches.get(WHOLE_SOURCE)) is None:
-            watch = watches[WHOLE_SOURCE] = Watch(Steps(), events.times.item(0))
+            watch = watches[WHOLE_SOURCE] = PauseWatch(Steps(), events.times.item(0))
         if times := events.times[events.times.searchsorted(watch.last, "right") :].tolist():
             self.state.newest = events.names[events.codes.item(-1)], events.probabilities.item(-1)
             if self._add(look, WHOLE_SOURCE, watch, times):
@@ -138,13 +138,13 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
             runs = occurrences(log, chain, max(window.start, watch.last + 1) if watch else window.start)
             # Noise of the routine's types makes runs too, but seldom likely ones.
             if runs := [run for run in runs if run.probability >= 0.5 ** len(chain.steps.episode)]:
-                watch = watch or Watch(chain.steps, runs[0].times[-1])
+                watch = watch or PauseWatch(chain.steps, runs[0].times[-1])
                 self._add(look, key, watch, [run.times[-1] for run in runs])
                 watch.example = occurrence_events(runs[-1].events(log, chain))
             if watch:
                 watches[key] = watch
 
-    def _add(self, look: Look, key: str, watch: Watch, times: list[int]) -> bool:
+    def _add(self, look: Look, key: str, watch: PauseWatch, times: list[int]) -> bool:
         """Give a watch further times. Returns whether a long pause has ended, which ends its finding too."""
         since = watch.since
         watch.add(times, self._accepted(look, watch), self.parameters)
@@ -155,7 +155,7 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
                 incident.finding.last = watch.since
         return True
 
-    def _judge(self, look: Look, key: str, watch: Watch) -> Finding | Miss | None:
+    def _judge(self, look: Look, key: str, watch: PauseWatch) -> Finding | Miss | None:
         now, window = look.window.end, look.config.alerts.window
         pause = now - watch.last
         if not watch.long(self.parameters) <= pause < self.parameters.given_up or self._has_other_cause(
@@ -184,7 +184,7 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
             figures=Figures(watch.last + 1, 1.0, 0.0, 0.0, usual * pause / window),
         )
 
-    def _has_other_cause(self, look: Look, watch: Watch) -> bool:
+    def _has_other_cause(self, look: Look, watch: PauseWatch) -> bool:
         """Whether a routine has stopped along with its whole source, or has given way to another form.
 
         That form has two of its types, and is a firing chain or a routine that has run since.
@@ -216,13 +216,13 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
                 times += [watch.last + each for each in pauses if each is not None and pause < each <= last]
         self.state.due = min(times, default=None)
 
-    def _is_stopped(self, look: Look, watch: Watch) -> bool:
+    def _is_stopped(self, look: Look, watch: PauseWatch) -> bool:
         return self._limits(look, watch).reported <= look.window.end - watch.last < self.parameters.given_up
 
-    def _limits(self, look: Look, watch: Watch) -> Limits:
+    def _limits(self, look: Look, watch: PauseWatch) -> Limits:
         return watch.limits(self._accepted(look, watch), self.parameters)
 
-    def _accepted(self, look: Look, watch: Watch) -> int:
+    def _accepted(self, look: Look, watch: PauseWatch) -> int:
         return look.config.mutes.pause(look.window.fleet, look.window.source, watch.steps)
 
     def _incidents(self, look: Look) -> list[Incident[Finding]]:

@@ -44,7 +44,7 @@ class Limits(NamedTuple):
     alerting: int | None
 
 
-class Watch(msgspec.Struct, array_like=True, gc=False):
+class PauseWatch(msgspec.Struct, array_like=True, gc=False):
     """The events of a source, or the runs of its routine `steps`. The latest was at `last`."""
 
     steps: Steps
