@@ -35,11 +35,15 @@ PROCESS = Labelled("process", 6 * HOUR, {"plan_field": "case", "warm_up": "3d"})
 UNLABELLED = ("windfarm_events", "wireless_alarms", "microwave_alarms", "seismic_picks")
 
 
-def suggested(file, **more):
-    """The suggested settings, less the search for frequent episodes, on which alerts do not depend."""
+def suggested_config(file, **more):
+    """The suggested config, less the search for frequent episodes, on which alerts do not depend."""
     command = [sys.executable, "-m", "stream_app.cli", "suggest", file]
     config = tomllib.loads(subprocess.run(command, capture_output=True, check=True, text=True).stdout)
-    return Settings.of(config | {"min_count": 10**6, "publish": "all", "threads": 1} | more)
+    return config | {"min_count": 10**6, "publish": "all", "threads": 1} | more
+
+
+def suggested(file, **more):
+    return Settings.of(suggested_config(file, **more))
 
 
 def records_of(batch, settings):

@@ -51,3 +51,8 @@ def wilson_interval(share: float, count: float) -> tuple[float, float]:
     spread = float(ndtri(0.975)) ** 2 / count
     middle, half = share + spread / 2, math.sqrt(spread * max(share * (1 - share), 0) + spread * spread / 4)
     return max(0.0, (middle - half) / (1 + spread)), min(1.0, (middle + half) / (1 + spread))
+
+
+def p_value_of(evidence: float) -> float:
+    """Evidence can be below 0 once it allows for many tests, and that is a p-value of 1."""
+    return math.exp(-max(evidence, 0.0))

@@ -51,6 +51,11 @@ class Steps(tuple[tuple[str, ...], ...]):
     def types(self) -> set[str]:
         return set().union(*self)
 
+    def contains(self, other: "Steps") -> bool:
+        """Whether each occurrence of this chain has one of `other` in it, as A + C → B has one of A → B."""
+        own = iter(self)
+        return all(any(set(step) <= set(each) for each in own) for step in other)
+
     def pairs(self) -> list[Pair]:
         """Each two different types, in their order in the chain. Tied types come in both orders."""
         in_order = [pair for pair in combinations(self.episode, 2) if pair[0] != pair[1]]

@@ -99,7 +99,7 @@ class Pipeline:
         decoder.census.recall(self.engine.sources)
         return decoder
 
-    def read(self, payloads: Sequence[bytes], now: int | None) -> tuple[Batch, StepResult]:
+    def read(self, payloads: Sequence[bytes], now: int | None) -> tuple[Decoded, StepResult]:
         """Decode payloads and take their events. The step has a dead letter for each that is rejected."""
         decoded, step = self.decoder.decode(payloads), StepResult()
         for part in self.play(decoded.batch) if now is None else [self.step(decoded.batch, now)]:
@@ -114,7 +114,7 @@ class Pipeline:
             if not each.harmless
         ]
         self._read += len(payloads)
-        return decoded.batch, step
+        return decoded, step
 
     def step(self, batch: Batch, now: int, arrival: Ints | None = None) -> StepResult:
         """Take events in the order given, and mine all that is due at `now`. By default they arrived then."""

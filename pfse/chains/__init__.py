@@ -12,9 +12,17 @@ Times are whole nanoseconds. *Evidence* is minus the logarithm of a p-value, as 
 """
 
 from pfse.chains.candidates import LinkCandidate, find_candidates, time_scales
-from pfse.chains.chain import Chain, Occurrence, as_episode, measure_chain, occurrences
+from pfse.chains.chain import (
+    Chain,
+    Occurrence,
+    as_episode,
+    least_likely,
+    measure_chain,
+    occurrences,
+    typical_gaps,
+)
 from pfse.chains.growth import Growth, grow
-from pfse.chains.links import Link, best_run, confirm
+from pfse.chains.links import Link, best_run, confirm, run_allowance
 from pfse.chains.log import EventLog
 from pfse.chains.timers import are_timers
 
@@ -31,7 +39,10 @@ __all__ = [
     "confirm",
     "find_candidates",
     "grow",
+    "least_likely",
     "measure_chain",
     "occurrences",
+    "run_allowance",
     "time_scales",
+    "typical_gaps",
 ]

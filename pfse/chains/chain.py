@@ -4,7 +4,9 @@ Types that come together are one step. That step happens when all its events are
 event whose probability is the product of theirs. The chain is then an ordinary episode of such events.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
+from statistics import median_low
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -125,15 +127,24 @@ def measure_chain(log: EventLog, chain: Chain, start: int, query: Query) -> Foun
     return Found(chain.steps.episode, found.probability, found.expected_count, *errors)
 
 
-def occurrences(log: EventLog, chain: Chain, start: int) -> list[Occurrence]:
-    """The chain's occurrences from `start` on that keep to its limits. They do not overlap."""
+def occurrences(log: EventLog, chain: Chain, start: int, max_span: int | None = None) -> list[Occurrence]:
+    """The chain's occurrences from `start` on that keep to its limits, and to `max_span`. None overlap."""
     events, episode = as_episode(log, chain, start, chain.min_probability)
     order = events.codes.argsort(kind="stable")
     starts = events.codes.take(order).searchsorted(np.arange(len(events.names) + 1))
     times = events.times.take(order)
     tracks = Tracks(starts, (times - log.start).astype(np.float64), events.probabilities.take(order))
     limits = np.array([0, *chain.max_gaps], np.float64)
-    places, weights = find_occurrences(
-        tracks, np.array(episode, np.int32), limits, float(sum(chain.max_gaps))
-    )
+    span = sum(chain.max_gaps) if max_span is None else max_span
+    places, weights = find_occurrences(tracks, np.array(episode, np.int32), limits, float(span))
     return list(map(Occurrence, map(tuple, times.take(places).tolist()), weights.tolist()))
+
+
+def least_likely(found: Sequence[Occurrence]) -> float:
+    """An occurrence counts as *likely* if it is at least half as probable as the mean of these."""
+    return sum(each.probability for each in found) / len(found) / 2
+
+
+def typical_gaps(found: Sequence[Occurrence]) -> list[int]:
+    """The median time between each two neighbouring steps."""
+    return [median_low(gaps) for gaps in zip(*(each.gaps for each in found), strict=True)]

@@ -10,7 +10,10 @@ the best run of consecutive trials, as in a CUSUM chart. That run starts when th
 
 For example, A comes each minute and B 1 s after it. With a maximum gap of 1.5 s a hit has a chance of 1/40,
 and after a margin for error it wins 35 times the stake. Five hits have an evidence of 17.7, which is a
-p-value of 2e-8. If A and B both come twice a second, every trial is sure to hit, and there is no evidence.
+chance of 2e-8. If A and B both come twice a second, every trial is sure to hit, and there is no evidence.
+
+That evidence is the best of many: each A may start the run, and up to 54 choices of bet, maximum gap and
+minimum probability are tried. A p-value must allow for them all, so it is that chance times their number.
 
 `clusters.py` then tries a second explanation by chance, and the lower evidence stands.
 """
@@ -49,6 +52,7 @@ class Link(NamedTuple):
 
     `max_gap` is 0 for types that share a timestamp. Events below `min_probability` were left out. `rows` has
     the positions in the log of each hit's two events. `chance` is how many hits chance would give in the run.
+    `evidence` is the best of so many `tests`.
     """
 
     first: str
@@ -58,6 +62,7 @@ class Link(NamedTuple):
     evidence: float
     rows: Ints
     chance: float
+    tests: int = 1
 
     @property
     def pair(self) -> Pair:
@@ -67,6 +72,10 @@ class Link(NamedTuple):
     def candidate(self) -> LinkCandidate:
         """What to hand to `confirm` to test it again on other events."""
         return LinkCandidate(self.first, self.second, self.max_gap)
+
+    def allowance(self, scales: int) -> float:
+        """What must come off its evidence to give a true p-value, if so many time scales were tried."""
+        return math.log(self.tests * scales)
 
     def excess(self, log: EventLog, start: int) -> float:
         """The expected number of hits from `start` on, beyond chance."""
@@ -89,7 +98,14 @@ def confirm(log: EventLog, candidate: LinkCandidate, start: int) -> Link:
     )
     if len(rows):
         evidence = min(evidence, evidence_given_clusters(log, tries, rows, max_gap, min_probability))
-    return Link(candidate.first, candidate.second, max_gap, min_probability, evidence, rows, chance)
+    variants = len(_MIN_PROBABILITIES) * len(_BETS) * (len(_GAP_FACTORS) if candidate.scale else 1)
+    tests = variants * max(min(len(leaders), len(followers)), 1)
+    return Link(candidate.first, candidate.second, max_gap, min_probability, evidence, rows, chance, tests)
+
+
+def run_allowance(trials: int) -> float:
+    """What must come off the evidence of `best_run` to give a true p-value."""
+    return math.log(len(_BETS) * max(trials, 1))
 
 
 def best_run(hits: Bools, chance: float) -> tuple[float, slice]:

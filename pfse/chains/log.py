@@ -66,10 +66,11 @@ class EventLog:
         return EventLog(events, self.start, self.end, self.complete_from)
 
     def start_of(self, *names: str) -> int:
-        """The time from which the log has every event of these types."""
+        """The time from which the log has every event of these types, or with none given of all."""
         if not self.complete_from:
             return self.start
-        return max(self.start, *(self.complete_from.get(name, self.start) for name in names))
+        cuts = (self.complete_from.get(name, self.start) for name in names or self.complete_from)
+        return max(self.start, *cuts)
 
 
 @quick_kernel

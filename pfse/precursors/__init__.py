@@ -6,7 +6,7 @@ alike. `history.py` pools the sources, `chance.py` says how often a forecast wou
 """
 
 from pfse.precursors.finding import LONGEST, PrecursorError, Precursors, find_precursors
-from pfse.precursors.matching import Track, completions, outcomes, raising, track_of
+from pfse.precursors.matching import Track, best_before, completions, outcomes, raising, track_of
 from pfse.precursors.rules import ForecastRule, Precursor, ScoredRule
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Precursors",
     "ScoredRule",
     "Track",
+    "best_before",
     "completions",
     "find_precursors",
     "outcomes",

@@ -11,7 +11,7 @@ import numpy as np
 
 from pfse.arrays import Floats, Ints
 from pfse.precursors.history import History
-from pfse.precursors.matching import Track, outcomes, raising
+from pfse.precursors.matching import Outcomes, Track, outcomes, raising
 from pfse.stats import binomial_evidence
 
 _HOURS = 24
@@ -45,17 +45,27 @@ class Trials(NamedTuple):
         return binomial_evidence(self.right, self.count - self.right, max(share, 1e-12))
 
 
+class Horizon(NamedTuple):
+    """A target must come from `min_lead` to `within` after a forecast. `day` is a day's length, if known."""
+
+    within: int
+    min_lead: int
+    day: int | None
+
+
 class Period:
     """One target in one part of a history: the times from `start` to `stop` at which forecasts are tried."""
 
-    def __init__(self, history: History, targets: Track, within: int, day: int | None, start: int, stop: int):
-        self.targets, self.within, self.start, self.stop, self._day = targets, within, start, stop, day
+    def __init__(self, history: History, targets: Track, horizon: Horizon, start: int, stop: int) -> None:
+        self.targets, self.start, self.stop = targets, start, stop
+        self.within, self.min_lead, self._day = within, min_lead, day = horizon
         born, gone = (np.clip(ends, start, max(start, stop)) for ends in history.lives)
         # Before each target lies the stretch of time from which it is the next one, and within the horizon.
         source, time, _ = targets
         first = time - within
         first[1:] = np.where(source[1:] == source[:-1], np.maximum(first[1:], time[:-1]), first[1:])
-        first, last = (np.clip(ends, born[source], gone[source]) for ends in (first, time))
+        last = np.maximum(time - min_lead, first)
+        first, last = (np.clip(ends, born[source], gone[source]) for ends in (first, last))
         credit = outcomes(targets._replace(time=time - 1), targets, within).credit
         covered = np.bincount(source, credit * (last - first), len(born))
         lived = (gone - born).astype(float)
@@ -79,8 +89,11 @@ class Period:
         kept = raising(completed, time + self.within) & (time >= self.start) & (time < self.stop)
         return completed.take(np.flatnonzero(kept))
 
+    def outcomes(self, raised: Track) -> Outcomes:
+        return outcomes(raised, self.targets, self.within, self.min_lead)
+
     def trials(self, tried: Track) -> Trials:
-        weight, credit = tried.probability, outcomes(tried, self.targets, self.within).credit
+        weight, credit = tried.probability, self.outcomes(tried).credit
         return Trials(*(float((weight * each).sum()) for each in (1, credit, self.luck(tried))))
 
 

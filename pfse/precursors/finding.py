@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pfse.events import Events, possible
-from pfse.precursors.chance import Period, Trials
+from pfse.precursors.chance import Horizon, Period, Trials
 from pfse.precursors.history import History
 from pfse.precursors.matching import completions
 from pfse.precursors.rules import ForecastRule, Length, Precursor, ScoredRule
-from pfse.precursors.scoring import score
+from pfse.precursors.scoring import past_forecasts, score
 from pfse.precursors.search import ENOUGH, PrecursorSearch
 
 MOST_TARGETS = 100
@@ -41,6 +41,9 @@ class TargetSummary(NamedTuple):
     base_rate: float
     #: How many precursors looked good on the earlier part.
     chosen: int
+    #: The precision and the recall, on the later part, of the rule that the target has just come.
+    baseline_precision: float = 0.0
+    baseline_recall: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +75,7 @@ def find_precursors(
     max_gap: Length | None = None,
     max_length: int = 3,
     day: Length | None = None,
+    min_lead: Length | None = None,
 ) -> Precursors:
     """The types, chains and groups of simultaneous types after which `target` comes `within` so long.
 
@@ -79,7 +83,8 @@ def find_precursors(
     Each of them gets its own rules, and a rule for any of them is added where that says more.
     `max_gap` is the longest time between two steps of a chain. By default a few are tried around `within`.
     `max_length` is the most types in a precursor. `day` is the length of a day, so that a daily rhythm is not
-    taken for a precursor; with datetimes it is known.
+    taken for a precursor; with datetimes it is known. A forecast counts only if it comes at least
+    `min_lead` before its target.
     """
     if not 1 <= max_length <= LONGEST:
         raise PrecursorError(f"max_length must be from 1 to {LONGEST}, not {max_length!r}")
@@ -94,12 +99,16 @@ def find_precursors(
         else [ticks("max_gap", max_gap)]
     )
     rhythm = None if day is None or ticks("day", day) < 24 else ticks("day", day)
+    lead = ticks("min_lead", min_lead) if min_lead else 0
+    if lead >= horizon:
+        raise PrecursorError("min_lead must be shorter than within")
+    limits = Horizon(horizon, lead, rhythm)
     choices: list[_Choice] = []
     summaries = []
     for name, types in _targets(target, history):
         events = history.any_of(types)
-        earlier = Period(history, events, horizon, rhythm, history.start, history.split - horizon)
-        later = Period(history, events, horizon, rhythm, history.split, history.end - horizon + 1)
+        earlier = Period(history, events, limits, history.start, history.split - horizon)
+        later = Period(history, events, limits, history.split, history.end - horizon + 1)
         search = PrecursorSearch(history, earlier, types, [gap for gap in gaps if gap])
         chosen = (
             search.choose(max_length) if len(types) == 1 else _for_any(search, max_length, choices, types)
@@ -110,7 +119,9 @@ def find_precursors(
         ]
         before = int((events.time < history.split).sum())
         base_rate = later.base_rate or earlier.base_rate
-        summaries.append(TargetSummary(name, before, len(events.time) - before, base_rate, len(chosen)))
+        again = past_forecasts(history, later, events)
+        counts = before, len(events.time) - before
+        summaries.append(TargetSummary(name, *counts, base_rate, len(chosen), again.precision, again.recall))
     return Precursors(_confirmed(history, choices), history.unit.time(history.split), summaries)
 
 

@@ -7,6 +7,7 @@
    as probable as the open forecast's raises its own.
 3. A forecast raised at t is a **hit** as soon as the target has probably come in (t, t + within], and else a
    **miss** at t + within. Its **credit** is the probability that the target had come by then.
+4. It is **late**, and has no credit, if the target came before anyone could have been warned.
 
 With the rule A → B, a gap of 3 and a horizon of 5, the events A1 B2 B3 F6 A7 B8 complete it at 2, 3 and 8.
 The forecast of 2 hides 3, and is a hit at 6. That of 8 is a miss at 13.
@@ -41,6 +42,7 @@ class Outcomes(NamedTuple):
 
     closed: Ints
     credit: Floats
+    late: Bools
 
     @property
     def hit(self) -> Bools:
@@ -76,11 +78,15 @@ def best_before(earlier: Track, later: Track, least: int, most: int) -> Floats:
     return best
 
 
-def outcomes(raised: Track, targets: Track, within: int) -> Outcomes:
-    """How forecasts raised at these moments end, if `targets` are all that there will be."""
-    result = Outcomes(raised.time + within, np.zeros(len(raised.time)))
-    _settle(raised.source, raised.time, *targets, *result)
-    return result
+def outcomes(raised: Track, targets: Track, within: int, min_lead: int = 0) -> Outcomes:
+    """How forecasts raised at these moments end, if `targets` are all that there will be.
+
+    One whose target comes less than `min_lead` after it is late.
+    """
+    closed, credit = raised.time + within, np.zeros(len(raised.time))
+    _settle(raised.source, raised.time, *targets, closed, credit)
+    late = (credit >= PROBABLY) & (closed - raised.time < min_lead)
+    return Outcomes(closed, credit * ~late, late)
 
 
 def raising(completed: Track, closed: Ints) -> Bools:

@@ -69,3 +69,5 @@ class ScoredRule(ForecastRule):
     all_misses: int
     #: At most this probable is so good a score by luck, for a rule that predicts nothing.
     p_value: float
+    #: The forecasts of the later part whose target came before `min_lead`. They count against the precision.
+    late: int = 0

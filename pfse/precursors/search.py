@@ -16,7 +16,7 @@ import numpy as np
 from pfse.arrays import Floats
 from pfse.precursors.chance import Period, Trials
 from pfse.precursors.history import History
-from pfse.precursors.matching import Track, best_before, completions, outcomes
+from pfse.precursors.matching import Track, best_before, completions
 from pfse.precursors.rules import Precursor
 from pfse.steps import Steps
 
@@ -75,7 +75,7 @@ class PrecursorSearch:
         history, period, names = self._history, self._period, self._history.names
         events, near = history.events, history.near_pairs
         weight = events.probability * (events.time < period.stop)
-        right = weight * outcomes(events, period.targets, period.within).credit
+        right = weight * period.outcomes(events).credit
         lucky = weight * period.luck(events)
         allowed = np.array([name not in self._targets for name in names])
 

@@ -69,11 +69,18 @@ class Sources(NamedTuple):
     rows: Batch
 
 
-def load_sources(files: Sequence[Path], settings: Settings, only: tuple[str, ...] = ()) -> Sources:
-    """Each source's events as the engine would mine them: repeats folded, at the chosen level.
+def events_of(rows: Batch, settings: Settings, dimension: Dimension | None) -> tuple[Events, EventCounts]:
+    """One source's events as the engine would mine them: repeats folded, at the chosen level."""
+    buffer = Buffer(settings)
+    accepted, tied, _ = buffer.add_batch(rows)
+    events = buffer.events(EARLIEST, LATEST + 1)
+    if dimension is not None and settings.level:
+        events = Taxonomy(dimension, settings.level).lift(events)
+    return events, EventCounts(accepted, len(rows) - accepted, tied=tied)
 
-    With `only`, just those sources, which must all be in the file.
-    """
+
+def load_sources(files: Sequence[Path], settings: Settings, only: tuple[str, ...] = ()) -> Sources:
+    """Each source's events. With `only`, just those sources, which must all be in the file."""
     dimension = load_dimension(settings)
     loaded = load(files, settings)
     report_unknown_types(loaded.batch, dimension)
@@ -82,12 +89,8 @@ def load_sources(files: Sequence[Path], settings: Settings, only: tuple[str, ...
         raise BadInput(f"{named(files)} has no source {unknown[0]!r}, only: {listed(rows_of)}")
     sources, counts = {}, EventCounts(rejected=loaded.rejected)
     for name in sorted(set(only)) or rows_of:
-        buffer = Buffer(settings)
-        accepted, tied, _ = buffer.add_batch(loaded.batch.take(rows_of[name]))
-        counts.add(EventCounts(accepted, len(rows_of[name]) - accepted, tied=tied))
-        sources[name] = buffer.events(EARLIEST, LATEST + 1)
-        if dimension is not None and settings.level:
-            sources[name] = Taxonomy(dimension, settings.level).lift(sources[name])
+        sources[name], own = events_of(loaded.batch.take(rows_of[name]), settings, dimension)
+        counts.add(own)
     # A source is in the fleet that its latest event names.
     latest = {name: int(rows[loaded.batch.time[rows].argmax()]) for name, rows in rows_of.items()}
     return Sources(

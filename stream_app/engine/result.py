@@ -10,6 +10,9 @@ from stream_app.model.findings import Finding, Miss
 from stream_app.model.records import AlertRecord, ForecastClosed, ForecastRaised, PlanPattern, Record
 from stream_app.model.rejections import LimitReason, Rejection
 from stream_app.model.summaries import Summary
+from stream_app.model.tallies import Tally
+
+_FEWEST_CLOSED = 5
 
 
 @dataclass(slots=True)
@@ -46,12 +49,25 @@ class Admission:
 
 
 class RoutineView(NamedTuple):
-    """A routine, with its expected count in the window at the last review and usually."""
+    """A routine, with its expected count in the window at the last review and on average.
+
+    `tally` has all its occurrences since it was learned. Until it has been counted, it has no average.
+    """
 
     steps: Steps
     count: float  # type: ignore[assignment]
-    usual: float
+    usual: float | None
     ignored: bool
+    tally: Tally | None = None
+
+
+class RuleLabel(NamedTuple):
+    """What tells a forecast rule from the others, in words. A rule of one step has no `max_gap`."""
+
+    chain: str
+    target: str
+    within: str
+    max_gap: str
 
 
 class ForecastScore(NamedTuple):
@@ -61,15 +77,26 @@ class ForecastScore(NamedTuple):
     misses: int = 0
     weight: float = 0.0
     right: float = 0.0
+    late: int = 0
 
     @classmethod
     def of(cls, closed: ForecastClosed) -> "ForecastScore":
-        hit, weight = closed.outcome == "hit", closed.precursor_probability
-        return cls(int(hit), int(not hit), weight, weight * closed.target_probability)
+        hit, miss, late = (int(closed.outcome == each) for each in ("hit", "miss", "late"))
+        weight = closed.precursor_probability
+        return cls(hit, miss, weight, 0.0 if late else weight * closed.target_probability, late)
+
+    @property
+    def closed(self) -> int:
+        return self.hits + self.misses + self.late
 
     @property
     def precision(self) -> float | None:
-        return self.right / self.weight if self.hits or self.misses else None
+        return self.right / self.weight if self.closed else None
+
+    @property
+    def shown_precision(self) -> float | None:
+        """None while so few forecasts have closed that a share would mislead people."""
+        return self.precision if self.closed >= _FEWEST_CLOSED else None
 
     def plus(self, other: "ForecastScore", sign: int = 1) -> "ForecastScore":
         return ForecastScore._make(a + sign * b for a, b in zip(self, other, strict=True))
@@ -88,7 +115,7 @@ class SourceView:
     window_end: int | None
     episodes: int = 0
     over_budget: bool = False
-    #: The present finding of each firing incident, by the incident's id.
+    #: The finding of each firing incident, by the incident's id. Its tally reaches the newest event.
     findings: dict[str, Finding] = field(default_factory=dict)
     #: Its routines from the busiest down, whether it is still warming up, and its nearest misses.
     routines: tuple[RoutineView, ...] = ()
@@ -96,9 +123,9 @@ class SourceView:
     misses: tuple[Miss, ...] = ()
     incidents: tuple[AlertRecord, ...] = ()
     patterns: tuple[PlanPattern, ...] = ()
-    #: The open forecasts, and the running score of each rule by its chain and target.
+    #: The open forecasts, and the running score of each rule.
     forecasts: tuple[ForecastRaised, ...] = ()
-    forecast_scores: dict[tuple[str, str], ForecastScore] = field(default_factory=dict)
+    forecast_scores: dict[RuleLabel, ForecastScore] = field(default_factory=dict)
     fleet: str = DEFAULT_FLEET
     timelines: int = 1
     #: The episodes that `episodes` counts, in no order.

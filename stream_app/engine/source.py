@@ -184,6 +184,10 @@ class Source:
             timelines=len(self.timelines.open),
         )
         self.analysers.show(view)
+        if view.findings and view.newest is not None and view.newest >= cursor.mined_to:
+            log = current.log_up_to(view.newest + 1)
+            for analyser in self.analysers.members:
+                analyser.look_ahead(view, log)
         return view
 
     def save(self, whole: bool) -> SavedSource:

@@ -25,11 +25,12 @@ from stream_app.engine.config import EngineConfig
 from stream_app.engine.saving import TrackedTable
 from stream_app.fleet.clock import FleetClock, FleetClocks
 from stream_app.fleet.evidence.activity import FleetRarity, ItemCount, Pulse, Pulses
-from stream_app.fleet.evidence.history import FleetHistory, Tally
+from stream_app.fleet.evidence.history import FleetHistory, PairTally
 from stream_app.fleet.evidence.siblings import Profile, Siblings
 from stream_app.fleet.problems.damping import hold, last_spell, note_return
 from stream_app.fleet.problems.index import Problems
-from stream_app.fleet.problems.problem import POOLED, Problem, ProblemMember, ProblemState
+from stream_app.fleet.problems.members import POOLED, ProblemMember
+from stream_app.fleet.problems.problem import Problem, ProblemState
 from stream_app.fleet.problems.reporting import publish, severity_of, status_of
 from stream_app.fleet.rules.incidents import IncidentRule
 from stream_app.fleet.rules.pairs import PairRule
@@ -45,6 +46,7 @@ from stream_app.model.summaries import (
     PulseSummary,
     RoutineSummary,
     Summary,
+    TallySummary,
     TypeSummary,
 )
 
@@ -58,7 +60,7 @@ class SavedFleets(msgspec.Struct):
     problems: list[tuple[str, ProblemState | None]]
     members: list[tuple[tuple[str, str], ProblemMember | None]]
     profiles: list[tuple[tuple[str, str], Profile | None]]
-    tallies: list[tuple[tuple[str, str, str], Tally | None]]
+    tallies: list[tuple[tuple[str, str, str], PairTally | None]]
     clocks: list[tuple[str, FleetClock | None]]
     items: list[tuple[tuple[str, Item], ItemCount | None]] = []
     pulses: list[tuple[tuple[str, str], Pulse | None]] = []
@@ -122,6 +124,7 @@ class FleetStage:
                 state.cause = "accepted"
             if before != (len(problem.active), len(state.watches), state.cause):
                 self._moved(problem, state.time, state.cleared_arrival)
+                self._note_count(problem)
                 self._waiting[state.id] = problem
 
     def start_paging(self, is_current: Callable[[str], bool]) -> None:
@@ -150,14 +153,30 @@ class FleetStage:
         """Hand summaries of one moment to their rules, and publish what that opens or changes."""
         changed: dict[str, Problem] = {}
         for summary in summaries:
+            if isinstance(summary, TallySummary):
+                self._count_on(summary, changed)
             for problem in self._problems_of(summary):
                 # A source that was ahead of the fleet must not keep the problem in the future.
                 reached = min(problem.state.time, self._clocks.read(summary.fleet, arrival))
                 self._moved(problem, max(reached, summary.time), arrival)
                 changed[problem.state.id] = problem
         for problem in changed.values():
+            # Only now are the counts of all its sources of the same window.
+            self._note_count(problem)
             self.problems.forget_cleared(problem, self._config.settings.max_sources)
         return [record for problem in changed.values() for record in self._announce(problem, arrival)]
+
+    def _count_on(self, summary: TallySummary, changed: dict[str, Problem]) -> None:
+        """Add to the figures of a source's open problems. That neither ends one, nor keeps one open."""
+        window = self._config.settings.window
+        for problem in self.problems.of_source(summary.fleet, summary.source):
+            if not problem.closed and any(
+                problem.count_on(summary.source, e, window) for e in summary.tallies
+            ):
+                if problem.active:
+                    problem.state.time = max(problem.state.time, summary.time)
+                    changed[problem.state.id] = problem
+                self.problems.store(problem)
 
     def _problems_of(self, summary: Summary) -> Iterable[Problem]:
         if isinstance(summary, IncidentSummary):
@@ -179,8 +198,12 @@ class FleetStage:
         elif not problem.active:
             state.cleared, state.cleared_arrival = time if state.cleared is None else state.cleared, arrival
         state.time = time
-        problem.note_count(self._period)
         self.problems.store(problem)
+
+    def _note_count(self, problem: Problem) -> None:
+        if problem.state.watches and problem.state.time != problem.recounted:
+            problem.recount(self._config.settings.window)
+        problem.note_count(self._period)
 
     def _announce(self, problem: Problem, arrival: int, settled: bool = False) -> list[Record]:
         """Publish that the problem has opened or changed, if that is worth a record, and plan its review."""
@@ -233,6 +256,7 @@ class FleetStage:
         self._pairs.review(problem, time)
         if was_active:
             self._moved(problem, max(min(state.time, self._clocks.read(state.fleet, arrival)), time), arrival)
+            self._note_count(problem)
         records = self._announce(problem, arrival, time >= state.last_joined + _SETTLED * self._period)
         if state.due is not None:
             state.due = time + self._period

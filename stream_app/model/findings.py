@@ -1,13 +1,15 @@
 """What a detector has found, and what it nearly found. Everything after the detectors reads only these."""
 
-import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
 
+from pfse.stats import p_value_of
 from pfse.steps import Pair, Steps
 from stream_app.model.records import OccurrenceEvent
+from stream_app.model.tallies import Tally
+from stream_app.settings.values import SECOND
 
 #: The reasons of the findings that are no chain.
 RARE, FLOOD, NO_EVENTS, STOPPED_ROUTINE = "rare", "flood", "no_events", "stopped_routine"
@@ -25,6 +27,14 @@ def types_in(items: Iterable[Item]) -> tuple[str, ...]:
     return tuple(
         dict.fromkeys(name for item in items for name in ((item,) if isinstance(item, str) else item))
     )
+
+
+def gap_seconds(steps: Steps, gaps: list[int]) -> list[float]:
+    """The gaps between steps as seconds between each two neighbouring types. Within a step they are 0."""
+    if len(gaps) != len(steps) - 1:
+        return []
+    padded = ([gap / SECOND, *[0.0] * (len(step) - 1)] for gap, step in zip([0, *gaps], steps, strict=True))
+    return [seconds for step in padded for seconds in step][1:]
 
 
 class Figures(msgspec.Struct, frozen=True, gc=False):
@@ -79,6 +89,8 @@ class Finding(msgspec.Struct, array_like=True):
     items: list[tuple[Item, float]] = []
     #: Without these, its alert gives `count` and `usual` for the window, with a probability of 1.
     figures: Figures | None = None
+    #: What its source has counted of it. The engine fills this in on the copies that it hands out.
+    tally: Tally | None = None
 
     @property
     def whole(self) -> Steps:
@@ -91,7 +103,16 @@ class Finding(msgspec.Struct, array_like=True):
 
     @property
     def p_value(self) -> float | None:
-        return None if self.score is None else math.exp(-max(self.score, 0.0))
+        return None if self.score is None else p_value_of(self.score)
+
+    def chain_to_count(self) -> Steps | None:
+        """The chain whose occurrences are its size. None if that cannot be told from the source's events."""
+        return self.steps if self.steps and self.reason not in SILENCES else None
+
+    def tally_at(self, time: int) -> Tally:
+        """Its tally. If it has none, one is made of what its detector said at that time."""
+        counts = self.count, self.first, self.last, self.count, self.count, time
+        return self.tally or Tally(self.steps, None, self.first, time, *counts, is_whole=False)
 
     def pairs(self) -> set[Pair]:
         """The ordered pairs of types that it accounts for, so that they need no alert of their own."""
@@ -102,7 +123,7 @@ class Finding(msgspec.Struct, array_like=True):
         return steps.pair_set() <= self.pairs()
 
     def snapshot(self) -> "Finding":
-        """A copy for others to keep. It has neither `figures` nor the fields that a subclass adds."""
+        """A copy for others to keep, without `figures`, `tally` and the fields that a subclass adds."""
         return Finding(*msgspec.structs.astuple(self)[: Finding.__struct_fields__.index("figures")])
 
     def rescale(self, factor: float) -> None:
@@ -113,6 +134,7 @@ class Miss(NamedTuple):
     """Something that came near to being a finding. `tested` is the part of `steps` that the figures are of.
 
     It passed the tests in `passed`, and then `failed` one. `why` says so in words, with the figures.
+    `p_value` only orders misses, so it may be a bound of over 1.
     """
 
     steps: Steps

@@ -150,6 +150,27 @@ class AlertResolved(AlertRecord, tag="alert.resolved", kw_only=True):
     silent_since: str | None = None
 
 
+class SourceCount(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    """What one source has counted of one form of a problem. `total_count` is of the time that it gives."""
+
+    source: str
+    episode: tuple[str, ...]
+    together: tuple[tuple[str, ...], ...] = ()
+    max_span: float | None = None
+    #: None while the source is clear.
+    expected_count: float | None = None
+    total_count: float
+    counted_from: str
+    counted_to: str
+    first_occurrence: str | None = None
+    last_occurrence: str | None = None
+    at_least: bool = False
+
+    @property
+    def steps(self) -> Steps:
+        return Steps.of(self.episode, self.together)
+
+
 class ProblemRecord(Record, kw_only=True):
     """What all the records of a problem say. `occurrences` and `typical_gaps` are of `example_source`."""
 
@@ -175,8 +196,15 @@ class ProblemRecord(Record, kw_only=True):
     typical_gaps: list[float]
     previous: str | None = None
     summary: str
-    #: Only a record that an earlier release stored has none.
+    #: Only a record that an earlier release stored lacks these.
     severity: str | None = None
+    score: float | None = None
+    total_count: float | None = None
+    counts: list[SourceCount] = []
+    #: How many of its sources have had only other forms than the chain.
+    other_source_count: int = 0
+    #: The names of the counts whose true value may be higher.
+    at_least: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:
@@ -199,6 +227,7 @@ class ProblemClosed(ProblemRecord, tag="problem.closed", kw_only=True):
 
     cause: str
     peak_count: float
+    peak_time: str | None = None
 
 
 #: What a window that the budget cut says, unless that is set already.
@@ -277,6 +306,8 @@ class ForecastRecord(WindowRecord, kw_only=True):
     probability: float
     precursor_probability: float
     summary: str
+    #: The same for all the forecasts of one rule. Only a record of an earlier release has none.
+    rule: str | None = None
 
     def describe(self) -> str:
         return self.summary
@@ -289,7 +320,7 @@ class ForecastRaised(ForecastRecord, tag="forecast.raised", kw_only=True):
 class ForecastClosed(ForecastRecord, tag="forecast.closed", kw_only=True):
     """The target has come, or its time is up."""
 
-    outcome: Literal["hit", "miss"]
+    outcome: Literal["hit", "miss", "late"]
     closed_at: str
     target_probability: float
 

@@ -11,6 +11,7 @@ import msgspec
 
 from pfse.steps import Steps
 from stream_app.model.findings import Finding, Item
+from stream_app.model.tallies import Tally
 from stream_app.settings import Settings
 
 
@@ -34,6 +35,12 @@ class IncidentSummary(_OfSource, tag="incident"):
     finding: Finding
     text: str
     cause: str | None = None
+
+
+class TallySummary(_OfSource, tag="tallies"):
+    """The figures of chains that the source does not report now, in case a problem is named after one."""
+
+    tallies: list[Tally]
 
 
 class RoutineSummary(_OfSource, tag="routines"):
@@ -105,7 +112,9 @@ class TimeSummary(_OfSource, tag="time"):
     """A source's watermark. It tells a fleet the time when its sources have nothing else to report."""
 
 
-Summary = IncidentSummary | RoutineSummary | PairSummary | TypeSummary | PulseSummary | TimeSummary
+Summary = (
+    IncidentSummary | TallySummary | RoutineSummary | PairSummary | TypeSummary | PulseSummary | TimeSummary
+)
 
 #: The fleet's time is the median of this many sources' times.
 VOTERS = 5

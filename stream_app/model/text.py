@@ -18,6 +18,9 @@ _NAMES = {
     "stopped_routine": "the stop of {}",
 }
 
+#: A count speaks for itself if it is this many times what chance gives.
+_CLEARLY = 2.5
+
 
 def name_text(name: str) -> str:
     """A name inside a sentence. A right-to-left one is isolated, or it would reverse a chain beside it."""
@@ -63,6 +66,26 @@ def about(count: float) -> str:
     if count < 0.1:
         return "fewer than 0.1" if count else "0"
     return f"about {count:,.0f}" if count >= 3 else f"about {count:.1f}"
+
+
+def times_text(count: float, at_least: bool = False) -> str:
+    """An expected count as in `about 9 times`. One that may be too low is rounded down."""
+    whole = int(count + 1e-6) if at_least else round(count)
+    return f"{'at least' if at_least else 'about'} {'once' if whole == 1 else f'{whole:,} times'}"
+
+
+def usual_text(count: float, chance: float, usual: float | None, p_value: float | None) -> str:
+    """What a chain's count is held against: its `usual` count if it is a routine, and else chance.
+
+    In a burst, any two types follow each other by chance. If that accounts for much of the count, it is the
+    rest that has raised the alert, so the sentence says how sure that is.
+    """
+    if usual is not None:
+        return f"where up to {about(usual)} is normal"
+    if count >= _CLEARLY * chance or p_value is None:
+        return f"against {about(max(chance, 1e-9))} by chance"
+    closer = f"its steps are closer together than chance allows (p-value {p_text(p_value)})"
+    return f"and {closer}, though bursts of them give {about(chance)} anyway"
 
 
 def listed(names: Collection[str], most: int = 10, total: int | None = None) -> str:

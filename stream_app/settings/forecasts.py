@@ -31,6 +31,17 @@ class SavedRule(msgspec.Struct, frozen=True, kw_only=True):
     lead_time: Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None = None
     scored_from: str | None = None
     level: str | None = None
+    hits: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    misses: Annotated[int, msgspec.Meta(ge=0)] = 0
+    late: Annotated[int, msgspec.Meta(ge=0)] = 0
+
+    @property
+    def likelihood(self) -> float:
+        """How likely its next forecast is to be right. By Laplace's rule, 3 hits of 3 give 80%, not 100%."""
+        if self.hits is None:
+            return self.precision
+        closed = self.hits + self.misses + self.late
+        return (self.precision * closed + 1) / (closed + 2)
 
     @property
     def steps(self) -> Steps:

@@ -84,10 +84,11 @@ UNLISTED = _gauge(
     "partition",
 )
 
-_RULE = ("episode", "target")
+_RULE = ("episode", "target", "within", "max_gap")
 FORECASTS_OPEN = _gauge("forecasts_open", "Forecasts that are waiting for their target.")
 FORECAST_HITS = _gauge("forecast_hits", "A rule's hits so far, on this worker's sources.", *_RULE)
 FORECAST_MISSES = _gauge("forecast_misses", "A rule's misses so far, on this worker's sources.", *_RULE)
+FORECAST_LATE = _gauge("forecast_late", "Its forecasts whose target came before they were published.", *_RULE)
 FORECAST_PRECISION = _gauge(
     "forecast_precision", "The share of those forecasts that came true, weighted by probability.", *_RULE
 )
@@ -114,7 +115,7 @@ CATALOGUE: dict[str, tuple[Metric, ...]] = {
     "Input": (READ, ACCEPTED, MERGED, REJECTED, TIMELINES, FORWARDED, EXPIRED, RESETS),
     "Problems": (PROBLEMS, PROBLEM_SOURCES, PROBLEMS_UNLISTED),
     "Incidents": (INCIDENTS, INCIDENT_FIRING, UNLISTED),
-    "Forecasts": (FORECASTS_OPEN, FORECAST_HITS, FORECAST_MISSES, FORECAST_PRECISION),
+    "Forecasts": (FORECASTS_OPEN, FORECAST_HITS, FORECAST_MISSES, FORECAST_LATE, FORECAST_PRECISION),
     "Mining": (
         SOURCES,
         EVICTED,

@@ -4,19 +4,27 @@ from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import msgspec
+
 from stream_app.model.records import EventRejected
 
-#: A feed is quiet after this many seconds without a usable event, or three of its longest recent pauses.
+#: A feed is quiet after this many seconds without a usable event, or three of its usual pauses.
 QUIET_SECONDS = 20
 
 #: The share of dropped events is that of the steps in this many seconds up to the latest.
 _RECENT_SECONDS = 10
 
-_PAUSES, _EXAMPLES, _SOURCES, _CHARACTERS = 100, 10, 5000, 400
+#: A pause is forgotten once it is this many times its own length ago.
+_REMEMBERED = 20
+
+_PAUSES, _EXAMPLES, _SOURCES, _FIELDS, _LONGEST_FIELD = 100, 10, 5000, 30, 60
 
 
 class Drop(NamedTuple):
-    """A dead letter, cut short. `time` is when it was published, in nanoseconds."""
+    """A dead letter as the page shows it. `time` is when it was published, in nanoseconds.
+
+    The page needs no login, and a payload may hold a secret. So this has only the names of its `fields`.
+    """
 
     time: int
     source: str | None
@@ -24,7 +32,7 @@ class Drop(NamedTuple):
     detail: str
     events: int
     origin: dict[str, Any]
-    original: str | None
+    fields: list[str]
 
 
 class Intake:
@@ -39,14 +47,16 @@ class Intake:
         self.examples: defaultdict[str, deque[Drop]] = defaultdict(lambda: deque(maxlen=_EXAMPLES))
         self.by_source: OrderedDict[str, tuple[Counter[str], Drop]] = OrderedDict()
         self._started = now
-        self._pauses: deque[float] = deque(maxlen=_PAUSES)
+        #: The end and the length of each recent pause. One in which Kafka was away says nothing of the feed.
+        self._pauses: deque[tuple[float, float]] = deque(maxlen=_PAUSES)
+        self.interrupted = False
         self._recent: deque[tuple[float, int, int]] = deque()
 
     def add(self, now: float, usable: int, dropped: int) -> None:
         if usable:
-            if self.last_usable is not None and now - self.last_usable >= 0.5:
-                self._pauses.append(now - self.last_usable)
-            self.last_usable = now
+            if self.last_usable is not None and now - self.last_usable >= 0.5 and not self.interrupted:
+                self._pauses.append((now, now - self.last_usable))
+            self.last_usable, self.interrupted = now, False
         if usable or dropped:
             self._recent.append((now, usable, dropped))
             while now - self._recent[0][0] > _RECENT_SECONDS:
@@ -57,8 +67,8 @@ class Intake:
             self._add_drop(time, letter)
 
     def _add_drop(self, time: int, letter: EventRejected) -> None:
-        source, original = letter.source, letter.original and letter.original[:_CHARACTERS]
-        drop = Drop(time, source, letter.reason, letter.detail, letter.count, letter.origin, original)
+        source, fields = letter.source, _field_names(letter.original or "")
+        drop = Drop(time, source, letter.reason, letter.detail, letter.count, letter.origin, fields)
         self.examples[letter.reason].append(drop)
         if source is not None:
             counts = self.by_source.pop(source)[0] if source in self.by_source else Counter[str]()
@@ -72,9 +82,20 @@ class Intake:
         return now - (self._started if self.last_usable is None else self.last_usable)
 
     def is_quiet(self, now: float, window: float) -> bool:
-        """A sparse feed is allowed its usual pauses, up to a window."""
-        return self.silence(now) > max(QUIET_SECONDS, min(3 * max(self._pauses, default=0), window))
+        """A sparse feed is allowed its usual pauses, up to a window. A pause that came once is not usual."""
+        recent = sorted(length for end, length in self._pauses if now - end <= _REMEMBERED * length)
+        return self.silence(now) > max(QUIET_SECONDS, min(3 * recent[-2], window) if len(recent) > 1 else 0)
 
     def dropped_share(self) -> float:
         usable, dropped = (sum(step[column] for step in self._recent) for column in (1, 2))
         return dropped / (usable + dropped) if dropped else 0.0
+
+
+def _field_names(payload: str) -> list[str]:
+    """The names at the top of a JSON object, or of the first in an array."""
+    try:
+        found = msgspec.json.decode(payload, type=dict[str, msgspec.Raw] | list[dict[str, msgspec.Raw]])
+    except (ValueError, RecursionError):
+        return []
+    names = found if isinstance(found, dict) else next(iter(found), {})
+    return [name[:_LONGEST_FIELD] for name in list(names)[:_FIELDS]]

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import get_args
 
-from stream_app.engine.result import EventCounts, ForecastScore, SourceView, StepResult
+from stream_app.engine.result import EventCounts, ForecastScore, RuleLabel, SourceView, StepResult
 from stream_app.model import rejections
 from stream_app.model.acceptances import Acceptance
 from stream_app.model.problems import ProblemStatus
@@ -42,7 +42,7 @@ class Monitor:
         self.settings = settings
         self.clock = clock
         self.ready = False
-        self.reachable = True
+        self._reachable = True
         #: How many partitions the input has, here and on other workers. 0 without Kafka.
         self.partition_count = 0
         self.blocked: set[int] = set()
@@ -64,6 +64,15 @@ class Monitor:
             self._exporter.add(metrics.RESETS, 0, reason)
         for kind in KINDS:
             self._exporter.add(metrics.RECORDS, 0, kind)
+
+    @property
+    def reachable(self) -> bool:
+        return self._reachable
+
+    @reachable.setter
+    def reachable(self, is_reachable: bool) -> None:
+        self._reachable = is_reachable
+        self.intake.interrupted |= not is_reachable
 
     @property
     def stalled(self) -> bool:
@@ -119,9 +128,9 @@ class Monitor:
         self.lost += records
         self._exporter.add(metrics.EXPIRED, records)
 
-    def forecast_scores(self) -> dict[tuple[str, str], ForecastScore]:
-        """The running score of each rule, by its chain and target, over this worker's sources."""
-        scores: dict[tuple[str, str], ForecastScore] = {}
+    def forecast_scores(self) -> dict[RuleLabel, ForecastScore]:
+        """The running score of each rule over this worker's sources."""
+        scores: dict[RuleLabel, ForecastScore] = {}
         for held in self.partitions.values():
             for rule, score in held.forecast_scores.items():
                 scores[rule] = scores.get(rule, ForecastScore()).plus(score)
@@ -193,6 +202,7 @@ class Monitor:
             metrics.FORECASTS_OPEN: [((), sum(len(view.forecasts) for view in forecasting))],
             metrics.FORECAST_HITS: [(rule, score.hits) for rule, score in scores],
             metrics.FORECAST_MISSES: [(rule, score.misses) for rule, score in scores],
+            metrics.FORECAST_LATE: [(rule, score.late) for rule, score in scores],
             metrics.FORECAST_PRECISION: [
                 (rule, s.precision) for rule, s in scores if s.precision is not None
             ],

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from stream_app.engine.result import ForecastScore, SourceView
+from stream_app.engine.result import ForecastScore, RuleLabel, SourceView
 from stream_app.model.records import AlertRecord
 
 
@@ -16,7 +16,7 @@ class PartitionStatus:
     listed: set[str] = field(default_factory=set)
     #: The sources with an open forecast, and each rule's score over all sources.
     forecasting: dict[str, SourceView] = field(default_factory=dict)
-    forecast_scores: dict[tuple[str, str], ForecastScore] = field(default_factory=dict)
+    forecast_scores: dict[RuleLabel, ForecastScore] = field(default_factory=dict)
     #: When each source last had a new event, on the monitor's clock. A restored one is missing until then.
     heard: dict[str, int] = field(default_factory=dict)
     buffered: int = 0

@@ -6,17 +6,18 @@ import shlex
 import msgspec
 
 from pfse.steps import Steps
+from stream_app.engine.analysers.forecasts.rules import WatchedRule
 from stream_app.engine.result import ForecastScore, RoutineView, SourceView
 from stream_app.model.acceptances import Acceptance
-from stream_app.model.findings import Finding
-from stream_app.model.problems import ProblemStatus, SourceStatus
-from stream_app.model.records import AlertRecord, ForecastRecord, PlanPattern, Record, timestamp
+from stream_app.model.findings import RARE
+from stream_app.model.problems import LatestExamples, ProblemStatus, SourceStatus, TrendPoint
+from stream_app.model.records import AlertRecord, ForecastRecord, PlanPattern, Record, nanoseconds, timestamp
 from stream_app.model.text import Descriptions, duration_text, type_text
 from stream_app.settings import KafkaSettings
-from stream_app.settings.forecasts import SavedRule
 from stream_app.telemetry.intake import Drop
 from stream_app.web.paging import Json, by_name
 from stream_app.web.snapshot import Snapshot
+from stream_app.web.trend import direction
 
 #: How many sources a problem's card names, and how many chains a source's row.
 _NAMED, _HIGHLIGHTS = 5, 3
@@ -37,41 +38,65 @@ class Items:
 
     def problem(self, status: ProblemStatus) -> Json:
         """Its newest record, with the figures of now in place of those of then."""
-        record = status.record
-        return self._record(record) | {
-            "state": status.state,
-            "subsided": self._snapshot.has_subsided(status),
-            "backlog": status.state == "open" and not status.paging,
-            "as_of": timestamp(status.as_of),
-            "outdated": self._snapshot.monitor.clock() - status.as_of > self._settings.window // 2,
-            "expected_count": status.count,
-            "usual_count": status.usual,
-            "direction": self._direction(status),
-            "peak": {"time": timestamp(status.peak.time), "count": status.peak.count},
-            "levels": [(point.time // 10**6, round(point.count, 3)) for point in status.trend],
-            "first_occurrence": timestamp(status.first_occurrence),
-            "last_occurrence": timestamp(self._last_occurrence(status)),
-            "sources": [part.source for part in heapq.nsmallest(_NAMED, status.sources, key=by_activity)],
-            "source_count": status.source_count,
-            "active_count": status.active_count,
-            "returns": status.returns,
-            "accept": self._accept(record.problem),
-        }
+        record, snapshot = status.record, self._snapshot
+        parts = [snapshot.part_now(part) for part in status.sources]
+        changes = [(new, old) for new, old in zip(parts, status.sources, strict=True) if old.counted]
+        count = status.count + sum(new.count - old.count for new, old in changes)
+        last = max([status.last_occurrence, *(part.last_occurrence for part in parts)])
+        views = filter(None, (snapshot.view(part.source) for part in parts))
+        known_to = max([status.as_of, *(view.window_end or 0 for view in views if view.timelines == 1)])
+        peak = status.peak if count <= status.peak.count + 1e-9 else TrendPoint(last, count)
+        named = heapq.nsmallest(_NAMED, parts, key=lambda part: (not part.counted, *by_activity(part)))
+        return (
+            self._record(record)
+            | self._evidence(status)
+            | {
+                "state": status.state,
+                "subsided": snapshot.has_subsided(status),
+                "silent": snapshot.has_gone_silent(status, parts),
+                "backlog": status.state == "open" and not status.paging,
+                "as_of": timestamp(status.as_of),
+                "outdated": snapshot.monitor.clock() - status.as_of > self._settings.window // 2,
+                "expected_count": count,
+                "total_count": status.total + sum(new.total - old.total for new, old in changes),
+                "at_least": status.at_least,
+                "score": status.score,
+                "usual_count": status.usual,
+                "direction": ""
+                if record.reason == RARE
+                else direction(status, last, known_to, self._settings.window),
+                "peak": {"time": timestamp(peak.time), "count": peak.count},
+                "levels": [(point.time // 10**6, round(point.count, 3)) for point in status.trend],
+                "first_occurrence": timestamp(status.first_occurrence),
+                "last_occurrence": timestamp(last),
+                "sources": [part.source for part in named if part.counted or not named[0].counted],
+                "source_count": status.source_count,
+                "active_count": status.active_count,
+                "other_source_count": status.other_source_count,
+                "counts": [],
+                "returns": status.returns,
+                "accept": self._accept(record.problem),
+            }
+        )
 
     def part(self, part: SourceStatus) -> Json:
-        return msgspec.structs.asdict(part) | {"last_occurrence": timestamp(part.last_occurrence)}
+        part = self._snapshot.part_now(part)
+        return msgspec.structs.asdict(part) | {
+            "steps": self.steps(Steps(part.steps)),
+            "last_occurrence": timestamp(part.last_occurrence),
+            "silent_since": part.silent_since and timestamp(part.silent_since),
+        }
 
     def incident(self, record: AlertRecord) -> Json:
         """`now` has its present figures, if this worker holds its source or its problem lists it."""
-        status, now = self._snapshot.problem_of.get(record.incident), None
+        status, now, fields = self._snapshot.problem_of.get(record.incident), None, self._record(record)
         if own := self._snapshot.finding(record.source, record.incident):
-            now = {"count": own.count, "last_occurrence": timestamp(own.last)}
+            tally = own.tally_at(0)
+            now = {"count": tally.count, "last_occurrence": timestamp(tally.last)}
+            fields |= {"occurrences": own.examples, "typical_gaps": own.gaps}
         elif status:
             now = next(self.part(part) for part in status.sources if part.incident == record.incident)
-        return self._record(record) | {
-            "problem": status and status.record.problem,
-            "now": now,
-        }
+        return fields | {"problem": status and status.record.problem, "now": now}
 
     def source(self, name: str) -> Json:
         snapshot = self._snapshot
@@ -84,19 +109,23 @@ class Items:
         return known | self._held(view)
 
     def routine(self, routine: RoutineView) -> Json:
-        return self._highlight(routine.steps, routine, "ignored" if routine.ignored else "routine")
+        status = "ignored" if routine.ignored else "routine"
+        return self._highlight(routine.steps, routine.count, routine.usual, status)
 
     def forecast(self, record: ForecastRecord) -> Json:
         target = type_text(record.target, self._descriptions)
         return self._record(record) | {"target": target}
 
-    def score(self, rule: SavedRule, score: ForecastScore) -> Json:
+    def score(self, watched: WatchedRule, score: ForecastScore) -> Json:
+        rule = watched.saved
         return {
             "steps": self.steps(rule.steps),
+            "within": duration_text(watched.within),
+            "late": score.late,
             "target": type_text(rule.target, self._descriptions),
             "hits": score.hits,
             "misses": score.misses,
-            "precision": score.precision,
+            "precision": score.shown_precision,
         }
 
     def pattern(self, record: PlanPattern) -> Json:
@@ -117,9 +146,11 @@ class Items:
         return drop._asdict() | {"time": timestamp(drop.time)}
 
     def _held(self, view: SourceView) -> Json:
+        findings = (view.findings[record.incident] for record in view.incidents[:_HIGHLIGHTS])
         top = [
-            self._highlight(r.steps, view.findings[r.incident], "incident") | {"reason": r.reason}
-            for r in view.incidents[:_HIGHLIGHTS]
+            self._highlight(each.steps, each.tally_at(0).count, each.usual, "incident")
+            | {"reason": each.reason}
+            for each in findings
         ]
         return {
             "held": True,
@@ -134,29 +165,25 @@ class Items:
             "top": [*top, *map(self.routine, view.routines[: _HIGHLIGHTS - len(top)])],
         }
 
-    def _highlight(self, steps: Steps, counts: Finding | RoutineView, status: str) -> Json:
-        figures = {"expected_count": counts.count, "usual_count": counts.usual, "status": status}
+    def _highlight(self, steps: Steps, count: float, usual: float | None, status: str) -> Json:
+        figures = {"expected_count": count, "usual_count": usual, "status": status}
         return figures | {"episode": steps.episode, "steps": self.steps(steps)}
 
     def _record(self, record: Record) -> Json:
         fields: Json = msgspec.to_builtins(record)
         return fields | {"steps": self.steps(record.steps)}
 
-    def _last_occurrence(self, status: ProblemStatus) -> int:
-        """A status is some minutes old. Of its own sources, this worker knows better."""
-        own = (self._snapshot.finding(part.source, part.incident) for part in status.sources)
-        return max([status.last_occurrence, *(each.last for each in own if each)])
-
-    def _direction(self, status: ProblemStatus) -> str:
-        """Against a quarter of a window ago. Less than a tenth, or than one occurrence, is no change."""
-        then = status.as_of - self._settings.window // 4
-        earlier = [point.count for point in status.trend if point.time <= then] or [
-            point.count for point in status.trend[:1]
-        ]
-        if len(status.trend) < 2:
-            return ""
-        change = status.count - earlier[-1]
-        return "steady" if abs(change) < max(1, earlier[-1] / 10) else "rising" if change > 0 else "falling"
+    def _evidence(self, status: ProblemStatus) -> Json:
+        """The latest occurrences. Of its own sources, this worker may know later ones than the status."""
+        found = [status.evidence] if status.evidence else []
+        for part in status.sources:
+            if (
+                own := self._snapshot.finding(part.source, part.incident)
+            ) and own.steps == status.record.steps:
+                found.append(LatestExamples(part.source, own.examples, own.gaps))
+        found = [each for each in found if each.occurrences]
+        latest = max(found, key=lambda each: nanoseconds(each.occurrences[-1][-1].time), default=None)
+        return msgspec.structs.asdict(latest) if latest else {}
 
     def _accept(self, problem: str) -> str:
         """The command, with what it needs to find this deployment."""

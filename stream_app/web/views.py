@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 
 from pfse.steps import Steps
+from stream_app.engine.analysers.forecasts.rules import WatchedRule, watch
 from stream_app.engine.result import ForecastScore
-from stream_app.model.problems import ProblemStatus
+from stream_app.model.problems import ProblemStatus, rank
 from stream_app.model.records import timestamp
 from stream_app.model.text import Descriptions, chain_text, duration_text
-from stream_app.settings.forecasts import SavedRule
 from stream_app.telemetry.monitor import HARMLESS, Monitor
 from stream_app.telemetry.rates import POINTS, WIDTH
 from stream_app.web.health import concerns
@@ -110,8 +110,8 @@ class Views:
         add("losers", losers, _CARDS, lambda each: -sum(each["dropped"].values()), dict)  # type: ignore[attr-defined]
         return self._answer("drops", dropped=self._dropped())
 
-    def _add_findings(self, wanted: Callable[[str], bool], rank: Callable[[str], object]) -> None:
-        """The problems, incidents and forecasts of the `wanted` sources, newest first within a rank."""
+    def _add_findings(self, wanted: Callable[[str], bool], likeness: Callable[[str], object]) -> None:
+        """The problems, incidents and forecasts of the `wanted` sources. Incidents go by `likeness` first."""
         snapshot, deployment, items, add = (
             self._snapshot,
             self._monitor.deployment,
@@ -119,7 +119,7 @@ class Views:
             self._pager.add,
         )
         problems = [s for s in self._monitor.problems.values() if any(map(wanted, snapshot.sources_of(s)))]
-        add("problems", [s for s in problems if s.state == "open"], _ROWS, self._by_urgency, items.problem)
+        add("problems", [s for s in problems if s.state == "open"], _ROWS, _worst_first, items.problem)
         closed = [status for status in problems if status.state != "open"]
         add("closed", closed, _CARDS, lambda s: (-s.last_occurrence, s.record.problem), items.problem)
         firing = [r for r in snapshot.firing.values() if wanted(r.source)]
@@ -127,7 +127,7 @@ class Views:
             "firing",
             firing,
             _ROWS,
-            lambda r: (rank(r.source), _newest(r.started), by_name(r.source)),
+            lambda r: (likeness(r.source), _newest(r.started), by_name(r.source)),
             items.incident,
         )
         resolved = [
@@ -139,25 +139,15 @@ class Views:
         ended = [r for r in deployment.closed.values() if wanted(r.source)]
         add("outcomes", ended, _CARDS, lambda r: (_newest(r.closed_at), r.forecast), items.forecast)
 
-    def _by_urgency(self, status: ProblemStatus) -> tuple[object, ...]:
-        """Of those that still occur, the widest and then the newest come first.
-
-        Width counts by doublings, so that cards keep their places.
-        """
-        record, calm = status.record, self._snapshot.has_subsided(status)
-        width = status.source_count.bit_length()
-        return calm, -width, _newest(record.started), by_name(record.sources[0]), record.problem
-
     def _add_scores(self) -> None:
         """Every rule that is watched, also one that has raised no forecast yet."""
-        scores = self._monitor.forecast_scores()
+        settings, scores = self._monitor.settings, self._monitor.forecast_scores()
 
-        def show(rule: SavedRule) -> Json:
-            label = chain_text(rule.steps), rule.target
-            return self._items.score(rule, scores.get(label, ForecastScore()))
+        def show(rule: WatchedRule) -> Json:
+            return self._items.score(rule, scores.get(rule.label, ForecastScore()))
 
-        rules = self._monitor.settings.forecast_rules
-        self._pager.add("scores", rules, _CARDS, lambda rule: (rule.target, rule.episode), show)
+        rules = watch(settings.forecast_rules, settings.window)[0].values()
+        self._pager.add("scores", rules, _CARDS, lambda e: (e.saved.target, e.saved.episode, e.within), show)
 
     def _add_patterns(self, sources: list[str]) -> None:
         patterns = [record for view in map(self._snapshot.view, sources) if view for record in view.patterns]
@@ -182,10 +172,18 @@ class Views:
             "partitions": sorted(monitor.partitions),
             "partition_count": monitor.partition_count,
             "problem_count": sum(status.state == "open" for status in monitor.problems.values()),
+            "problems_listed": all(
+                each.source_count <= len(each.sources) + len(each.more_sources)
+                for each in monitor.problems.values()
+            ),
             "problems_known": monitor.problems_heard is not None,
             **fields,
             **self._pager.answer,
         }
+
+
+def _worst_first(status: ProblemStatus) -> tuple[object, ...]:
+    return rank(status.record, status.score), by_name(status.record.sources[0]), status.record.problem
 
 
 def _newest(time: str) -> float:

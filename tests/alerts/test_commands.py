@@ -187,7 +187,7 @@ def test_explain_covers_rare_types_floods_and_what_was_left_to_the_fleet(tmp_pat
     assert "but a source this young needs 410" in explained("pump", "n3")
     assert "It opens a problem if siblings bear it out" in explained("meter", "E", "F", "G")
     summary = pfse("replay", file, "--only", "alerts", "--ignore", "X, Y, Z").stderr
-    assert 'n3 on pump fails the test "above past floods"' in summary
+    assert "n3 on pump was too small a burst" in summary
 
 
 def test_explain_agrees_with_replay_on_a_flood_of_tied_readings(tmp_path):
@@ -198,3 +198,15 @@ def test_explain_agrees_with_replay_on_a_flood_of_tied_readings(tmp_path):
     [firing] = json_lines(pfse("replay", file, "--only", "alert.firing").stdout)
     assert firing["summary"].endswith("It began at 2026-03-01T05:00:10Z.")
     assert firing["summary"] in pfse("explain", file, "n3").stdout
+
+
+def test_explain_lists_only_the_incidents_that_name_the_pair(tmp_path):
+    """X is a step of too few of the fault's runs to be in its name. The pump later stops sending."""
+    fault = cycle("AB", 120 * M, 180 * M, 30)
+    extra = [("pump", "X", at + 1, 1.0) for _, name, at, _ in fault[1::6]]
+    rows = [*cycle("RS", 0, 360 * M, 60), *fault, *extra, ("pump", "R", 720 * M, 1.0)]
+    file = write_csv(tmp_path / "feed.csv", [(s, t, ORIGIN + at, p) for s, t, at, p in rows])
+    own, absorbed, normal = (pfse("explain", file, *pair).stdout for pair in ("AB", "BX", "RS"))
+    assert "It alerts, in 1 incident:" in own and "named A → B" in own
+    assert "No incident is named after it. Its events were taken for part of 1 other:" in absorbed
+    assert "It does not alert" in normal

@@ -1,13 +1,13 @@
-"""Alerts on real logs, scored as `python -m benchmarks.alerts real` scores them."""
+"""Alerts on real logs, scored as `python -m benchmarks.alerts real` scores them, and recounted."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 
 from benchmarks import labelled
-from stream_app.cli.loading import load
 from stream_app.settings.values import MINUTE
 from tests.support.needs import data_folder
+from tests.support.recount import STOPS, recounted
 
 
 def test_the_score_folds_false_alerts_and_counts_a_fault_once():
@@ -16,29 +16,68 @@ def test_the_score_folds_false_alerts_and_counts_a_fault_once():
     assert labelled.score(alerts, faults, 15 * MINUTE) == (Counter(a=1), Counter(a=2, b=1))
 
 
-def replayed(log, *sources):
-    file = data_folder() / f"{log.name}_events.csv"
-    settings = labelled.suggested(file, **log.settings)
-    batch = load([file], settings).batch
-    if sources:
-        batch = batch.take(sum(batch.source == batch.sources.index(name) for name in sources) > 0)
-    records = labelled.records_of(batch, settings)
-    return records, labelled.score(
-        labelled.alerts_in(records), labelled.faults_of(data_folder(), log), log.fold
-    )
+@pytest.fixture
+def replayed(tmp_path, monkeypatch):
+    """Replays a real log with its suggested config. Every figure of its problems and report is recounted."""
+
+    def replay(name, sources=(), **settings):
+        file = data_folder() / f"{name}.csv"
+        config = labelled.suggested_config(file, **settings)
+        if sources:
+            header, *rows = file.read_text().splitlines(keepends=True)
+            file = tmp_path / file.name
+            file.write_text(header + "".join(row for row in rows if row.partition(",")[0] in sources))
+        records, recount = recounted(file, tmp_path, monkeypatch, config)
+        assert recount.checked["routine"] + recount.checked["source total"] > 0
+        return records
+
+    return replay
 
 
-def test_most_failures_of_the_cloud_are_caught_and_its_long_healthy_cycle_never_fires():
-    records, (caught, false) = replayed(labelled.CLOUD)
+def scored(records, log):
+    return labelled.score(labelled.alerts_in(records), labelled.faults_of(data_folder(), log), log.fold)
+
+
+def problems_in(records):
+    """The records of each problem."""
+    lives = defaultdict(list)
+    for record in (each for each in records if each.topic == "problems"):
+        lives[record.problem].append(record)
+    return list(lives.values())
+
+
+def test_most_failures_of_the_cloud_are_caught_and_its_long_healthy_cycle_never_fires(replayed):
+    records = replayed("cloud_events")
+    caught, false = scored(records, labelled.CLOUD)
     assert caught.total() >= 50 and false.total() <= 14
     chains = [each.episode for each in records if each.topic == "alerts" and each.reason == "new"]
     assert chains and all(any(name.startswith("ERROR") for name in episode) for episode in chains)
 
 
-def test_a_process_that_skips_a_step_or_swaps_two_is_caught():
-    assert replayed(labelled.PROCESS, "Skip", "Swap")[1] == (Counter(Skip=1, Swap=1), Counter())
+def test_a_process_that_skips_a_step_or_swaps_two_is_caught(replayed):
+    records = replayed("process_events", ("Skip", "Swap"), **labelled.PROCESS.settings)
+    assert scored(records, labelled.PROCESS) == (Counter(Skip=1, Swap=1), Counter())
 
 
-@pytest.mark.parametrize(("name", "most"), list(zip(labelled.UNLABELLED, (60, 80, 72, 4), strict=True)))
-def test_problems_stay_few(name, most):
-    assert len(labelled.problems_of(data_folder(), name)) <= most
+@pytest.mark.parametrize(("name", "most"), [("wireless_alarms", 80), ("seismic_picks", 4)])
+def test_problems_stay_few(replayed, name, most):
+    assert len(problems_in(replayed(name))) <= most
+
+
+def test_the_microwave_alarms_have_few_problems_whose_peaks_are_of_their_own_chains(replayed):
+    lives = problems_in(replayed("microwave_alarms"))
+    assert len(lives) <= 72
+    closed = [life[-1] for life in lives if life[-1].kind == "problem.closed"]
+    assert all(each.peak_count >= 1 for each in closed if each.reason not in STOPS)
+    [tied] = (each for each in closed if each.steps == (("0", "1", "15"),))
+    assert (tied.peak_count, tied.source_count, tied.other_source_count) == (28, 3, 2)
+    assert tied.summary.startswith("On 247, 0 + 1 + 15 has stopped")
+
+
+def test_the_wind_farm_has_few_problems_that_keep_their_names_and_justify_their_pages(replayed):
+    lives = problems_in(replayed("windfarm_events"))
+    assert len(lives) <= 60
+    for opened, last in ((life[0], life[-1]) for life in lives):
+        assert opened.steps.types <= last.steps.types or "It began as" in last.summary
+        if "by chance" in opened.summary:
+            assert opened.expected_count >= 2.5 * opened.usual_count

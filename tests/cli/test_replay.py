@@ -98,7 +98,7 @@ def test_only_prints_the_topics_and_kinds_that_it_names(feed):
     [
         ((), "The chains that were found are routines, such as A (Door open) → B → C."),
         (("--warm-up", 86400), "The input ends within the warm_up of 1d,"),
-        (("--warm-up", 0, "--alert-count", 100), 'A (Door open) → B on pump fails the test "frequent"'),
+        (("--warm-up", 0, "--alert-count", 100), "A (Door open) → B on pump came too seldom"),
     ],
 )
 def test_a_replay_with_no_alert_says_why(feed, options, reason):

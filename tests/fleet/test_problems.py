@@ -38,13 +38,14 @@ def test_a_spreading_fault_opens_once_is_updated_sparingly_and_closes_with_its_l
     assert kinds == ["opened", *["updated"] * 6]
     assert [record["source_count"] for record in fleet.records] == [1, 2, 4, 8, 16, 32, 50]
     last = fleet.records[-1]
-    assert (last["episode"], last["sources"], last["expected_count"]) == (list("ABC"), PUMPS[:20], 500)
-    assert last["summary"].startswith("On 50 sources (pump-00, pump-01, pump-02 and 47 more), A → B → C occ")
+    assert (last["episode"], last["sources"], last["expected_count"]) == (list("ABC"), PUMPS[:20], 490)
+    assert last["summary"].startswith("On 49 sources (pump-01, pump-02, pump-03 and 46 more), A → B → C occ")
+    assert last["summary"].endswith("Besides, pump-00 has had it in another form, B → C.")
     ends = [incident(name, "ABC", 200 + n, 100 + n, "stopped") for n, name in enumerate(PUMPS)]
     assert fleet.feed(*ends[:-1]) == []
     assert (fleet.status.state, fleet.status.active_count, fleet.status.count) == ("open", 1, 10)
     assert fleet.feed(ends[-1]) == ["closed"]
-    assert (fleet.records[-1]["cause"], fleet.records[-1]["peak_count"]) == ("stopped", 500)
+    assert (fleet.records[-1]["cause"], fleet.records[-1]["peak_count"]) == ("stopped", 490)
     assert len({record["problem"] for record in fleet.records}) == 1
     assert len({record["id"] for record in fleet.records}) == 8
     assert (fleet.status.first_occurrence, fleet.status.last_occurrence) == (at(95), at(248))
@@ -293,3 +294,11 @@ def test_a_problem_that_stays_open_is_bounded_while_sources_and_incidents_come_a
         sizes.append(len(fleet.status.sources))
     assert max(sizes) <= 8 and (fleet.status.state, fleet.status.active_count) == ("open", 1)
     assert list(fleet._steady.problems.by_incident) == ["always@100"]
+
+
+def test_a_problem_closes_under_the_types_with_which_it_opened():
+    fleet = Driver()
+    fleet.feed(
+        incident("a", "AB", 100), incident("a", "WXYZ", 110, 100), incident("a", "AB", 200, 100, "stopped")
+    )
+    assert [each["episode"] for each in fleet.records] == [["A", "B"]] * 2

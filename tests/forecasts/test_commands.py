@@ -1,12 +1,16 @@
 """`pfse precursors`, and its rules in `replay`."""
 
 import csv
+import random
 import statistics
 from datetime import datetime
 
 import pytest
 
+from stream_app.model.records import nanoseconds
+from tests.support.alerts import write_csv
 from tests.support.cli import json_lines, pfse
+from tests.support.engine import DAY, HOUR, ORIGIN
 from tests.support.forecasts import naive_forecasts, save_rules, write_log
 
 ASK = ("--target", "failure_*", "--within", "2d")
@@ -15,7 +19,9 @@ ASK = ("--target", "failure_*", "--within", "2d")
 @pytest.mark.parametrize(("uncertain", "window", "every"), [(False, "2h", "1h"), (True, "14d", "7d")])
 def test_replay_scores_the_saved_rules_exactly_as_precursors_did(tmp_path, uncertain, window, every):
     log, saved = write_log(tmp_path / "log.csv", machines=30, uncertain=uncertain), tmp_path / "rules.jsonl"
-    rules = json_lines(pfse("precursors", log, *ASK, "--format", "jsonl", "--save", saved).stdout)
+    rules = json_lines(
+        pfse("precursors", log, *ASK, "--min-lead", 0, "--format", "jsonl", "--save", saved).stdout
+    )
     assert len(rules) == 3
     assert json_lines(saved.read_text()) == rules
     replay = pfse("replay", log, "--forecasts", saved, "--window", window, "--every", every)
@@ -25,7 +31,7 @@ def test_replay_scores_the_saved_rules_exactly_as_precursors_did(tmp_path, uncer
         later = [record for record in own if record["raised_at"] >= rule["scored_from"]]
         for records, prefix in ((own, "all_"), (later, "")):
             outcomes = [record["outcome"] for record in records]
-            assert (outcomes.count("hit"), outcomes.count("miss")) == (
+            assert (outcomes.count("hit") + outcomes.count("late"), outcomes.count("miss")) == (
                 rule[f"{prefix}hits"],
                 rule[f"{prefix}misses"],
             )
@@ -51,6 +57,7 @@ def test_the_table_has_descriptions_and_says_what_nothing_predicts(tmp_path):
         (("--target", "failure_fan", "--within", "soon"), 2, "is not a duration"),
         (("--target", "failure_fan", "--within", "0"), 2, "longer than 0"),
         (("--target", "failure_pump", "--within", "3000d"), 0, "too short to test so long a --within"),
+        (("--target", "failure_fan", "--within", "1m"), 2, "longer than --min-lead, which is 1m 30s"),
         ((*ASK, "--save", "log.csv"), 2, "is an input"),
         ((*ASK, "--save", "nowhere/rules.jsonl"), 2, "there is no folder"),
     ],
@@ -89,6 +96,7 @@ def test_a_bad_file_of_rules_stops_both_commands_at_once(tmp_path, change, messa
 def test_the_best_rule_of_real_alarms_agrees_with_a_recount(data):
     fields = ("--type-field", "alarm_id", "--source-field", "device_id", "--time-field", "start_timestamp")
     ask = ("--default-probability", 1, "--target", "14", "--within", "10m", "--top", 1, "--format", "jsonl")
+    ask += ("--min-lead", 0)
     [rule] = json_lines(pfse("precursors", data / "wireless_alarms.csv", *fields, *ask).stdout)
     assert rule["episode"] == ["10"]
     with (data / "wireless_alarms.csv").open() as file:
@@ -96,3 +104,47 @@ def test_the_best_rule_of_real_alarms_agrees_with_a_recount(data):
     made = naive_forecasts([row for row in rows if row[1] in ("10", "14")], [["10"]], 0, ["14"], 600)
     split = datetime.fromisoformat(rule["scored_from"]).timestamp()
     assert rule["precision"] == pytest.approx(statistics.mean(f.credit for f in made if f.time >= split))
+
+
+def warnings_and_echoes(path, failures=60):
+    """`wear` comes 20 minutes before each failure, and `alarm` five seconds before. `F` comes in pairs."""
+    dice, rows = random.Random(0), []
+    for at in (DAY * day + dice.randrange(HOUR, 20 * HOUR) for day in range(failures)):
+        rows += [("wear", at - 1200), ("alarm", at - 5), ("F", at), ("F", at + 600)]
+    return write_csv(path, [("pump", name, ORIGIN + at, 1.0) for name, at in rows])
+
+
+def test_a_precursor_that_comes_too_shortly_before_its_target_is_not_offered(tmp_path):
+    ask = ("precursors", warnings_and_echoes(tmp_path / "log.csv"), "--target", "F", "--within", "1h")
+
+    def offered(*more):
+        return {
+            "".join(rule["episode"]) for rule in json_lines(pfse(*ask, "--format", "jsonl", *more).stdout)
+        }
+
+    (tmp_path / "slow.toml").write_text('every = "30m"\n')
+    assert (offered(), offered("--min-lead", 0)) == ({"wear"}, {"wear", "alarm"})
+    assert offered("--min-lead", "25m") == offered("--config", tmp_path / "slow.toml") == set()
+    assert pfse(*ask).stdout.splitlines()[-1].split()[:6] == ["49%", "49%", "baseline:", "F", "has", "just"]
+
+
+def test_a_rule_with_one_hit_is_not_offered(tmp_path):
+    log = warnings_and_echoes(tmp_path / "log.csv", failures=6)
+    assert not pfse("precursors", log, "--target", "F", "--within", "30m", "--format", "jsonl").stdout
+
+
+def test_every_hit_of_real_alarms_was_published_before_its_target(data, tmp_path):
+    log, saved = data / "wireless_alarms.csv", tmp_path / "rules.jsonl"
+    fields = ("--type-field", "alarm_id", "--source-field", "device_id", "--time-field", "start_timestamp")
+    fields += ("--default-probability", 1)
+    pfse("precursors", log, *fields, "--target", "14", "--within", "10m", "--min-lead", 0, "--save", saved)
+    replay = pfse("replay", log, *fields, "--forecasts", saved, "--only", "forecasts", "--min-count", 10**6)
+    records = json_lines(replay.stdout)
+    published = {
+        r["forecast"]: nanoseconds(r["window_end"]) + 30 * 10**9 for r in records if "outcome" not in r
+    }
+    came = [r for r in records if r.get("outcome", "miss") != "miss"]
+    assert {(r["outcome"], nanoseconds(r["closed_at"]) >= published[r["forecast"]]) for r in came} == {
+        ("hit", True),
+        ("late", False),
+    }

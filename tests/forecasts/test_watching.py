@@ -47,6 +47,11 @@ def forecasts(records):
     return sorted((r for r in records if r["kind"].startswith("forecast.")), key=lambda r: r["source"])
 
 
+def outcome(forecast, every, lateness=30):
+    published = (forecast.time // every + 1) * every + lateness
+    return "miss" if forecast.credit < 0.5 else "late" if forecast.closes < published else "hit"
+
+
 def told(records):
     return [(r.get("outcome", "raised"), r.get("closed_at", r["raised_at"])) for r in forecasts(records)]
 
@@ -72,8 +77,8 @@ def test_the_records_are_those_of_the_definition(watching, seed, window, every):
             key=lambda r: (r["source"], r["raised_at"]),
         )
         assert own
-        assert [(r["source"], r["raised_at"], r["closed_at"], r["outcome"] == "hit") for r in own] == [
-            (f.source, stamp(f.time), stamp(f.closes), f.credit >= 0.5) for f in made
+        assert [(r["source"], r["raised_at"], r["closed_at"], r["outcome"]) for r in own] == [
+            (f.source, stamp(f.time), stamp(f.closes), outcome(f, every)) for f in made
         ]
         assert [r["precursor_probability"] for r in own] == pytest.approx([f.weight for f in made])
         assert [r["target_probability"] for r in own] == pytest.approx([f.credit for f in made])
@@ -128,7 +133,7 @@ def test_events_that_are_sent_hours_late_count_once(watching):
     ]
 
 
-def test_a_delayed_event_completes_a_chain_and_a_delayed_target_is_a_hit(watching):
+def test_a_delayed_event_completes_a_chain_and_a_target_before_that_makes_it_late(watching):
     worker = Worker(**watching(SIMPLE | {"episode": ["A", "B"]}))
     beats = [("pump", "beat", at, 1.0) for at in range(0, 1500, 30)]
     worker.live(sorted([*beats[:20], ("pump", "B", 200, 1.0)], key=lambda event: event[2]))
@@ -136,7 +141,7 @@ def test_a_delayed_event_completes_a_chain_and_a_delayed_target_is_a_hit(watchin
     worker.live(beats[20:40])
     worker.feed([("pump", "F", 300, 1.0)])
     worker.live(beats[40:])
-    assert told(worker.records) == [("raised", stamp(200)), ("hit", stamp(300))]
+    assert told(worker.records) == [("raised", stamp(200)), ("late", stamp(300))]
 
 
 def test_an_open_forecast_closes_after_its_rule_is_taken_out(watching):
@@ -160,6 +165,21 @@ def test_the_running_precision_is_in_the_metrics_after_a_restart(watching):
     monitor.assigned(0, worker.engine.views(), 0)
     monitor.stepped(0, StepResult(views=dict(worker.engine.views())), 0)
     lines = monitor.exposition().decode().splitlines()
-    assert 'pfse_forecast_precision{episode="A",target="F"} 0.25' in lines
-    assert 'pfse_forecast_misses{episode="A",target="F"} 3.0' in lines
+    assert 'pfse_forecast_precision{episode="A",max_gap="",target="F",within="2d"} 0.25' in lines
+    assert 'pfse_forecast_misses{episode="A",max_gap="",target="F",within="2d"} 3.0' in lines
     assert "pfse_forecasts_open 1.0" in lines
+
+
+def test_a_delayed_target_that_came_after_the_forecast_was_published_is_a_hit(watching):
+    worker = Worker(**watching(SIMPLE))
+    beats = [("pump", "beat", at, 1.0) for at in range(0, 1500, 30)]
+    worker.live(sorted([*beats[:30], ("pump", "A", 200, 1.0)], key=lambda event: event[2]))
+    worker.feed([("pump", "F", 400, 1.0)])
+    worker.live(beats[30:])
+    assert told(worker.records) == [("raised", stamp(200)), ("hit", stamp(400))]
+
+
+def test_a_rule_with_few_hits_promises_no_certainty(watching):
+    rule = SIMPLE | {"precision": 1.0, "hits": 3, "misses": 0}
+    [raised] = forecasts(replayed([("pump", "A", 0, 1.0)], **watching(rule)))
+    assert raised["probability"] == 0.8

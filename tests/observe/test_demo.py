@@ -33,7 +33,7 @@ def test_a_planted_chain_emerges_and_alerts_in_the_terminal_and_on_the_page(tmp_
     assert (source, chain) in [
         (record["source"], " → ".join(record["episode"])) for record in state["firing"]
     ]
-    assert state["problems"][0]["source_count"] > 1
+    assert max(each["source_count"] for each in state["problems"]) > 1
     assert "load-weld+-[inspect]-unload" in [record["pattern"] for record in state["patterns"]]
     assert f'episode="{chain}"' in metrics
     text = log.read_text()

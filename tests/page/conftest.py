@@ -1,9 +1,14 @@
+from contextlib import ExitStack
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from stream_app.telemetry import intake
+from stream_app.web import health
 from tests.support.monitoring import program
+from tests.support.worker import Worker
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=5_000)
 
 
 @pytest.fixture(scope="module")
@@ -28,3 +33,19 @@ def page(browser):
     yield page
     page.close()
     assert not troubles
+
+
+@pytest.fixture
+def show(page):
+    """Makes a worker, and opens its page."""
+    with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
+        patch.setattr(intake, "QUIET_SECONDS", 600)
+        patch.setattr(health, "OLD_SECONDS", 600)
+
+        def opened(*batches, **settings):
+            worker = Worker(**settings)
+            worker.feed(*batches)
+            page.goto(f"http://127.0.0.1:{stack.enter_context(worker.serving())}/")
+            return worker
+
+        yield opened

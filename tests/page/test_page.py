@@ -1,8 +1,8 @@
 """The page in Chromium, on a real engine and fleet stage with no broker."""
 
 import itertools
+import json
 import re
-from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -13,30 +13,12 @@ from stream_app.model.batch import Batch, concatenate
 from stream_app.model.rejections import Rejection
 from stream_app.settings.values import MINUTE, SECOND
 from stream_app.telemetry import intake
-from stream_app.web import health
 from tests.support.detectors import BURSTS, bursting, register
 from tests.support.engine import batch_of
 from tests.support.faults import OVER, PAIR, QUIET, START, WHOLE, events
-from tests.support.worker import Worker
 
 SCRIPT = "<script>alert(1)</script>"
 IMAGE = "<img src=x onerror=alert(2)>&#%/?"
-
-
-@pytest.fixture
-def show(page):
-    """Makes a worker, and opens its page."""
-    with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
-        patch.setattr(intake, "QUIET_SECONDS", 600)
-        patch.setattr(health, "OLD_SECONDS", 600)
-
-        def opened(*batches, **settings):
-            worker = Worker(**settings)
-            worker.feed(*batches)
-            page.goto(f"http://127.0.0.1:{stack.enter_context(worker.serving())}/")
-            return worker
-
-        yield opened
 
 
 def firing(source="pump", chain=("heat", "noise", "trip")):
@@ -63,7 +45,7 @@ def test_a_card_follows_its_fault_from_rise_to_end(page, show):
     worker.feed(rise.take(rise.time < START + 42 * MINUTE))
     expect(card.locator(".headline")).to_have_text(f"{SCRIPT} → noise")
     expect(card.locator(".where")).to_have_text(f"On {IMAGE}")
-    expect(card).to_contain_text("rising")
+    expect(card).to_contain_text("steady")
     expect(page.locator("main script, main img")).to_have_count(0)
     expect(page).to_have_title("(1) pfse")
     early = float(figure(card, "In the last 20m").inner_text())
@@ -81,7 +63,7 @@ def test_a_card_follows_its_fault_from_rise_to_end(page, show):
 
     end = events(OVER, IMAGE, chain)
     worker.feed(end.take(end.time < START + 92 * MINUTE))
-    expect(card).to_contain_text("falling")
+    expect(card).to_contain_text("stopped")
     expect(card.locator("dl")).to_contain_text("Last occurred01:19 11\u00a0min ago")
 
     worker.feed(end.take((end.time >= START + 92 * MINUTE) & (end.time < START + 102 * MINUTE)))
@@ -120,13 +102,18 @@ def test_a_feed_that_stops_or_goes_bad_is_not_healthy(page, show, monkeypatch):
     expect(page.locator("#problems .warn")).to_be_visible()
 
     monkeypatch.setattr(intake, "QUIET_SECONDS", 600)
-    letter = Rejection(0, 0, "bad_time", f"{SCRIPT} is no time", IMAGE.encode(), "pump", 500)
+    letter = Rejection(
+        0, 0, "bad_time", f"{SCRIPT} is no time", json.dumps({IMAGE: "hunter2"}).encode(), "pump", 500
+    )
     step = StepResult([letter.dead_letter(partition=0, offset=7)])
     step.counts.rejected["bad_time"] = 500
     worker.report(step)
     expect(page.locator("#status")).to_have_text("Dropping events")
     page.get_by_role("link", name="Dropped").click()
-    expect(page.locator(".drop pre")).to_have_text(IMAGE)
+    expect(page.locator(".drop")).to_contain_text(f"offset 7{SCRIPT} is no timeIts fields: {IMAGE}")
+    for path in ("drops.json", "source.json?name=pump"):
+        answer = page.request.get(page.url.partition("#")[0] + path).text()
+        assert "is no time" in answer and "hunter2" not in answer
     page.locator(".drop").get_by_role("link", name="pump").click()
     expect(page.locator("#source")).to_contain_text("Dropped500")
 
@@ -275,8 +262,9 @@ def test_a_forecast_is_shown_until_it_closes(page, show, tmp_path):
         re.compile("trip on pump.*After noise at")
     )
     worker.feed(events(WHOLE), events(OVER))
-    expect(page.locator("#outcomes .tag").first).to_have_text("hit")
-    expect(page.locator("#scores")).to_contain_text(re.compile(r"tripafter noise\d+ of \d+ came true"))
+    expect(page.locator("#outcomes .tag").first).to_have_text("late")
+    score = r"tripwithin 1h after noise1 of \d+ came true in time, and \d+ too soon to be forecast"
+    expect(page.locator("#scores")).to_contain_text(re.compile(score))
     expect(page.locator("#forecasts")).to_have_count(0)
 
 

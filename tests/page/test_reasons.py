@@ -39,6 +39,7 @@ def test_each_reason_has_a_card_that_says_what_it_is(page, table):
             page.locator(".problem", has=page.locator(".where", has_text=name))
             for name in ("dead", "idle", "burning", "loud")
         )
+        expect(page.locator(".problem .where a")).to_have_text(["burning", "loud", "idle", "dead"])
         expect(dead.locator(".headline")).to_have_text("no events")
         expect(dead.locator("dt")).to_have_text(["Stopped", "Usual in 1h"])
         expect(idle.locator(".headline")).to_have_text("R → S → T")
@@ -58,8 +59,7 @@ def test_the_report_has_each_reason(browser, table, tmp_path):
     page = browser.new_page()
     page.goto((tmp_path / "report.html").as_uri())
     stories = page.locator(".story")
-    expect(stories.locator("summary")).to_contain_text(
-        ["stopped routine, on idle", "no events on dead", "critical, rare, on burning", "flood, on loud"]
-    )
-    expect(stories.nth(2).locator(".lanes li")).to_have_count(3)
-    expect(stories.nth(1)).to_contain_text("Its siblings go on.")
+    expect(stories.locator(".sources")).to_have_text(["on burning", "on loud", "on idle", "on dead"])
+    expect(stories.locator("summary")).to_contain_text(["critical", "flood", "stopped routine", "no events"])
+    expect(stories.nth(0).locator(".lanes li")).to_have_count(3)
+    expect(stories.nth(3)).to_contain_text("Its siblings go on.")

@@ -1,7 +1,7 @@
 """The events of a replay, described for someone who must judge whether the feed can be trusted."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -11,20 +11,35 @@ from stream_app.cli.output.summary import counted
 from stream_app.model.batch import Batch
 from stream_app.model.records import timestamp
 from stream_app.model.text import duration_text, listed
+from stream_app.settings import Settings
 from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND
+
+#: At most this share of the rows, at either end, can be stray dates.
+_STRAY_SHARE = 0.1
 
 
 class FeedProfile:
-    """Counts readings as they were read, so before repeats are merged."""
+    """Counts readings as they were read, so before repeats are merged. With forecasts it keeps them too."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self.sources: Counter[str] = Counter()
         self.types: Counter[str] = Counter()
+        self.batches: list[Batch] = []
         self.uncertain = 0
         self._probability_sum = 0.0
         self._times: list[Ints] = [np.empty(0, np.int64)]
+        #: The time of the earliest row and of the latest, each with words that say which row it is.
+        self._ends: list[tuple[int, str]] = []
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch, place: Callable[[int], str]) -> None:
+        """`place` says where in the input a row is."""
+        if self._settings.forecasts:
+            self.batches.append(batch)
+        for row in (int(batch.time.argmin()), int(batch.time.argmax())) if len(batch) else ():
+            event = f"{batch.types[batch.type[row]]} on {batch.sources[batch.source[row]]}"
+            ends = [*self._ends, (batch.time.item(row), f"{place(row)}: {event}")]
+            self._ends = [min(ends), max(ends)]
         for counter, names, codes in (
             (self.sources, batch.sources, batch.source),
             (self.types, batch.types, batch.type),
@@ -43,13 +58,18 @@ class FeedProfile:
         return self._times[0]
 
     def extent(self) -> tuple[int, int]:
-        """The first and last time, without a few stray dates, which would squeeze the rest into one line."""
-        times = self.times
+        """The first and last time, without the stray dates, which would squeeze the rest into one line.
+
+        Dates are stray beyond a pause that is longer than a window, and than the time that most rows cover.
+        """
+        times, spare = self.times, int(len(self.times) * _STRAY_SHARE) or int(len(self.times) > 2)
         if not len(times):
             return 0, 0
-        low, high = int(times[len(times) // 100]), int(times[-1 - len(times) // 100])
-        inside = times[(times >= 2 * low - high) & (times <= 2 * high - low)]
-        return int(inside[0]), int(inside[-1])
+        longest = max(int(times[-1 - spare]) - int(times[spare]), self._settings.window)
+        # Times that are centuries apart have a difference that only an unsigned number holds.
+        pauses = np.flatnonzero(np.diff(times.view(np.uint64)) > longest)
+        first, last = max(pauses[pauses < spare], default=-1) + 1, min(pauses[pauses >= spare], default=-1)
+        return int(times[first]), int(times[last])
 
     def findings(self, backtest: Backtest) -> Iterator[tuple[str, str, bool]]:
         """Each is a subject, a sentence, and whether it deserves attention."""
@@ -61,7 +81,11 @@ class FeedProfile:
         )
         for reason, count in counts.rejected.most_common():
             example = backtest.rejected_examples.get(reason)
-            yield "Rejected", f"{count:,} as {example.describe() if example else reason}", True
+            yield (
+                "Rejected",
+                f"{count:,} as {reason}" + (f". The first is at {example}" if example else ""),
+                True,
+            )
         if not counts.accepted:
             return
         (busiest, most), (start, end) = self.sources.most_common(1)[0], self.extent()
@@ -95,8 +119,12 @@ class FeedProfile:
             pause = f"{duration_text(gap)} with no event on any source, from {timestamp(int(inside[at]))}"
             yield "Longest pause", pause, gap > max((end - start) / 20, 50 * (end - start) / len(inside))
         if stray := len(times) - len(inside):
-            dates = f"between {timestamp(int(times[0]))} and {timestamp(int(times[-1]))}"
-            yield "Stray dates", f"{counted(stray, 'event')} far from the others, {dates}", True
+            examples = (f"{row}, dated {timestamp(at)}" for at, row in self._ends if not start <= at <= end)
+            yield (
+                "Stray dates",
+                f"{counted(stray, 'event')} far from the others, as at {'; and '.join(examples)}",
+                True,
+            )
         if backtest.timelines:
             yield "Clocks", f"A wrong clock, two clocks or a backlog: {listed(backtest.timelines)}", True
         if backtest.cut_windows:

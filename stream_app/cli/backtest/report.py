@@ -7,60 +7,90 @@ script draws the occurrences with the live page's code, and the page's own polic
 import base64
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
 from importlib.resources import files
-from statistics import median
+from typing import NamedTuple
 
 import jinja2
 import msgspec
 import numpy as np
 
+from pfse.steps import Steps
+from stream_app.cli.backtest.advice import verdict, what_to_change
 from stream_app.cli.backtest.profile import FeedProfile
-from stream_app.cli.backtest.summary import why_nothing_came_near
 from stream_app.cli.backtest.tally import Backtest
+from stream_app.cli.backtest.times import Axis
+from stream_app.cli.loading import events_of
 from stream_app.cli.output.summary import counted
 from stream_app.cli.output.text import printable
-from stream_app.engine.result import RoutineView
+from stream_app.engine.config import EngineConfig
+from stream_app.model.batch import concatenate
 from stream_app.model.findings import SILENCES
-from stream_app.model.records import ProblemRecord, nanoseconds, timestamp
-from stream_app.model.text import Descriptions, chain_text, duration_text, episode_text, listed, type_text
+from stream_app.model.records import ProblemRecord, nanoseconds
+from stream_app.model.tallies import Tally
+from stream_app.model.text import Descriptions, duration_text, episode_text, listed, times_text, type_text
 from stream_app.settings import Settings
-from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND, format_duration
+from stream_app.settings.input import parse_zone
+from stream_app.settings.values import SECOND, format_duration
 
 _BARS = 120
-_TICKS = 6
-_THINNEST = 0.4
-_STEPS = [
-    *(n * unit for unit in (SECOND, MINUTE) for n in (1, 5, 15, 30)),
-    *(n * HOUR for n in (1, 2, 3, 6, 12)),
-    *(n * DAY for n in (1, 2, 7, 14, 30, 61, 122, 365, 3650, 36500)),
-]
 
 
-class Axis:
-    """Places times from 0 to 100 across the page."""
+class SharedRoutine(NamedTuple):
+    """A routine over all its sources. `time` adds up how long each of them has counted it."""
 
-    def __init__(self, start: int, end: int) -> None:
-        self.start, self.end = start, max(end, start + SECOND)
-
-    def place(self, time: int | str) -> float:
-        at = nanoseconds(time) if isinstance(time, str) else time
-        return round(min(max(100 * (at - self.start) / (self.end - self.start), 0), 100), 2)
-
-    def bar(self, start: int | str, end: int | str) -> dict[str, str]:
-        """The attributes of a rectangle from `start` to `end`, wide enough to be seen."""
-        left = min(self.place(start), 100 - _THINNEST)
-        return {"x": f"{left}%", "width": f"{max(self.place(end) - left, _THINNEST):.2f}%"}
-
-    def ticks(self) -> list[tuple[float, str]]:
-        step = next(step for step in _STEPS if step * _TICKS >= self.end - self.start)
-        shown = slice(10) if step >= DAY else slice(5, 16) if step >= MINUTE else slice(11, 19)
-        times = range(-(-self.start // step) * step, self.end, step)
-        return [(self.place(time), _clock(time)[shown]) for time in times if 4 < self.place(time) < 96]
+    steps: Steps
+    sources: list[str]
+    total: float
+    time: int
 
 
-def render(name: str, backtest: Backtest, profile: FeedProfile, descriptions: Descriptions) -> str:
+def render(name: str, backtest: Backtest, profile: FeedProfile, config: EngineConfig) -> str:
     """The page for the input called `name`."""
+    descriptions, (start, end) = config.descriptions, profile.extent()
+    axis = Axis(start, end, parse_zone(config.settings.timezone))
+    heights = np.histogram((profile.times - float(start)), _BARS, (0, axis.end - start))[0]
+    shared, own = files("stream_app") / "web" / "static", files(__package__) / "page"
+    script = "".join(file.read_text("utf-8") for file in (shared / "draw.js", own / "report.js"))
+    rows = concatenate(profile.batches)
+    events = {
+        name: events_of(rows.take(own), config.settings, config.dimension)[0]
+        for name, own in rows.by_source()
+    }
+    return (
+        _environment(axis, descriptions)
+        .get_template("report.html")
+        .render(
+            name=name,
+            silences=SILENCES,
+            backtest=backtest,
+            stories=backtest.worst_problems(),
+            profile=profile,
+            axis=axis,
+            zone=config.settings.timezone,
+            length=duration_text(end - start),
+            bars=(heights / max(heights.max(), 1)).round(3).tolist(),
+            bar_length=duration_text((axis.end - start) / _BARS),
+            most_in_bar=int(heights.max()),
+            findings=list(profile.findings(backtest)),
+            bare_codes=not descriptions and all(map(str.isdecimal, profile.types)),
+            misses=backtest.nearest_misses(),
+            advice=what_to_change(backtest, descriptions),
+            routines=_routines(backtest),
+            window=config.settings.window,
+            delay=duration_text(config.timing.every + config.timing.lateness),
+            rules=[
+                (each, record := backtest.forecasts[key], record.recall(each, events))
+                for key, each in backtest.rules.items()
+            ],
+            settings=_settings(backtest.settings),
+            style="".join(file.read_text("utf-8") for file in (shared / "page.css", own / "report.css")),
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+    )
+
+
+def _environment(axis: Axis, descriptions: Descriptions) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "page"),
         autoescape=True,
@@ -71,64 +101,47 @@ def render(name: str, backtest: Backtest, profile: FeedProfile, descriptions: De
     environment.filters |= {
         "chain": lambda each: printable(episode_text(each.steps, getattr(each, "reason", ""), descriptions)),
         "type": lambda name: printable(type_text(name, descriptions)),
-        "number": lambda value: f"{value:,.1f}" if isinstance(value, float) else f"{value:,}",
+        "number": lambda value: f"{value:,.1f}".removesuffix(".0"),
         "percent": lambda share: "–" if share is None else f"{share:.0%}",
         "seconds": lambda seconds: duration_text(seconds * SECOND),
-        "drawing": lambda record: _drawing(record, descriptions),
-        "clock": _clock,
+        "drawing": lambda record: _drawing(record, axis, descriptions),
+        "sentence": lambda text: printable(axis.in_sentence(text)),
+        "clock": axis.clock,
         "counted": counted,
+        "duration": duration_text,
         "listed": listed,
+        "nanoseconds": nanoseconds,
         "printable": printable,
+        "times": times_text,
+        "verdict": verdict,
     }
-    start, end = profile.extent()
-    axis = Axis(start, end)
-    heights = np.histogram((profile.times - float(start)), _BARS, (0, axis.end - start))[0]
-    shared, own = files("stream_app") / "web" / "static", files(__package__) / "page"
-    script = "".join(file.read_text("utf-8") for file in (shared / "draw.js", own / "report.js"))
-    rules = backtest.settings.forecast_rules
-    return environment.get_template("report.html").render(
-        name=name,
-        silences=SILENCES,
-        backtest=backtest,
-        profile=profile,
-        axis=axis,
-        length=duration_text(end - start),
-        bars=(heights / max(heights.max(), 1)).round(3).tolist(),
-        bar_length=duration_text((axis.end - start) / _BARS),
-        most_in_bar=int(heights.max()),
-        findings=list(profile.findings(backtest)),
-        bare_codes=not descriptions and all(map(str.isdecimal, profile.types)),
-        misses=backtest.nearest_misses(),
-        nothing_near=why_nothing_came_near(backtest, descriptions),
-        routines=_routines(backtest),
-        rules=[(r, *backtest.forecast_scores[chain_text(r.steps), r.target]) for r in rules],
-        settings=_settings(backtest.settings),
-        style="".join(file.read_text("utf-8") for file in (shared / "page.css", own / "report.css")),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
+    return environment
 
 
-def _clock(time: int | str) -> str:
-    return (time if isinstance(time, str) else timestamp(time))[:19].replace("T", " ")
-
-
-def _drawing(record: ProblemRecord, descriptions: Descriptions) -> str:
+def _drawing(record: ProblemRecord, axis: Axis, descriptions: Descriptions) -> str:
     """What `timeLines` in draw.js takes, as JSON."""
     episode = [type_text(name, descriptions) for name in record.episode]
-    return msgspec.json.encode({"episode": episode, "occurrences": record.occurrences}).decode()
+    occurrences = [
+        [msgspec.structs.replace(each, time=axis.local(each.time).isoformat()) for each in events]
+        for events in record.occurrences
+    ]
+    return msgspec.json.encode({"episode": episode, "occurrences": occurrences}).decode()
 
 
-def _routines(backtest: Backtest) -> list[tuple[RoutineView, Sequence[str], float]]:
-    """Each routine with its sources and its median count in a window, the most widespread first."""
-    found = defaultdict(list)
+def _routines(backtest: Backtest) -> list[SharedRoutine]:
+    """The most widespread first."""
+    found: defaultdict[Steps, dict[str, Tally]] = defaultdict(dict)
     for source, view in sorted(backtest.views.items()):
         for routine in view.routines:
-            found[routine.steps].append((routine, source))
-    rows = [
-        (each[0][0], [s for _, s in each], float(median(r.usual for r, _ in each))) for each in found.values()
-    ]
-    return sorted(rows, key=lambda row: (-len(row[1]), -row[2]))
+            if routine.tally:
+                found[routine.steps][source] = routine.tally
+    shared = (
+        SharedRoutine(
+            steps, [*on], sum(e.total for e in on.values()), sum(e.until - e.since for e in on.values())
+        )
+        for steps, on in found.items()
+    )
+    return sorted(shared, key=lambda each: (-len(each.sources), -each.total))
 
 
 def _settings(settings: Settings) -> dict[str, str]:

@@ -1,7 +1,9 @@
 """What `pfse replay` says on stderr when it is done."""
 
 from collections.abc import Iterator
+from itertools import islice
 
+from stream_app.cli.backtest.advice import verdict, what_to_change
 from stream_app.cli.backtest.tally import Backtest
 from stream_app.cli.output.summary import counted, describe_events
 from stream_app.engine.result import ForecastScore
@@ -35,22 +37,6 @@ def summary(backtest: Backtest, descriptions: Descriptions) -> Iterator[str]:
         yield from _forecasts(backtest, descriptions)
 
 
-def why_nothing_came_near(backtest: Backtest, descriptions: Descriptions) -> str:
-    """For a replay that has neither an alert nor a near miss."""
-    settings = backtest.settings
-    warm_up = settings.window if settings.warm_up is None else settings.warm_up
-    if all(view.warming for view in backtest.views.values()):
-        return f"The input ends within the warm_up of {duration_text(warm_up)}, in which nothing alerts."
-    if routines := [each for view in backtest.views.values() for each in view.routines]:
-        usual = max(routines, key=lambda each: each.usual)
-        example = chain_text(usual.steps, descriptions)
-        return f"The chains that were found are routines, such as {example}."
-    return (
-        f"No chain stood out enough to be tested, in windows of {duration_text(settings.window)}. "
-        "`pfse suggest` proposes settings that fit the feed's pace."
-    )
-
-
 def _pace(fired: int, length: int) -> str:
     days = length / DAY
     period = f"{days:,.1f} days" if days >= 2 else f"{24 * days:.1f} hours"
@@ -59,24 +45,26 @@ def _pace(fired: int, length: int) -> str:
 
 def _nearest_misses(backtest: Backtest, descriptions: Descriptions) -> Iterator[str]:
     misses = backtest.nearest_misses()[:_SHOWN]
-    yield "Nearest misses:" + ("" if misses else f" none. {why_nothing_came_near(backtest, descriptions)}")
+    yield "Nearest misses:" if misses else "Nearest misses: none."
     for miss, source, source_count in misses:
         others = f" and {counted(source_count - 1, 'other')}" if source_count > 1 else ""
-        chain = chain_text(miss.steps, descriptions)
-        yield f'  {chain} on {source}{others} fails the test "{miss.failed}": {miss.why}'
+        yield f"  {chain_text(miss.steps, descriptions)} on {source}{others} {verdict(miss)}: {miss.why}"
+    yield what_to_change(backtest, descriptions)
 
 
 def _forecasts(backtest: Backtest, descriptions: Descriptions) -> Iterator[str]:
     kinds = backtest.kinds
     yield f"Forecasts: {kinds['forecast.raised']:,} raised, {kinds['forecast.closed']:,} closed"
-    for rule in backtest.settings.forecast_rules[: 2 * _SHOWN]:
-        whole, later = backtest.forecast_scores[chain_text(rule.steps), rule.target]
-        since = f"; since {rule.scored_from}, {_score(later)}" if later.precision is not None else ""
-        chain = chain_text(rule.steps, descriptions)
-        yield f"  {chain} before {type_text(rule.target, descriptions)}: {_score(whole)}{since}"
+    for key, watched in islice(backtest.rules.items(), 2 * _SHOWN):
+        rule, record = watched.saved, backtest.forecasts[key]
+        since = f"; since {rule.scored_from}, {_score(record.later)}" if record.later.closed else ""
+        name = f"{chain_text(rule.steps, descriptions)} before {type_text(rule.target, descriptions)}"
+        yield f"  {name}, within {duration_text(watched.within)}: {_score(record.whole)}{since}"
 
 
 def _score(score: ForecastScore) -> str:
-    if score.precision is None:
+    if not score.closed:
         return "no forecast has closed"
-    return f"{score.hits:,} of {score.hits + score.misses:,} hit (precision {score.precision:.0%})"
+    late = f", {score.late:,} late" if score.late else ""
+    precision = "" if score.shown_precision is None else f" (precision {score.shown_precision:.0%})"
+    return f"{score.hits:,} of {score.closed:,} hit{late}{precision}"

@@ -1,13 +1,19 @@
 """Collects what a replay found. It keeps counts, and only the few records that a person reads."""
 
+import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from stream_app.engine.result import EventCounts, ForecastScore, SourceView, StepResult
+from stream_app.cli.backtest.forecasts import RuleRecord
+from stream_app.engine.analysers.forecasts.rules import WatchedRule, watch
+from stream_app.engine.config import EngineConfig
+from stream_app.engine.result import EventCounts, SourceView, StepResult
+from stream_app.fleet.problems.reporting import record_of
+from stream_app.fleet.stage import FleetStage
 from stream_app.model.findings import Miss
-from stream_app.model.problems import ProblemStatus
+from stream_app.model.problems import TrendPoint, rank
 from stream_app.model.records import (
     AlertFiring,
     AlertRecord,
@@ -19,18 +25,24 @@ from stream_app.model.records import (
     WindowMined,
     nanoseconds,
 )
-from stream_app.model.text import chain_text
 from stream_app.settings import Settings
 
-#: How many problems, and how many alerts, are kept in full.
+#: How many of the worst problems, and of the first alerts, are kept in full.
 MOST_KEPT = 200
 
 
-class Story(NamedTuple):
-    """The first and the newest record of one problem."""
+@dataclass(slots=True)
+class Story:
+    """One problem: its first record, and how it stood when it closed or the input ended."""
 
     opened: ProblemRecord
     newest: ProblemRecord
+    peak: TrendPoint | None = None
+    spells: Sequence[tuple[int, int]] = ()
+
+    @property
+    def is_open(self) -> bool:
+        return not isinstance(self.newest, ProblemClosed)
 
 
 class SharedMiss(NamedTuple):
@@ -46,6 +58,8 @@ class Backtest:
     """Its length is that of the sources' first timelines. `views` has each source as it was last seen."""
 
     settings: Settings
+    #: Whether to keep each forecast, which only the report needs.
+    keeps_forecasts: bool = False
     counts: EventCounts = field(default_factory=EventCounts)
     kinds: Counter[str] = field(default_factory=Counter)
     firings: Counter[str] = field(default_factory=Counter)
@@ -56,21 +70,16 @@ class Backtest:
     last_end: str = ""
     views: dict[str, SourceView] = field(default_factory=dict)
     problems: dict[str, Story] = field(default_factory=dict)
-    #: How each problem stood at the end, which can be much later than its newest record.
-    statuses: dict[str, ProblemStatus | None] = field(default_factory=dict)
     alerts: dict[str, AlertRecord] = field(default_factory=dict)
-    rejected_examples: dict[str, EventRejected] = field(default_factory=dict)
-    #: The scores of the rules, by chain and target: over the whole file, and since each rule's `scored_from`.
-    forecast_scores: dict[tuple[str, str], tuple[ForecastScore, ForecastScore]] = field(default_factory=dict)
-    _scored_from: dict[tuple[str, str], int] = field(default_factory=dict)
+    #: For each reason, where the first event that was rejected for it is, and what is wrong with it.
+    rejected_examples: dict[str, str] = field(default_factory=dict)
+    #: The closed forecasts of each rule, by its key.
+    forecasts: defaultdict[str, RuleRecord] = field(default_factory=lambda: defaultdict(RuleRecord))
     _alerted: defaultdict[str, list[set[str]]] = field(default_factory=lambda: defaultdict(list))
 
-    def __post_init__(self) -> None:
-        for rule in self.settings.forecast_rules:
-            label = chain_text(rule.steps), rule.target
-            self.forecast_scores[label] = ForecastScore(), ForecastScore()
-            if rule.scored_from:
-                self._scored_from[label] = nanoseconds(rule.scored_from)
+    @property
+    def rules(self) -> dict[str, WatchedRule]:
+        return watch(self.settings.forecast_rules, self.settings.window)[0]
 
     def add(self, step: StepResult) -> None:
         self.counts.add(step.counts)
@@ -86,12 +95,22 @@ class Backtest:
             return 0
         return nanoseconds(self.last_end) - nanoseconds(self.first_end) + self.settings.every
 
-    def extent_of(self, newest: ProblemRecord) -> tuple[int, int]:
-        """A problem's first occurrence, and its last one before it closed or the input ended."""
-        status = self.statuses.get(newest.problem)
-        if status is None or isinstance(newest, ProblemClosed):
-            return nanoseconds(newest.first_occurrence), nanoseconds(newest.last_occurrence)
-        return status.first_occurrence, status.last_occurrence
+    def follow(self, stage: FleetStage) -> None:
+        """Take each problem's spells and peak. Call it after each step, as closed ones are forgotten."""
+        for key, status in stage.take_statuses().items():
+            if status and (story := self.problems.get(key)):
+                story.peak, story.spells = status.peak, status.spells
+
+    def finish(self, stage: FleetStage, config: EngineConfig) -> None:
+        """The input has ended. An open problem may have changed much since its last record."""
+        for key, story in self.problems.items():
+            if story.is_open:
+                story.newest = record_of(stage.problems.by_id[key], config)
+
+    def worst_problems(self) -> list[Story]:
+        return heapq.nsmallest(
+            MOST_KEPT, self.problems.values(), key=lambda e: rank(e.newest, e.newest.score)
+        )
 
     def nearest_misses(self) -> list[SharedMiss]:
         """One for each chain, the nearest first. A piece of what did alert on its source is no miss."""
@@ -125,15 +144,11 @@ class Backtest:
                 if record.incident in self.alerts or len(self.alerts) < MOST_KEPT:
                     self.alerts[record.incident] = record
             case ProblemRecord():
-                if record.problem in self.problems or len(self.problems) < MOST_KEPT:
-                    story = self.problems.get(record.problem, Story(record, record))
-                    self.problems[record.problem] = story._replace(newest=record)
-            case ForecastClosed():
-                label = chain_text(record.steps), record.target
-                score = ForecastScore.of(record)
-                whole, later = self.forecast_scores[label]
-                if label in self._scored_from and nanoseconds(record.raised_at) >= self._scored_from[label]:
-                    later = later.plus(score)
-                self.forecast_scores[label] = whole.plus(score), later
+                self.problems.setdefault(record.problem, Story(record, record)).newest = record
+                if isinstance(record, ProblemClosed) and self.kinds[record.kind] % MOST_KEPT == 0:
+                    worst = {each.opened.problem for each in self.worst_problems()}
+                    self.problems = {key: e for key, e in self.problems.items() if e.is_open or key in worst}
+            case ForecastClosed(rule=str(key)):
+                self.forecasts[key].add(record, self.rules[key], self.keeps_forecasts)
             case EventRejected():
-                self.rejected_examples.setdefault(record.reason, record)
+                self.rejected_examples.setdefault(record.reason, record.describe().partition(" at ")[2])

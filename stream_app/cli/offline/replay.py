@@ -4,11 +4,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 import click
 import numpy as np
 
+from pfse.arrays import Ints
 from stream_app.cli.backtest.profile import FeedProfile
 from stream_app.cli.backtest.summary import summary
 from stream_app.cli.backtest.tally import Backtest
@@ -41,6 +43,9 @@ from stream_app.settings import (
 #: More records than anyone reads in a terminal.
 _READABLE = 200
 
+#: Is shown each batch that is read, with a function that says where a row of it is.
+Seen = Callable[[Batch, Callable[[int], str]], None]
+
 
 @click.command()
 @files_argument
@@ -60,16 +65,17 @@ def command(files: tuple[Path, ...], only: tuple[str, ...], report: Path | None,
     announce_compiling()
     check_output(report, files, settings)
     wanted = {kind for each in only for kind in kinds_named(each)} or set(KINDS)
-    backtest, piped = Backtest(settings), files == (Path("-"),)
-    profile = FeedProfile()
+    backtest, piped = Backtest(settings, keeps_forecasts=bool(report)), files == (Path("-"),)
+    profile = FeedProfile(settings)
     # A pipe may never end, and a profile grows with it.
-    seen = profile.add if report or (settings.ignore and not piped) else lambda _: None
+    seen = profile.add if report or (settings.ignore and not piped) else lambda *_: None
     pipeline = Pipeline(settings)
     config = pipeline.engine.config
     for step in _from_stdin(pipeline, seen) if piped else _from_files(files, pipeline, backtest, seen):
         backtest.add(step)
+        if report:
+            backtest.follow(pipeline.fleet)
         _print([record for record in step.records if record.kind in wanted], carry_on=bool(report))
-    backtest.statuses = pipeline.fleet.take_statuses()
     for line in (*summary(backtest, config.descriptions), *_idle_ignores(config, profile)):
         say(line)
     if not only and sys.stdout.isatty() and backtest.kinds.total() > _READABLE:
@@ -80,8 +86,9 @@ def command(files: tuple[Path, ...], only: tuple[str, ...], report: Path | None,
         # Imported here, so that a replay without a report need not load Jinja.
         from stream_app.cli.backtest.report import render
 
+        backtest.finish(pipeline.fleet, config)
         name = "standard input" if piped else listed([file.name for file in files], 3)
-        report.write_text(render(name, backtest, profile, config.descriptions), encoding="utf-8")
+        report.write_text(render(name, backtest, profile, config), encoding="utf-8")
         say(f"Report: {report}")
 
 
@@ -100,13 +107,14 @@ def _idle_ignores(config: EngineConfig, profile: FeedProfile) -> Iterator[str]:
 
 
 def _from_files(
-    files: tuple[Path, ...], pipeline: Pipeline, backtest: Backtest, seen: Callable[[Batch], None]
+    files: tuple[Path, ...], pipeline: Pipeline, backtest: Backtest, seen: Seen
 ) -> Iterator[StepResult]:
     loaded = load(files, pipeline.settings)
     batch = loaded.batch
-    seen(batch)
+    seen(batch, loaded.place)
     report_unknown_types(batch, pipeline.engine.config.dimension)
     backtest.counts.rejected += loaded.rejected
+    backtest.rejected_examples |= loaded.faults
     done = 0
     # A bar would tear the records apart if both went to the terminal.
     with progress("Replaying", len(batch), shown=not sys.stdout.isatty()) as advance:
@@ -120,15 +128,20 @@ def _from_files(
             yield step
 
 
-def _from_stdin(pipeline: Pipeline, seen: Callable[[Batch], None]) -> Iterator[StepResult]:
-    census, now = pipeline.decoder.census, time.time_ns()
+def _line_of(lines: Ints, row: int) -> str:
+    return f"line {lines[row]}"
+
+
+def _from_stdin(pipeline: Pipeline, seen: Seen) -> Iterator[StepResult]:
+    census, now, first_line = pipeline.decoder.census, time.time_ns(), 1
     for lines, waited in arriving_lines(sys.stdin.buffer):
         # Time spent on mining is no silence of the sources.
         now += waited
-        batch, step = pipeline.read(lines, now)
+        decoded, step = pipeline.read(lines, now)
         if warning := census.warning():
             say(warning)
-        seen(batch)
+        seen(decoded.batch, partial(_line_of, first_line + decoded.record))
+        first_line += len(lines)
         yield step
     if complaint := census.complaint():
         raise BadInput(f"standard input: {complaint}")

@@ -64,7 +64,9 @@ def command(files: tuple[Path, ...], settings: Settings) -> None:
 
 def _propose_skipping(loaded: Loaded, proposal: Proposal) -> None:
     bad = sum(count for reason, count in loaded.rejected.items() if reason not in HARMLESS)
-    fault = f"{counted(bad, 'row')} cannot be read. The first is in {loaded.first_fault}."
+    fault = (
+        f"{counted(bad, 'row')} cannot be read. The first is in {next(iter(loaded.faults.values()), None)}."
+    )
     if bad > max(_FEW * len(loaded.batch), 2):
         proposal.doubts.append(f"Whether the fields are right: {fault}")
     if bad:

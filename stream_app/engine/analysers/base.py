@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
+from pfse.chains import EventLog
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import SourceView
@@ -105,3 +106,6 @@ class Analyser(Generic[State]):
 
     def show(self, view: SourceView) -> None:
         """Fill in its part of a new view of the source, with values that it will not change later."""
+
+    def look_ahead(self, view: SourceView, log: EventLog) -> None:
+        """Bring a view with a firing incident up to date. `log` has a window up to the newest event."""

@@ -17,7 +17,7 @@ from pfse.chains import Chain, LinkCandidate
 from pfse.steps import Pair, Steps
 from stream_app.engine.analysers.alerts.activity import Activity
 from stream_app.engine.analysers.alerts.detectors.base import Look
-from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding, gap_seconds
+from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding
 from stream_app.engine.analysers.alerts.incidents import Incident, Incidents
 from stream_app.engine.analysers.alerts.records import alert_record
 from stream_app.engine.analysers.alerts.warm_up import WarmUp
@@ -26,9 +26,10 @@ from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.state.format import Entry
 from stream_app.engine.time.beginning import Beginning
-from stream_app.model.findings import Figures, Finding
+from stream_app.model.findings import Figures, Finding, gap_seconds
 from stream_app.model.packing import convert, pack, unpack
 from stream_app.model.records import KINDS, make_id, occurrence_events
+from stream_app.model.tallies import Tally
 from stream_app.model.text import name_text
 from stream_app.settings.values import LONGEST
 
@@ -49,8 +50,8 @@ def migrate(entries: Iterable[Entry], config: EngineConfig) -> None:
             born = min((each.cursor.born for each in source.timelines), default=0)
             source.beginning = Beginning(born, born, heard=LONGEST)
             if "summaries" in parts:
-                fleet, _, _, recurred = unpack(parts["summaries"], Any)
-                told[source.name] = fleet, recurred
+                *kept, recurred = unpack(parts["summaries"], Any)
+                told[source.name], parts["summaries"] = (kept[0], recurred), pack(kept)
             if "alerts" in parts:
                 fleet, recurred = told.get(source.name, (None, []))
                 alerts = _alerts(
@@ -199,7 +200,14 @@ def _fleets(old: dict[str, list[Any]], closed: set[str]) -> dict[str, list[Any]]
             state |= {"watches": [], "due": None, "cleared": state.get("cleared", state["time"])}
     for (problem, _), member in (each for each in old["members"] if each[1]):
         member[1], member[5] = Steps.of(*member[1]), member[5][-1] if member[5] else None
-        member[4] = {} if problem in closed else member[4]
+        # Version 2 kept only each part's count in the window, so that is the least that the total can be.
+        joined, form, last, _, counts = member[:5]
+        count = max(counts.values(), default=0.0)
+        tally = Tally(
+            form, None, joined, last, count, min(joined, last), last, count, count, last, is_whole=False
+        )
+        member[4] = {} if problem in closed else dict.fromkeys(counts, form)
+        member[8:] = [], [tally]
     # A clock keeps its offset. The fleet's age may have come of a wrong date, so its sources tell it anew.
     old["clocks"] = [(fleet, row and [median_low(row[1].values())]) for fleet, row in old["clocks"]]
     for profile in filter(None, (row for _, row in old["profiles"])):

@@ -8,6 +8,7 @@ from collections import Counter
 
 import msgspec
 
+from pfse.chains import EventLog
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.events.buffer import Buffer, BufferChange
@@ -140,6 +141,12 @@ class Timeline:
             self._add_readings(window)
         cursor.mined_to, cursor.changed_from = end, LATEST
         return window
+
+    def log_up_to(self, end: int) -> EventLog:
+        """The events that a window would have if it ended then. The timeline does not move."""
+        start = end - self._config.settings.window
+        events = self.buffer.events(start, end)
+        return EventLog(self._taxonomy.lift(events) if self._taxonomy else events, start, end)
 
     def _add_readings(self, window: Window) -> None:
         """Tell the window of the readings that its new events stand for."""

@@ -59,7 +59,7 @@ class LastSighting(NamedTuple):
     incidental: bool
 
 
-class Tally(msgspec.Struct, array_like=True, gc=False):
+class PairTally(msgspec.Struct, array_like=True, gc=False):
     """A pair's sightings by slot, its last one on each source, and the slots in which it was an anomaly.
 
     The tally of a type with itself holds that type's repeats.
@@ -85,7 +85,7 @@ class Anomaly(NamedTuple):
 class FleetHistory:
     """`table` is keyed by the fleet and the pair's two types."""
 
-    def __init__(self, table: TrackedTable[tuple[str, str, str], Tally], settings: Settings) -> None:
+    def __init__(self, table: TrackedTable[tuple[str, str, str], PairTally], settings: Settings) -> None:
         self._table, self._needed = table, max(settings.alert_count, 3)
         cadence = Cadence.of(settings)
         self.slot_length = max(settings.window // 2 // cadence.period, 1) * cadence.period
@@ -95,7 +95,7 @@ class FleetHistory:
         self._memory = max(5 * settings.forget_after // self.slot_length, 2 * self._day)
 
     def add(self, summary: PairSummary) -> list[Sighting]:
-        """Tally a source's period. Returns the sightings whose pairs are widespread and above chance."""
+        """PairTally a source's period. Returns the sightings whose pairs are widespread and above chance."""
         fleet, slot = summary.fleet, summary.start // self.slot_length
         for name, repeats in summary.repeats.items():
             self._count(self._tally((fleet, name, name)), slot, repeats)
@@ -194,22 +194,22 @@ class FleetHistory:
             product *= 2 + (repeats.spread(slot) if repeats else 0.0)
         return max(math.sqrt(product) * self._closeness, 0.01)
 
-    def _past(self, tally: Tally, first: int, last: int) -> tuple[float, float, int]:
+    def _past(self, tally: PairTally, first: int, last: int) -> tuple[float, float, int]:
         """The highest spread, the total and the number of those slots, leaving out those of an anomaly."""
         anomalous = {each for each in tally.anomalous if first <= each <= last}
-        past = Tally(
+        past = PairTally(
             {s: count for s, count in tally.slots.items() if first <= s <= last and s not in anomalous}
         )
         length = max(last - first + 1 - len(anomalous), 0)
         peak = max(map(past.spread, past.slots), default=0.0) * max(SLOTS / max(length, 1), 1.0)
         return peak, sum(past.slots.values()), length
 
-    def _tally(self, key: tuple[str, str, str]) -> Tally:
-        tally = self._table.rows.get(key) or Tally()
+    def _tally(self, key: tuple[str, str, str]) -> PairTally:
+        tally = self._table.rows.get(key) or PairTally()
         self._table.put(key, tally)
         return tally
 
-    def _count(self, tally: Tally, slot: int, amount: float) -> None:
+    def _count(self, tally: PairTally, slot: int, amount: float) -> None:
         if slot not in tally.slots:
             if len(tally.slots) >= _KEPT_SLOTS:
                 # Drop the slot that is furthest in time from the new one. If the oldest were dropped, slots

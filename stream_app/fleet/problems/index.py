@@ -5,15 +5,8 @@ from collections.abc import Iterable
 
 from pfse.steps import Pair, Steps
 from stream_app.engine.saving import TrackedTable
-from stream_app.fleet.problems.problem import (
-    POOLED,
-    UNLIKE_SIBLINGS,
-    Problem,
-    ProblemMember,
-    ProblemState,
-    ShownSource,
-    WatchedPair,
-)
+from stream_app.fleet.problems.members import POOLED, UNLIKE_SIBLINGS, ProblemMember
+from stream_app.fleet.problems.problem import Problem, ProblemState, ShownSource, WatchedPair
 from stream_app.model.findings import SILENCES, WHOLE_SOURCE
 from stream_app.model.problems import TrendPoint
 from stream_app.model.records import make_id
@@ -34,26 +27,21 @@ class Problems:
         self._by_type: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         #: The problem of each firing incident that has one.
         self.by_incident: dict[str, Problem] = {}
-        self._by_odd_source: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        self._by_source: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._watches: dict[tuple[str, Pair], tuple[Problem, WatchedPair]] = {}
         for (key, source), member in members.rows.items():
             self.by_id[key].adopt(source, member)
             self.by_incident |= dict.fromkeys(
                 member.parts.keys() - {POOLED, UNLIKE_SIBLINGS}, self.by_id[key]
             )
-            if member.odd:
-                self.add_odd_source(self.by_id[key], source)
+            self._by_source[self.by_id[key].state.fleet, source].add(key)
         for problem in self.by_id.values():
             self._index(problem, problem.subjects())
             self.watch(problem, problem.state.watches)
 
-    def of_odd_source(self, fleet: str, source: str) -> list[Problem]:
-        """The problems that a source is part of by a routine."""
-        problems = (self.by_id[key] for key in sorted(self._by_odd_source.get((fleet, source), ())))
-        return [problem for problem in problems if problem.members[source].odd]
-
-    def add_odd_source(self, problem: Problem, source: str) -> None:
-        self._by_odd_source[problem.state.fleet, source].add(problem.state.id)
+    def of_source(self, fleet: str, source: str) -> list[Problem]:
+        """The problems that a source has taken part in, open or closed."""
+        return [self.by_id[key] for key in sorted(self._by_source.get((fleet, source), ()))]
 
     def watching(self, fleet: str, pair: Pair) -> tuple[Problem, WatchedPair] | None:
         return self._watches.get((fleet, pair))
@@ -89,7 +77,7 @@ class Problems:
     def create(self, fleet: str, reason: str, time: int, example: ShownSource) -> Problem:
         """A problem with no members yet. It is published when the stage next looks at it."""
         finding = example.finding
-        name = finding.steps
+        name, tally = finding.steps, finding.tally_at(time)
         # A silence has no types, so only one on the same source is the same fault.
         earlier = [
             each for each in self.spells_of(fleet, name, reason) if name or example.source in each.members
@@ -104,8 +92,8 @@ class Problems:
             name=name,
             whole=name,
             example=example,
-            first=finding.first,
-            last=finding.last,
+            first=tally.first,
+            last=tally.last,
             peak=TrendPoint(time, 0.0),
             previous=previous,
             broken_routine=bool(finding.routine),
@@ -119,6 +107,8 @@ class Problems:
         self._states.put(problem.state.id, problem.state)
         self.changed.add(problem.state.id)
         self._index(problem, problem.subjects())
+        while problem.joined:
+            self._by_source[problem.state.fleet, problem.joined.pop()].add(problem.state.id)
 
     def forget_oldest(self, most_members: int) -> None:
         """Keep at most `MOST_CLOSED` closed problems, with at most `most_members` sources between them."""
@@ -156,7 +146,6 @@ class Problems:
 
     def _forget_member(self, problem: Problem, source: str) -> None:
         problem.drop_member(source)
-        if odd := self._by_odd_source.get(key := (problem.state.fleet, source)):
-            odd.discard(problem.state.id)
-            if not odd:
-                del self._by_odd_source[key]
+        self._by_source[key := (problem.state.fleet, source)].discard(problem.state.id)
+        if not self._by_source[key]:
+            del self._by_source[key]

@@ -1,50 +1,22 @@
-"""One fault of a fleet: the sources that have it, its name and its numbers.
-
-A source can belong to a problem in three ways: by an incident, by a routine that its siblings lack, or by
-sightings that are too few to alert. Each of these is a *part*. A source is *active* while it has a part, and
-*clear* once it has none.
-"""
+"""One fault of a fleet: the sources that have it, its name and its numbers."""
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 
 import msgspec
 
 from pfse.steps import Pair, Steps
 from stream_app.engine.saving import TrackedTable
 from stream_app.fleet.forms import is_same_fault
-from stream_app.model.findings import SILENCES, WHOLE_SOURCE, Finding
+from stream_app.fleet.problems.members import POOLED, UNLIKE_SIBLINGS, ProblemMember, counts_for, size_of
+from stream_app.model.findings import FLOOD, SILENCES, WHOLE_SOURCE, Finding
 from stream_app.model.problems import TrendPoint
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated
+from stream_app.model.tallies import Tally
+from stream_app.model.text import fault_text
 
-#: The keys of the parts that are no incident. They are also the `reason` of a problem that has no incident.
-UNLIKE_SIBLINGS, POOLED = "unlike_siblings", "pooled"
-
-_MOST_FORMS, _MOST_POINTS = 16, 120
-
-
-class ProblemMember(msgspec.Struct, array_like=True, gc=False):
-    """One source of a problem. `form` is the chain as this source has reported it.
-
-    `parts` has the count of each of its parts. `sightings` are the times and counts that make up a pooled
-    part. `incident` is its latest. `odd` says that it has the chain as a routine that its siblings lack.
-    `unnamed` are its incidents that are no chain so far.
-    """
-
-    joined: int
-    form: Steps
-    last: int
-    usual: float = 0.0
-    parts: dict[str, float] = {}
-    incident: str | None = None
-    sightings: list[tuple[int, float]] = []
-    odd: bool = False
-    unnamed: list[str] = []
-
-    @property
-    def count(self) -> float:
-        """The largest count among its parts. They count the same events, so they must not be added up."""
-        return max(self.parts.values(), default=0.0)
+_MOST_FORMS, _MOST_POINTS, _MOST_SPELLS = 16, 120, 100
 
 
 class WatchedPair(msgspec.Struct, array_like=True, gc=False):
@@ -107,20 +79,35 @@ class ProblemState(msgspec.Struct, kw_only=True, omit_defaults=True):
     #: The rank of the finding that gave it its `reason`, and whether it has been a fault of whole sources.
     rank: int = 0
     whole_source: bool = False
+    #: What its figures count, if that is not its `name`. For a flood it is one type, or none for all events.
+    counted: Steps | None = None
+    #: What it was called when it opened, if its name no longer has all of those types.
+    began_as: str = ""
+    #: The stretches of time in which it has occurred on some source, in order.
+    spells: list[tuple[int, int]] = []
+
+    @property
+    def chain(self) -> Steps:
+        """The chain that its figures are of."""
+        return self.name if self.counted is None else self.counted
 
 
 class Problem:
     """`members` has every source that has taken part, and `active` those that do now.
 
-    The totals are kept as members change, so that a summary costs the same however far a fault has spread.
+    `count` and `total` add up the members' figures for the problem's chain. They are kept as members change,
+    so that a summary costs the same however far a fault has spread.
     """
 
     def __init__(self, state: ProblemState, table: TrackedTable[tuple[str, str], ProblemMember]) -> None:
         self.state = state
         self.members: dict[str, ProblemMember] = {}
         self.active: dict[str, ProblemMember] = {}
-        self.count = 0.0
-        #: The subjects under which the index has it.
+        self.count = self.total = 0.0
+        #: The time up to which old sightings have been left out of `count`.
+        self.recounted: int | None = None
+        #: The subjects under which the index has it, and the sources that the index has yet to hear of.
+        self.joined: list[str] = []
         self.indexed: set[str] = set()
         self._table = table
         self._votes: Counter[Steps] = Counter()
@@ -132,9 +119,9 @@ class Problem:
     def adopt(self, source: str, member: ProblemMember) -> None:
         self.members[source] = member
         self._votes[member.form] += 1
+        self._add_up(member, 1)
         if member.parts:
             self.active[source] = member
-            self.count += member.count
 
     def subjects(self) -> set[str]:
         """The types of all its forms, and `WHOLE_SOURCE` if it began as a silence or a flood of those."""
@@ -167,45 +154,78 @@ class Problem:
         if len(form.types) > len(self.state.whole.types) and is_same_fault(form, self.state.whole):
             self.state.whole = form
 
-    def report(self, source: str, part: str, finding: Finding, time: int, text: str = "") -> None:
+    def report(
+        self, source: str, part: str, finding: Finding, time: int, window: int, text: str = ""
+    ) -> None:
         """Take note that `source` has this part at `time`, with these figures."""
-        state, form = self.state, finding.steps
+        state, form, tally, chain = self.state, finding.steps, finding.tally_at(time), self.state.chain
         if source not in self.members:
             state.last_joined = max(state.last_joined, time)
+            self.joined.append(source)
         member = self._take(source) or ProblemMember(time, form, finding.last)
-        member.form, member.usual, member.last = form, finding.usual, max(member.last, finding.last)
-        member.parts[part] = finding.count
+        member.form, member.usual, member.parts[part] = form, finding.usual, tally.steps
         member.odd |= part == UNLIKE_SIBLINGS
+        whole = self._add_tally(member, tally, window)
+        member.size = max(member.size, size_of(finding, whole, window))
         if part != POOLED:
             member.parts.pop(POOLED, None)
             member.sightings = []
+        self._put(source, member)
         if part not in (POOLED, UNLIKE_SIBLINGS):
             member.incident = None if finding.pending else part
             others = [each for each in member.unnamed if each != part and each in member.parts]
             member.unnamed = [*others, part] if finding.rank else others
             if state.reason == POOLED or finding.rank < state.rank:
                 self._take_reason(source, finding, text)
-        self._put(source, member)
         self.add_form(form, finding.rank)
-        # Among many sources, one will have a further step by chance. So the problem takes a fuller name only
-        # when a quarter of its sources report that name.
-        is_fuller = len(form.types) > len(state.name.types) and finding.rank <= state.rank
-        if is_fuller and 4 * self._votes[form] >= len(self.members):
-            state.name = form
-        if form == state.name and (finding.examples or finding.rank) and (text or not state.example.text):
-            state.example = ShownSource(source, finding, text)
-        state.first, state.last = min(state.first, finding.first), max(state.last, finding.last)
+        if self._is_fuller_name(finding):
+            state.name, state.example = form, ShownSource(source, finding, text)
+        if form == state.name:
+            state.counted = tally.steps if finding.reason == state.reason == FLOOD else state.counted
+            if self._is_better_example(finding, text):
+                state.example = ShownSource(source, finding, text)
+        if chain != state.chain:
+            self._count_anew()
+        self._note_peak(whole)
 
-    def sight(self, source: str, finding: Finding, time: int) -> bool:
+    def sight(self, source: str, finding: Finding, time: int, window: int) -> bool:
         """Add a sighting to the source's pooled part. Returns False if that tells nothing new."""
-        member = self.members.get(source)
-        if member and (member.incident or member.unnamed or member.odd or finding.first <= member.last):
+        member, seen = self.members.get(source), finding.tally_at(time)
+        if member and (member.incident or member.unnamed or member.odd or seen.first <= member.last):
             return False
-        sightings = [*(member.sightings if member else ()), (finding.last, finding.count)]
-        total = sum(count for _, count in sightings)
-        self.report(source, POOLED, msgspec.structs.replace(finding, count=total), time)
+        earlier = member.sightings if member and member.parts.get(POOLED) == seen.steps else []
+        sightings = [each for each in (*earlier, (seen.first, seen.total)) if each[0] >= time - window]
+        seen.count = sum(probability for _, probability in sightings)
+        seen.peak, seen.peak_time, seen.until = seen.count, time, time
+        self.report(source, POOLED, finding, time, window)
         self.members[source].sightings = sightings
         return True
+
+    def count_on(self, source: str, tally: Tally, window: int) -> bool:
+        """Take a member's tally of a chain that it does not report. Returns whether that is the problem's."""
+        state, member = self.state, self.members[source]
+        if tally.steps != state.chain or state.reason in SILENCES:
+            return False
+        earlier = member.tally(tally.steps)
+        if earlier is None and tally.since < min(
+            (each.since for each in member.tallies), default=tally.until
+        ):
+            tally = tally.last_window(window)
+        self._take(source)
+        whole = member.add(tally, state.chain)
+        self._put(source, member)
+        self._note_peak(whole)
+        if whole.total > (earlier.total if earlier else 0.0):
+            member.last, state.last = max(member.last, whole.last), max(state.last, whole.last)
+        return True
+
+    def end(self, source: str, part: str, finding: Finding, cause: str, time: int, window: int) -> None:
+        """An incident has resolved, with these last figures."""
+        if (member := self.active.get(source)) and part in member.parts:
+            self._take(source)
+            self._add_tally(member, finding.tally_at(time), window)
+            self._put(source, member)
+        self.clear(source, part, cause)
 
     def forget_odd(self, source: str) -> None:
         self.members[source].odd = False
@@ -224,23 +244,25 @@ class Problem:
 
     def drop_member(self, source: str) -> None:
         """Forget a source that is no longer active."""
-        member = self.members.pop(source)
-        self._votes[member.form] -= 1
+        self._take(source)
+        del self.members[source]
         self._table.remove((self.state.id, source))
 
-    def recount(self, source: str, since: int) -> None:
-        """Leave the sightings before `since` out of a source's pooled count."""
-        member = self.active[source]
-        if member.sightings and member.sightings[0][0] < since:
-            self._take(source)
-            member.sightings = [each for each in member.sightings if each[0] >= since]
-            member.parts[POOLED] = sum(count for _, count in member.sightings)
-            self._put(source, member)
+    def recount(self, window: int) -> None:
+        """Leave the sightings that are no longer in the window out of the pooled counts."""
+        self.recounted, since = self.state.time, self.state.time - window
+        for source, member in list(self.active.items()):
+            if member.sightings and member.sightings[0][0] < since:
+                self._take(source)
+                member.sightings = [each for each in member.sightings if each[0] >= since]
+                for tally in member.present():
+                    tally.count = sum(probability for _, probability in member.sightings)
+                self._put(source, member)
 
     def note_count(self, period: int) -> None:
         """Keep one point of the trend for each period. When there are too many, thin out the older half."""
         state = self.state
-        point = TrendPoint(state.time, max(self.count, 0.0))
+        point = TrendPoint(state.time, max(self.count, 0.0), max(self.total, 0.0))
         while state.trend and state.trend[-1].time // period >= point.time // period:
             state.trend.pop()
         state.trend.append(point)
@@ -248,18 +270,66 @@ class Problem:
             half = _MOST_POINTS // 2
             pairs = zip(state.trend[:half:2], state.trend[1:half:2], strict=True)
             state.trend[:half] = [max(pair, key=lambda each: each.count) for pair in pairs]
-        if point.count > state.peak.count:
+        # Routines are counted only at reviews. In between, the sum is of no one window.
+        routines = (each for m in self.active.values() if UNLIKE_SIBLINGS in m.parts for each in m.present())
+        if point.count > state.peak.count + 1e-9 and all(each.until == state.time for each in routines):
             state.peak = point
+
+    def _add_tally(self, member: ProblemMember, tally: Tally, window: int) -> Tally:
+        state = self.state
+        if tally.first <= tally.last:
+            member.last = max(member.last, tally.last)
+            state.spells = _with_spell(state.spells, tally.first, tally.last, window)
+            state.first, state.last = min(state.first, tally.first), max(state.last, tally.last)
+        return member.add(tally, state.chain)
+
+    def _is_fuller_name(self, finding: Finding) -> bool:
+        """A name only ever gains types, so a problem closes under the ones with which it opened.
+
+        Among many sources, one will have a further step by chance. So half of them must report it.
+        """
+        is_fuller = finding.steps.types > self.state.name.types and finding.rank <= self.state.rank
+        return is_fuller and 2 * self._votes[finding.steps] >= len(self.members)
+
+    def _is_better_example(self, finding: Finding, text: str) -> bool:
+        """The latest occurrences are the best evidence, but those of an alert go before any others."""
+        shown = self.state.example
+        if bool(text) != bool(shown.text):
+            return bool(text)
+        if finding.examples and shown.finding.examples:
+            return finding.examples[-1][-1].time[:19] >= shown.finding.examples[-1][-1].time[:19]
+        return bool(finding.examples) or not shown.finding.examples
+
+    def _count_anew(self) -> None:
+        """The problem has another chain, so its figures so far are of the wrong one."""
+        state = self.state
+        self.count = self.total = 0.0
+        state.trend, state.peak = [], TrendPoint(state.time, 0.0)
+        for member in self.members.values():
+            self._add_up(member, 1)
+            for tally in member.tallies:
+                self._note_peak(tally)
+
+    def _note_peak(self, tally: Tally) -> None:
+        """A source's own peak can have come before it reported."""
+        if tally.peak > self.state.peak.count + 1e-9 and counts_for(tally, self.state.chain):
+            self.state.peak = TrendPoint(tally.peak_time, tally.peak)
+
+    def _add_up(self, member: ProblemMember, sign: int) -> None:
+        self.count += sign * member.count(self.state.chain)
+        self.total += sign * member.total(self.state.chain)
 
     def _take_reason(self, source: str, finding: Finding, text: str) -> None:
         """A more telling finding gives the problem its reason. It also renames one that was no chain."""
         state = self.state
         if state.rank:
-            state.name, state.whole, state.forms = finding.steps, finding.steps, []
+            if state.record and not state.began_as and not state.name.types <= finding.steps.types:
+                state.began_as = fault_text(state.name, state.reason, {})
+            state.name, state.whole, state.forms, state.counted = finding.steps, finding.steps, [], None
             state.example = ShownSource(source, finding, text)
             state.whole_source |= finding.is_of_whole_source
             if finding.reason in SILENCES:
-                state.first = finding.first
+                state.first, state.spells = finding.first, [(finding.first, finding.last)]
         if state.rank or not finding.rank:
             state.reason, state.rank = finding.reason, finding.rank
             state.broken_routine = bool(finding.routine)
@@ -269,10 +339,21 @@ class Problem:
         member = self.members.get(source)
         if member is not None:
             self._votes[member.form] -= 1
-            self.count -= member.count
+            self._add_up(member, -1)
             self.active.pop(source, None)
         return member
 
     def _put(self, source: str, member: ProblemMember) -> None:
         self.adopt(source, member)
         self._table.put((self.state.id, source), member)
+
+
+def _with_spell(spells: list[tuple[int, int]], first: int, last: int, gap: int) -> list[tuple[int, int]]:
+    """Add a stretch of time, and join it with those within `gap`. Of too many, the closest two join too."""
+    near = [each for each in spells if each[0] - gap <= last and first <= each[1] + gap]
+    times = [first, last, *(time for each in near for time in each)]
+    spells = sorted([*(each for each in spells if each not in near), (min(times), max(times))])
+    if len(spells) > _MOST_SPELLS:
+        earlier, later = min(pairwise(spells), key=lambda pair: pair[1][0] - pair[0][1])
+        return _with_spell(spells, earlier[0], later[1], 0)
+    return spells

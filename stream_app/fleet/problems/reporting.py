@@ -1,33 +1,51 @@
 """What is said about a problem: its records, which are for people, and its status."""
 
 import heapq
-from math import fsum
+from collections.abc import Iterator
+from itertools import accumulate
 
+import msgspec
+
+from pfse.steps import Steps
 from stream_app.engine.config import EngineConfig
-from stream_app.fleet.problems.damping import hold, longest_pause
-from stream_app.fleet.problems.problem import POOLED, UNLIKE_SIBLINGS, Problem
-from stream_app.model.findings import RARE, SILENCES
-from stream_app.model.problems import ProblemStatus, SourceStatus
-from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated, make_id, timestamp
+from stream_app.fleet.problems.figures import ProblemFigures
+from stream_app.fleet.problems.members import ProblemMember, counts_for
+from stream_app.fleet.problems.problem import Problem
+from stream_app.fleet.problems.wording import closing_text, first_joined, open_text
+from stream_app.model.problems import LatestExamples, ProblemStatus, SourceStatus
+from stream_app.model.records import (
+    ProblemClosed,
+    ProblemOpened,
+    ProblemUpdated,
+    SourceCount,
+    make_id,
+    timestamp,
+)
 from stream_app.model.severity import SEVERITIES, highest
-from stream_app.model.text import duration_text, fault_text, listed, name_text
+from stream_app.settings.values import SECOND
 
-_SOURCES_IN_A_RECORD, _SOURCES_IN_A_STATUS, _SOURCES_IN_A_SENTENCE = 20, 100, 3
+_SOURCES_IN_A_RECORD, _SOURCES_IN_A_STATUS = 20, 100
 
-_ENDINGS = {
-    "stopped": "has stopped",
-    "silent": "is no longer reported, as all has gone silent",
-    "ignored": "is now ignored",
-    "accepted": "has been accepted as normal",
-}
+#: How many bytes the names of a status's further sources may take. It must fit in one Kafka record.
+_ROOM_FOR_NAMES = 2**19
 
 
 def publish(
     problem: Problem, config: EngineConfig, closing: bool = False
 ) -> ProblemOpened | ProblemUpdated | ProblemClosed:
     """The problem's next record: it is `closing`, or has opened, or else has changed."""
+    record = problem.state.record = record_of(problem, config, closing)
+    problem.state.revision += 1
+    return record
+
+
+def record_of(
+    problem: Problem, config: EngineConfig, closing: bool = False
+) -> ProblemOpened | ProblemUpdated | ProblemClosed:
+    """What a record would say now."""
     state, members, example = problem.state, problem.members, problem.state.example.finding
-    sources = heapq.nsmallest(_SOURCES_IN_A_RECORD, members, key=lambda name: (members[name].joined, name))
+    sources = first_joined(members, _SOURCES_IN_A_RECORD)
+    figures = ProblemFigures.of(problem)
     kind = ProblemOpened if state.record is None else ProblemUpdated
     end = state.started if state.record is None else state.time
     record = kind(
@@ -42,8 +60,8 @@ def publish(
         together=state.name.together,
         sources=sources,
         source_count=len(members),
-        expected_count=_count(problem),
-        usual_count=_usual(problem),
+        expected_count=figures.count,
+        usual_count=figures.usual,
         p_value=state.p_value if example.p_value is None else example.p_value,
         first_occurrence=timestamp(state.first),
         last_occurrence=timestamp(state.last),
@@ -51,16 +69,19 @@ def publish(
         occurrences=example.examples,
         typical_gaps=example.gaps,
         previous=state.previous,
-        summary=_summary(problem, sources, config, closing),
+        summary=(closing_text if closing else open_text)(problem, figures, config),
         severity=severity_of(problem, config),
+        score=figures.score,
+        total_count=round(figures.total, 9),
+        counts=[each for name in sources for each in _source_counts(name, members[name], state.chain)],
+        other_source_count=len(figures.others),
+        at_least=figures.at_least,
     )
-    if closing:
-        fields = {name: getattr(record, name) for name in record.__struct_fields__}
-        state.record = ProblemClosed(**fields, cause=state.cause, peak_count=round(state.peak.count, 9))
-    else:
-        state.record = record
-    state.revision += 1
-    return state.record
+    if not closing:
+        return record
+    fields = {name: getattr(record, name) for name in record.__struct_fields__}
+    peak, time = round(state.peak.count, 9), timestamp(state.peak.time)
+    return ProblemClosed(**fields, cause=state.cause, peak_count=peak, peak_time=time)
 
 
 def severity_of(problem: Problem, config: EngineConfig) -> str:
@@ -77,65 +98,80 @@ def status_of(problem: Problem) -> ProblemStatus | None:
     shown = heapq.nsmallest(
         _SOURCES_IN_A_STATUS, members.items(), key=lambda pair: (not pair[1].parts, pair[1].joined, pair[0])
     )
+    figures, example = ProblemFigures.of(problem), state.example
     return ProblemStatus(
         record=state.record,
         state="closed" if problem.closed else "open",
         paging=state.paging and not problem.closed,
         as_of=state.time,
-        count=_count(problem),
-        usual=_usual(problem),
+        count=figures.count,
+        usual=figures.usual,
         peak=state.peak,
         trend=list(state.trend),
         first_occurrence=state.first,
         last_occurrence=state.last,
         source_count=len(members),
         active_count=len(problem.active),
-        sources=[SourceStatus(name, m.incident, bool(m.parts), m.count, m.last) for name, m in shown],
+        sources=[_source_status(name, member, state.chain) for name, member in shown],
         forms=[form.episode for form in state.forms],
         returns=None if not state.pause else "daily" if state.daily else "often",
+        total=figures.total,
+        score=figures.score,
+        at_least=figures.at_least,
+        evidence=LatestExamples(example.source, example.finding.examples, example.finding.gaps),
+        spells=state.spells or [(state.first, state.last)],
+        more_sources=_more_sources(problem, dict(shown)),
+        other_source_count=len(figures.others),
+        silent_count=sum(_silent_since(each) is not None for each in problem.active.values()),
     )
 
 
-def _count(problem: Problem) -> float:
-    return fsum(member.count for member in problem.active.values())
-
-
-def _usual(problem: Problem) -> float:
-    pooled = max((watch.usual for watch in problem.state.watches), default=0.0)
-    return max(fsum(member.usual for member in problem.members.values()), pooled)
-
-
-def _summary(problem: Problem, sources: list[str], config: EngineConfig, closing: bool) -> str:
-    state, total, window = problem.state, len(problem.members), duration_text(config.settings.window)
-    chain = fault_text(state.name, state.reason, config.descriptions)
-    where = name_text(sources[0])
-    if total > 1:
-        where = f"{total:,} sources ({listed([*map(name_text, sources)], _SOURCES_IN_A_SENTENCE, total)})"
-    if closing and state.reason in (RARE, *SILENCES):
-        return f"On {where}, {chain} {_ENDINGS[state.cause] if state.cause != 'stopped' else 'is over'}."
-    if closing:
-        ending = _ENDINGS.get(state.cause, _ENDINGS["stopped"])
-        return (
-            f"On {where}, {chain} {ending}. At its peak it occurred {_times(state.peak.count)} in {window}."
+def _source_counts(source: str, member: ProblemMember, chain: Steps) -> Iterator[SourceCount]:
+    for tally in member.shown(chain):
+        has_times = tally.first <= tally.last and (tally.total > 0 or not tally.is_whole)
+        yield SourceCount(
+            source=source,
+            episode=tally.steps.episode,
+            together=tally.steps.together,
+            max_span=tally.max_span and tally.max_span / SECOND,
+            expected_count=tally.count
+            if tally in member.present() or (member.parts and tally.steps == chain)
+            else None,
+            total_count=round(tally.total, 9),
+            counted_from=timestamp(tally.since),
+            counted_to=timestamp(tally.until),
+            first_occurrence=timestamp(tally.first) if has_times else None,
+            last_occurrence=timestamp(tally.last) if has_times else None,
+            at_least=not tally.is_whole,
         )
-    counted = f"On {where}, {chain} occurred {_times(_count(problem))} in the last {window}"
-    if state.reason == POOLED:
-        text = f"{counted}, against about {_usual(problem):.2g} usually. No source has enough of it to alert."
-    elif state.reason == UNLIKE_SIBLINGS:
-        text = f"{counted}. It has been there from the start, and sources that are otherwise alike lack it."
-    elif not state.example.text or (total > 1 and state.reason in ("new", "rate")):
-        text = f"{counted}, against about {_usual(problem):.2g} usually."
-    else:
-        text = f"{where} have the same fault. {state.example.text}" if total > 1 else state.example.text
-    if state.example.finding.pending:
-        text += " Its siblings go on." if state.reason in SILENCES else " They are rare in the whole fleet."
-    if hold(state, config):
-        comes = "comes daily" if state.daily else "comes and goes"
-        longest = duration_text(longest_pause(state))
-        return f"{text} It {comes}, so this problem stays open through pauses of up to {longest}."
-    what = "this" if state.rank else "this chain"
-    return f"{text} The fleet has had {what} before." if state.previous else text
 
 
-def _times(count: float) -> str:
-    return "about once" if round(count) == 1 else f"about {count:,.0f} times"
+def _source_status(source: str, member: ProblemMember, chain: Steps) -> SourceStatus:
+    """The figures are of a form that the source has now if it has one, and of the chain if it has that."""
+    status = SourceStatus(source, member.incident, bool(member.parts), 0.0, member.last)
+    shown = member.present() or member.shown(chain)
+    if (own := member.tally(chain)) and own.is_whole and own.count:
+        shown = [own]
+    if tally := max(
+        shown, key=lambda each: (counts_for(each, chain) and each.total, each.count), default=None
+    ):
+        status.steps, status.total, status.counted = tally.steps, tally.total, counts_for(tally, chain)
+        status.before = tally.before
+        status.count, status.silent_since = tally.count if member.parts else 0.0, _silent_since(member)
+    return status
+
+
+def _silent_since(member: ProblemMember) -> int | None:
+    return next((each.silent_since for each in member.present() if each.silent_since is not None), None)
+
+
+def _more_sources(problem: Problem, listed: dict[str, ProblemMember]) -> dict[str, bool]:
+    names = sorted(
+        problem.members.keys() - listed.keys(), key=lambda name: (name not in problem.active, name)
+    )
+    sizes = accumulate(len(msgspec.json.encode(name)) + len(":false,") for name in names)
+    return {
+        name: name in problem.active
+        for name, size in zip(names, sizes, strict=True)
+        if size <= _ROOM_FOR_NAMES
+    }

@@ -23,6 +23,10 @@ class FleetRule:
     rarity: FleetRarity
     pulses: Pulses
 
+    @property
+    def window(self) -> int:
+        return self.config.settings.window
+
     def open_problem(self, fleet: str, steps: Steps, time: int) -> Problem | None:
         """The newest problem of this chain that was open at `time`."""
         same = reversed(self.problems.matching(fleet, steps))

@@ -30,8 +30,9 @@ class IncidentRule(FleetRule):
         finding, by_incident = summary.finding, self.problems.by_incident
         if summary.cause is not None:
             if problem := by_incident.pop(summary.incident, None):
-                problem.state.last = max(problem.state.last, finding.last)
-                problem.clear(summary.source, summary.incident, summary.cause)
+                problem.end(
+                    summary.source, summary.incident, finding, summary.cause, summary.time, self.window
+                )
                 yield problem
             return
         if (problem := by_incident.get(summary.incident)) and self._is_another_chain(summary, problem):
@@ -39,7 +40,7 @@ class IncidentRule(FleetRule):
             yield problem
         if problem := by_incident.get(summary.incident) or self._problem_for(summary):
             by_incident[summary.incident] = problem
-            problem.report(summary.source, summary.incident, finding, summary.time, summary.text)
+            problem.report(summary.source, summary.incident, finding, summary.time, self.window, summary.text)
             problem.add_form(_whole(summary), finding.rank)
             yield problem
 
@@ -60,10 +61,7 @@ class IncidentRule(FleetRule):
             return joined
         if any(self._may_grow_into(summary, problem) for problem in related):
             return None
-        if any(
-            each.has_told_of([summary.source], summary.fired, summary.time, self.config.settings.window)
-            for each in same
-        ):
+        if any(each.has_told_of([summary.source], summary.fired, summary.time, self.window) for each in same):
             return None
         example = ShownSource(summary.source, summary.finding, summary.text)
         return self.problems.create(summary.fleet, summary.finding.reason, summary.time, example)
@@ -71,10 +69,15 @@ class IncidentRule(FleetRule):
     def _is_another_chain(self, summary: IncidentSummary, problem: Problem) -> bool:
         """Whether an incident that joined as no chain has turned out to be another than its problem's.
 
-        Two faults that begin together are one finding of rare types, until each has come often enough.
+        Two faults that begin together are one finding of rare types, until each has come often enough. And a
+        chain with none of a problem's rare types only happened to begin with them.
         """
-        is_named = not summary.finding.rank and summary.incident in problem.members[summary.source].unnamed
-        return is_named and not problem.state.rank and not self._has_same_chain(summary, problem)
+        state, finding = problem.state, summary.finding
+        if finding.rank or summary.incident not in problem.members[summary.source].unnamed:
+            return False
+        if state.rank:
+            return state.reason == RARE and finding.whole.types.isdisjoint(problem.subjects())
+        return not self._has_same_chain(summary, problem)
 
     def _is_borne_out(self, summary: IncidentSummary) -> bool:
         """Whether the fleet's past agrees. It takes more to confirm a pending finding than to excuse one."""
@@ -85,7 +88,7 @@ class IncidentRule(FleetRule):
 
     def _lead_up(self, summary: IncidentSummary) -> Problem | None:
         """The open problem of rare types or a flood that this source alone had just before it stopped."""
-        stopped, near = summary.finding.first, self.config.settings.window // 2
+        stopped, near = summary.finding.first, self.window // 2
         own = (e for e in self.problems.by_incident.values() if e.members.keys() == {summary.source})
         before = (
             e for e in own if e.state.rank > summary.finding.rank and abs(stopped - e.state.last) <= near
@@ -93,7 +96,7 @@ class IncidentRule(FleetRule):
         return min(before, key=lambda each: each.state.id, default=None)
 
     def _is_spreading(self, summary: IncidentSummary, problem: Problem) -> bool:
-        return abs(summary.fired - problem.state.last_joined) <= self.config.settings.window
+        return abs(summary.fired - problem.state.last_joined) <= self.window
 
     def _is_akin(self, summary: IncidentSummary, problem: Problem) -> bool:
         """Whether the incident is of a kind that can belong to the problem.

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Set
 from pfse.steps import Steps
 from stream_app.fleet.evidence import pooling
 from stream_app.fleet.evidence.history import SLOTS, Anomaly
-from stream_app.fleet.problems.problem import POOLED, Problem, ShownSource, WatchedPair
+from stream_app.fleet.problems.members import POOLED
+from stream_app.fleet.problems.problem import Problem, ShownSource, WatchedPair
 from stream_app.fleet.rules.base import FleetRule
 from stream_app.model.findings import Finding
 from stream_app.model.summaries import PairSummary, Sighting
@@ -39,8 +40,6 @@ class PairRule(FleetRule):
         for source, member in list(problem.active.items()):
             if POOLED in member.parts and (not high or member.last < oldest):
                 problem.clear(source, POOLED, "stopped")
-            else:
-                problem.recount(source, time - self.config.settings.window)
 
     def drop_accepted(self, problem: Problem) -> None:
         """Stop watching the pairs that are accepted, and clear the sources that have only shown those."""
@@ -58,8 +57,10 @@ class PairRule(FleetRule):
         steps = pooling.steps_in(seed)
         for other in summary.sightings:
             pooling.extend(steps, seed, other)
-        finding = pooling.finding_of(watch.form, steps, seed.count)
-        return [problem] if finding and problem.sight(summary.source, finding, summary.time) else []
+        finding = pooling.finding_of(watch.form, steps)
+        return (
+            [problem] if finding and problem.sight(summary.source, finding, summary.time, self.window) else []
+        )
 
     def _pool(self, summary: PairSummary, anomaly: Anomaly) -> Iterator[Problem]:
         """A pair is an anomaly. Grow it into a chain, and give its sources to a problem."""
@@ -72,16 +73,14 @@ class PairRule(FleetRule):
         most_steps = self.config.alerts.most_steps
         form, seen = pooling.grow(last_sightings, history.neighbours(fleet, anomaly.pair), most_steps)
         findings = {
-            source: finding
-            for source, steps in seen.items()
-            if (finding := pooling.finding_of(form, steps, last_sightings[source].sighting.count))
+            source: finding for source, steps in seen.items() if (finding := pooling.finding_of(form, steps))
         }
         if not findings:
             return
         problem = self._pooled_problem(fleet, form, findings, time)
         if problem is None:
-            window, same = self.config.settings.window, self.problems.matching(fleet, form)
-            if any(each.has_told_of(findings, time, time, window) for each in same):
+            same = self.problems.matching(fleet, form)
+            if any(each.has_told_of(findings, time, time, self.window) for each in same):
                 return
             source = max(findings, key=lambda name: (len(findings[name].examples), findings[name].last))
             problem = self.problems.create(fleet, POOLED, time, ShownSource(source, findings[source]))
@@ -90,7 +89,7 @@ class PairRule(FleetRule):
         self.problems.watch(problem, [*problem.state.watches, WatchedPair(anomaly.pair, form, anomaly.usual)])
         history.is_high(fleet, anomaly.pair, summary.start, anomaly.usual)
         for source in sorted(findings, key=lambda name: findings[name].first):
-            problem.sight(source, findings[source], time)
+            problem.sight(source, findings[source], time, self.window)
         yield problem
 
     def _is_side_effect(self, fleet: str, pair: Steps, sources: Set[str]) -> bool:

@@ -9,7 +9,8 @@ from itertools import pairwise
 
 from stream_app.fleet.forms import is_same_fault
 from stream_app.fleet.problems.damping import goes_on
-from stream_app.fleet.problems.problem import UNLIKE_SIBLINGS, Problem, ShownSource
+from stream_app.fleet.problems.members import UNLIKE_SIBLINGS
+from stream_app.fleet.problems.problem import Problem, ShownSource
 from stream_app.fleet.rules.base import FleetRule
 from stream_app.model.findings import Finding
 from stream_app.model.summaries import RoutineSummary
@@ -21,14 +22,16 @@ class RoutineRule(FleetRule):
     def apply(self, summary: RoutineSummary) -> Iterator[Problem]:
         fleet, time = summary.fleet, summary.time
         running = [each for each in summary.from_warm_up if self._is_running(each)]
-        for problem in self.problems.of_odd_source(fleet, summary.source):
+        for problem in self.problems.of_source(fleet, summary.source):
+            if not problem.members[summary.source].odd:
+                continue
             form = problem.members[summary.source].form
             finding = next((each for each in running if is_same_fault(form, each.steps)), None)
             if finding is None or self.config.mutes.accepts(fleet, summary.source, finding.steps):
                 problem.clear(summary.source, UNLIKE_SIBLINGS, "stopped")
                 yield from () if problem.closed else [problem]
             elif goes_on(problem, time, self.config):
-                problem.report(summary.source, UNLIKE_SIBLINGS, finding, time)
+                problem.report(summary.source, UNLIKE_SIBLINGS, finding, time, self.window)
                 yield problem
             else:
                 problem.forget_odd(summary.source)
@@ -51,8 +54,7 @@ class RoutineRule(FleetRule):
         """Make the source part of the open problem of that routine, or of a new one."""
         problem = self.open_problem(fleet, finding.steps, time)
         problem = problem or self.problems.create(fleet, UNLIKE_SIBLINGS, time, ShownSource(source, finding))
-        problem.report(source, UNLIKE_SIBLINGS, finding, time)
-        self.problems.add_odd_source(problem, source)
+        problem.report(source, UNLIKE_SIBLINGS, finding, time, self.window)
         return problem
 
     def _is_suspect(self, fleet: str, source: str, routine: Finding, time: int) -> bool:

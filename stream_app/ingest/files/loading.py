@@ -39,7 +39,7 @@ class Loaded:
     """Events in the order of their files, and how many were left out for each reason.
 
     Row i is from line `line[i]` of `paths[file[i]]`. `columns` says for each file what it was read as, and
-    `first_fault` what was wrong with the first bad row that was skipped.
+    `faults` has, for each reason, the line of the first bad row that was skipped and what was wrong with it.
     """
 
     batch: Batch
@@ -48,7 +48,12 @@ class Loaded:
     file: Ints
     paths: Sequence[Path]
     columns: Sequence[str]
-    first_fault: str | None
+    faults: dict[str, str]
+
+    def place(self, row: int) -> str:
+        """Where an event came from, in words."""
+        file = f"{self.paths[self.file[row]].name}, " if len(self.paths) > 1 else ""
+        return f"{file}line {self.line[row]}"
 
     def origin(self, row: int) -> dict[str, object]:
         """Where an event came from, for its dead letter."""
@@ -64,7 +69,11 @@ def join_files(parts: Sequence[Loaded]) -> Loaded:
         np.repeat(np.arange(len(parts)), [len(part.batch) for part in parts]),
         [path for part in parts for path in part.paths],
         [columns for part in parts for columns in part.columns],
-        next((part.first_fault for part in parts if part.first_fault), None),
+        {
+            reason: f"{part.paths[0].name}, {fault}" if len(parts) > 1 else fault
+            for part in parts[::-1]
+            for reason, fault in part.faults.items()
+        },
     )
 
 
@@ -114,7 +123,7 @@ class _Reading:
         self._names: dict[Role, str] = {}
         self._done: list[tuple[Batch, Ints, Ints, Bools]] = []
         self._rejected: Counter[str] = Counter()
-        self._first_fault: str | None = None
+        self._faults: dict[str, str] = {}
 
     def add(self, piece: _Piece) -> None:
         self._census.add(piece.cells)
@@ -136,32 +145,31 @@ class _Reading:
             self._names.pop("source", None)
         elif sourceless.any():
             detail = f"field {self._names['source']!r}: empty, though other events have a source"
-            self._stop_or_note(lines[sourceless.argmax()], detail)
+            self._stop_or_note("bad_source", lines[sourceless.argmax()], detail)
             self._rejected["bad_source"] += int(sourceless.sum())
             batch, lines, kinds = batch.take(~sourceless).compacted(), lines[~sourceless], kinds[~sourceless]
-        if self._first_fault and not len(batch):
-            raise BadInput(f"{self._path} has no row that can be read. The first, in {self._first_fault}")
+        if self._faults and not len(batch):
+            first = next(iter(self._faults.values()))
+            raise BadInput(f"{self._path} has no row that can be read. The first, in {first}")
         self._check_times(batch, lines, kinds, is_json)
         file = np.zeros(len(lines), np.int64)
-        return Loaded(
-            batch, self._rejected, lines, file, [self._path], [self._describe(kinds)], self._first_fault
-        )
+        return Loaded(batch, self._rejected, lines, file, [self._path], [self._describe(kinds)], self._faults)
 
     def _convert_waiting(self, order: DateOrder | None) -> None:
         for cells, lines, explain in self._waiting:
             done = convert(cells._replace(dialect=cells.dialect._replace(date_order=order)), self._settings)
             self._rejected.update(error.reason for error in done.errors.values())
             bad = [row for row, error in done.errors.items() if error.reason not in HARMLESS]
-            if bad and not self._first_fault:
-                _, row = min(zip(lines[bad].tolist(), bad, strict=True))
-                self._stop_or_note(lines[row], explain(done.errors, row))
+            for line, row in sorted(zip(lines[bad].tolist(), bad, strict=True)):
+                if (reason := done.errors[row].reason) not in self._faults:
+                    self._stop_or_note(reason, line, explain(done.errors, row))
             self._done.append((done.batch, lines[done.rows], done.kinds, done.sourceless))
         self._waiting.clear()
 
-    def _stop_or_note(self, line: int, detail: str) -> None:
+    def _stop_or_note(self, reason: str, line: int, detail: str) -> None:
         if not self._settings.skip_bad:
             raise BadInput(f"{self._path}, line {line}: {detail} (--skip-bad leaves out such rows)")
-        self._first_fault = self._first_fault or f"line {line}: {detail}"
+        self._faults.setdefault(reason, f"line {line}: {detail}")
 
     def _check_times(self, batch: Batch, lines: Ints, kinds: Ints, is_json: bool) -> None:
         if self._settings.time_format:

@@ -57,8 +57,9 @@ const reasonTag = ({ reason }) => reason !== "new" && tag(REASONS[reason] ?? spa
 
 const ending = (cause) => (cause === "silent" ? "went silent" : cause);
 
-function stateTag({ state, subsided, cause, returns }) {
+function stateTag({ state, subsided, silent, cause, returns }) {
   if (state === "closed") return tag(ending(cause));
+  if (silent) return tag("silent", "warn");
   return subsided ? tag(returns ? "paused" : "dying down", "warn") : tag("open", "bad");
 }
 
@@ -74,12 +75,16 @@ function problemTags(problem) {
   ];
 }
 
-function where({ sources, source_count, active_count, state, problem }) {
-  const more = source_count - sources.length;
+function where({ sources, source_count, active_count, other_source_count, state, problem }) {
+  const more = source_count - other_source_count - sources.length;
   const spread = state !== "closed" && active_count < source_count && ` (${count(active_count)} of ${count(source_count)} now)`;
   return [joined(sources.map((source) => keyed(source, sourceLink(source))), ", "),
-    more > 0 && [" and ", link(to({ problem }), `${count(more)} more`)], spread];
+    more > 0 && [" and ", link(to({ problem }), `${count(more)} more`)],
+    other_source_count > 0 && [", and in other forms on ", link(to({ problem }), `${count(other_source_count)} more`)], spread];
 }
+
+// A count that may be too low says so.
+const bound = (problem, field, value) => `${problem.at_least.includes(field) ? "≥\u00a0" : ""}${amount(value)}`;
 
 // Among many, a card is brief, so that a screen shows several. The problem's own view has all of it.
 export function problemCard(problem, state, { open, brief } = {}) {
@@ -98,10 +103,11 @@ export function problemCard(problem, state, { open, brief } = {}) {
         html("dl", "figures", isSilence(problem) ? [
           figure("Stopped", moment(first_occurrence, state.time), relative(first_occurrence, state.time)),
           figure(`Usual in ${state.window}`, amount(usual_count))] : [
-          !over && figure(counted, amount(expected_count), !problem.subsided && problem.direction),
-          figure("Usual", amount(usual_count)),
+          !over && figure(counted, bound(problem, "expected_count", expected_count), !problem.subsided && !problem.silent && problem.direction),
+          figure(problem.reason === "new" ? "By chance" : "Usual", amount(usual_count)),
           figure("Last occurred", moment(last_occurrence, state.time), relative(last_occurrence, state.time)),
-          figure("Peak", amount(peak.count), `at ${moment(peak.time, state.time)}`, "minor"),
+          figure("In all", bound(problem, "total_count", problem.total_count), "", "minor"),
+          figure("Peak", bound(problem, "peak_count", peak.count), `at ${moment(peak.time, state.time)}`, "minor"),
           figure("Began", moment(first_occurrence, state.time), "", "minor")])),
       !isSilence(problem) && trend(problem.levels, usual_count, label, amount)),
     html("div", "actions", details,
@@ -114,7 +120,8 @@ export function closedRow(problem, state) {
   return keyed(problem.problem, html("article", "",
     html("div", "title", html("b", "", link(to({ problem: problem.problem }), chain(problem))), problemTags(problem)),
     html("p", "quiet", "On ", where(problem), ` · ${moment(first_occurrence, state.time)} to `,
-      moment(last_occurrence, state.time), !isSilence(problem) && ` · peak ${amount(peak.count)} in ${state.window}`)));
+      moment(last_occurrence, state.time), !isSilence(problem) &&
+        ` · peak ${bound(problem, "peak_count", peak.count)} in ${state.window} · ${bound(problem, "total_count", problem.total_count)} in all`)));
 }
 
 export function incidentFigures(record, state) {
@@ -131,8 +138,10 @@ export const incidentRow = (record, state) =>
       link(to({ incident: record.incident }), chain(record)), " ", reasonTag(record), " ", html("span", "quiet facts", incidentFigures(record, state))),
     evidence(record, state)));
 
-export const partRow = ({ source, incident, active, count: times, last_occurrence }, state) =>
-  keyed(source, html("div", "title", html("b", "", sourceLink(source)), active ? tag("going on", "bad") : tag("clear"),
+export const partRow = ({ source, incident, active, count: times, last_occurrence, steps, counted, silent_since }, state) =>
+  keyed(source, html("div", "title", html("b", "", sourceLink(source)),
+    silent_since ? tag("silent", "warn") : active ? tag("going on", "bad") : tag("clear"),
+    steps.length > 0 && JSON.stringify(steps) !== JSON.stringify(state.problem.steps) && [quiet(counted ? "as" : "in another form:"), chain({ steps })],
     !isSilence(state.problem) && quiet(active && `${amount(times)} in the last ${state.window} · `, "last at ", when(last_occurrence, state)),
     incident && link(to({ incident }), "Incident")));
 
@@ -167,9 +176,11 @@ export const forecastRow = (record, state) =>
       quiet(record.outcome ? ["closed at ", when(record.closed_at, state)] : ["by ", when(record.due, state)])),
     html("p", "quiet", "After ", chain(record), ` at ${moment(record.raised_at, state.time)}`)));
 
-export const scoreRow = ({ steps, target, hits, misses, precision }) =>
-  html("div", "pattern", html("b", "", name(target)), html("span", "", "after ", chain({ steps })), bar(precision ?? 0),
-    html("span", "figure", hits + misses ? `${count(hits)} of ${count(hits + misses)} came true` : quiet("none has closed yet")));
+export const scoreRow = ({ steps, target, within, hits, misses, late, precision }) =>
+  html("div", "pattern", html("b", "", name(target)), html("span", "", `within ${within} after `, chain({ steps })),
+    precision === null ? html("span", "") : bar(precision),
+    html("span", "", hits + misses + late ? `${count(hits)} of ${count(hits + misses + late)} came true` : quiet("none has closed yet"),
+      late > 0 && quiet(` in time, and ${count(late)} too soon to be forecast`)));
 
 export const patternRow = ({ source, attribute, pattern, support }) =>
   html("div", "pattern", html("span", "", html("b", "", sourceLink(source)), quiet(" by ", name(attribute))),
@@ -181,10 +192,11 @@ export const acceptedRow = (each, state) =>
     each.source && ["on ", name(each.source)], each.fleet && ["in fleet ", name(each.fleet)],
     each.until && `until ${moment(each.until, state.time)}`], " · "))));
 
-export function dropRow({ time, source, reason, detail, events, origin, original }, state) {
+export function dropRow({ time, source, reason, detail, events, origin, fields }, state) {
   const place = ["partition", "offset"].filter((each) => each in origin).map((each) => `${each} ${origin[each]}`).join(", ");
   return keyed(JSON.stringify([reason, origin]), html("article", "drop",
     html("div", "title", tag(spaced(reason), "warn"), source && html("b", "", sourceLink(source)),
       quiet(when(time, state), place && ` · ${place}`, events > 1 && ` · ${plural(events, "event")}`)),
-    html("p", "", name(detail)), original && html("pre", "", original)));
+    html("p", "", name(detail)),
+    fields.length > 0 && html("p", "quiet fields", "Its fields: ", joined(fields.map(name), ", "))));
 }

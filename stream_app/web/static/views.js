@@ -28,9 +28,10 @@ function tiles({ problem_count, problems_known, firing_count, rates, read, dropp
 }
 
 // An all-clear is given only by a worker that is in a position to know.
-function noProblem({ problems_known, trusted, search, concerns }) {
+function noProblem({ problems_known, problems_listed, trusted, search, concerns }) {
   if (!problems_known) return empty("warn", "The problems are not known yet.");
   if (!trusted) return empty("warn", "No problem was open at the last word from the service. That may have changed.");
+  if (search && !problems_listed) return empty("warn", "None was found, but a problem has more sources than can be searched.");
   if (search) return empty("quiet", "No matching source has an open problem.");
   return concerns[0].text ? empty("warn", "No problem is open, but see the notice above.") : empty("quiet", "No problem is open.");
 }
@@ -46,7 +47,7 @@ function noSource({ search, status, trusted, partitions, partition_count }) {
 function problems(state, none) {
   const { total } = state.pages.problems;
   const draw = (each) => parts.problemCard(each, state, { open: total === 1, brief: total > 4 });
-  return list(state, "problems", { title: "Problems", note: total > 1 && "the most widespread first", draw, cards: true, none });
+  return list(state, "problems", { title: "Problems", note: total > 1 && "the worst first", draw, cards: true, none });
 }
 
 const present = (state) => [
@@ -88,7 +89,7 @@ export function problem(state) {
     parts.problemCard(shown, state, { open: true }),
     shown.previous && html("p", "quiet", "The fleet has had this ", link(to({ problem: shown.previous }), "before"), "."),
     list(state, "parts", { title: "Sources", draw: parts.partRow,
-      note: unlisted && `${count(state.pages.parts.total)} of ${count(shown.source_count)}; the overview has every firing incident` }),
+      note: unlisted && `${count(state.pages.parts.total)} of ${count(shown.source_count)}; search for a source to find its problems` }),
     forms.length > 0 && section("forms", html("div", "heading", html("h2", "", "Also reported as")),
       html("div", "card rows", forms.map((steps) => html("p", "", chain({ steps }))))),
   ];
@@ -110,7 +111,7 @@ function condition(source, state) {
   }
   if (!source.held) return "No events of this source are held. It has sent none, or none for longer than forget_after.";
   return [
-    source.silent && `It is silent: it has sent nothing for over ${state.window}. `,
+    source.silent && `It is silent: it has sent nothing since ${moment(source.newest, state.time)}. `,
     source.warming && "It is warming up: what it does now is learned as routine. ",
     source.over_budget && "Its last window was too dense for window_budget, so longer episodes may be missing. ",
     source.timelines > 1 && `Its events have ${source.timelines} timelines, as when a clock is wrong.`,

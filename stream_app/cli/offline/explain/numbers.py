@@ -1,11 +1,9 @@
 """One chain's numbers over a stretch of events: its count, its occurrences and its surprise."""
 
-import math
-import statistics
 from collections.abc import Iterator
 
 from pfse import Events, Query
-from pfse.chains import Chain, EventLog, as_episode, measure_chain, occurrences
+from pfse.chains import Chain, EventLog, as_episode, least_likely, measure_chain, occurrences, typical_gaps
 from pfse.episodes.counts import count_distribution
 from pfse.episodes.surprise import LEVEL, explain_surprise
 from stream_app.cli.output.chart import chart
@@ -35,14 +33,12 @@ def frequency(log: EventLog, chain: Chain, query: Query) -> Iterator[str]:
 
 
 def latest_occurrences(log: EventLog, chain: Chain, query: Query) -> Iterator[str]:
-    found = [
-        each for each in occurrences(log, chain, log.start) if each.duration <= (query.max_span or math.inf)
-    ]
+    found = occurrences(log, chain, log.start, None if query.max_span is None else int(query.max_span))
     if not found:
         yield "It never occurs within max_span."
         return
-    mean = statistics.fmean(each.probability for each in found)
-    likely = [each for each in found if 2 * each.probability >= mean]
+    least = least_likely(found)
+    likely = [each for each in found if each.probability >= least]
     yield "Latest occurrences, with each event's probability and time after the first"
     for each in likely[-_SHOWN:]:
         text, before = "", each.times[0]
@@ -52,7 +48,7 @@ def latest_occurrences(log: EventLog, chain: Chain, query: Query) -> Iterator[st
             text += f"{sign}{name} ({probability:.2f}{after})"
             before = time
         yield f"  {timestamp(each.times[0]):<24}  {text}"
-    if gaps := [statistics.median_low(gap) for gap in zip(*(each.gaps for each in likely), strict=True)]:
+    if gaps := typical_gaps(likely):
         yield "Typical gaps: " + ", ".join(map(duration_text, gaps))
 
 

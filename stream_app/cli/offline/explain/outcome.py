@@ -14,7 +14,7 @@ from stream_app.engine.analysers.alerts.config import AlertConfig
 from stream_app.engine.analysers.alerts.detectors.chains.anomaly import TESTS
 from stream_app.engine.analysers.alerts.mutes import Mutes
 from stream_app.model.batch import Batch
-from stream_app.model.findings import Miss
+from stream_app.model.findings import FLOOD, RARE, Miss
 from stream_app.model.records import AlertRecord, AlertResolved
 from stream_app.model.summaries import IncidentSummary
 from stream_app.model.text import duration_text, episode_text
@@ -26,12 +26,14 @@ from stream_app.settings import Settings
 class Trace:
     """What a replay showed about one chain.
 
-    `incidents` has the records of each incident that it was part of, and `miss` is the nearest that it came
-    to one. `learned` says why it would not alert, if a detector has taken it for normal. `others` has the
-    nearest miss in each test that is not a chain's, and `pending` is a finding that was left to the fleet.
+    `incidents` has the records of each incident that was named after it, and `absorbed` of each that took its
+    events for part of another fault. `miss` is the nearest that it came to an alert. `learned` says why it
+    would not alert, if a detector has taken it for normal. `others` has the nearest miss in each test that is
+    not a chain's, and `pending` is a finding that was left to the fleet.
     """
 
     incidents: dict[str, list[AlertRecord]] = field(default_factory=dict)
+    absorbed: dict[str, list[AlertRecord]] = field(default_factory=dict)
     miss: Miss | None = None
     learned: Miss | None = None
     others: dict[str, Miss] = field(default_factory=dict)
@@ -69,9 +71,11 @@ def trace(
             )
             reasons = (each.explain(steps, int(batch.time.max())) for each in alerts.detectors.values())
             found.learned = next(filter(None, reasons), found.learned)
+    own = {record.incident for record in records if _names(record, steps)}
     for record in records:
-        if record.incident in involved:
-            found.incidents.setdefault(record.incident, []).append(record)
+        if record.incident in own | involved:
+            kind = found.incidents if record.incident in own else found.absorbed
+            kind.setdefault(record.incident, []).append(record)
     return found
 
 
@@ -79,13 +83,25 @@ def _nearer(one: Miss | None, other: Miss) -> Miss:
     return max(one or other, other, key=attrgetter("nearness"))
 
 
+def _names(record: AlertRecord, asked: Steps) -> bool:
+    """Whether an alert shows the chain, or a longer one with it. Rare types and floods have no order."""
+    if record.reason in (RARE, FLOOD):
+        return _is_about(record.steps, asked)
+    return record.steps.contains(asked) or Steps.of(record.routine or ()).contains(asked)
+
+
 def _is_about(found: Steps, asked: Steps) -> bool:
-    """Whether rare types, a flood or a stop have all the types that were asked about. A silence is of all."""
-    return not found or asked.types <= found.types
+    """Whether rare types, a flood or a stop have all the types that were asked about."""
+    return asked.types <= found.types
 
 
 def outcome(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> Iterator[str]:
     yield f"Alerting, in windows of {duration_text(settings.window)}"
+    if found.absorbed and not found.incidents:
+        others = counted(len(found.absorbed), "other")
+        yield f"No incident is named after it. Its events were taken for part of {others}:"
+        yield from (line for records in found.absorbed.values() for line in _incident(records, records[0]))
+        return
     if not found.incidents:
         for test, passed, detail in _tests(found, log, chain, settings):
             yield f"  {'pass' if passed else 'FAIL'}  {test:<14} {detail}".rstrip()
@@ -98,13 +114,16 @@ def outcome(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> It
                 return
     yield f"It alerts, in {counted(len(found.incidents), 'incident')}:"
     for records in found.incidents.values():
-        first, last = records[0], records[-1]
-        returns = sum(record.kind == "alert.recurred" for record in records)
-        recurred = f", recurred {counted(returns, 'time')}" if returns else ""
-        ended = f"resolved {last.window_end}" if isinstance(last, AlertResolved) else "still firing"
-        name = episode_text(last.steps, last.reason)
-        yield f"  fired {first.window_end}{recurred}, {ended}, named {name}"
-        yield f"    {first.summary}"
+        yield from _incident(records, next(each for each in records if _names(each, chain.steps)))
+
+
+def _incident(records: list[AlertRecord], shown: AlertRecord) -> Iterator[str]:
+    first, last = records[0], records[-1]
+    returns = sum(record.kind == "alert.recurred" for record in records)
+    recurred = f", recurred {counted(returns, 'time')}" if returns else ""
+    ended = f"resolved {last.window_end}" if isinstance(last, AlertResolved) else "still firing"
+    yield f"  fired {first.window_end}{recurred}, {ended}, named {episode_text(last.steps, last.reason)}"
+    yield f"    {shown.summary}"
 
 
 def _other_tests(found: Trace) -> Iterator[str]:

@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from pfse.chains import EventLog
 from stream_app.engine.analysers.alerts.activity import Activity, SavedActivity
 from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
 from stream_app.engine.analysers.alerts.incidents import Alert, Incident, Incidents
@@ -22,7 +23,7 @@ from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.recent import LogChanges, RecentEvents, take
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
-from stream_app.engine.result import RoutineView, SourceView
+from stream_app.engine.result import SourceView
 from stream_app.engine.saving import TrackedValues
 from stream_app.model.batch import EARLIEST
 from stream_app.model.findings import RARE, Finding, Miss
@@ -199,13 +200,13 @@ class Alerts(Analyser[SavedAlerts]):
         if firing := self.incidents.firing:
             view.incidents = tuple(each.record for each in firing if each.record)
             view.findings = {each.id: each.finding.snapshot() for each in firing}
-        if self.routines:
-            view.routines = tuple(
-                RoutineView(
-                    each.chain.steps, each.count, each.usual, self._config.mutes.ignores(each.chain.steps)
-                )
-                for each in sorted(self.routines, key=lambda each: -each.count)
-            )
+
+    def log(self, window: Window) -> EventLog:
+        """The window's events, after the recent ones of its timeline."""
+        return self._recent(window).log(window)
+
+    def _recent(self, window: Window) -> RecentEvents:
+        return self._logs.get(window.timeline) or RecentEvents(self._config.alerts.horizon)
 
     def _followed(self) -> list[str | None]:
         """The settings that decide what the items of its activity are."""
@@ -230,7 +231,6 @@ class Alerts(Analyser[SavedAlerts]):
             detector.rescale(factor)
 
     def _look(self, window: Window, review: bool, reviewed: int) -> Look:
-        recent = self._logs.get(window.timeline) or RecentEvents(self._config.alerts.horizon)
         schedule = self._schedules.get(window.timeline)
         known = self.warm_up, self.activity, self.routines, self.incidents, self.detectors
         return Look(
@@ -238,7 +238,7 @@ class Alerts(Analyser[SavedAlerts]):
             window,
             review,
             reviewed,
-            recent,
+            self._recent(window),
             schedule.hidden_before if schedule else EARLIEST,
             *known,
             {},

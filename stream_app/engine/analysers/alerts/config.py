@@ -1,9 +1,11 @@
 """What alerting works out from the settings once. A detector's own thresholds are its parameters."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 from pfse import Query
+from pfse.chains import Chain
 from stream_app.settings import Settings
 from stream_app.settings.values import HOUR
 
@@ -57,6 +59,24 @@ class AlertConfig:
             youth=max(horizon, _FIRST_DAYS),
         )
 
+    def span(self, chain: Chain) -> int | None:
+        """The `max_span` that a chain is counted with: the setting, or more if the chain takes far longer."""
+        setting, needed = self.query.max_span, sum(chain.max_gaps)
+        if setting is None or needed <= 1.5 * setting:
+            return None if setting is None else int(setting)
+        # People read this number, so it is rounded up to two digits.
+        unit: int = 10 ** max(len(str(needed)) - 2, 0)
+        return -(-needed // unit) * unit
+
+    def query_for(self, span: int | None, multiple: int = 1) -> Query:
+        """Asks for the probability of at least `multiple` times `alert_count` occurrences within `span`."""
+        return _query(self.query, multiple, span)
+
     def fade(self, time: float) -> float:
         """What is left of a record, such as a highest count, after that time. It halves in `remember_for`."""
         return float(0.5 ** (time / self.remember_for))
+
+
+@lru_cache(maxsize=256)
+def _query(query: Query, multiple: int, span: int | None) -> Query:
+    return replace(query, min_count=multiple * query.min_count, max_span=span, max_length=None)

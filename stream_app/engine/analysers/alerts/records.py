@@ -63,10 +63,10 @@ def last_words(
         return f"On {source}, {ending or f'{name} has stopped'}."
     if finding.reason in SILENCES:
         return f"On {source}, {name} is now {cause}."
-    return f"On {source}, {name} is now {cause}: it occurred {times_text(window, finding)}."
+    return f"On {source}, {name} is now {cause}: it occurred {count_text(window, finding)}."
 
 
-def times_text(window: Window, finding: Finding) -> str:
+def count_text(window: Window, finding: Finding) -> str:
     """A finding's count as in `about 9 times in the last 1h`."""
     figures = _figures(window, finding)
     return f"{about(figures.count)} times in the last {duration_text(window.end - figures.start)}"

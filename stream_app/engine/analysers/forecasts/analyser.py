@@ -1,4 +1,4 @@
-"""Watches the saved rules: raises a forecast when a precursor completes, and closes it as a hit or a miss.
+"""Watches the saved rules: raises a forecast when a precursor completes, and closes it when it is decided.
 
 What a rule means is settled in `pfse.precursors.matching`, whose functions do the work here too. Horizons
 are often far longer than the window, so each timeline keeps its own log of the events that rules name.
@@ -139,7 +139,7 @@ class Forecasts(Analyser[SavedForecasts]):
                     own.open.append(forecast)
                     continue
                 forecast.closes, hit, credit = int(ends.closed[0]), bool(ends.hit[0]), float(ends.credit[0])
-                record = closed_record(window, forecast, hit, credit, self._config.descriptions)
+                record = closed_record(window, forecast, hit, credit, self._config)
                 if forecast.rule in own.latest and own.latest[forecast.rule][0] == forecast.time:
                     own.latest[forecast.rule] = forecast.time, forecast.closes, record.precursor_probability
                 if forecast.rule in self._rules:

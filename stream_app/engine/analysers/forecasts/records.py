@@ -3,7 +3,8 @@
 from stream_app.engine.analysers.forecasts.rules import WatchedRule
 from stream_app.engine.analysers.forecasts.state import Forecast
 from stream_app.engine.analysers.window import Window
-from stream_app.model.records import ForecastClosed, ForecastRaised, timestamp
+from stream_app.engine.config import EngineConfig
+from stream_app.model.records import ForecastClosed, ForecastRaised, nanoseconds, timestamp
 from stream_app.model.text import Descriptions, chain_text, duration_text, name_text, type_text
 from stream_app.settings.values import SECOND
 
@@ -22,19 +23,22 @@ def raised_record(
         target=saved.target,
         raised_at=timestamp(time),
         due=timestamp(time + rule.within),
-        probability=saved.precision * probability,
+        rule=rule.key,
+        probability=saved.likelihood * probability,
         precursor_probability=probability,
         summary=f"{name_text(window.source)}: "
         f"{chain_text(saved.steps, described)} has occurred. "
         f"{type_text(saved.target, described)} follows within {duration_text(rule.within)} "
-        f"with probability {saved.precision * probability:.0%}{usually}.",
+        f"with probability {saved.likelihood * probability:.0%}{usually}.",
     )
 
 
 def closed_record(
-    window: Window, forecast: Forecast, hit: bool, credit: float, described: Descriptions
+    window: Window, forecast: Forecast, hit: bool, credit: float, config: EngineConfig
 ) -> ForecastClosed:
-    raised = forecast.record
+    """A forecast is published `lateness` after the end of its window. A target before then makes it late."""
+    raised, described = forecast.record, config.descriptions
+    is_late = hit and forecast.closes < nanoseconds(raised.window_end) + config.timing.lateness
     after = duration_text(forecast.closes - forecast.time)
     came = f"came {after} after" if hit else f"did not come within {after} of"
     shared = ("forecast", "episode", "together", "target", "raised_at", "due", "probability")
@@ -43,9 +47,10 @@ def closed_record(
         raised.forecast,
         **{name: getattr(raised, name) for name in shared},
         precursor_probability=raised.precursor_probability,
-        outcome="hit" if hit else "miss",
+        rule=forecast.rule,
+        outcome="late" if is_late else "hit" if hit else "miss",
         closed_at=timestamp(forecast.closes),
         target_probability=credit,
         summary=f"{name_text(window.source)}: {type_text(raised.target, described)} {came} "
-        f"{chain_text(raised.steps, described)}.",
+        f"{chain_text(raised.steps, described)}{', before it could be forecast' if is_late else ''}.",
     )

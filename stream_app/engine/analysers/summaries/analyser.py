@@ -2,14 +2,16 @@
 
 | Summary | When |
 | --- | --- |
-| An incident | With each of its alerts, and once a period while it fires |
+| An incident | With each of its alerts, whenever its figures change, and once a period while it fires |
 | Routines | Four times in a window's length, after the warm-up, while events come or a routine still counts |
+| Tallies | When those of chains that it does not report have changed |
 | Pairs | After each period in which two of its events were close together or of one type |
 
 So a source that is silent, or sends an event now and then, says nothing and is never woken for this.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import msgspec
@@ -20,12 +22,15 @@ from pfse.steps import Pair, Steps
 from stream_app.engine.analysers.alerts.analyser import Alerts
 from stream_app.engine.analysers.alerts.routines import Routine, types_of
 from stream_app.engine.analysers.base import Analyser, Output
+from stream_app.engine.analysers.summaries.counting import ChainCounter
 from stream_app.engine.analysers.summaries.sightings import count_types, may_have_sightings, sightings_in
+from stream_app.engine.analysers.summaries.tallies import Tallies
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
+from stream_app.engine.result import SourceView
 from stream_app.model.findings import Finding
 from stream_app.model.records import occurrence_events
-from stream_app.model.summaries import IncidentSummary, PairSummary, RoutineSummary
+from stream_app.model.summaries import IncidentSummary, PairSummary, RoutineSummary, TallySummary
 from stream_app.settings.values import SECOND
 
 #: A source has a background if one type outside its routines has this many events in a window.
@@ -42,10 +47,11 @@ class SavedSummaries(msgspec.Struct, array_like=True, gc=False):
     fleet: str | None = None
     unreported: tuple[tuple[int, int], ...] = ()
     routines_due: tuple[int, int] | None = None
+    counters: list[ChainCounter] = []
 
 
 class Summaries(Analyser[SavedSummaries]):
-    __slots__ = ("_alerts", "_config", "_state")
+    __slots__ = ("_alerts", "_config", "_state", "_tallies")
 
     name = "summaries"
     state_type = SavedSummaries
@@ -56,34 +62,40 @@ class Summaries(Analyser[SavedSummaries]):
 
     def connect(self, others: Sequence[Analyser[Any]]) -> None:
         self._alerts = next(other for other in others if isinstance(other, Alerts))
+        self._tallies = Tallies(self._config, self._alerts, self._state.counters)
 
     def update(self, window: Window, output: Output) -> None:
         state, firing = self._state, self._alerts.incidents.firing
-        if _crosses(window, self._config.cadence.period):
-            output.new_period = True
-            if firing:
-                self.revisit(window, output)
+        output.new_period = _crosses(window, self._config.cadence.period)
+        if firing or output.summaries:
+            self._report_incidents(window, output, output.new_period)
         if state.fleet is not None and state.fleet != window.fleet and not firing:
             # The source has moved, so its old fleet is told that it has no routines there.
             output.summaries.append(RoutineSummary(state.fleet, window.source, window.end, [], [], None))
             state.fleet = None
-        if _crosses(window, self._config.alerts.review_every) and not self._alerts.in_warm_up(window.end - 1):
+        is_review = _crosses(window, self._config.alerts.review_every)
+        tallies = (
+            self._tallies.review(window) if is_review and (state.counters or self._alerts.routines) else []
+        )
+        if is_review and not self._alerts.in_warm_up(window.end - 1):
             self._report_routines(window, output)
         elif (due := state.routines_due) and due[0] == window.timeline and due[1] <= window.end:
             state.routines_due = None
+        if tallies and not self._alerts.in_warm_up(window.end - 1):
+            output.summaries.append(TallySummary(window.fleet, window.source, window.end, tallies))
         self._report_pairs(window, output)
 
     def revisit(self, window: Window, output: Output) -> None:
-        """Report the firing incidents that have had no alert in this window."""
-        told = {each.incident for each in output.summaries if isinstance(each, IncidentSummary)}
-        for incident in self._alerts.incidents.firing:
-            if incident.id not in told:
-                output.summaries.append(incident.summary(window))
+        self._report_incidents(window, output, all_of_them=True)
+
+    def close(self, window: Window, output: Output) -> None:
+        self.revisit(window, output)
 
     def due(self, timeline: int) -> int | None:
-        state, times = self._state, []
-        if not (state.routines_due or state.unreported):
+        state = self._state
+        if not (state.routines_due or state.unreported or state.counters):
             return None
+        times = list(self._tallies.due(timeline))
         if state.routines_due and state.routines_due[0] == timeline:
             times.append(state.routines_due[1])
         for line, start in state.unreported:
@@ -93,6 +105,34 @@ class Summaries(Analyser[SavedSummaries]):
 
     def save(self, whole: bool) -> SavedSummaries:
         return self._state
+
+    def show(self, view: SourceView) -> None:
+        for incident, finding in view.findings.items():
+            finding.tally = self._tallies.of_incident(incident)
+        if self._alerts.routines:
+            view.routines = tuple(sorted(self._tallies.routines(), key=lambda each: -each.count))
+
+    def look_ahead(self, view: SourceView, log: EventLog) -> None:
+        for incident, finding in view.findings.items():
+            self._tallies.look_ahead(log, incident, finding)
+
+    def _report_incidents(self, window: Window, output: Output, all_of_them: bool) -> None:
+        """Give each summary of an incident its tally, and add one for each incident that is due to report."""
+        told = [each for each in output.summaries if isinstance(each, IncidentSummary)]
+        for summary in (each for each in told if each.cause):
+            self._tallies.end(window, summary.incident, summary.finding)
+        changed, has_told = self._tallies.follow_incidents(window), {each.incident for each in told}
+        for incident in self._alerts.incidents.firing:
+            steps = incident.finding.chain_to_count()
+            if incident.id not in has_told and (all_of_them or steps in changed):
+                told.append(incident.summary(window))
+                output.summaries.append(told[-1])
+            own = [each for each in told if each.incident == incident.id and not each.cause]
+            for summary in (each for each in own if each.finding.steps == incident.finding.steps):
+                summary.finding.tally = self._tallies.of(steps)
+            forms = (each.tally for each in self._tallies.forms_of(incident.finding))
+            if others := [copy(e) for e in forms if e.steps != steps and (own or e.steps in changed)]:
+                output.summaries.append(TallySummary(incident.fleet, window.source, window.end, others))
 
     def _report_routines(self, window: Window, output: Output) -> None:
         routines, events, state = self._alerts.routines, window.events, self._state
@@ -107,6 +147,7 @@ class Summaries(Analyser[SavedSummaries]):
         for routine in routines:
             if log and routine.from_warm_up and not self._config.mutes.ignores(routine.chain.steps):
                 first.append(_routine_finding(routine, log))
+                first[-1].tally = self._tallies.of(routine.chain.steps)
             else:
                 later.append(Steps.of(routine.chain.steps.episode))
         if first or later or background:
@@ -114,7 +155,10 @@ class Summaries(Analyser[SavedSummaries]):
             output.summaries.append(
                 RoutineSummary(state.fleet, window.source, window.end, first, later, background)
             )
-        every, running = self._config.alerts.review_every, any(each.count for each in first)
+        every, running = (
+            self._config.alerts.review_every,
+            any(each.count for each in self._tallies.routines()),
+        )
         state.routines_due = (window.timeline, (window.end // every + 1) * every) if running else None
 
     def _report_pairs(self, window: Window, output: Output) -> None:

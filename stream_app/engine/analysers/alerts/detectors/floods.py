@@ -77,6 +77,10 @@ class FloodFinding(Finding, kw_only=True):
     item: Item
     scale: int
 
+    def chain_to_count(self) -> Steps | None:
+        """The events of its type, or of the whole source. Moves are no events."""
+        return Steps.of(filter(None, [self.item])) if isinstance(self.item, str) else None
+
 
 class FloodDetector(Detector[FloodParameters, PastFloods]):
     """Its reason is `flood`."""
@@ -228,20 +232,23 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
     def _finding(self, look: Look, scale: int, item: Item, score: float) -> FloodFinding:
         """A flood that is firing keeps its name."""
         history, window = look.activity.changed[item], look.window
-        log = EventLog(window.events, window.start, window.end)
+        start = _count(look, history, scale)[1]
+        log = (
+            EventLog(window.events, window.start, window.end)
+            if start >= window.start
+            else look.recent.log(window)
+        )
         firing = (each.finding for each in look.incidents.firing if isinstance(each.finding, FloodFinding))
         same = next((each for each in firing if each.item == item), None)
         items = self._companions(look, scale, item)
         steps = same.steps if same else Steps.of(items if isinstance(item, str) else item)
-        start = _count(look, history, scale)[1]
         rows = np.arange(len(log.times)) if item == WHOLE_SOURCE else log.rows(types_in([item])[-1])
-        is_in_window = isinstance(item, str) and start >= look.window.start
         finding = FloodFinding(
             *(self.name, FLOOD, repr(item) if item else WHOLE_SOURCE, steps),
             count=0.0,
             usual=0.0,
             score=max(score, same.score or 0.0) if same else score,
-            first=_onset(look, log, rows, start) if is_in_window else start,
+            first=_onset(look, log, rows, start),
             last=history.last,
             fuller=same.fuller if same else Steps([tuple(sorted(types_in(items)))]),
             rank=3,

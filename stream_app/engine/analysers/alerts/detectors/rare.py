@@ -66,6 +66,10 @@ class RareFinding(Finding, kw_only=True):
 
     arrivals: list[Unusual]
 
+    def chain_to_count(self) -> Steps | None:
+        """Rare moves are not counted, since the events of their types come in other plans too."""
+        return self.steps if sum(isinstance(each.item, str) for each in self.arrivals) > 1 else None
+
 
 class RareDetector(Detector[RareParameters, list[Unusual]]):
     """Its reason is `rare`. Its state is the latest unusual arrivals of the window."""
@@ -238,6 +242,7 @@ class RareDetector(Detector[RareParameters, list[Unusual]]):
                     break
         arrivals = arrivals[:_NAMED]
         steps, times = _steps_of(arrivals), [each.time for each in arrivals]
+        span = max(look.config.alerts.window, times[-1] - times[0])
         probability = math.prod(each.probability for each in arrivals)
         chance = min(math.exp(-(score or 0.0)) * look.config.alerts.window / max(look.age, 1), probability)
         finding = RareFinding(
@@ -255,7 +260,7 @@ class RareDetector(Detector[RareParameters, list[Unusual]]):
             rank=2,
             pending=pending,
             items=[(each.item, each.probability) for each in arrivals],
-            figures=Figures(min(window.start, times[0]), probability, probability, chance),
+            figures=Figures(min(window.start, times[0]), probability, probability, chance, None, span),
             arrivals=arrivals,
         )
         if tuple(each.item for each in arrivals) == steps.episode:

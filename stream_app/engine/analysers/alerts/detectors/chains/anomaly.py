@@ -23,7 +23,7 @@ from stream_app.engine.analysers.alerts.detectors.base import Look
 from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
 from stream_app.model.findings import Miss
 from stream_app.model.records import timestamp
-from stream_app.model.text import duration_text
+from stream_app.model.text import chain_text, duration_text, p_text
 
 TESTS = ("frequent", "surprising", "not timers", "not routine")
 
@@ -88,18 +88,21 @@ def has_risen(cache: LinkCache, count: float, usual: float) -> bool:
 
 def near_miss(cache: LinkCache, link: Link, steps: Steps, failed: str) -> Miss:
     """The chain `steps` has failed a test. The figures are those of the link that it was grown from."""
-    end, p_value = cache.window.end, math.exp(-link.evidence)
-    seen = f"{len(link.rows):,} times in the {duration_text(end - cache.onset(link))} up to {timestamp(end)}"
+    end, p_value = cache.window.end, math.exp(cache.allowance(link) - link.evidence)
+    subject = "it" if steps == link.candidate.steps else chain_text(link.candidate.steps)
+    within = f" within {duration_text(link.max_gap)}" if link.max_gap else ""
+    stretch = f"in the {duration_text(end - cache.onset(link))} up to {timestamp(end)}"
+    seen = f"{subject} was reported{within} at least {len(link.rows):,} times {stretch}"
     if failed == "frequent":
         needed = f"{cache.config.query.min_count} probably real ones in {duration_text(cache.config.window)}"
-        why = f"it was reported {seen}, but an alert needs {needed}, or twice as many over a longer time"
+        why = f"{seen}, but an alert needs {needed}, or twice as many over a longer time"
     elif failed == "surprising":
-        doubt = f"p-value {p_value:.1g}, too high when so many chains are tested"
-        why = f"it came {seen}, and chance alone gives about {link.chance:.1f} ({doubt})"
+        doubt = f"too high when so many chains are tested (p-value {p_text(min(p_value, 1))})"
+        why = f"{seen}, against about {link.chance:.1f} by chance, and the odds of that are {doubt}"
     elif failed == "not timers":
-        why = f"it came {seen}, but its types are steady timers that have drifted into step"
+        why = f"{seen}, but its types are steady timers that have drifted into step"
     else:
-        why = f"it came {seen}, but about as often before that"
+        why = f"{seen}, but about as often before that"
     return Miss(steps, link.candidate.steps, TESTS[: TESTS.index(failed)], failed, p_value, why)
 
 

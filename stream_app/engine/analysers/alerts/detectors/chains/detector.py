@@ -21,9 +21,9 @@ from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkC
 from stream_app.engine.analysers.alerts.detectors.chains.parameters import ChainParameters
 from stream_app.engine.analysers.alerts.detectors.chains.search import LinkSearch
 from stream_app.engine.analysers.alerts.incidents import Incident
-from stream_app.engine.analysers.alerts.records import times_text
+from stream_app.engine.analysers.alerts.records import count_text
 from stream_app.model.findings import Finding, Miss
-from stream_app.model.text import about, chain_text
+from stream_app.model.text import chain_text, usual_text
 from stream_app.settings import Settings
 
 
@@ -76,15 +76,17 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
         if incident.recurred and incident.record is None:
             name += " is back: it"
         occurred = "occurred together" if len(finding.steps) == 1 else "occurred"
-        against = f"{about(finding.usual)} {'by chance' if finding.usual_count is None else 'usually'}"
-        return f"{name} {occurred} {times_text(look.window, finding)}, against {against}"
+        figures = finding.figures
+        assert figures
+        usual = usual_text(figures.count, figures.chance, figures.usual, finding.p_value)
+        return f"{name} {occurred} {count_text(look.window, finding)}, {usual}"
 
     def close(self, look: Look, incident: Incident[ChainFinding]) -> str:
         finding = incident.finding
         finding.end(self.cache(look))
         name = chain_text(finding.steps, look.config.descriptions)
         ending = "has died down" if finding.reason == "new" else "is back near its usual rate"
-        return f"{name} {ending}: it occurred {times_text(look.window, finding)}"
+        return f"{name} {ending}: it occurred {count_text(look.window, finding)}"
 
     def rescale(self, factor: float) -> None:
         for baseline in self.state.values():

@@ -2,24 +2,22 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
-from statistics import median
 from typing import Any, Self
 
 from msgspec import field
 
-from pfse.chains import Chain, Link, LinkCandidate, occurrences
+from pfse.chains import Chain, Link, LinkCandidate, least_likely, occurrences, typical_gaps
 from pfse.steps import Pair, Steps
 from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
 from stream_app.engine.analysers.alerts.incidents import Incident
-from stream_app.model.findings import Figures, Finding
+from stream_app.model.findings import Figures, Finding, gap_seconds
 from stream_app.model.records import OccurrenceEvent, occurrence_events
-from stream_app.settings.values import SECOND
 
 
 class ChainFinding(Finding, kw_only=True):
     """One fault: the links that rest on the same events, named after their chain.
 
-    `count` and `last` are kept up to date. `usual`, `score`, `examples` and `gaps` are as in its last alert.
+    `count` and `last` are kept up to date. `usual` and `score` are as in its last alert.
     """
 
     #: `steps` and `whole` with their limits. `chain` is the fullest form that has been frequent.
@@ -78,7 +76,8 @@ class ChainFinding(Finding, kw_only=True):
     def end(self, cache: LinkCache) -> None:
         """Get ready for the last alert."""
         link = self._strongest(cache, cache.window.start)
-        self._measure(cache, cache.window.start, link.evidence, link.chance_share if len(link.rows) else 1.0)
+        share = link.chance_share if len(link.rows) else 1.0
+        self._measure(cache, cache.window.start, link.evidence - cache.allowance(link), share)
         self.latest = []
 
     def recount(self, cache: LinkCache, going_on: bool) -> None:
@@ -103,11 +102,12 @@ class ChainFinding(Finding, kw_only=True):
         """
         if self.routine is not None or (self.chain == self.fullest and not regrow):
             return False
-        start, forms = max(self.stretch_start(cache), cache.log.start), [self.fullest]
+        start, forms, links = max(self.stretch_start(cache), cache.log.start), [self.fullest], list[Link]()
         if regrow and (seed := self._strongest(cache, start)).evidence >= cache.parameters.link_evidence:
-            forms = cache.grow(seed, start).chains[::-1]
-            # The new form may lack a step of the old one. That step was never frequent, so it was luck.
-            if _fullness(forms[0]) >= _fullness(self.chain):
+            chains, links = cache.grow(seed, start)
+            # A name only gains types. The fullest form may lose a step, as that was never frequent.
+            forms = [each for each in chains[::-1] if each.steps.types >= self.steps.types]
+            if forms and _fullness(forms[0]) >= _fullness(self.chain):
                 self.fullest, self.fuller = forms[0], forms[0].steps
         fuller = (form for form in forms if _fullness(form) > _fullness(self.chain))
         if (chain := next((form for form in fuller if cache.is_frequent(form, start)), None)) is None:
@@ -119,35 +119,48 @@ class ChainFinding(Finding, kw_only=True):
         if self.usual_count is not None and before:
             self.usual_count *= self.count / before
         link = self._strongest(cache, start)
-        self._measure(cache, start, max(link.evidence, self.evidence), link.chance_share)
+        share = chance_share([*links, *self.tested_links(cache, start)], chain)
+        self._measure(cache, start, max(link.evidence - cache.allowance(link), self.evidence), share)
         return True
 
     def _strongest(self, cache: LinkCache, start: int) -> Link:
         return max(self.tested_links(cache, start), key=lambda link: link.evidence)
 
     def _note_occurrences(self, cache: LinkCache, start: int) -> None:
-        """Keep the last three that are at least half as probable as the mean, to show as examples."""
+        """Keep the last three likely ones, to show as examples."""
         found = occurrences(cache.log, self.chain, max(start, self.first))
         if found and (found[-1].times[-1] > self.last or not self.latest):
-            mean = sum(each.probability for each in found) / len(found)
-            likely = [each for each in found if 2 * each.probability >= mean]
+            least = least_likely(found)
+            likely = [each for each in found if each.probability >= least]
             self.latest = [occurrence_events(each.events(cache.log, self.chain)) for each in likely[-3:]]
-            self.latest_gaps = [
-                int(median(gaps)) for gaps in zip(*(each.gaps for each in likely), strict=True)
-            ]
+            self.latest_gaps = typical_gaps(likely)
             self.last = found[-1].times[-1]
 
-    def _measure(self, cache: LinkCache, start: int, evidence: float, chance_share: float) -> None:
+    def _measure(self, cache: LinkCache, start: int, evidence: float, share: float) -> None:
         """Fill in what the next alert says, from `start` on."""
         found = cache.found(self.chain, start)
-        chance = found.expected_count * chance_share
-        self.score, self.usual = evidence, chance if self.usual_count is None else self.usual_count
+        chance = found.expected_count * share
+        in_a_window = chance * min(cache.config.window / (cache.window.end - start), 1.0)
+        self.score, self.usual = evidence, in_a_window if self.usual_count is None else self.usual_count
         self.examples, self.gaps = self.latest, gap_seconds(self.steps, self.latest_gaps)
         self.figures = Figures(
             *(start, found.probability, found.expected_count, chance, self.usual_count),
-            *(cache.span(self.chain), found.probability_error, found.expected_count_error),
+            *(cache.config.span(self.chain), found.probability_error, found.expected_count_error),
             None if self.routine is None else gap_seconds(self.routine, self.usual_gaps),
         )
+
+
+def chance_share(links: Iterable[Link], chain: Chain) -> float:
+    """The share of a chain's occurrences that chance accounts for.
+
+    Each link that brings a further type must hit by chance too, so their shares multiply.
+    """
+    share, types, wanted = 1.0, set[str](), chain.steps.types
+    for link in links:
+        if len(link.rows) and wanted.issuperset(link.pair) and not types.issuperset(link.pair):
+            share *= link.chance_share
+            types.update(link.pair)
+    return share
 
 
 def of_chains(incidents: Iterable[Incident[Any]]) -> list[Incident[ChainFinding]]:
@@ -158,14 +171,6 @@ def of_chains(incidents: Iterable[Incident[Any]]) -> list[Incident[ChainFinding]
 def neighbours(steps: Steps) -> set[Pair]:
     """Each two neighbouring types of a chain that differ."""
     return {pair for pair in pairwise(steps.episode) if pair[0] != pair[1]}
-
-
-def gap_seconds(steps: Steps, gaps: list[int]) -> list[float]:
-    """The gaps between steps as seconds between each two neighbouring types. Within a step they are 0."""
-    if len(gaps) != len(steps) - 1:
-        return []
-    padded = ([gap / SECOND, *[0.0] * (len(step) - 1)] for gap, step in zip([0, *gaps], steps, strict=True))
-    return [seconds for step in padded for seconds in step][1:]
 
 
 def _fullness(chain: Chain) -> tuple[int, int]:

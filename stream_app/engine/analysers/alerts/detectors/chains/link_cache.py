@@ -1,10 +1,9 @@
 """The links, chains and counts of one log. Each is worked out when it is first asked for, and only once."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
-from pfse import Found, Query
+from pfse import Found
 from pfse.chains import (
     Chain,
     EventLog,
@@ -52,6 +51,10 @@ class LinkCache:
             self._links[key] = confirm(self.log, candidate, start)
         return self._links[key]
 
+    def allowance(self, link: Link) -> float:
+        """What must come off a link's evidence before people are shown its p-value."""
+        return link.allowance(len(self.parameters.scales))
+
     def onset(self, link: Link) -> int:
         """The time of the link's first hit."""
         return int(self.log.times[link.rows[0, 0]])
@@ -65,20 +68,11 @@ class LinkCache:
 
         return grow(self.log, seed, links_of, self.config.most_steps, self.routine_types)
 
-    def span(self, chain: Chain) -> int | None:
-        """The `max_span` that a chain is counted with: the setting, or more if the chain takes far longer."""
-        setting, needed = self.config.query.max_span, sum(chain.max_gaps)
-        if setting is None or needed <= 1.5 * setting:
-            return None if setting is None else int(setting)
-        # People read this number, so it is rounded up to two digits.
-        unit: int = 10 ** max(len(str(needed)) - 2, 0)
-        return -(-needed // unit) * unit
-
     def found(self, chain: Chain, start: int, multiple: int = 1) -> Found:
         """The exact numbers from `start` on. The probability is of `multiple` times `alert_count` or more."""
         key = chain, start, multiple
         if key not in self._found:
-            query = _query(self.config.query, multiple, self.span(chain))
+            query = self.config.query_for(self.config.span(chain), multiple)
             self._found[key] = measure_chain(self.log, chain, start, query)
         return self._found[key]
 
@@ -106,8 +100,3 @@ class LinkCache:
                 for name in candidate.pair:
                     by_type.setdefault(name, []).append(candidate)
         return by_type
-
-
-@lru_cache(maxsize=256)
-def _query(query: Query, multiple: int, span: int | None) -> Query:
-    return replace(query, min_count=multiple * query.min_count, max_span=span, max_length=None)

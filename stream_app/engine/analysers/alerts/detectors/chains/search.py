@@ -17,7 +17,7 @@ from stream_app.engine.analysers.alerts.detectors.chains.anomaly import (
     near_miss,
     quick_failure,
 )
-from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding, of_chains
+from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding, chance_share, of_chains
 from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
 from stream_app.engine.analysers.alerts.incidents import Incident
 from stream_app.model.findings import Miss
@@ -205,7 +205,7 @@ class LinkSearch:
             first=int(times[0]) - sum(judgement.fullest.max_gaps),
             last=int(times[0]),
             pace=0 if risen or len(times) < 2 else int(np.median(np.diff(times))),
-            evidence=judgement.evidence,
+            evidence=judgement.evidence - cache.allowance(seed),
         )
         if risen:
             finding.usual_excess = usual(seed.pair)
@@ -214,7 +214,7 @@ class LinkSearch:
             )
         same = filter(None, map(self._remembered.get, (seed.pair, *finding.whole.pairs())))
         earlier = next((each for each in same if each.finding.reason == finding.reason), None)
-        finding.begin(cache, earlier, judgement.counted_from, seed.chance_share)
+        finding.begin(cache, earlier, judgement.counted_from, chance_share(judgement.links, judgement.chain))
         return finding
 
     def _without_early_strays(self, times: Ints) -> Ints:

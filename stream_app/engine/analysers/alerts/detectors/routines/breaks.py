@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Bools
-from pfse.chains import Chain, Occurrence, best_run, occurrences
+from pfse.chains import Chain, Occurrence, best_run, occurrences, run_allowance
 from pfse.steps import Pair
 from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
 from stream_app.engine.analysers.alerts.detectors.routines.learning import incomplete, widened
@@ -89,7 +89,7 @@ def _bad_runs(
     ):
         chance = min(float(before), 1.0)
         evidence, stretch = best_run(bad, chance)
-    runs = runs[stretch]
+    allowance, runs = run_allowance(2 * len(runs)), runs[stretch]
     found = [run for run, is_bad in zip(runs, bad[stretch], strict=True) if is_bad]
     if (
         evidence < parameters.break_evidence
@@ -99,4 +99,4 @@ def _bad_runs(
         return None
     windows = (runs[-1].times[0] - runs[0].times[0]) / cache.config.window
     count = sum(run.probability for run in runs)
-    return BadRuns(found, evidence, chance * len(runs) / len(found), count, windows)
+    return BadRuns(found, evidence - allowance, chance * len(runs) / len(found), count, windows)

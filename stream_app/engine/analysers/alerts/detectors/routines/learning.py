@@ -1,11 +1,9 @@
 """Makes routines of a source's usual links, and measures them so that a change in one can be noticed."""
 
-import statistics
-
 import numpy as np
 
 from pfse.arrays import Bools
-from pfse.chains import Chain, EventLog, Occurrence, occurrences
+from pfse.chains import Chain, EventLog, Occurrence, occurrences, typical_gaps
 from stream_app.engine.analysers.alerts.detectors.base import Look
 from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
 from stream_app.engine.analysers.alerts.detectors.routines.parameters import RoutineParameters
@@ -73,7 +71,7 @@ def _measure(log: EventLog, routine: Routine, parameters: RoutineParameters) -> 
     durations = sorted(run.duration for run in runs)
     median, nearly_all = durations[len(runs) // 2], durations[len(runs) * 9 // 10]
     routine.slow = int(max(parameters.slower * median, 1.1 * nearly_all)) + log.resolution
-    routine.gaps = [statistics.median_low(gaps) for gaps in zip(*(run.gaps for run in runs), strict=True)]
+    routine.gaps = typical_gaps(runs)
     for name in dict.fromkeys(chain.steps.episode):
         missed = incomplete(occurrences(log, chain.without(name), start), runs)
         # The estimate is doubled, because a few dozen runs can understate how often a step is left out.

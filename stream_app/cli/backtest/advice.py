@@ -1,0 +1,67 @@
+"""Why a replay raised no alert, and what a person can change about that, in plain words."""
+
+from stream_app.cli.backtest.tally import Backtest
+from stream_app.engine.analysers.alerts.config import AlertConfig
+from stream_app.model.findings import Miss
+from stream_app.model.text import Descriptions, chain_text, duration_text
+
+#: For each test that a near miss can fail: what that means, and what to do if the miss is a real fault.
+_ADVICE = {
+    "frequent": (
+        "came too seldom",
+        "To be told of it, lower alert_count, which is {alert_count}, or lengthen window, which is {window}.",
+    ),
+    "surprising": (
+        "may be chance",
+        "It alerts once it has come more often. If its steps are further apart than max_span, raise that.",
+    ),
+    "not timers": (
+        "is two timers in step",
+        "Types that each come at a steady pace are not taken for a fault.",
+    ),
+    "not routine": (
+        "was taken as normal",
+        "If it is a fault, replay a file that starts before it did, or shorten warm_up, which is {warm_up}.",
+    ),
+    "together": (
+        "may be chance",
+        "Rare types stand out more against a longer past, so replay a file that starts earlier.",
+    ),
+    "above past floods": (
+        "was too small a burst",
+        "Floods stand out more against a longer, calm past, so replay a file that starts earlier.",
+    ),
+    "unusual pause": (
+        "was a normal pause",
+        "A pause alerts only if it is longer than those that came before.",
+    ),
+}
+
+
+def verdict(miss: Miss) -> str:
+    """What became of a near miss, in words that follow its name."""
+    return _ADVICE[miss.failed][0] if miss.failed in _ADVICE else "came near to an alert"
+
+
+def what_to_change(backtest: Backtest, descriptions: Descriptions) -> str:
+    """For a replay that has no alert."""
+    settings, misses = backtest.settings, backtest.nearest_misses()
+    warm_up, window = duration_text(AlertConfig.of(settings).warm_up), duration_text(settings.window)
+    if not backtest.counts.accepted:
+        return "No event was accepted. Check the names of the fields, with `pfse suggest`."
+    if misses:
+        miss = misses[0].miss
+        advice = _ADVICE.get(miss.failed, ("", ""))[1]
+        advice = advice.format(alert_count=settings.alert_count, window=window, warm_up=warm_up)
+        name = chain_text(miss.steps, descriptions)
+        return f"The nearest to an alert was {name}, which {verdict(miss)}. {advice}"
+    if all(view.warming for view in backtest.views.values()):
+        return f"The input ends within the warm_up of {warm_up}, in which nothing alerts. Try a shorter one."
+    if routines := [each for view in backtest.views.values() for each in view.routines]:
+        example = chain_text(max(routines, key=lambda each: each.usual or 0).steps, descriptions)
+        advice = _ADVICE["not routine"][1].format(warm_up=warm_up)
+        return f"The chains that were found are routines, such as {example}. {advice}"
+    return (
+        f"No chain stood out enough to be tested, in windows of {window}. "
+        "`pfse suggest` proposes settings that fit the feed's pace."
+    )

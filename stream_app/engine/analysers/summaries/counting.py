@@ -1,0 +1,162 @@
+"""Counts one chain on one source, window by window, for as long as it is a fault or a routine.
+
+The count of a window is worked out anew when an event of the chain's last step enters, or one of its first
+step leaves. At no other time can it change. The total grows by what the new events add to the count of the
+events just before them. So nothing older than the log of recent events is needed, however long a fault lasts.
+
+For example, A → B has been counted up to second 10, and the window now has A1 B2 A9 B11 A14 B15. Its count
+is 3, and that of the events before second 10 is 1. So the total grows by 2.
+"""
+
+from bisect import bisect_left
+from itertools import accumulate
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from pfse import Events
+from pfse.chains import Chain, EventLog, Occurrence, as_episode, least_likely, occurrences
+from pfse.episodes.mining import measure
+from pfse.steps import Steps
+from stream_app.engine.analysers.recent import take
+from stream_app.engine.analysers.window import Window
+from stream_app.engine.config import EngineConfig
+from stream_app.model.tallies import Tally
+
+
+class ChainEvents:
+    """The events of a log that are steps of a tally's chain. With no steps, that is all of them."""
+
+    def __init__(self, log: EventLog, tally: Tally, config: EngineConfig) -> None:
+        self.log, self._config, self._span = log, config, tally.max_span
+        self.chain = Chain(tally.steps, (tally.max_span or config.alerts.window,) * (len(tally.steps) - 1))
+        if tally.steps:
+            self.events, self._episode = as_episode(log, self.chain, log.start)
+        else:
+            codes = np.zeros_like(log.codes)
+            self.events, self._episode = (
+                Events.from_columns(range(1), codes, log.times, log.probabilities),
+                (0,),
+            )
+
+    def times(self, step: int, start: int) -> memoryview:
+        """The times of one step's events from `start` on."""
+        events = self._between(start, self.log.end)
+        return events.times[events.codes == self._episode[step]].data  # type: ignore[no-any-return]
+
+    def count(self, start: int, end: int) -> float:
+        events = self._between(start, end)
+        if len(self._episode) == 1 or not len(events):
+            return float(events.probabilities.sum())
+        return measure(events, [self._episode], self._config.alerts.query_for(self._span))[0].expected_count
+
+    def occurrences(self, start: int) -> list[Occurrence]:
+        if self.chain.steps:
+            return occurrences(self.log, self.chain, start, self._span)
+        events = self._between(start, self.log.end)
+        return list(map(Occurrence, zip(events.times.tolist()), events.probabilities.tolist()))
+
+    def _between(self, start: int, end: int) -> Events:
+        times = self.events.times.data
+        return take(self.events, slice(bisect_left(times, start), bisect_left(times, end)))
+
+
+class ChainCounter(msgspec.Struct, array_like=True, gc=False):
+    """A tally, and what it takes to keep it up to date on one timeline."""
+
+    tally: Tally
+    timeline: int
+    #: The total has the occurrences that end before this time.
+    counted: int
+    #: The incident that the present spell is of, and the probability that a likely occurrence has in it.
+    incident: str | None = None
+    likely: float = 0.0
+    #: The end of the first window that lacks an event which the count may rest on.
+    expires: int | None = None
+    #: The time from which the source counts as silent, if it sends nothing more.
+    silent_at: int | None = None
+    #: For a flood, the further readings of its events in the window, by the time of the earliest.
+    repeats: list[tuple[int, float]] = []
+
+    @classmethod
+    def of(cls, steps: Steps, span: int | None, timeline: int, origin: int) -> Self:
+        """A counter that has yet to count anything from `origin` on."""
+        return cls(
+            Tally(steps, span, origin, origin, 0.0, origin, origin, 0.0, 0.0, origin, origin),
+            timeline,
+            origin,
+        )
+
+    def begin(self, events: ChainEvents, since: int, config: EngineConfig) -> None:
+        """Start a spell at `since`, and count up to the log's end."""
+        tally, end, found = self.tally, events.log.end, events.occurrences(since)
+        # The count is worked out anew, since `max_span` may have changed.
+        self.expires, self.repeats = end, []
+        self._count(events, config)
+        whole, tally.total = tally.before + tally.total, events.count(since, end)
+        self.likely = least_likely(found) if found else self.likely
+        likely = [each for each in found if each.probability >= self.likely]
+        tally.since, tally.before, tally.peak, tally.peak_time = since, whole - tally.total, tally.count, end
+        tally.first, tally.last = (likely[0].times[0], likely[-1].times[-1]) if likely else (end, tally.last)
+        self._note_peak(events, found, since, config)
+
+    def advance(self, events: ChainEvents, config: EngineConfig) -> list[Occurrence]:
+        """Count up to the log's end. If there is a new occurrence, returns the recent likely ones."""
+        tally, counted, until = self.tally, self.counted, self.tally.until
+        if not self._count(events, config):
+            return []
+        found = events.occurrences(min(counted, events.log.end) - config.alerts.window)
+        if events.log.end - until > config.timing.every:
+            self._note_peak(events, found, counted, config)
+        if likely := [each for each in found if each.probability >= self.likely]:
+            tally.last = max(tally.last, likely[-1].times[-1])
+        return likely
+
+    def add_repeats(self, time: int, count: float) -> None:
+        """Readings that share a timestamp are one event, but each of them is part of a flood."""
+        if count > 0:
+            self.repeats = [*self.repeats, (time, count)]
+            self.tally.total += count
+            self._set_count(self.tally.count + count)
+
+    def can_follow(self, window: Window) -> bool:
+        """False if the source's clock has changed, so that the window does not follow what was counted."""
+        return self.timeline == window.timeline and self.counted <= window.end
+
+    def _count(self, events: ChainEvents, config: EngineConfig) -> bool:
+        """Bring the count and the total up to date. Returns whether the total has grown."""
+        tally, end, length, gain = self.tally, events.log.end, config.alerts.window, 0.0
+        ends, start, is_back = events.times(-1, self.counted), end - length, end < tally.until
+        tally.until = end
+        if ends or is_back or (self.expires is not None and self.expires <= end):
+            count, self.repeats = events.count(start, end), [e for e in self.repeats if e[0] >= start]
+            if ends:
+                context = min(start, self.counted - (tally.max_span or 0))
+                with_new = count if context == start else events.count(context, end)
+                gain = max(with_new - events.count(context, self.counted), 0.0)
+                tally.total, self.counted = tally.total + gain, ends[-1] + 1
+            self.expires = events.times(0, start)[0] + length + 1 if count else None
+            self._set_count(count + sum(each for _, each in self.repeats))
+        return gain > 0
+
+    def _set_count(self, count: float) -> None:
+        tally = self.tally
+        tally.count = count
+        if count > tally.peak:
+            tally.peak, tally.peak_time = count, tally.until
+
+    def _note_peak(
+        self, events: ChainEvents, found: list[Occurrence], since: int, config: EngineConfig
+    ) -> None:
+        """Of the windows after `since` that were not counted, count the one with the most of `found`."""
+        tally, length = self.tally, config.alerts.window
+        starts, sums = [each.times[0] for each in found], [0.0, *accumulate(e.probability for e in found)]
+        ends = {
+            config.timing.end_after(e.times[-1]): n for n, e in enumerate(found, 1) if e.times[-1] >= since
+        }
+        end = max(
+            ends, key=lambda e: sums[ends[e]] - sums[bisect_left(starts, e - length)], default=tally.until
+        )
+        if end < tally.until and (count := events.count(end - length, end)) > tally.peak:
+            tally.peak, tally.peak_time = count, end

@@ -1,0 +1,204 @@
+"""The tallies of one source: one for each chain that is a routine there, or has been the name of a fault.
+
+A problem keeps its name when a source goes on under another, or is clear for a while. So a source goes on
+counting a chain that it no longer reports. A firing chain and its other forms are counted in every window, so
+that the counts of all a problem's sources are of the same window. The rest are counted at each review, from
+the log of recent events.
+"""
+
+from collections.abc import Container, Iterator
+from copy import copy, deepcopy
+from typing import Any
+
+import numpy as np
+
+from pfse.chains import EventLog, Occurrence, typical_gaps
+from pfse.steps import Steps
+from stream_app.engine.analysers.alerts.analyser import Alerts
+from stream_app.engine.analysers.alerts.incidents import Incident
+from stream_app.engine.analysers.summaries.counting import ChainCounter, ChainEvents
+from stream_app.engine.analysers.window import Window
+from stream_app.engine.config import EngineConfig
+from stream_app.engine.result import RoutineView
+from stream_app.model.findings import FLOOD, Finding, gap_seconds
+from stream_app.model.records import occurrence_events
+from stream_app.model.tallies import Tally
+
+#: A source is silent after this many times its longest pause since the fault began, or after a window.
+_PAUSES = 3
+
+_EXAMPLES, _MOST_FORMER = 3, 16
+
+
+class Tallies:
+    """`counters` is all that it remembers."""
+
+    __slots__ = ("_alerts", "_config", "counters")
+
+    def __init__(self, config: EngineConfig, alerts: Alerts, counters: list[ChainCounter]) -> None:
+        self._config, self._alerts, self.counters = config, alerts, counters
+
+    def of(self, steps: Steps | None) -> Tally | None:
+        return copy(counter.tally) if (counter := self._find(steps)) else None
+
+    def of_incident(self, incident: str) -> Tally | None:
+        return next((copy(each.tally) for each in self.counters if each.incident == incident), None)
+
+    def follow_incidents(self, window: Window) -> set[Steps]:
+        """Count the firing chains and their other forms. Returns those whose figures have changed."""
+        log, changed = EventLog(window.events, window.start, window.end), set[Steps]()
+        for incident in self._alerts.incidents.on(window.timeline):
+            if self._name(window, incident):
+                changed.update(each.tally.steps for each in self.forms_of(incident.finding))
+            for counter in self.forms_of(incident.finding):
+                tally = counter.tally
+                before = tally.count, tally.total, tally.silent_since
+                if counter.can_follow(window) and (tally.until != window.end or window.stable_before is None):
+                    self._advance(window, log, counter, incident.finding)
+                if before != (tally.count, tally.total, tally.silent_since):
+                    changed.add(tally.steps)
+        return changed
+
+    def forms_of(self, finding: Finding) -> list[ChainCounter]:
+        """The counter of a finding and, if it is a chain, those of the chains that share two of its types."""
+        steps = finding.chain_to_count()
+        types = set() if finding.rank else finding.whole.types
+        return [e for e in self.counters if e.tally.steps == steps or len(types & e.tally.steps.types) > 1]
+
+    def end(self, window: Window, incident: str, finding: Finding) -> None:
+        """Count a resolved incident to its end, and give `finding` its last tally."""
+        for counter in (each for each in self.counters if each.incident == incident):
+            if counter.can_follow(window):
+                self._advance(window, EventLog(window.events, window.start, window.end), counter, finding)
+            counter.incident = counter.tally.silent_since = None
+            finding.tally = copy(counter.tally)
+
+    def review(self, window: Window) -> list[Tally]:
+        """Count the chains that are not firing. Returns the tallies that have changed."""
+        config, routines = self._config, {each.chain.steps: each.chain for each in self._alerts.routines}
+        self._forget(window, routines)
+        log, changed = self._alerts.log(window), []
+        for steps, chain in routines.items():
+            self._counter(
+                window, steps, max(log.start_of(*steps.episode), window.born), config.alerts.span(chain)
+            )
+        for counter in self.counters:
+            tally = counter.tally
+            if tally.until != window.end and not counter.incident and counter.can_follow(window):
+                before, events = (tally.count, tally.before + tally.total), ChainEvents(log, tally, config)
+                if tally.steps in routines and 2 * tally.count < config.settings.alert_count:
+                    counter.begin(events, window.start, config)
+                else:
+                    counter.advance(events, config)
+                if before != (tally.count, tally.before + tally.total):
+                    changed.append(copy(tally))
+        return changed
+
+    def due(self, timeline: int) -> Iterator[int]:
+        """The times at which the figures of a firing chain change if no event comes."""
+        for incident in self._alerts.incidents.on(timeline):
+            for counter in (each for each in self.forms_of(incident.finding) if each.timeline == timeline):
+                times = counter.expires, counter.silent_at if counter.incident else None
+                yield from (time for time in times if time is not None and time > counter.tally.until)
+
+    def routines(self) -> Iterator[RoutineView]:
+        for routine in self._alerts.routines:
+            steps, ignored = routine.chain.steps, self._config.mutes.ignores(routine.chain.steps)
+            if tally := self.of(steps):
+                tally.since, tally.total, tally.before = tally.origin, tally.before + tally.total, 0.0
+                mean = tally.total / max((tally.until - tally.since) / self._config.alerts.window, 1)
+                yield RoutineView(steps, tally.count, mean, ignored, tally)
+            else:
+                yield RoutineView(steps, routine.count, None, ignored)
+
+    def look_ahead(self, log: EventLog, incident: str, finding: Finding) -> None:
+        """Bring a copy of a firing incident's finding up to the end of a log that no window has reached."""
+        for counter in (deepcopy(each) for each in self.counters if each.incident == incident):
+            if counter.tally.until < log.end <= counter.tally.until + self._config.alerts.window:
+                events = ChainEvents(log, counter.tally, self._config)
+                _show(finding, events, counter.advance(events, self._config))
+                finding.tally, counter.tally.silent_since = counter.tally, None
+
+    def _find(self, steps: Steps | None) -> ChainCounter | None:
+        return next((each for each in self.counters if each.tally.steps == steps), None)
+
+    def _counter(self, window: Window, steps: Steps, origin: int, span: int | None) -> ChainCounter:
+        """The counter of a chain. If it has none that can go on, a new one counts from `origin` on."""
+        if (counter := self._find(steps)) and (counter.incident or counter.can_follow(window)):
+            return counter
+        self.counters[:] = [each for each in self.counters if each is not counter]
+        self.counters.append(ChainCounter.of(steps, span, window.timeline, origin))
+        return self.counters[-1]
+
+    def _forget(self, window: Window, routines: Container[Steps]) -> None:
+        """Of the chains that are neither firing nor routines, keep the few that have occurred last."""
+        former = (
+            each.tally for each in self.counters if not each.incident and each.tally.steps not in routines
+        )
+        ranked = sorted(former, key=lambda each: -each.last)
+        long_ago = (each for each in ranked if window.end - each.last > self._config.alerts.remember_for)
+        gone = {each.steps for each in (*ranked[_MOST_FORMER:], *long_ago)}
+        self.counters[:] = [each for each in self.counters if each.tally.steps not in gone]
+
+    def _name(self, window: Window, incident: Incident[Any]) -> bool:
+        """Start a spell if the incident is new or has another name. Returns whether it has."""
+        finding, steps = incident.finding, incident.finding.chain_to_count()
+        old = next((each for each in self.counters if each.incident == incident.id), None)
+        if old and old.tally.steps == steps and old.can_follow(window):
+            return False
+        if old:
+            old.incident = old.tally.silent_since = None
+        if steps is None or ((other := self._find(steps)) and other.incident):
+            return False
+        # It is counted from where its first alert was. A broken routine is counted from when it broke.
+        figures, log = finding.figures, self._alerts.log(window)
+        since = figures.start if figures else window.start
+        since = finding.first if finding.rank or finding.routine else min(since, finding.first)
+        is_renamed = old and old.can_follow(window) and not finding.rank and steps.contains(old.tally.steps)
+        since = max(
+            min(since, old.tally.since) if old and is_renamed else since, log.start_of(*steps.episode)
+        )
+        span = figures and figures.max_span
+        own = self._counter(window, steps, since, span)
+        own.incident, own.tally.max_span, own.silent_at = incident.id, span, None
+        for counter in [own] if is_renamed else self.forms_of(finding):
+            if counter is own or (counter.can_follow(window) and not counter.incident):
+                counter.begin(ChainEvents(log, counter.tally, self._config), since, self._config)
+        if figures and finding.reason == FLOOD:
+            repeats = figures.count - ChainEvents(log, own.tally, self._config).count(
+                figures.start, window.end
+            )
+            own.add_repeats(max(own.tally.first, window.start), round(repeats, 6))
+        self._note_silence(window, own)
+        return True
+
+    def _advance(self, window: Window, log: EventLog, counter: ChainCounter, finding: Finding) -> None:
+        tally = counter.tally
+        if window.start > min(tally.until, window.end - self._config.timing.every) - (tally.max_span or 0):
+            log = self._alerts.log(window)
+        events = ChainEvents(log, tally, self._config)
+        _show(finding, events, counter.advance(events, self._config))
+        if finding.reason == FLOOD and window.repeats:
+            own = [
+                (at, n) for (at, name), n in window.repeats.items() if tally.steps.episode in ((), (name,))
+            ]
+            counter.add_repeats(min(own, default=(0, 0))[0], sum(count for _, count in own))
+        if counter.incident:
+            self._note_silence(window, counter)
+
+    def _note_silence(self, window: Window, counter: ChainCounter) -> None:
+        times, tally, length = window.events.times, counter.tally, self._config.alerts.window
+        if counter.silent_at is None or window.newest >= (window.previous_end or window.start):
+            pauses = np.diff(times[max(int(times.searchsorted(tally.first)) - 1, 0) :])
+            allowed = min(_PAUSES * int(pauses.max(initial=0)) or length, length)
+            counter.silent_at = max(window.newest + allowed, window.end) + 1
+        tally.silent_since = window.silent_since if window.end >= counter.silent_at else None
+
+
+def _show(finding: Finding, events: ChainEvents, likely: list[Occurrence]) -> None:
+    """Give a finding its latest occurrences as examples."""
+    if likely and events.chain.steps == finding.steps:
+        finding.examples = [
+            occurrence_events(e.events(events.log, events.chain)) for e in likely[-_EXAMPLES:]
+        ]
+        finding.gaps = gap_seconds(finding.steps, typical_gaps(likely))

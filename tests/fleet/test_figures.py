@@ -1,0 +1,79 @@
+"""Every count, peak and time of a problem and of the report, against a recount of seeded random feeds."""
+
+import random
+
+import pytest
+
+from pfse.steps import Steps
+from stream_app.model.tallies import Tally
+from tests.support.alerts import cycle, noise, write_csv
+from tests.support.engine import HOUR, ORIGIN
+from tests.support.paging import on, once
+from tests.support.recount import recounted
+
+FORMS = ("ABC", "ABC", "AB", "ABCD", "BC", "XY")
+
+
+def random_feed(seed):
+    """Machines with a routine and noise. Faults come in spells, in several forms, at any pace."""
+    dice, rows, stop = random.Random(seed), [], 14 * HOUR
+    is_certain, step = seed % 2, dice.choice([0.001, 0.001, 1])
+    for number in range(dice.randint(1, 4)):
+        own = [*noise(stop, 0.01, 6, seed + number), *cycle("RS", 0, stop, 200, seed + number, 0.9)]
+        start = dice.randrange(2 * HOUR, 4 * HOUR)
+        while start < stop:
+            length, pace = dice.randrange(900, 2 * HOUR), dice.choice([40, 120, 400])
+            own += cycle(
+                dice.choice(FORMS), start, min(start + length, stop), pace, start, dice.uniform(0.8, 1)
+            )
+            own += once("", "ABC", start + length + dice.randrange(HOUR), dice.random())
+            start += length + dice.randrange(2 * HOUR, 5 * HOUR)
+        rows += on(f"m{number}", own)
+    rows += [("m0", "n1", 13 * HOUR + 600 * dice.random(), 0.9) for _ in range(700 * (seed % 3 == 0))]
+    return [
+        (s, t, round(ORIGIN + at // step * step, 3), 1.0 if is_certain else round(p, 2) or 0.01)
+        for s, t, at, p in rows
+    ]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_figures_are_those_of_the_input(tmp_path, monkeypatch, seed):
+    config = {"every": ["1m", "5m"][seed // 6], "min_count": 10**6, "threads": 1}
+    _, recount = recounted(write_csv(tmp_path / "feed.csv", random_feed(seed)), tmp_path, monkeypatch, config)
+    assert all(recount.checked[each] for each in ("count", "total", "peak", "event", "routine"))
+
+
+def test_a_slow_chain_has_its_peak_though_the_last_window_has_none_of_it(tmp_path, monkeypatch):
+    """Eight occurrences in two hours are too few to alert. Two more, hours later, make ten."""
+    times = [*range(5 * HOUR, 7 * HOUR, 1000), 11 * HOUR, 13 * HOUR]
+    rows = [*cycle("RS", 0, 20 * HOUR, 200), *(event for at in times for event in once("pump", "AB", at))]
+    file = write_csv(tmp_path / "feed.csv", [(s, t, ORIGIN + at, p) for s, t, at, p in rows])
+    records, _ = recounted(file, tmp_path, monkeypatch, {"min_count": 10**6})
+    [opened] = (each for each in records if each.kind == "problem.opened" and each.reason == "new")
+    assert opened.summary.startswith("On pump, A → B occurred about 10 times since 2026-03-01T05:00:00Z")
+
+
+def test_a_later_spell_adds_what_its_source_counted_in_between():
+    def spell(since, total, **more):
+        return Tally(
+            Steps.of("AB"), 10, since, since + 10, total, since, since + 9, total, total, since, **more
+        )
+
+    assert spell(0, 10).followed_by(spell(50, 5, before=12)).total == 17
+    forgotten = spell(0, 10).followed_by(spell(50, 5, origin=50))
+    assert (forgotten.total, forgotten.followed_by(spell(50, 6, origin=50)).total) == (15, 16)
+
+
+@pytest.mark.parametrize(
+    ("chain", "part", "expected"),
+    [
+        ("A + C -> B", "A -> B", True),
+        ("A -> X -> B", "A -> B", True),
+        ("A + B", "A -> B", False),
+        ("A -> B", "A + B", False),
+        ("B -> A", "A -> B", False),
+        ("A -> B", "A -> A -> B", False),
+    ],
+)
+def test_a_chain_contains_another_if_each_of_its_occurrences_does(chain, part, expected):
+    assert Steps.parse(chain).contains(Steps.parse(part)) == expected
