@@ -56,6 +56,10 @@ class Steps(tuple[tuple[str, ...], ...]):
         own = iter(self)
         return all(any(set(step) <= set(each) for each in own) for step in other)
 
+    def keeps_half_of(self, other: "Steps") -> bool:
+        """Whether this chain has at least half of the other's types."""
+        return 2 * len(self.types & other.types) >= len(other.types)
+
     def pairs(self) -> list[Pair]:
         """Each two different types, in their order in the chain. Tied types come in both orders."""
         in_order = [pair for pair in combinations(self.episode, 2) if pair[0] != pair[1]]

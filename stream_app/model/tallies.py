@@ -48,7 +48,12 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
         If the source has counted all along, that takes in what occurred between the spells. For example, a
         spell of 10 is followed by one of 5 whose `before` is 12. Together they have 17.
         """
-        before = self.before if later.origin == self.origin else later.before - self.total
+        before, is_whole = self.before, self.is_whole and later.is_whole
+        if later.origin != self.origin:
+            if later.since <= self.first:
+                return later
+            # The source has begun to count anew. Where the two overlap, nothing may be counted twice.
+            before, is_whole = later.before - (self.total if later.since > self.last else 0.0), False
         highest = later if later.peak > self.peak else self
         return replace(
             later,
@@ -59,5 +64,6 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
             peak=highest.peak,
             peak_time=highest.peak_time,
             before=before,
-            is_whole=self.is_whole and later.is_whole,
+            is_whole=is_whole,
+            max_span=self.max_span and later.max_span and max(self.max_span, later.max_span),
         )

@@ -204,7 +204,13 @@ def test_explain_lists_only_the_incidents_that_name_the_pair(tmp_path):
     """X is a step of too few of the fault's runs to be in its name. The pump later stops sending."""
     fault = cycle("AB", 120 * M, 180 * M, 30)
     extra = [("pump", "X", at + 1, 1.0) for _, name, at, _ in fault[1::6]]
-    rows = [*cycle("RS", 0, 360 * M, 60), *fault, *extra, ("pump", "R", 720 * M, 1.0)]
+    rows = [
+        *cycle("RS", 0, 360 * M, 60),
+        *fault,
+        *extra,
+        *cycle("X", 0, 360 * M, 300),
+        ("pump", "R", 720 * M, 1.0),
+    ]
     file = write_csv(tmp_path / "feed.csv", [(s, t, ORIGIN + at, p) for s, t, at, p in rows])
     own, absorbed, normal = (pfse("explain", file, *pair).stdout for pair in ("AB", "BX", "RS"))
     assert "It alerts, in 1 incident:" in own and "named A → B" in own

@@ -14,12 +14,12 @@ from pfse.episodes.surprise import surprise
 from pfse.precursors import find_precursors
 from pfse.steps import Steps
 from stream_app import Pipeline
+from stream_app.engine.analysers.alerts.detectors.chains.anomaly import TESTS
 from stream_app.engine.analysers.alerts.detectors.chains.evidence import describe_links
 from stream_app.engine.analysers.alerts.detectors.chains.parameters import ChainParameters
 from stream_app.settings import Settings
-from tests.support.alerts import noise
 from tests.support.engine import HOUR, batch_of
-from tests.support.paging import CHEAP, on
+from tests.support.paging import CHEAP
 
 NAMES = [f"t{number}" for number in range(46)]
 PAIRS = list(permutations(NAMES, 2))
@@ -69,23 +69,28 @@ def test_the_bad_runs_of_a_healthy_routine():
     assert np.mean(np.exp(-evidence) <= 0.01) > 0.02, "without the allowance it is not calibrated"
 
 
-def test_alerts_problems_and_near_misses():
-    """A source is one test of rare types and of floods, and each pair of its types is one test of a chain."""
-    sources, types, lowest = 100, 60, defaultdict(dict)
-    rows = [event for n in range(sources) for event in on(f"m{n}", noise(24 * HOUR, 0.01, types, n))]
-    for number in range(sources):
-        for step in Pipeline(**CHEAP).replay(batch_of([row for row in rows if row[0] == f"m{number}"])):
-            shown = [
-                (m.failed in ("together", "above past floods"), m.tested, m.p_value) for m in step.misses
-            ]
+@pytest.mark.parametrize(("types", "power", "hours"), [(60, 2, 24), (100, 3, 72)])
+def test_alerts_problems_and_near_misses(types, power, hours):
+    """A source's life is one test of rare types and of floods. Each pair of its types is one of a chain."""
+    sources, lowest, weights = 150, defaultdict(dict), 1 / np.arange(1, types + 1) ** power
+    for seed in range(sources):
+        random = np.random.default_rng(seed)
+        names, times = (
+            random.choice(types, 5000, p=weights / weights.sum()),
+            random.uniform(0, hours * HOUR, 5000),
+        )
+        rows = [("pump", f"n{name}", round(at, 3), 1.0) for name, at in zip(names, times, strict=True)]
+        for step in Pipeline(**CHEAP).replay(batch_of(rows)):
+            shown = [(each.failed not in TESTS, each.tested, each.p_value) for each in step.misses]
             told = (each for each in step.records if each.topic in ("alerts", "problems"))
             shown += [(each.reason != "new", each.steps, each.p_value or 1.0) for each in told]
             for is_of_source, steps, p_value in shown:
-                key = number if is_of_source else (number, steps)
+                key = seed if is_of_source else (seed, steps)
                 lowest[is_of_source][key] = min(lowest[is_of_source].get(key, 1.0), p_value)
     assert lowest[True] and lowest[False]
     assert_calibrated(list(lowest[True].values()), sources)
-    assert_calibrated(list(lowest[False].values()), sources * types * (types - 1))
+    # Only the five commonest types come often enough to be tested, so the others must not dilute the share.
+    assert_calibrated(list(lowest[False].values()), sources * 5 * 4)
 
 
 def test_the_rules_that_precursors_offers():

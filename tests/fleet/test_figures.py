@@ -33,6 +33,7 @@ def random_feed(seed):
     return [
         (s, t, round(ORIGIN + at // step * step, 3), 1.0 if is_certain else round(p, 2) or 0.01)
         for s, t, at, p in rows
+        if at < stop
     ]
 
 

@@ -125,7 +125,8 @@ def test_a_precursor_that_comes_too_shortly_before_its_target_is_not_offered(tmp
     (tmp_path / "slow.toml").write_text('every = "30m"\n')
     assert (offered(), offered("--min-lead", 0)) == ({"wear"}, {"wear", "alarm"})
     assert offered("--min-lead", "25m") == offered("--config", tmp_path / "slow.toml") == set()
-    assert pfse(*ask).stdout.splitlines()[-1].split()[:6] == ["49%", "49%", "baseline:", "F", "has", "just"]
+    # The later part begins between the two failures of a pair, so it has one more second than first.
+    assert pfse(*ask).stdout.splitlines()[-1].split()[:6] == ["50%", "51%", "baseline:", "F", "has", "just"]
 
 
 def test_a_rule_with_one_hit_is_not_offered(tmp_path):

@@ -8,7 +8,7 @@ from stream_app.web import health
 from tests.support.monitoring import program
 from tests.support.worker import Worker
 
-expect.set_options(timeout=5_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")

@@ -110,7 +110,9 @@ def test_a_feed_that_stops_or_goes_bad_is_not_healthy(page, show, monkeypatch):
     worker.report(step)
     expect(page.locator("#status")).to_have_text("Dropping events")
     page.get_by_role("link", name="Dropped").click()
-    expect(page.locator(".drop")).to_contain_text(f"offset 7{SCRIPT} is no timeIts fields: {IMAGE}")
+    expect(page.locator(".drop")).to_contain_text(
+        f"offset 7 · 500 events{SCRIPT} is no timeIts fields: {IMAGE}"
+    )
     for path in ("drops.json", "source.json?name=pump"):
         answer = page.request.get(page.url.partition("#")[0] + path).text()
         assert "is no time" in answer and "hunter2" not in answer

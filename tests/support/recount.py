@@ -78,7 +78,7 @@ class Recount:
 
     def __init__(self, batch, settings):
         self.input, self.settings, self.window = Input(batch), settings, settings.window
-        self.checked = defaultdict(int)
+        self.checked, self._record = defaultdict(int), None
 
     def count(self, record, each, start, end):
         """What one of a record's `counts` should say for that time. For a flood it is the number of rows."""
@@ -89,12 +89,11 @@ class Recount:
 
     def agree(self, what, shown, true, at_least=False):
         self.checked[what] += 1
-        if at_least:
-            assert shown <= true * 1.002 + 1e-6, what
-        else:
-            assert shown == pytest.approx(true, rel=0.002, abs=1e-6), what
+        is_right = shown == pytest.approx(true, rel=0.002, abs=1e-6) or (at_least and shown < true)
+        assert is_right, f"{what}: {shown} is shown, and {true} is true, in {self._record}"
 
     def check(self, record):
+        self._record = record
         self._check_evidence(record)
         if record.reason in STOPS:
             self._check_stop(record)
@@ -147,7 +146,11 @@ class Recount:
             true = self._over_sources(record, end - self.window, end, {each.source for each in active})
             self.agree("count", record.expected_count, true, "expected_count" in at_least)
         true = self._over_sources(record, *self._extent(record))
-        self.agree("total", record.total_count, true, "total_count" in at_least)
+        self.agree("total", record.total_count, true, at_least=True)
+        if "total_count" not in at_least:
+            first, own = nanoseconds(record.first_occurrence), self._chains(record)
+            least = sum(self.count(record, each, first, nanoseconds(each.counted_to)) for each in own)
+            self.agree("nothing since the first is left out", least, record.total_count, at_least=True)
         if isinstance(record, ProblemClosed):
             self.check_peak(record, record.peak_count, nanoseconds(record.peak_time))
 
@@ -155,7 +158,8 @@ class Recount:
         if not self._can_add_up(record):
             return
         at_least, (since, until) = "peak_count" in record.at_least, self._extent(record)
-        self.agree("peak", peak, self._over_sources(record, time - self.window, time), at_least)
+        true = self._over_sources(record, time - self.window, time)
+        self.agree("peak", peak, true, at_least)
         if record.source_count == 1 and not at_least:
             chain, every = self._chains(record)[0], self.settings.every
             moments = self.input.between(record.sources[0], since, until)

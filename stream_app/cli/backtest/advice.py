@@ -44,17 +44,19 @@ def verdict(miss: Miss) -> str:
 
 
 def what_to_change(backtest: Backtest, descriptions: Descriptions) -> str:
-    """For a replay that has no alert."""
+    """For a replay that has no alert: advice on the nearest miss of each test, or on the feed."""
     settings, misses = backtest.settings, backtest.nearest_misses()
     warm_up, window = duration_text(AlertConfig.of(settings).warm_up), duration_text(settings.window)
     if not backtest.counts.accepted:
         return "No event was accepted. Check the names of the fields, with `pfse suggest`."
     if misses:
-        miss = misses[0].miss
-        advice = _ADVICE.get(miss.failed, ("", ""))[1]
-        advice = advice.format(alert_count=settings.alert_count, window=window, warm_up=warm_up)
-        name = chain_text(miss.steps, descriptions)
-        return f"The nearest to an alert was {name}, which {verdict(miss)}. {advice}"
+        nearest = {each.miss.failed: each.miss for each in reversed(misses)}
+        values = {"alert_count": settings.alert_count, "window": window, "warm_up": warm_up}
+        return " ".join(
+            f"{chain_text(nearest[test].steps, descriptions)} {outcome}. {advice.format(**values)}"
+            for test, (outcome, advice) in _ADVICE.items()
+            if test in nearest
+        )
     if all(view.warming for view in backtest.views.values()):
         return f"The input ends within the warm_up of {warm_up}, in which nothing alerts. Try a shorter one."
     if routines := [each for view in backtest.views.values() for each in view.routines]:

@@ -43,10 +43,8 @@ class ProblemFigures(NamedTuple):
 def _lower_bounds(problem: Problem) -> tuple[str, ...]:
     """A count is whole if each source has counted the very chain, and a total if each has from the start."""
     chain, first = problem.state.chain, problem.state.first
-    own = {
-        name: tally if (tally := e.tally(chain)) and tally.is_whole else None
-        for name, e in problem.members.items()
-    }
-    count = () if all(own[name] for name in problem.active) else ("expected_count",)
-    is_whole = all(each and each.since <= first for each in own.values())
+    current = (each.current(chain) for each in problem.active.values())
+    count = () if all(each and each.is_whole for each in current) else ("expected_count",)
+    own = (each.tally(chain) for each in problem.members.values())
+    is_whole = all(each and each.is_whole and each.since <= first for each in own)
     return count if is_whole else (*count, "total_count", "peak_count")

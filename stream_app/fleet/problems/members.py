@@ -63,11 +63,18 @@ class ProblemMember(msgspec.Struct, array_like=True, gc=False):
 
     def count(self, chain: Steps) -> float:
         """How often it has that chain in the window. Its forms share events, so they are not added up."""
-        if not self.parts:
-            return 0.0
-        if (own := self.tally(chain)) and own.is_whole:
+        if own := self.current(chain):
             return own.count
         return max((each.count for each in self.present() if counts_for(each, chain)), default=0.0)
+
+    def current(self, chain: Steps) -> Tally | None:
+        """Its tally of that very chain, if it is active and has counted that as lately as its other forms."""
+        own, latest = self.tally(chain), max((each.until for each in self.present()), default=None)
+        return (
+            own
+            if own and latest is not None and (own.until >= latest or chain in self.parts.values())
+            else None
+        )
 
     def total(self, chain: Steps) -> float:
         return tally.total if (tally := self.best(chain)) else 0.0

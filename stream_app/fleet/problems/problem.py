@@ -14,7 +14,6 @@ from stream_app.model.findings import FLOOD, SILENCES, WHOLE_SOURCE, Finding
 from stream_app.model.problems import TrendPoint
 from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated
 from stream_app.model.tallies import Tally
-from stream_app.model.text import fault_text
 
 _MOST_FORMS, _MOST_POINTS, _MOST_SPELLS = 16, 120, 100
 
@@ -81,8 +80,8 @@ class ProblemState(msgspec.Struct, kw_only=True, omit_defaults=True):
     whole_source: bool = False
     #: What its figures count, if that is not its `name`. For a flood it is one type, or none for all events.
     counted: Steps | None = None
-    #: What it was called when it opened, if its name no longer has all of those types.
-    began_as: str = ""
+    #: Its name and its reason when it opened.
+    opened_as: tuple[Steps, str] | None = None
     #: The stretches of time in which it has occurred on some source, in order.
     spells: list[tuple[int, int]] = []
 
@@ -284,12 +283,13 @@ class Problem:
         return member.add(tally, state.chain)
 
     def _is_fuller_name(self, finding: Finding) -> bool:
-        """A name only ever gains types, so a problem closes under the ones with which it opened.
+        """A fuller name must keep half of the first one's types, so that a problem stays recognisable.
 
-        Among many sources, one will have a further step by chance. So half of them must report it.
+        Among many sources, one will have a further step by chance. So half of them must report the name.
         """
-        is_fuller = finding.steps.types > self.state.name.types and finding.rank <= self.state.rank
-        return is_fuller and 2 * self._votes[finding.steps] >= len(self.members)
+        state, form = self.state, finding.steps
+        is_fuller = len(form.types) > len(state.name.types) and finding.rank <= state.rank
+        return is_fuller and form.keeps_half_of(state.forms[0]) and 2 * self._votes[form] >= len(self.members)
 
     def _is_better_example(self, finding: Finding, text: str) -> bool:
         """The latest occurrences are the best evidence, but those of an alert go before any others."""
@@ -323,8 +323,6 @@ class Problem:
         """A more telling finding gives the problem its reason. It also renames one that was no chain."""
         state = self.state
         if state.rank:
-            if state.record and not state.began_as and not state.name.types <= finding.steps.types:
-                state.began_as = fault_text(state.name, state.reason, {})
             state.name, state.whole, state.forms, state.counted = finding.steps, finding.steps, [], None
             state.example = ShownSource(source, finding, text)
             state.whole_source |= finding.is_of_whole_source

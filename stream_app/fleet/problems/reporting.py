@@ -36,6 +36,7 @@ def publish(
     """The problem's next record: it is `closing`, or has opened, or else has changed."""
     record = problem.state.record = record_of(problem, config, closing)
     problem.state.revision += 1
+    problem.state.opened_as = problem.state.opened_as or (problem.state.name, problem.state.reason)
     return record
 
 
@@ -134,9 +135,7 @@ def _source_counts(source: str, member: ProblemMember, chain: Steps) -> Iterator
             episode=tally.steps.episode,
             together=tally.steps.together,
             max_span=tally.max_span and tally.max_span / SECOND,
-            expected_count=tally.count
-            if tally in member.present() or (member.parts and tally.steps == chain)
-            else None,
+            expected_count=tally.count if tally in (*member.present(), member.current(chain)) else None,
             total_count=round(tally.total, 9),
             counted_from=timestamp(tally.since),
             counted_to=timestamp(tally.until),
@@ -150,7 +149,7 @@ def _source_status(source: str, member: ProblemMember, chain: Steps) -> SourceSt
     """The figures are of a form that the source has now if it has one, and of the chain if it has that."""
     status = SourceStatus(source, member.incident, bool(member.parts), 0.0, member.last)
     shown = member.present() or member.shown(chain)
-    if (own := member.tally(chain)) and own.is_whole and own.count:
+    if (own := member.current(chain)) and own.count:
         shown = [own]
     if tally := max(
         shown, key=lambda each: (counts_for(each, chain) and each.total, each.count), default=None

@@ -94,7 +94,9 @@ def _finding_text(state: ProblemState, figures: ProblemFigures, config: EngineCo
 
 def _others_text(state: ProblemState, figures: ProblemFigures, config: EngineConfig) -> str:
     """What else belongs to the problem, though its name does not say so."""
-    began = f" It began as {state.began_as}." if state.began_as else ""
+    began = ""
+    if state.opened_as and not state.opened_as[0].types <= state.name.types:
+        began = f" It began as {fault_text(*state.opened_as, config.descriptions)}."
     if not figures.others:
         return began
     forms = Counter(

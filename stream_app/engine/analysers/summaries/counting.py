@@ -91,7 +91,7 @@ class ChainCounter(msgspec.Struct, array_like=True, gc=False):
     def begin(self, events: ChainEvents, since: int, config: EngineConfig) -> None:
         """Start a spell at `since`, and count up to the log's end."""
         tally, end, found = self.tally, events.log.end, events.occurrences(since)
-        # The count is worked out anew, since `max_span` may have changed.
+        # The count is worked out anew, without the repeats of an earlier spell.
         self.expires, self.repeats = end, []
         self._count(events, config)
         whole, tally.total = tally.before + tally.total, events.count(since, end)
@@ -132,7 +132,7 @@ class ChainCounter(msgspec.Struct, array_like=True, gc=False):
         if ends or is_back or (self.expires is not None and self.expires <= end):
             count, self.repeats = events.count(start, end), [e for e in self.repeats if e[0] >= start]
             if ends:
-                context = min(start, self.counted - (tally.max_span or 0))
+                context = max(min(start, self.counted - (tally.max_span or 0)), tally.origin)
                 with_new = count if context == start else events.count(context, end)
                 gain = max(with_new - events.count(context, self.counted), 0.0)
                 tally.total, self.counted = tally.total + gain, ends[-1] + 1

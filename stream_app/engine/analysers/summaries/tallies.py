@@ -74,7 +74,7 @@ class Tallies:
             finding.tally = copy(counter.tally)
 
     def review(self, window: Window) -> list[Tally]:
-        """Count the chains that are not firing. Returns the tallies that have changed."""
+        """Count the chains that are not firing. Returns the tallies of those that occur or have changed."""
         config, routines = self._config, {each.chain.steps: each.chain for each in self._alerts.routines}
         self._forget(window, routines)
         log, changed = self._alerts.log(window), []
@@ -90,7 +90,7 @@ class Tallies:
                     counter.begin(events, window.start, config)
                 else:
                     counter.advance(events, config)
-                if before != (tally.count, tally.before + tally.total):
+                if tally.count or before != (tally.count, tally.before + tally.total):
                     changed.append(copy(tally))
         return changed
 
@@ -148,7 +148,8 @@ class Tallies:
             return False
         if old:
             old.incident = old.tally.silent_since = None
-        if steps is None or ((other := self._find(steps)) and other.incident):
+        other = self._find(steps)
+        if steps is None or (other and other.incident):
             return False
         # It is counted from where its first alert was. A broken routine is counted from when it broke.
         figures, log = finding.figures, self._alerts.log(window)
@@ -158,9 +159,11 @@ class Tallies:
         since = max(
             min(since, old.tally.since) if old and is_renamed else since, log.start_of(*steps.episode)
         )
-        span = figures and figures.max_span
+        span = figures.max_span if figures and figures.max_span else self._config.settings.max_span
+        if other and other.tally.max_span != span:
+            self.counters.remove(other)
         own = self._counter(window, steps, since, span)
-        own.incident, own.tally.max_span, own.silent_at = incident.id, span, None
+        own.incident, own.silent_at = incident.id, None
         for counter in [own] if is_renamed else self.forms_of(finding):
             if counter is own or (counter.can_follow(window) and not counter.incident):
                 counter.begin(ChainEvents(log, counter.tally, self._config), since, self._config)

@@ -18,8 +18,9 @@ from operator import attrgetter, itemgetter
 
 import msgspec
 
-from pfse.chains import EventLog
+from pfse.chains import Chain, EventLog
 from pfse.rarity import RARE_EVIDENCE, Rarity
+from pfse.stats import p_value_of
 from pfse.steps import Steps
 from stream_app.engine.analysers.alerts.detectors.base import Detector, Found, Look
 from stream_app.engine.analysers.alerts.incidents import Incident
@@ -129,19 +130,24 @@ class RareDetector(Detector[RareParameters, list[Unusual]]):
         config, needed = look.config.alerts, self.parameters.evidence
         self.state = [each for each in self.state if look.window.start <= each.time < look.window.end]
         best, chosen = max(self._candidates(look), key=itemgetter(0), default=(0.0, []))
-        best -= math.log(max(self.parameters.least_past * config.window / max(look.age, 1), 1.0))
+        pasts = max(look.age, 1) / (self.parameters.least_past * config.window)
+        best += math.log(min(pasts, 1.0))
+        # People are shown the chance of as much evidence at some time in the source's life. That allows for
+        # each size of choice, and for each time that its past has grown by a factor of e.
+        allowance = math.log((self.parameters.most_together - 1) * (1 + math.log(max(pasts, 1.0))))
         if best >= needed:
-            yield self._finding(look, chosen, best)
+            yield self._finding(look, chosen, best - allowance)
             return
         if look.young and (first_seen := self._first_seen(look)):
             yield self._finding(look, first_seen, None)
         if best > 0:
             steps, span = _steps_of(chosen), duration_text(chosen[-1].time - chosen[0].time)
+            limit = p_text(p_value_of(needed - allowance))
             why = (
                 f"they came within {span} at {timestamp(chosen[-1].time)}, but that may be chance "
-                f"(p-value {p_text(math.exp(-best))}, and an alert needs {p_text(math.exp(-needed))})"
+                f"(p-value {p_text(p_value_of(best - allowance))}, and an alert needs {limit})"
             )
-            yield Miss(steps, steps, (), "together", math.exp(-best), why)
+            yield Miss(steps, steps, (), "together", math.exp(allowance - best), why)
 
     def _candidates(self, look: Look) -> Iterator[tuple[float, list[Unusual]]]:
         """Take in the window's arrivals. Yields each choice of them that is new, with its evidence."""
@@ -242,9 +248,10 @@ class RareDetector(Detector[RareParameters, list[Unusual]]):
                     break
         arrivals = arrivals[:_NAMED]
         steps, times = _steps_of(arrivals), [each.time for each in arrivals]
-        span = max(look.config.alerts.window, times[-1] - times[0])
+        span = look.config.alerts.span(Chain(steps, (2 * (times[-1] - times[0]),)))
         probability = math.prod(each.probability for each in arrivals)
-        chance = min(math.exp(-(score or 0.0)) * look.config.alerts.window / max(look.age, 1), probability)
+        in_the_past = 0.0 if score is None else math.exp(-score)
+        chance = min(in_the_past * look.config.alerts.window / max(look.age, 1), probability)
         finding = RareFinding(
             detector=self.name,
             reason=RARE,

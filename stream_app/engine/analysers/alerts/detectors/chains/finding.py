@@ -105,8 +105,8 @@ class ChainFinding(Finding, kw_only=True):
         start, forms, links = max(self.stretch_start(cache), cache.log.start), [self.fullest], list[Link]()
         if regrow and (seed := self._strongest(cache, start)).evidence >= cache.parameters.link_evidence:
             chains, links = cache.grow(seed, start)
-            # A name only gains types. The fullest form may lose a step, as that was never frequent.
-            forms = [each for each in chains[::-1] if each.steps.types >= self.steps.types]
+            # The new form may lack a step of the old one, which was luck, but must not be another chain.
+            forms = [each for each in chains[::-1] if each.steps.keeps_half_of(self.steps)]
             if forms and _fullness(forms[0]) >= _fullness(self.chain):
                 self.fullest, self.fuller = forms[0], forms[0].steps
         fuller = (form for form in forms if _fullness(form) > _fullness(self.chain))
