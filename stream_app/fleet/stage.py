@@ -30,8 +30,9 @@ from stream_app.fleet.evidence.siblings import Profile, Siblings
 from stream_app.fleet.problems.damping import hold, last_spell, note_return
 from stream_app.fleet.problems.index import Problems
 from stream_app.fleet.problems.members import POOLED, ProblemMember
-from stream_app.fleet.problems.problem import Problem, ProblemState
+from stream_app.fleet.problems.problem import Problem
 from stream_app.fleet.problems.reporting import publish, severity_of, status_of
+from stream_app.fleet.problems.state import ProblemState
 from stream_app.fleet.rules.incidents import IncidentRule
 from stream_app.fleet.rules.pairs import PairRule
 from stream_app.fleet.rules.routines import RoutineRule

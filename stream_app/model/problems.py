@@ -90,6 +90,11 @@ class ProblemStatus(msgspec.Struct, kw_only=True):
     other_source_count: int = 0
     silent_count: int = 0
 
+    @property
+    def names(self) -> list[str]:
+        """Its sources, as far as it has their names."""
+        return [*(part.source for part in self.sources), *self.more_sources]
+
 
 def rank(record: ProblemRecord, score: float | None) -> tuple[int, float, str]:
     """Lower for the worse problem: by severity, then by score, and then the older first."""

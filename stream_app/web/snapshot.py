@@ -100,7 +100,7 @@ class Snapshot:
 
     def sources_of(self, status: ProblemStatus) -> list[str]:
         """A status has room for so many names. Past that, those with one of its chains firing stand in."""
-        names = [*(part.source for part in status.sources), *status.more_sources]
+        names = status.names
         if status.active_count > len(names):
             names += [record.source for record in self.firing.values() if record.episode in status.forms]
         return names
@@ -116,8 +116,7 @@ class Snapshot:
     def sources(self) -> list[str]:
         """Its own, and those of others of which it has heard."""
         deployment, problems = self.monitor.deployment, self.monitor.problems.values()
-        heard = {part.source for status in problems for part in status.sources}.union(self.firing_on)
-        heard.update(*(status.more_sources for status in problems))
+        heard = {name for status in problems for name in status.names}.union(self.firing_on)
         heard.update(r.source for r in self.forecasts)
         heard.update(r.source for r in deployment.resolved.values())
         return [*(name for held in self._held for name in held.views), *filter(self.is_elsewhere, heard)]

@@ -22,6 +22,10 @@ class Service:
         self.feed.send(8)
         self.go_on()
         wait_for(lambda: len(self.firing()) == 2 * len(PUMPS) and len(self.paging()) == 2, "both problems")
+        monitor = self.workers[0].monitor
+        wait_for(
+            lambda: all(e.source_count == len(PUMPS) for e in monitor.problems.values()), "all their sources"
+        )
 
     def start(self):
         self.workers = [self.site.worker(**SMALL) for _ in range(2)]

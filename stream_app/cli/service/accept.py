@@ -159,9 +159,9 @@ def _pause_of(status: ProblemStatus) -> int:
 
 def _covers(acceptance: Acceptance, status: ProblemStatus) -> bool:
     """A status lists only so many sources. If it has more, the accepted source may be one of them."""
-    is_whole = status.source_count <= len(status.sources)
+    record, sources = status.record, status.names
+    is_whole = status.source_count <= len(sources)
     mutes = Mutes(acceptances=[acceptance if is_whole else replace(acceptance, source=None)])
-    record, sources = status.record, [part.source for part in status.sources]
     if acceptance.pause:
         return record.reason in SILENCES and any(
             mutes.pause(record.fleet, name, record.steps) for name in sources
@@ -171,7 +171,7 @@ def _covers(acceptance: Acceptance, status: ProblemStatus) -> bool:
 
 async def _doubt_about(source: str, store: AcceptanceStore, problems: Iterable[ProblemStatus]) -> str | None:
     """What to say if the name fits no source that has had a problem or has lately been mined."""
-    known = {part.source for each in problems for part in each.sources}
+    known = {name for each in problems for name in each.names}
     try:
         if not any(matches(name, source) for name in known):
             known |= await store.recent_sources()

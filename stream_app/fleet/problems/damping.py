@@ -10,7 +10,8 @@ spell. The second problem then stays open until the fault has been gone for abou
 
 from stream_app.engine.analysers.alerts.incidents import RECURRENCE
 from stream_app.engine.config import EngineConfig
-from stream_app.fleet.problems.problem import Problem, ProblemState
+from stream_app.fleet.problems.problem import Problem
+from stream_app.fleet.problems.state import ProblemState
 from stream_app.settings.values import DAY, HOUR
 
 #: A fault on this many sources is widespread, and seldom returns on just the same ones.

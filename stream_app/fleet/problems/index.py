@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pfse.steps import Pair, Steps
 from stream_app.engine.saving import TrackedTable
 from stream_app.fleet.problems.members import POOLED, UNLIKE_SIBLINGS, ProblemMember
-from stream_app.fleet.problems.problem import Problem, ProblemState, ShownSource, WatchedPair
+from stream_app.fleet.problems.problem import Problem
+from stream_app.fleet.problems.state import ProblemState, ShownSource, WatchedPair
 from stream_app.model.findings import SILENCES, WHOLE_SOURCE
 from stream_app.model.problems import TrendPoint
 from stream_app.model.records import make_id

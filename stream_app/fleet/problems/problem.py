@@ -2,93 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import pairwise
 
-import msgspec
-
-from pfse.steps import Pair, Steps
+from pfse.steps import Steps
 from stream_app.engine.saving import TrackedTable
 from stream_app.fleet.forms import is_same_fault
 from stream_app.fleet.problems.members import POOLED, UNLIKE_SIBLINGS, ProblemMember, counts_for, size_of
+from stream_app.fleet.problems.state import ProblemState, ShownSource
 from stream_app.model.findings import FLOOD, SILENCES, WHOLE_SOURCE, Finding
 from stream_app.model.problems import TrendPoint
-from stream_app.model.records import ProblemClosed, ProblemOpened, ProblemUpdated
+from stream_app.model.records import ProblemClosed
 from stream_app.model.tallies import Tally
 
-_MOST_FORMS, _MOST_POINTS, _MOST_SPELLS = 16, 120, 100
-
-
-class WatchedPair(msgspec.Struct, array_like=True, gc=False):
-    """A pair that is an anomaly in the fleet, the chain that it has grown into, and its usual spread."""
-
-    pair: Pair
-    form: Steps
-    usual: float
-
-
-class ShownSource(msgspec.Struct, array_like=True, gc=False):
-    """The source whose evidence is shown. `text` is the summary of its incident, if it has one."""
-
-    source: str
-    finding: Finding
-    text: str = ""
-
-
-class ProblemState(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """Times are the fleet's, except `cleared_arrival`, and `first` and `last`, which are the events' dates.
-
-    `time` is that of its latest change. `name` is the fullest form that has been frequent, and `whole` the
-    fullest that any source has seen. `cleared` is when its last source was clear, and `cause` why. It is None
-    while any is active. `closes` is when it closes or has closed. `record` is the newest that was published,
-    and `revision` counts them. `due` is when it must next be reviewed.
-    """
-
-    id: str
-    fleet: str
-    started: int
-    time: int
-    reason: str
-    name: Steps
-    whole: Steps
-    example: ShownSource
-    first: int
-    last: int
-    peak: TrendPoint
-    forms: list[Steps] = []
-    watches: list[WatchedPair] = []
-    trend: list[TrendPoint] = []
-    previous: str | None = None
-    p_value: float | None = None
-    cleared: int | None = None
-    cleared_arrival: int = 0
-    cause: str = "stopped"
-    record: ProblemOpened | ProblemUpdated | ProblemClosed | None = None
-    revision: int = 0
-    last_joined: int = 0
-    due: int | None = None
-    paging: bool = False
-    closes: int | None = None
-    #: For a fault that comes and goes, `pause` is its longest pause and `returned` is when it last came back.
-    #: `daily` says that its last two spells began about a day apart.
-    pause: int = 0
-    returned: int = 0
-    daily: bool = False
-    #: Whether its `reason` is that a routine has broken.
-    broken_routine: bool = False
-    #: The rank of the finding that gave it its `reason`, and whether it has been a fault of whole sources.
-    rank: int = 0
-    whole_source: bool = False
-    #: What its figures count, if that is not its `name`. For a flood it is one type, or none for all events.
-    counted: Steps | None = None
-    #: Its name and its reason when it opened.
-    opened_as: tuple[Steps, str] | None = None
-    #: The stretches of time in which it has occurred on some source, in order.
-    spells: list[tuple[int, int]] = []
-
-    @property
-    def chain(self) -> Steps:
-        """The chain that its figures are of."""
-        return self.name if self.counted is None else self.counted
+_MOST_FORMS = 16
 
 
 class Problem:
@@ -106,8 +31,8 @@ class Problem:
         #: The time up to which old sightings have been left out of `count`.
         self.recounted: int | None = None
         #: The subjects under which the index has it, and the sources that the index has yet to hear of.
-        self.joined: list[str] = []
         self.indexed: set[str] = set()
+        self.joined: list[str] = []
         self._table = table
         self._votes: Counter[Steps] = Counter()
 
@@ -259,16 +184,9 @@ class Problem:
                 self._put(source, member)
 
     def note_count(self, period: int) -> None:
-        """Keep one point of the trend for each period. When there are too many, thin out the older half."""
+        """Add the present figures to the trend, and see whether they are a new peak."""
         state = self.state
-        point = TrendPoint(state.time, max(self.count, 0.0), max(self.total, 0.0))
-        while state.trend and state.trend[-1].time // period >= point.time // period:
-            state.trend.pop()
-        state.trend.append(point)
-        if len(state.trend) > _MOST_POINTS:
-            half = _MOST_POINTS // 2
-            pairs = zip(state.trend[:half:2], state.trend[1:half:2], strict=True)
-            state.trend[:half] = [max(pair, key=lambda each: each.count) for pair in pairs]
+        state.add_point(point := TrendPoint(state.time, max(self.count, 0.0), max(self.total, 0.0)), period)
         # Routines are counted only at reviews. In between, the sum is of no one window.
         routines = (each for m in self.active.values() if UNLIKE_SIBLINGS in m.parts for each in m.present())
         if point.count > state.peak.count + 1e-9 and all(each.until == state.time for each in routines):
@@ -278,8 +196,7 @@ class Problem:
         state = self.state
         if tally.first <= tally.last:
             member.last = max(member.last, tally.last)
-            state.spells = _with_spell(state.spells, tally.first, tally.last, window)
-            state.first, state.last = min(state.first, tally.first), max(state.last, tally.last)
+            state.add_spell(tally.first, tally.last, window)
         return member.add(tally, state.chain)
 
     def _is_fuller_name(self, finding: Finding) -> bool:
@@ -344,14 +261,3 @@ class Problem:
     def _put(self, source: str, member: ProblemMember) -> None:
         self.adopt(source, member)
         self._table.put((self.state.id, source), member)
-
-
-def _with_spell(spells: list[tuple[int, int]], first: int, last: int, gap: int) -> list[tuple[int, int]]:
-    """Add a stretch of time, and join it with those within `gap`. Of too many, the closest two join too."""
-    near = [each for each in spells if each[0] - gap <= last and first <= each[1] + gap]
-    times = [first, last, *(time for each in near for time in each)]
-    spells = sorted([*(each for each in spells if each not in near), (min(times), max(times))])
-    if len(spells) > _MOST_SPELLS:
-        earlier, later = min(pairwise(spells), key=lambda pair: pair[1][0] - pair[0][1])
-        return _with_spell(spells, earlier[0], later[1], 0)
-    return spells

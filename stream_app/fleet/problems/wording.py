@@ -8,7 +8,8 @@ from stream_app.engine.config import EngineConfig
 from stream_app.fleet.problems.damping import hold, longest_pause
 from stream_app.fleet.problems.figures import ProblemFigures
 from stream_app.fleet.problems.members import POOLED, UNLIKE_SIBLINGS, ProblemMember
-from stream_app.fleet.problems.problem import Problem, ProblemState
+from stream_app.fleet.problems.problem import Problem
+from stream_app.fleet.problems.state import ProblemState
 from stream_app.model.findings import FLOOD, RARE, SILENCES
 from stream_app.model.records import timestamp
 from stream_app.model.text import (

@@ -17,7 +17,8 @@ from pfse.rarity import RARE_EVIDENCE
 from pfse.steps import Steps
 from stream_app.fleet.forms import is_same_fault
 from stream_app.fleet.problems.damping import goes_on
-from stream_app.fleet.problems.problem import Problem, ShownSource
+from stream_app.fleet.problems.problem import Problem
+from stream_app.fleet.problems.state import ShownSource
 from stream_app.fleet.rules.base import FleetRule
 from stream_app.model.findings import RARE, SILENCES, WHOLE_SOURCE
 from stream_app.model.summaries import IncidentSummary

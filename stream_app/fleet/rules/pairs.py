@@ -10,7 +10,8 @@ from pfse.steps import Steps
 from stream_app.fleet.evidence import pooling
 from stream_app.fleet.evidence.history import SLOTS, Anomaly
 from stream_app.fleet.problems.members import POOLED
-from stream_app.fleet.problems.problem import Problem, ShownSource, WatchedPair
+from stream_app.fleet.problems.problem import Problem
+from stream_app.fleet.problems.state import ShownSource, WatchedPair
 from stream_app.fleet.rules.base import FleetRule
 from stream_app.model.findings import Finding
 from stream_app.model.summaries import PairSummary, Sighting

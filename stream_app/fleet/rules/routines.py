@@ -10,7 +10,8 @@ from itertools import pairwise
 from stream_app.fleet.forms import is_same_fault
 from stream_app.fleet.problems.damping import goes_on
 from stream_app.fleet.problems.members import UNLIKE_SIBLINGS
-from stream_app.fleet.problems.problem import Problem, ShownSource
+from stream_app.fleet.problems.problem import Problem
+from stream_app.fleet.problems.state import ShownSource
 from stream_app.fleet.rules.base import FleetRule
 from stream_app.model.findings import Finding
 from stream_app.model.summaries import RoutineSummary

@@ -21,7 +21,7 @@ def alert_record(
     cause: Cause | None = None,
 ) -> R:
     """A record of the incident with that id. Only one that resolves it has a `cause`."""
-    figures = _figures(window, finding)
+    figures = figures_of(window, finding)
     silent_since = timestamp(window.newest) if cause == "silent" else None
     record = window.record(
         kind,
@@ -68,9 +68,10 @@ def last_words(
 
 def count_text(window: Window, finding: Finding) -> str:
     """A finding's count as in `about 9 times in the last 1h`."""
-    figures = _figures(window, finding)
+    figures = figures_of(window, finding)
     return f"{about(figures.count)} times in the last {duration_text(window.end - figures.start)}"
 
 
-def _figures(window: Window, finding: Finding) -> Figures:
+def figures_of(window: Window, finding: Finding) -> Figures:
+    """A finding's exact numbers or, if its detector gave none, its count in the window."""
     return finding.figures or Figures(window.start, 1.0, finding.count, finding.usual, finding.usual)

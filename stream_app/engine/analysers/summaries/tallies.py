@@ -16,6 +16,7 @@ from pfse.chains import EventLog, Occurrence, typical_gaps
 from pfse.steps import Steps
 from stream_app.engine.analysers.alerts.analyser import Alerts
 from stream_app.engine.analysers.alerts.incidents import Incident
+from stream_app.engine.analysers.alerts.records import figures_of
 from stream_app.engine.analysers.summaries.counting import ChainCounter, ChainEvents
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
@@ -24,8 +25,9 @@ from stream_app.model.findings import FLOOD, Finding, gap_seconds
 from stream_app.model.records import occurrence_events
 from stream_app.model.tallies import Tally
 
-#: A source is silent after this many times its longest pause since the fault began, or after a window.
-_PAUSES = 3
+#: A source is silent after `_PAUSES` times its longest pause since the fault began, and at most a window.
+#: That is taken from at least `_FEWEST_PAUSES`, so a source with fewer in the window gets the whole window.
+_PAUSES, _FEWEST_PAUSES = 3, 30
 
 _EXAMPLES, _MOST_FORMER = 3, 16
 
@@ -148,32 +150,32 @@ class Tallies:
             return False
         if old:
             old.incident = old.tally.silent_since = None
-        other = self._find(steps)
-        if steps is None or (other and other.incident):
+        if steps is None or any(each.incident and each.tally.steps == steps for each in self.counters):
             return False
-        # It is counted from where its first alert was. A broken routine is counted from when it broke.
-        figures, log = finding.figures, self._alerts.log(window)
-        since = figures.start if figures else window.start
-        since = finding.first if finding.rank or finding.routine else min(since, finding.first)
-        is_renamed = old and old.can_follow(window) and not finding.rank and steps.contains(old.tally.steps)
-        since = max(
-            min(since, old.tally.since) if old and is_renamed else since, log.start_of(*steps.episode)
-        )
-        span = figures.max_span if figures and figures.max_span else self._config.settings.max_span
-        if other and other.tally.max_span != span:
-            self.counters.remove(other)
-        own = self._counter(window, steps, since, span)
-        own.incident, own.silent_at = incident.id, None
-        for counter in [own] if is_renamed else self.forms_of(finding):
-            if counter is own or (counter.can_follow(window) and not counter.incident):
-                counter.begin(ChainEvents(log, counter.tally, self._config), since, self._config)
-        if figures and finding.reason == FLOOD:
-            repeats = figures.count - ChainEvents(log, own.tally, self._config).count(
-                figures.start, window.end
-            )
-            own.add_repeats(max(own.tally.first, window.start), round(repeats, 6))
-        self._note_silence(window, own)
+        has_grown = old and old.can_follow(window) and not finding.rank and steps.contains(old.tally.steps)
+        self._begin(window, incident, steps, old.tally.since if old and has_grown else None)
         return True
+
+    def _begin(self, window: Window, incident: Incident[Any], steps: Steps, began: int | None) -> None:
+        """Count an incident from where its alert did, or from when it `began` under a shorter name.
+
+        Only a plain chain is counted from the start of its alert's stretch. Any other fault has an onset.
+        """
+        finding, config, log = incident.finding, self._config, self._alerts.log(window)
+        figures = figures_of(window, finding)
+        since = finding.first if finding.rank or finding.routine else min(figures.start, finding.first)
+        since = max(since if began is None else min(since, began), log.start_of(*steps.episode))
+        span = figures.max_span or config.settings.max_span
+        self.counters[:] = [e for e in self.counters if e.tally.steps != steps or e.tally.max_span == span]
+        own = self._counter(window, steps, since, span)
+        forms = self.forms_of(finding) if began is None else [own]
+        for counter in (each for each in forms if each.can_follow(window) and not each.incident):
+            counter.begin(ChainEvents(log, counter.tally, config), since, config)
+        own.incident, own.silent_at = incident.id, None
+        if finding.reason == FLOOD:
+            events = ChainEvents(log, own.tally, config).count(figures.start, window.end)
+            own.add_repeats(max(own.tally.first, window.start), round(figures.count - events, 6))
+        self._note_silence(window, own)
 
     def _advance(self, window: Window, log: EventLog, counter: ChainCounter, finding: Finding) -> None:
         tally = counter.tally
@@ -192,8 +194,9 @@ class Tallies:
     def _note_silence(self, window: Window, counter: ChainCounter) -> None:
         times, tally, length = window.events.times, counter.tally, self._config.alerts.window
         if counter.silent_at is None or window.newest >= (window.previous_end or window.start):
-            pauses = np.diff(times[max(int(times.searchsorted(tally.first)) - 1, 0) :])
-            allowed = min(_PAUSES * int(pauses.max(initial=0)) or length, length)
+            first = min(int(times.searchsorted(tally.first)), len(times) - _FEWEST_PAUSES) - 1
+            allowed = min(_PAUSES * int(np.diff(times[max(first, 0) :]).max(initial=0)), length)
+            allowed = allowed if len(times) > _FEWEST_PAUSES else length
             counter.silent_at = max(window.newest + allowed, window.end) + 1
         tally.silent_since = window.silent_since if window.end >= counter.silent_at else None
 
