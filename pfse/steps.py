@@ -48,8 +48,9 @@ class Steps(tuple[tuple[str, ...], ...]):
         return tuple(step for step in self if len(step) > 1)
 
     @property
-    def types(self) -> set[str]:
-        return set().union(*self)
+    @lru_cache(maxsize=4096)  # noqa: B019 - steps are small values, so it does no harm to keep them alive
+    def types(self) -> frozenset[str]:
+        return frozenset().union(*self)
 
     def contains(self, other: "Steps") -> bool:
         """Whether each occurrence of this chain has one of `other` in it, as A + C → B has one of A → B."""
@@ -65,7 +66,7 @@ class Steps(tuple[tuple[str, ...], ...]):
         in_order = [pair for pair in combinations(self.episode, 2) if pair[0] != pair[1]]
         return in_order + [pair for step in self.together for pair in combinations(step[::-1], 2)]
 
-    @lru_cache(maxsize=4096)  # noqa: B019 - steps are small values, so it does no harm to keep them alive
+    @lru_cache(maxsize=4096)  # noqa: B019
     def pair_set(self) -> frozenset[Pair]:
         """The pairs by which chains are compared. A chain of one type has that type paired with itself."""
         return frozenset(self.pairs() or ((name, name) for name in self.types))

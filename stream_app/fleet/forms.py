@@ -23,7 +23,7 @@ def is_same_fault(one: Steps, other: Steps) -> bool:
     return 2 * shared > max(len(ours), len(theirs)) and not _extras(one, theirs) & _extras(other, ours)
 
 
-def _extras(steps: Steps, others: set[str]) -> set[int]:
+def _extras(steps: Steps, others: frozenset[str]) -> set[int]:
     """Where a chain has types that are not among `others`. A place is how many shared types come before.
 
     For example, with the others A and B, the chain A → X → B has one at place 1.

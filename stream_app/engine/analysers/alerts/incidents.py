@@ -225,7 +225,7 @@ def _with_key(incidents: list[Incident[Any]], finding: Finding) -> Incident[Any]
 
 
 def _subjects(finding: Finding) -> set[str]:
-    return finding.whole.types | ({WHOLE_SOURCE} if _is_storm(finding) else set())
+    return {*finding.whole.types, *([WHOLE_SOURCE] if _is_storm(finding) else [])}
 
 
 def _is_storm(finding: Finding) -> bool:

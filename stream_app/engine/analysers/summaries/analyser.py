@@ -130,7 +130,9 @@ class Summaries(Analyser[SavedSummaries]):
             own = [each for each in told if each.incident == incident.id and not each.cause]
             for summary in (each for each in own if each.finding.steps == incident.finding.steps):
                 summary.finding.tally = self._tallies.of(steps)
-            forms = (each.tally for each in self._tallies.forms_of(incident.finding))
+            forms = (
+                (each.tally for each in self._tallies.forms_of(incident.finding)) if own or changed else ()
+            )
             if others := [copy(e) for e in forms if e.steps != steps and (own or e.steps in changed)]:
                 output.summaries.append(TallySummary(incident.fleet, window.source, window.end, others))
 

@@ -16,12 +16,15 @@ import msgspec
 import numpy as np
 
 from pfse import Events
+from pfse.arrays import Codes, Ints
 from pfse.chains import Chain, EventLog, Occurrence, as_episode, least_likely, occurrences
 from pfse.episodes.mining import measure
+from pfse.jit import quick_kernel
 from pfse.steps import Steps
 from stream_app.engine.analysers.recent import take
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
+from stream_app.model.batch import EARLIEST, LATEST
 from stream_app.model.tallies import Tally
 
 
@@ -40,10 +43,14 @@ class ChainEvents:
                 (0,),
             )
 
-    def times(self, step: int, start: int) -> memoryview:
-        """The times of one step's events from `start` on."""
-        events = self._between(start, self.log.end)
-        return events.times[events.codes == self._episode[step]].data  # type: ignore[no-any-return]
+    def bounds(self, start: int, counted: int) -> tuple[int | None, int | None]:
+        """The earliest time from `start` on at which an occurrence may begin, and the last that one may end.
+
+        The second is None unless that is `counted` or later.
+        """
+        span, episode = self._span or LATEST, self._episode
+        found = _bounds(self.events.codes, self.events.times, episode[0], episode[-1], span, start)
+        return found[0] if found[0] >= start else None, found[1] if found[1] >= counted else None
 
     def count(self, start: int, end: int) -> float:
         events = self._between(start, end)
@@ -60,6 +67,25 @@ class ChainEvents:
     def _between(self, start: int, end: int) -> Events:
         times = self.events.times.data
         return take(self.events, slice(bisect_left(times, start), bisect_left(times, end)))
+
+
+@quick_kernel
+def _bounds(codes: Codes, times: Ints, first: int, last: int, span: int, start: int) -> tuple[int, int]:
+    """Pair each event of the `last` step with those of the `first` within `span` before it, or at its time.
+
+    Returns the earliest first event from `start` on that has a partner, and the latest last event that has.
+    Either is `EARLIEST` if there is none.
+    """
+    begins, ends, latest, row = EARLIEST, EARLIEST, -1, 0
+    for end in range(len(times)):
+        latest = end if codes[end] == first else latest
+        if codes[end] == last and latest >= 0 and times[end] - times[latest] <= span:
+            ends = times[end]
+            if begins == EARLIEST and times[latest] >= start:
+                while codes[row] != first or times[row] < start or ends - times[row] > span:
+                    row += 1
+                begins = times[row]
+    return begins, ends
 
 
 class ChainCounter(msgspec.Struct, array_like=True, gc=False):
@@ -120,24 +146,31 @@ class ChainCounter(msgspec.Struct, array_like=True, gc=False):
             self.tally.total += count
             self._set_count(self.tally.count + count)
 
+    def is_stale(self, end: int) -> bool:
+        """Whether the window that ends then may have another count, even if no event has entered it."""
+        return end < self.tally.until or (self.expires is not None and self.expires <= end)
+
     def can_follow(self, window: Window) -> bool:
         """False if the source's clock has changed, so that the window does not follow what was counted."""
         return self.timeline == window.timeline and self.counted <= window.end
 
     def _count(self, events: ChainEvents, config: EngineConfig) -> bool:
         """Bring the count and the total up to date. Returns whether the total has grown."""
-        tally, end, length, gain = self.tally, events.log.end, config.alerts.window, 0.0
-        ends, start, is_back = events.times(-1, self.counted), end - length, end < tally.until
-        tally.until = end
-        if ends or is_back or (self.expires is not None and self.expires <= end):
-            count, self.repeats = events.count(start, end), [e for e in self.repeats if e[0] >= start]
-            if ends:
-                context = max(min(start, self.counted - (tally.max_span or 0)), tally.origin)
-                with_new = count if context == start else events.count(context, end)
-                gain = max(with_new - events.count(context, self.counted), 0.0)
-                tally.total, self.counted = tally.total + gain, ends[-1] + 1
-            self.expires = events.times(0, start)[0] + length + 1 if count else None
-            self._set_count(count + sum(each for _, each in self.repeats))
+        tally, end, gain = self.tally, events.log.end, 0.0
+        start, is_stale = end - config.alerts.window, self.is_stale(end)
+        (begins, ends), tally.until = events.bounds(start, self.counted), end
+        if ends is None and not is_stale:
+            return False
+        before, count = tally.count, 0.0 if begins is None else events.count(start, end)
+        if ends is not None:
+            context = max(min(start, self.counted - (tally.max_span or 0)), tally.origin)
+            if is_stale or self.repeats or context != start:
+                before = events.count(context, self.counted)
+            gain = max((count if context == start else events.count(context, end)) - before, 0.0)
+            tally.total, self.counted = tally.total + gain, ends + 1
+        self.repeats = [each for each in self.repeats if each[0] >= start]
+        self.expires = begins + config.alerts.window + 1 if begins is not None and count else None
+        self._set_count(count + sum(each for _, each in self.repeats))
         return gain > 0
 
     def _set_count(self, count: float) -> None:

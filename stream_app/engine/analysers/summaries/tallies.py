@@ -6,11 +6,10 @@ that the counts of all a problem's sources are of the same window. The rest are 
 the log of recent events.
 """
 
+from bisect import bisect_left
 from collections.abc import Container, Iterator
 from copy import copy, deepcopy
 from typing import Any
-
-import numpy as np
 
 from pfse.chains import EventLog, Occurrence, typical_gaps
 from pfse.steps import Steps
@@ -48,23 +47,31 @@ class Tallies:
 
     def follow_incidents(self, window: Window) -> set[Steps]:
         """Count the firing chains and their other forms. Returns those whose figures have changed."""
-        log, changed = EventLog(window.events, window.start, window.end), set[Steps]()
+        events, changed = window.events, set[Steps]()
+        log, new = EventLog(events, window.start, window.end), window.stable_before or window.start
+        entered = {
+            events.names[code] for code in set(events.codes[bisect_left(events.times.data, new) :].tolist())
+        }
         for incident in self._alerts.incidents.on(window.timeline):
-            if self._name(window, incident):
-                changed.update(each.tally.steps for each in self.forms_of(incident.finding))
-            for counter in self.forms_of(incident.finding):
+            is_named = self._name(window, incident)
+            for counter in (each for each in self.forms_of(incident.finding) if each.can_follow(window)):
                 tally = counter.tally
                 before = tally.count, tally.total, tally.silent_since
-                if counter.can_follow(window) and (tally.until != window.end or window.stable_before is None):
+                may_end = not tally.steps or entered.issuperset(tally.steps[-1])
+                if tally.until == window.previous_end and not (may_end or counter.is_stale(window.end)):
+                    tally.until = window.end
+                elif tally.until != window.end or (window.stable_before is None and not is_named):
                     self._advance(window, log, counter, incident.finding)
-                if before != (tally.count, tally.total, tally.silent_since):
+                if counter.incident:
+                    self._note_silence(window, counter)
+                if is_named or before != (tally.count, tally.total, tally.silent_since):
                     changed.add(tally.steps)
         return changed
 
     def forms_of(self, finding: Finding) -> list[ChainCounter]:
         """The counter of a finding and, if it is a chain, those of the chains that share two of its types."""
         steps = finding.chain_to_count()
-        types = set() if finding.rank else finding.whole.types
+        types = frozenset[str]() if finding.rank else finding.whole.types
         return [e for e in self.counters if e.tally.steps == steps or len(types & e.tally.steps.types) > 1]
 
     def end(self, window: Window, incident: str, finding: Finding) -> None:
@@ -175,7 +182,6 @@ class Tallies:
         if finding.reason == FLOOD:
             events = ChainEvents(log, own.tally, config).count(figures.start, window.end)
             own.add_repeats(max(own.tally.first, window.start), round(figures.count - events, 6))
-        self._note_silence(window, own)
 
     def _advance(self, window: Window, log: EventLog, counter: ChainCounter, finding: Finding) -> None:
         tally = counter.tally
@@ -188,15 +194,16 @@ class Tallies:
                 (at, n) for (at, name), n in window.repeats.items() if tally.steps.episode in ((), (name,))
             ]
             counter.add_repeats(min(own, default=(0, 0))[0], sum(count for _, count in own))
-        if counter.incident:
-            self._note_silence(window, counter)
 
     def _note_silence(self, window: Window, counter: ChainCounter) -> None:
         times, tally, length = window.events.times, counter.tally, self._config.alerts.window
         if counter.silent_at is None or window.newest >= (window.previous_end or window.start):
-            first = min(int(times.searchsorted(tally.first)), len(times) - _FEWEST_PAUSES) - 1
-            allowed = min(_PAUSES * int(np.diff(times[max(first, 0) :]).max(initial=0)), length)
-            allowed = allowed if len(times) > _FEWEST_PAUSES else length
+            allowed = length
+            if len(times) > _FEWEST_PAUSES:
+                since = times[
+                    max(min(bisect_left(times.data, tally.first), len(times) - _FEWEST_PAUSES) - 1, 0) :
+                ]
+                allowed = min(_PAUSES * int((since[1:] - since[:-1]).max()), length)
             counter.silent_at = max(window.newest + allowed, window.end) + 1
         tally.silent_since = window.silent_since if window.end >= counter.silent_at else None
 
