@@ -71,6 +71,8 @@ def about(count: float) -> str:
 def times_text(count: float, at_least: bool = False) -> str:
     """An expected count as in `about 9 times`. One that may be too low is rounded down."""
     whole = int(count + 1e-6) if at_least else round(count)
+    if whole == 1 and not at_least:
+        return "once"
     return f"{'at least' if at_least else 'about'} {'once' if whole == 1 else f'{whole:,} times'}"
 
 
@@ -84,8 +86,9 @@ def usual_text(count: float, chance: float, usual: float | None, p_value: float 
         return f"where up to {about(usual)} is normal"
     if count >= _CLEARLY * chance or p_value is None:
         return f"against {about(max(chance, 1e-9))} by chance"
-    closer = f"its steps are closer together than chance allows (p-value {p_text(p_value)})"
-    return f"and {closer}, though bursts of them give {about(chance)} anyway"
+    return (
+        f"of which chance explains {about(chance)}, and the rest is clearly more (p-value {p_text(p_value)})"
+    )
 
 
 def listed(names: Collection[str], most: int = 10, total: int | None = None) -> str:

@@ -111,3 +111,9 @@ def test_a_replay_with_no_alert_says_why(feed, options, reason):
 def test_the_report_never_overwrites_the_input(feed):
     assert pfse("replay", feed, "--report", feed).exit_code == 2
     assert feed.read_text() == lines_of(EVENTS)
+
+
+def test_a_stray_date_does_not_lengthen_the_input(tmp_path):
+    rows = "".join(f"pump,A,{at},1\n" for at in (5, *range(1_800_000_000, 1_800_036_000, 60)))
+    (tmp_path / "feed.csv").write_text(f"source,type,time,probability\n{rows}")
+    assert "a day over 10.0 hours" in pfse("replay", tmp_path / "feed.csv", "--time-unit", "s").stderr

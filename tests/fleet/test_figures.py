@@ -78,3 +78,29 @@ def test_a_later_spell_adds_what_its_source_counted_in_between():
 )
 def test_a_chain_contains_another_if_each_of_its_occurrences_does(chain, part, expected):
     assert Steps.parse(chain).contains(Steps.parse(part)) == expected
+
+
+@pytest.mark.parametrize(("step", "types"), [(0.001, ["n1"]), (1, ["n1"]), (0.001, ["n0", "n1", "n2", "n3"])])
+def test_a_flood_ends_when_its_types_are_back_at_their_normal_pace(tmp_path, monkeypatch, step, types):
+    dice = random.Random(0)
+    flood = [("pump", name, 13 * HOUR + 720 * dice.random(), 1.0) for name in types for _ in range(900)]
+    rows = [
+        (s, t, round(ORIGIN + at // step * step, 3), 1.0)
+        for s, t, at, _ in (*noise(17 * HOUR, 0.03, 4), *flood)
+    ]
+    records, _ = recounted(
+        write_csv(tmp_path / "feed.csv", rows), tmp_path, monkeypatch, {"min_count": 10**6}
+    )
+    [closed] = (each for each in records if each.kind == "problem.closed")
+    assert (closed.reason, closed.last_occurrence[11:16] in ("13:11", "13:12")) == ("flood", True)
+
+
+def test_rare_types_that_go_on_are_not_said_to_be_over_and_no_peak_passes_its_total(tmp_path, monkeypatch):
+    slow = (event for at in range(14 * HOUR, 20 * HOUR, 1500) for event in once("pump", "UV", at))
+    rows = [(s, t, ORIGIN + at, p) for s, t, at, p in (*noise(32 * HOUR, 0.05, 6), *slow)]
+    records, _ = recounted(
+        write_csv(tmp_path / "feed.csv", rows), tmp_path, monkeypatch, {"min_count": 10**6}
+    )
+    closed = [each for each in records if each.kind == "problem.closed"]
+    assert closed[0].summary.endswith("U → V goes on, but its types are no longer rare.")
+    assert all(each.peak_count <= each.total_count for each in closed)

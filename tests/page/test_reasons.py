@@ -62,4 +62,5 @@ def test_the_report_has_each_reason(browser, table, tmp_path):
     expect(stories.locator(".sources")).to_have_text(["on burning", "on loud", "on idle", "on dead"])
     expect(stories.locator("summary")).to_contain_text(["critical", "flood", "stopped routine", "no events"])
     expect(stories.nth(0).locator(".lanes li")).to_have_count(3)
+    expect(stories.nth(3).locator(".length")).to_contain_text("for 1h")
     expect(stories.nth(3)).to_contain_text("Its siblings go on.")

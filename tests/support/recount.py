@@ -19,7 +19,7 @@ from stream_app.settings import Settings
 from tests.support.cli import pfse
 
 STOPS = ("no_events", "stopped_routine")
-_SIZES = r"(?:about|at least) (once|[\d,]+).*?at its peak (?:about|at least) (once|[\d,]+)"
+_SIZES = r"(once|[\d,]+)(?: times)? over .*?at its peak (?:about |at least )?(once|[\d,]+)"
 
 
 class Input:
@@ -129,7 +129,12 @@ class Recount:
         if self.settings.plan_field and each.at_least:
             return
         start, end = nanoseconds(each.counted_from), nanoseconds(each.counted_to)
-        self.agree("source total", each.total_count, self.count(record, each, start, end), each.at_least)
+        self.agree(
+            "source total",
+            each.total_count,
+            self.count(record, each, start, self._end(record, each)),
+            each.at_least,
+        )
         if each.expected_count is not None:
             true = self.count(record, each, end - self.window, end)
             self.agree("source count", each.expected_count, true, each.at_least)
@@ -149,7 +154,7 @@ class Recount:
         self.agree("total", record.total_count, true, at_least=True)
         if "total_count" not in at_least:
             first, own = nanoseconds(record.first_occurrence), self._chains(record)
-            least = sum(self.count(record, each, first, nanoseconds(each.counted_to)) for each in own)
+            least = sum(self.count(record, each, first, self._end(record, each)) for each in own)
             self.agree("nothing since the first is left out", least, record.total_count, at_least=True)
         if isinstance(record, ProblemClosed):
             self.check_peak(record, record.peak_count, nanoseconds(record.peak_time))
@@ -171,6 +176,11 @@ class Recount:
     def _can_add_up(self, record):
         """A record lists at most 20 sources, and the moves within plans are not recounted here."""
         return record.source_count <= 20 and not (self.settings.plan_field and record.at_least)
+
+    def _end(self, record, each):
+        """The time up to which a total counts."""
+        is_flood = record.reason == "flood" and len(each.episode) < 2
+        return nanoseconds(each.last_occurrence) + 1 if is_flood else nanoseconds(each.counted_to)
 
     def _extent(self, record):
         starts, ends = zip(*((each.counted_from, each.counted_to) for each in record.counts), strict=True)

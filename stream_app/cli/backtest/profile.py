@@ -93,7 +93,7 @@ class FeedProfile:
             median = round(np.median(list(self.sources.values())))
             share = f"the busiest, {busiest}, has {most / len(times):.0%} of all"
             yield "Sources", f"The median source has {counted(median, 'event')}, and {share}", False
-        mean = self._probability_sum / len(times)
+        mean = (self._probability_sum - (len(times) - self.uncertain)) / max(self.uncertain, 1)
         doubt = f"{self.uncertain / len(times):.0%} of the events are uncertain, with a mean of {mean:.2f}"
         yield "Probabilities", doubt if self.uncertain else "Every event is certain", False
         unit = next(

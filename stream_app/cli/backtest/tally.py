@@ -12,7 +12,7 @@ from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import EventCounts, SourceView, StepResult
 from stream_app.fleet.problems.reporting import record_of
 from stream_app.fleet.stage import FleetStage
-from stream_app.model.findings import Miss
+from stream_app.model.findings import SILENCES, Miss
 from stream_app.model.problems import TrendPoint, rank
 from stream_app.model.records import (
     AlertFiring,
@@ -44,6 +44,13 @@ class Story:
     def is_open(self) -> bool:
         return not isinstance(self.newest, ProblemClosed)
 
+    @property
+    def is_stopped(self) -> bool:
+        """Whether it is a stop that lasts until the input ends. Its source does not report that again."""
+        return self.newest.reason in SILENCES and any(
+            e.expected_count is not None for e in self.newest.counts
+        )
+
 
 class SharedMiss(NamedTuple):
     """A chain's nearest miss, the source on which it was, and on how many the chain came near."""
@@ -55,7 +62,7 @@ class SharedMiss(NamedTuple):
 
 @dataclass(slots=True)
 class Backtest:
-    """Its length is that of the sources' first timelines. `views` has each source as it was last seen."""
+    """`views` has each source as it was last seen."""
 
     settings: Settings
     #: Whether to keep each forecast, which only the report needs.
@@ -66,8 +73,9 @@ class Backtest:
     timelines: Counter[str] = field(default_factory=Counter)
     cut_windows: int = 0
     advice: str = ""
-    first_end: str = ""
-    last_end: str = ""
+    #: The time that the windows cover, and the end of the latest. A leap to or from a stray date adds none.
+    length: int = 0
+    _reached: str = ""
     views: dict[str, SourceView] = field(default_factory=dict)
     problems: dict[str, Story] = field(default_factory=dict)
     alerts: dict[str, AlertRecord] = field(default_factory=dict)
@@ -88,12 +96,6 @@ class Backtest:
         for record in step.records:
             self.kinds[record.kind] += 1
             self._note(record)
-
-    @property
-    def length(self) -> int:
-        if not self.last_end:
-            return 0
-        return nanoseconds(self.last_end) - nanoseconds(self.first_end) + self.settings.every
 
     def follow(self, stage: FleetStage) -> None:
         """Take each problem's spells and peak. Call it after each step, as closed ones are forgotten."""
@@ -128,14 +130,19 @@ class Backtest:
                 ):
                     yield miss, source
 
+    def _reach(self, end: str) -> None:
+        step = nanoseconds(end) - nanoseconds(self._reached) if self._reached else self.settings.every
+        is_leap = abs(step) > max(self.settings.forget_after, self.settings.window)
+        if step > 0 or is_leap:
+            self.length, self._reached = self.length + (0 if is_leap else step), end
+
     def _note(self, record: Record) -> None:
         match record:
             case WindowMined():
                 self.cut_windows += record.complete_to_length is not None
                 self.advice = record.advice or self.advice
-                if not record.timeline:
-                    self.first_end = min(self.first_end or record.window_end, record.window_end)
-                    self.last_end = max(self.last_end, record.window_end)
+                if not record.timeline and record.window_end != self._reached:
+                    self._reach(record.window_end)
             case AlertRecord():
                 if isinstance(record, AlertFiring):
                     self.firings[record.source] += 1

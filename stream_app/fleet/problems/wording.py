@@ -55,14 +55,24 @@ def open_text(problem: Problem, figures: ProblemFigures, config: EngineConfig) -
 def closing_text(problem: Problem, figures: ProblemFigures, config: EngineConfig) -> str:
     state, ending = problem.state, _ENDINGS.get(problem.state.cause, _ENDINGS["stopped"])
     text = f"On {_where(figures.having)}, {fault_text(state.name, state.reason, config.descriptions)}"
-    if state.reason in (RARE, *SILENCES):
-        text += f" {ending if state.cause != 'stopped' else 'is over'}."
+    at_least, window = "total_count" in figures.at_least, duration_text(config.settings.window)
+    if state.reason in (RARE, *SILENCES) and state.cause != "stopped":
+        text += f" {ending}."
+    elif state.reason in SILENCES:
+        length = f" It lasted {duration_text(state.last - state.first)}." if len(state.spells) == 1 else ""
+        text += f" is over.{length}"
+    elif state.reason == RARE:
+        goes_on = state.last >= state.time - config.settings.window
+        text += " goes on, but its types are no longer rare." if goes_on else " is over."
+    elif state.reason == FLOOD:
+        total, peak = (
+            f"{'at least' if at_least else 'about'} {n:,.0f}" for n in (figures.total, state.peak.count)
+        )
+        text += f" {ending}. It had {total} {_flood_events(state, config)}."
+        text += f" The fullest {window} had {peak}, the normal ones included."
     else:
-        subject = _subject(state, config) if state.reason == FLOOD else "it"
-        at_least = "total_count" in figures.at_least
         total, peak = times_text(figures.total, at_least), times_text(state.peak.count, at_least)
-        window = duration_text(config.settings.window)
-        text += f" {ending}. In all {subject} occurred {total}, and at its peak {peak} in {window}."
+        text += f" {ending}. In all it occurred {total}, and at its peak {peak} in {window}."
     return text + _others_text(state, figures, config)
 
 
@@ -73,7 +83,12 @@ def _finding_text(state: ProblemState, figures: ProblemFigures, config: EngineCo
     if example.text and not is_counted and state.reason not in (POOLED, UNLIKE_SIBLINGS):
         return f"{where} have the same fault. {example.text}" if len(figures.having) > 1 else example.text
     window = duration_text(config.settings.window)
-    text = f"On {where}, {_subject(state, config)} occurred"
+    if state.reason == FLOOD:
+        events = f"{about(figures.count)} {_flood_events(state, config)}"
+        return (
+            f"On {where}, {events} came in the last {window}, where up to {about(figures.usual)} is normal."
+        )
+    text = f"On {where}, {chain_text(state.chain, config.descriptions)} occurred"
     count = f"{times_text(figures.count, 'expected_count' in figures.at_least)} in the last {window}"
     # A slow chain, or one that now goes on in other forms, has little to show in one window.
     is_sparse = figures.count < min(config.settings.alert_count - 0.5, figures.total / 2)
@@ -109,9 +124,9 @@ def _others_text(state: ProblemState, figures: ProblemFigures, config: EngineCon
     return f"{began} Besides, {_where(figures.others)} {has} had it in {form}{commonest}."
 
 
-def _subject(state: ProblemState, config: EngineConfig) -> str:
-    """What the counts are of."""
-    return chain_text(state.chain, config.descriptions) or "an event"
+def _flood_events(state: ProblemState, config: EngineConfig) -> str:
+    """What the counts of a flood are of."""
+    return f"events of {chain_text(state.chain, config.descriptions) or 'all types'}"
 
 
 def _where(members: Mapping[str, ProblemMember]) -> str:

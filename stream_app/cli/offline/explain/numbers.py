@@ -35,7 +35,7 @@ def frequency(log: EventLog, chain: Chain, query: Query) -> Iterator[str]:
 def latest_occurrences(log: EventLog, chain: Chain, query: Query) -> Iterator[str]:
     found = occurrences(log, chain, log.start, None if query.max_span is None else int(query.max_span))
     if not found:
-        yield "It never occurs within max_span."
+        yield "It never occurs within max_span. Alerts also try longer spans; to see those, give --max-span."
         return
     least = least_likely(found)
     likely = [each for each in found if each.probability >= least]

@@ -102,7 +102,9 @@ class ChainCounter(msgspec.Struct, array_like=True, gc=False):
     expires: int | None = None
     #: The time from which the source counts as silent, if it sends nothing more.
     silent_at: int | None = None
-    #: For a flood, the further readings of its events in the window, by the time of the earliest.
+    #: Readings that share a timestamp are one event, but each is part of a flood. `repeats` has the further
+    #: readings that each step of the window has brought, with the time of the latest.
+    is_flood: bool = False
     repeats: list[tuple[int, float]] = []
 
     @classmethod
@@ -118,7 +120,7 @@ class ChainCounter(msgspec.Struct, array_like=True, gc=False):
         """Start a spell at `since`, and count up to the log's end."""
         tally, end, found = self.tally, events.log.end, events.occurrences(since)
         # The count is worked out anew, without the repeats of an earlier spell.
-        self.expires, self.repeats = end, []
+        self.expires, self.repeats, self.is_flood = end, [], False
         self._count(events, config)
         whole, tally.total = tally.before + tally.total, events.count(since, end)
         self.likely = least_likely(found) if found else self.likely
@@ -139,12 +141,31 @@ class ChainCounter(msgspec.Struct, array_like=True, gc=False):
             tally.last = max(tally.last, likely[-1].times[-1])
         return likely
 
-    def add_repeats(self, time: int, count: float) -> None:
-        """Readings that share a timestamp are one event, but each of them is part of a flood."""
-        if count > 0:
-            self.repeats = [*self.repeats, (time, count)]
-            self.tally.total += count
-            self._set_count(self.tally.count + count)
+    def begin_flood(self, repeats: float) -> None:
+        """Make the spell that has just begun a flood's. `repeats` further readings came with its events."""
+        tally, self.is_flood = self.tally, True
+        if repeats > 0:
+            self.repeats, tally.total = [(tally.last, repeats)], tally.total + repeats
+            self._set_count(tally.count + repeats)
+
+    def advance_flood(self, events: ChainEvents, rate: float, config: EngineConfig) -> list[Occurrence]:
+        """Count a flood up to the log's end. Returns the events that have become part of it.
+
+        Its types go on at their normal pace when it is over. So it ends where its events are furthest ahead
+        of `rate`, which is the least pace of a flood, and its total stops there.
+        """
+        tally, end = self.tally, events.log.end
+        start, new = end - config.alerts.window, events.occurrences(self.counted)
+        readings = sorted(
+            [(e.times[0], e.probability) for e in new] + [e for e in self.repeats if e[0] >= self.counted]
+        )
+        sums = zip([time for time, _ in readings], accumulate(count for _, count in readings), strict=True)
+        tally.last, gain = max([(tally.last, 0.0), *sums], key=lambda e: e[1] - rate * (e[0] - tally.last))
+        tally.total, tally.until, self.counted = tally.total + gain, end, max(self.counted, tally.last + 1)
+        self.repeats, (begins, _) = [e for e in self.repeats if e[0] >= start], events.bounds(start, end)
+        self.expires = None if begins is None else begins + config.alerts.window + 1
+        self._set_count(events.count(start, end) + sum(count for _, count in self.repeats))
+        return [each for each in new if each.times[0] <= tally.last]
 
     def is_stale(self, end: int) -> bool:
         """Whether the window that ends then may have another count, even if no event has entered it."""
@@ -164,13 +185,12 @@ class ChainCounter(msgspec.Struct, array_like=True, gc=False):
         before, count = tally.count, 0.0 if begins is None else events.count(start, end)
         if ends is not None:
             context = max(min(start, self.counted - (tally.max_span or 0)), tally.origin)
-            if is_stale or self.repeats or context != start:
+            if is_stale or context != start:
                 before = events.count(context, self.counted)
             gain = max((count if context == start else events.count(context, end)) - before, 0.0)
             tally.total, self.counted = tally.total + gain, ends + 1
-        self.repeats = [each for each in self.repeats if each[0] >= start]
         self.expires = begins + config.alerts.window + 1 if begins is not None and count else None
-        self._set_count(count + sum(each for _, each in self.repeats))
+        self._set_count(count)
         return gain > 0
 
     def _set_count(self, count: float) -> None:
@@ -191,5 +211,7 @@ class ChainCounter(msgspec.Struct, array_like=True, gc=False):
         end = max(
             ends, key=lambda e: sums[ends[e]] - sums[bisect_left(starts, e - length)], default=tally.until
         )
+        # A window that began before the spell would count what is no part of it.
+        end = max(end, config.timing.end_after(tally.since + length - 1))
         if end < tally.until and (count := events.count(end - length, end)) > tally.peak:
             tally.peak, tally.peak_time = count, end

@@ -11,7 +11,7 @@ from collections.abc import Container, Iterator
 from copy import copy, deepcopy
 from typing import Any
 
-from pfse.chains import EventLog, Occurrence, typical_gaps
+from pfse.chains import EventLog, typical_gaps
 from pfse.steps import Steps
 from stream_app.engine.analysers.alerts.analyser import Alerts
 from stream_app.engine.analysers.alerts.incidents import Incident
@@ -27,6 +27,9 @@ from stream_app.model.tallies import Tally
 #: A source is silent after `_PAUSES` times its longest pause since the fault began, and at most a window.
 #: That is taken from at least `_FEWEST_PAUSES`, so a source with fewer in the window gets the whole window.
 _PAUSES, _FEWEST_PAUSES = 3, 30
+
+#: A flood goes on while it comes at this many times the pace that is normal.
+_FLOOD_PACE = 2.5
 
 _EXAMPLES, _MOST_FORMER = 3, 16
 
@@ -93,7 +96,11 @@ class Tallies:
             )
         for counter in self.counters:
             tally = counter.tally
-            if tally.until != window.end and not counter.incident and counter.can_follow(window):
+            if (
+                tally.until != window.end
+                and not (counter.incident or counter.is_flood)
+                and counter.can_follow(window)
+            ):
                 before, events = (tally.count, tally.before + tally.total), ChainEvents(log, tally, config)
                 if tally.steps in routines and 2 * tally.count < config.settings.alert_count:
                     counter.begin(events, window.start, config)
@@ -124,8 +131,7 @@ class Tallies:
         """Bring a copy of a firing incident's finding up to the end of a log that no window has reached."""
         for counter in (deepcopy(each) for each in self.counters if each.incident == incident):
             if counter.tally.until < log.end <= counter.tally.until + self._config.alerts.window:
-                events = ChainEvents(log, counter.tally, self._config)
-                _show(finding, events, counter.advance(events, self._config))
+                self._count(log, counter, finding)
                 finding.tally, counter.tally.silent_since = counter.tally, None
 
     def _find(self, steps: Steps | None) -> ChainCounter | None:
@@ -166,11 +172,13 @@ class Tallies:
     def _begin(self, window: Window, incident: Incident[Any], steps: Steps, began: int | None) -> None:
         """Count an incident from where its alert did, or from when it `began` under a shorter name.
 
-        Only a plain chain is counted from the start of its alert's stretch. Any other fault has an onset.
+        A flood and a broken routine are counted from their onset, since the events before that were normal.
         """
         finding, config, log = incident.finding, self._config, self._alerts.log(window)
         figures = figures_of(window, finding)
-        since = finding.first if finding.rank or finding.routine else min(figures.start, finding.first)
+        since = (
+            finding.first if finding.reason == FLOOD or finding.routine else min(figures.start, finding.first)
+        )
         since = max(since if began is None else min(since, began), log.start_of(*steps.episode))
         span = figures.max_span or config.settings.max_span
         self.counters[:] = [e for e in self.counters if e.tally.steps != steps or e.tally.max_span == span]
@@ -181,19 +189,30 @@ class Tallies:
         own.incident, own.silent_at = incident.id, None
         if finding.reason == FLOOD:
             events = ChainEvents(log, own.tally, config).count(figures.start, window.end)
-            own.add_repeats(max(own.tally.first, window.start), round(figures.count - events, 6))
+            own.begin_flood(round(figures.count - events, 6))
 
     def _advance(self, window: Window, log: EventLog, counter: ChainCounter, finding: Finding) -> None:
-        tally = counter.tally
-        if window.start > min(tally.until, window.end - self._config.timing.every) - (tally.max_span or 0):
+        tally, config = counter.tally, self._config
+        counted = counter.counted if counter.is_flood else min(tally.until, window.end - config.timing.every)
+        if window.start > counted - (tally.max_span or 0):
             log = self._alerts.log(window)
-        events = ChainEvents(log, tally, self._config)
-        _show(finding, events, counter.advance(events, self._config))
-        if finding.reason == FLOOD and window.repeats:
-            own = [
-                (at, n) for (at, name), n in window.repeats.items() if tally.steps.episode in ((), (name,))
-            ]
-            counter.add_repeats(min(own, default=(0, 0))[0], sum(count for _, count in own))
+        if counter.is_flood and window.repeats:
+            types = tally.steps.types
+            if own := [(at, n) for (at, name), n in window.repeats.items() if name in types or not types]:
+                counter.repeats = [*counter.repeats, (max(own)[0], sum(count for _, count in own))]
+        self._count(log, counter, finding)
+
+    def _count(self, log: EventLog, counter: ChainCounter, finding: Finding) -> None:
+        """Count up to the log's end, and give the finding its latest occurrences as examples."""
+        config, events = self._config, ChainEvents(log, counter.tally, self._config)
+        if counter.is_flood:
+            rate = _FLOOD_PACE * max(finding.usual, 1.0) / config.alerts.window
+            likely = counter.advance_flood(events, rate, config)
+        else:
+            likely = counter.advance(events, config)
+        if likely and events.chain.steps == finding.steps:
+            finding.examples = [occurrence_events(e.events(log, events.chain)) for e in likely[-_EXAMPLES:]]
+            finding.gaps = gap_seconds(finding.steps, typical_gaps(likely))
 
     def _note_silence(self, window: Window, counter: ChainCounter) -> None:
         times, tally, length = window.events.times, counter.tally, self._config.alerts.window
@@ -206,12 +225,3 @@ class Tallies:
                 allowed = min(_PAUSES * int((since[1:] - since[:-1]).max()), length)
             counter.silent_at = max(window.newest + allowed, window.end) + 1
         tally.silent_since = window.silent_since if window.end >= counter.silent_at else None
-
-
-def _show(finding: Finding, events: ChainEvents, likely: list[Occurrence]) -> None:
-    """Give a finding its latest occurrences as examples."""
-    if likely and events.chain.steps == finding.steps:
-        finding.examples = [
-            occurrence_events(e.events(events.log, events.chain)) for e in likely[-_EXAMPLES:]
-        ]
-        finding.gaps = gap_seconds(finding.steps, typical_gaps(likely))

@@ -139,7 +139,7 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
 
     def evidence(self, log: EventLog, steps: Steps) -> Iterator[str]:
         slot = self.parameters.slot
-        yield f"Floods: the highest expected count in a slot of {duration_text(slot)}, and the next highest"
+        yield f"Floods: the two highest counts in a slot of {duration_text(slot)}, one for each timestamp"
         for name in dict.fromkeys(steps.episode):
             slots = np.unique(log.times[rows := log.rows(name)] // slot, return_inverse=True)[1]
             counts = sorted([0.0, 0.0, *np.bincount(slots, log.probabilities[rows]).tolist()])

@@ -17,6 +17,7 @@ from itertools import combinations, groupby, pairwise
 from operator import attrgetter, itemgetter
 
 import msgspec
+import numpy as np
 
 from pfse.chains import Chain, EventLog
 from pfse.rarity import RARE_EVIDENCE, Rarity
@@ -27,7 +28,7 @@ from stream_app.engine.analysers.alerts.incidents import Incident
 from stream_app.model.findings import RARE, Figures, Finding, Item, Miss, types_in
 from stream_app.model.records import occurrence_events, timestamp
 from stream_app.model.summaries import Cadence, TypeSummary
-from stream_app.model.text import duration_text, item_text, name_text, p_text
+from stream_app.model.text import duration_text, fault_text, item_text, name_text, p_text
 from stream_app.settings import Settings
 from stream_app.settings.values import SECOND
 
@@ -41,6 +42,7 @@ _NEVER = 0.5
 @dataclass(frozen=True, slots=True)
 class RareParameters:
     period: int
+    longest_pause: int
     evidence: float = RARE_EVIDENCE
     #: A shorter past than this many windows counts as that long, or chance would alert most in the first
     #: hours.
@@ -83,7 +85,7 @@ class RareDetector(Detector[RareParameters, list[Unusual]]):
 
     @classmethod
     def parameters_for(cls, settings: Settings) -> RareParameters:
-        return RareParameters(Cadence.of(settings).period)
+        return RareParameters(Cadence.of(settings).period, settings.forget_after)
 
     def detect(self, look: Look) -> Iterator[Found]:
         if not look.activity.arrivals:
@@ -115,13 +117,19 @@ class RareDetector(Detector[RareParameters, list[Unusual]]):
         how = f"within {duration_text(span)}" if span else "at once"
         return f"rare events came{again} {how}: {', '.join(map(part, arrivals))}"
 
+    def close(self, look: Look, incident: Incident[RareFinding]) -> str:
+        name = fault_text(incident.finding.steps, RARE, look.config.descriptions)
+        return f"{name} has stopped, or its types are no longer rare"
+
     def is_news(self, look: Look, old: RareFinding, new: RareFinding) -> bool:
         """It is also worth an update when the same types come again."""
         return new.first > old.last
 
     def evidence(self, log: EventLog, steps: Steps) -> Iterator[str]:
         period = self.parameters.period
-        periods = (log.end - 1) // period - log.start // period + 1
+        # A stray date must not add the years up to the others.
+        gaps = np.diff(log.times // period)
+        periods = 1 + int(gaps[gaps <= self.parameters.longest_pause // period].sum())
         yield f"Rarity: of {periods:,} periods of {duration_text(period)}"
         for name in dict.fromkeys(steps.episode):
             yield f"  {len(set((log.times[log.rows(name)] // period).tolist())):,} have {name_text(name)}"
@@ -144,7 +152,7 @@ class RareDetector(Detector[RareParameters, list[Unusual]]):
             steps, span = _steps_of(chosen), duration_text(chosen[-1].time - chosen[0].time)
             limit = p_text(p_value_of(needed - allowance))
             why = (
-                f"they came within {span} at {timestamp(chosen[-1].time)}, but that may be chance "
+                f"they came within {span} at {timestamp(chosen[-1].time)}, which is not rare enough "
                 f"(p-value {p_text(p_value_of(best - allowance))}, and an alert needs {limit})"
             )
             yield Miss(steps, steps, (), "together", math.exp(allowance - best), why)

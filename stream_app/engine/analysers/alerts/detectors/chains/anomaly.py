@@ -97,8 +97,10 @@ def near_miss(cache: LinkCache, link: Link, steps: Steps, failed: str) -> Miss:
         needed = f"{cache.config.query.min_count} probably real ones in {duration_text(cache.config.window)}"
         why = f"{seen}, but an alert needs {needed}, or twice as many over a longer time"
     elif failed == "surprising":
-        doubt = f"too high when so many chains are tested (p-value {p_text(min(p_value, 1))})"
-        why = f"{seen}, against about {link.chance:.1f} by chance, and the odds of that are {doubt}"
+        doubt = "but among so many chains some are that lucky"
+        why = (
+            f"{seen}, against about {link.chance:.1f} by chance, {doubt} (p-value {p_text(min(p_value, 1))})"
+        )
     elif failed == "not timers":
         why = f"{seen}, but its types are steady timers that have drifted into step"
     else:
