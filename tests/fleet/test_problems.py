@@ -4,7 +4,7 @@ import pytest
 
 from pfse.steps import Steps
 from stream_app.fleet.forms import is_same_fault
-from stream_app.fleet.problems import index
+from stream_app.fleet.problems import index, reporting
 from tests.support.engine import stamp
 from tests.support.fleet import Driver, at, incident, routines, sighted
 
@@ -302,3 +302,10 @@ def test_a_problem_closes_under_the_types_with_which_it_opened():
         incident("a", "AB", 100), incident("a", "WXYZ", 110, 100), incident("a", "AB", 200, 100, "stopped")
     )
     assert [each["episode"] for each in fleet.records] == [["A", "B"]] * 2
+
+
+def test_a_status_has_the_names_of_as_many_sources_as_fit(monkeypatch):
+    monkeypatch.setattr(reporting, "_ROOM_FOR_NAMES", 400)
+    fleet = Driver()
+    fleet.feed(*(incident(f"pump-{n:03d}", "AB", 100) for n in range(200)))
+    assert fleet.status.names == [f"pump-{n:03d}" for n in range(124)]

@@ -3,7 +3,7 @@
 from math import fsum, log2
 from typing import NamedTuple, Self
 
-from stream_app.fleet.problems.members import ProblemMember, counts_for
+from stream_app.fleet.problems.members import ProblemMember
 from stream_app.fleet.problems.problem import Problem
 from stream_app.model.findings import SILENCES
 
@@ -25,26 +25,18 @@ class ProblemFigures(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        state, members, chain = problem.state, problem.members, problem.state.chain
-        having = {name: each for name, each in members.items() if each.total(chain)} or members
-        now = [e for e in problem.active.values() if any(counts_for(tally, chain) for tally in e.present())]
-        pooled = max((watch.usual for watch in state.watches), default=0.0)
+        state, members, figures = problem.state, problem.members, problem.figures.values()
+        having = {name: members[name] for name, each in problem.figures.items() if each.total} or members
+        usual = [each.usual for each in figures if each.is_reporting] or [e.usual for e in having.values()]
+        at_least = ["expected_count"] if any(each.is_low for each in figures) else []
+        if any(each.whole_since is None or each.whole_since > state.first for each in figures):
+            at_least += ["total_count", "peak_count"]
         return cls(
-            count=fsum(each.count(chain) for each in problem.active.values()),
-            total=fsum(each.total(chain) for each in having.values()),
-            usual=max(fsum(each.usual for each in now or having.values()), pooled),
-            score=round(log2(1 + len(members) * fsum(each.size for each in members.values())), 1),
-            at_least=() if state.reason in SILENCES else _lower_bounds(problem),
+            count=fsum(each.count for each in figures),
+            total=fsum(each.total for each in figures),
+            usual=max([fsum(usual), *(watch.usual for watch in state.watches)]),
+            score=round(log2(1 + len(members) * fsum(each.size for each in figures)), 1),
+            at_least=() if state.reason in SILENCES else tuple(at_least),
             having=having,
             others={name: each for name, each in members.items() if name not in having},
         )
-
-
-def _lower_bounds(problem: Problem) -> tuple[str, ...]:
-    """A count is whole if each source has counted the very chain, and a total if each has from the start."""
-    chain, first = problem.state.chain, problem.state.first
-    current = (each.current(chain) for each in problem.active.values())
-    count = () if all(each and each.is_whole for each in current) else ("expected_count",)
-    own = (each.tally(chain) for each in problem.members.values())
-    is_whole = all(each and each.is_whole and each.since <= first for each in own)
-    return count if is_whole else (*count, "total_count", "peak_count")

@@ -8,6 +8,8 @@ A source counts the forms of the fault that it has found itself. If the problem'
 form that has all its steps counts for it, though that may miss some occurrences. Other forms do not count.
 """
 
+from typing import NamedTuple
+
 import msgspec
 
 from pfse.steps import Steps
@@ -21,6 +23,21 @@ _MOST_TALLIES = 8
 
 #: Evidence beyond this says nothing more: a p-value of 1e-13 is as good as certain.
 _MOST_EVIDENCE = 30.0
+
+
+class MemberFigures(NamedTuple):
+    """What one source adds to the figures of a problem's chain."""
+
+    count: float  # type: ignore[assignment]
+    total: float
+    size: float
+    #: Its usual count, and whether it now reports a form that counts for the chain.
+    usual: float
+    is_reporting: bool
+    #: Whether `count` may be too low, and the time from which `total` is whole, if it is.
+    is_low: bool
+    whole_since: int | None
+    is_silent: bool
 
 
 class ProblemMember(msgspec.Struct, array_like=True, gc=False):
@@ -61,11 +78,23 @@ class ProblemMember(msgspec.Struct, array_like=True, gc=False):
         """The tallies of the forms that it has now."""
         return [each for each in self.tallies if each.steps in self.parts.values()]
 
-    def count(self, chain: Steps) -> float:
-        """How often it has that chain in the window. Its forms share events, so they are not added up."""
-        if own := self.current(chain):
-            return own.count
-        return max((each.count for each in self.present() if counts_for(each, chain)), default=0.0)
+    def figures(self, chain: Steps) -> MemberFigures:
+        """Its forms share events, so their counts are never added up."""
+        own, current, best = self.tally(chain), self.current(chain), self.best(chain)
+        reported = [each.count for each in self.present() if counts_for(each, chain)]
+        return MemberFigures(
+            count=current.count if current else max(reported, default=0.0),
+            total=best.total if best else 0.0,
+            size=self.size,
+            usual=self.usual,
+            is_reporting=bool(reported),
+            is_low=bool(self.parts) and not (current and current.is_whole),
+            whole_since=own.since if own and own.is_whole else None,
+            is_silent=self.silent_since() is not None,
+        )
+
+    def silent_since(self) -> int | None:
+        return next((each.silent_since for each in self.present() if each.silent_since is not None), None)
 
     def current(self, chain: Steps) -> Tally | None:
         """Its tally of that very chain, if it is active and has counted that as lately as its other forms."""
@@ -75,9 +104,6 @@ class ProblemMember(msgspec.Struct, array_like=True, gc=False):
             if own and latest is not None and (own.until >= latest or chain in self.parts.values())
             else None
         )
-
-    def total(self, chain: Steps) -> float:
-        return tally.total if (tally := self.best(chain)) else 0.0
 
     def best(self, chain: Steps) -> Tally | None:
         """The tally that has the most occurrences of that chain, if the source has counted it."""

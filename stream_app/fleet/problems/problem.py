@@ -6,7 +6,14 @@ from collections.abc import Iterable
 from pfse.steps import Steps
 from stream_app.engine.saving import TrackedTable
 from stream_app.fleet.forms import is_same_fault
-from stream_app.fleet.problems.members import POOLED, UNLIKE_SIBLINGS, ProblemMember, counts_for, size_of
+from stream_app.fleet.problems.members import (
+    POOLED,
+    UNLIKE_SIBLINGS,
+    MemberFigures,
+    ProblemMember,
+    counts_for,
+    size_of,
+)
 from stream_app.fleet.problems.state import ProblemState, ShownSource
 from stream_app.model.findings import FLOOD, SILENCES, WHOLE_SOURCE, Finding
 from stream_app.model.problems import TrendPoint
@@ -19,7 +26,7 @@ _MOST_FORMS = 16
 class Problem:
     """`members` has every source that has taken part, and `active` those that do now.
 
-    `count` and `total` add up the members' figures for the problem's chain. They are kept as members change,
+    `count` and `total` add up the members' `figures` for the problem's chain. They are kept as members change,
     so that a summary costs the same however far a fault has spread.
     """
 
@@ -27,6 +34,7 @@ class Problem:
         self.state = state
         self.members: dict[str, ProblemMember] = {}
         self.active: dict[str, ProblemMember] = {}
+        self.figures: dict[str, MemberFigures] = {}
         self.count = self.total = 0.0
         #: The time up to which old sightings have been left out of `count`.
         self.recounted: int | None = None
@@ -43,7 +51,7 @@ class Problem:
     def adopt(self, source: str, member: ProblemMember) -> None:
         self.members[source] = member
         self._votes[member.form] += 1
-        self._add_up(member, 1)
+        self._add_up(source, member)
         if member.parts:
             self.active[source] = member
 
@@ -169,7 +177,7 @@ class Problem:
     def drop_member(self, source: str) -> None:
         """Forget a source that is no longer active."""
         self._take(source)
-        del self.members[source]
+        del self.members[source], self.figures[source]
         self._table.remove((self.state.id, source))
 
     def recount(self, window: int) -> None:
@@ -222,8 +230,8 @@ class Problem:
         state = self.state
         self.count = self.total = 0.0
         state.trend, state.peak = [], TrendPoint(state.time, 0.0)
-        for member in self.members.values():
-            self._add_up(member, 1)
+        for source, member in self.members.items():
+            self._add_up(source, member)
             for tally in member.tallies:
                 self._note_peak(tally)
 
@@ -232,9 +240,9 @@ class Problem:
         if tally.peak > self.state.peak.count + 1e-9 and counts_for(tally, self.state.chain):
             self.state.peak = TrendPoint(tally.peak_time, tally.peak)
 
-    def _add_up(self, member: ProblemMember, sign: int) -> None:
-        self.count += sign * member.count(self.state.chain)
-        self.total += sign * member.total(self.state.chain)
+    def _add_up(self, source: str, member: ProblemMember) -> None:
+        figures = self.figures[source] = member.figures(self.state.chain)
+        self.count, self.total = self.count + figures.count, self.total + figures.total
 
     def _take_reason(self, source: str, finding: Finding, text: str) -> None:
         """A more telling finding gives the problem its reason. It also renames one that was no chain."""
@@ -254,7 +262,8 @@ class Problem:
         member = self.members.get(source)
         if member is not None:
             self._votes[member.form] -= 1
-            self._add_up(member, -1)
+            figures = self.figures[source]
+            self.count, self.total = self.count - figures.count, self.total - figures.total
             self.active.pop(source, None)
         return member
 

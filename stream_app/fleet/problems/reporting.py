@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import islice
 
 import msgspec
 
@@ -123,7 +123,7 @@ def status_of(problem: Problem) -> ProblemStatus | None:
         spells=state.spells or [(state.first, state.last)],
         more_sources=_more_sources(problem, dict(shown)),
         other_source_count=len(figures.others),
-        silent_count=sum(_silent_since(each) is not None for each in problem.active.values()),
+        silent_count=sum(each.is_silent for each in problem.figures.values()),
     )
 
 
@@ -156,21 +156,15 @@ def _source_status(source: str, member: ProblemMember, chain: Steps) -> SourceSt
     ):
         status.steps, status.total, status.counted = tally.steps, tally.total, counts_for(tally, chain)
         status.before = tally.before
-        status.count, status.silent_since = tally.count if member.parts else 0.0, _silent_since(member)
+        status.count, status.silent_since = tally.count if member.parts else 0.0, member.silent_since()
     return status
 
 
-def _silent_since(member: ProblemMember) -> int | None:
-    return next((each.silent_since for each in member.present() if each.silent_since is not None), None)
-
-
 def _more_sources(problem: Problem, listed: dict[str, ProblemMember]) -> dict[str, bool]:
-    names = sorted(
-        problem.members.keys() - listed.keys(), key=lambda name: (name not in problem.active, name)
-    )
-    sizes = accumulate(len(msgspec.json.encode(name)) + len(":false,") for name in names)
-    return {
-        name: name in problem.active
-        for name, size in zip(names, sizes, strict=True)
-        if size <= _ROOM_FOR_NAMES
-    }
+    """If there is no room for all of them, those that are active go first."""
+    names = sorted(problem.active.keys() - listed.keys())
+    names += sorted(problem.members.keys() - problem.active.keys() - listed.keys())
+    more = {name: name in problem.active for name in names}
+    while (size := len(msgspec.json.encode(more))) > _ROOM_FOR_NAMES:
+        more = dict(islice(more.items(), len(more) * _ROOM_FOR_NAMES // size))
+    return more
