@@ -78,6 +78,7 @@ def test_the_wind_farm_has_few_problems_that_keep_their_names_and_justify_their_
     lives = problems_in(replayed("windfarm_events"))
     assert len(lives) <= 60
     for opened, last in ((life[0], life[-1]) for life in lives):
-        assert opened.steps.types <= last.steps.types or "It began as" in last.summary
+        then, now = opened.steps.types, last.steps.types
+        assert then & now and (then <= now or now <= then or "It began as" in last.summary)
         if "by chance" in opened.summary:
             assert opened.expected_count >= 2.5 * opened.usual_count

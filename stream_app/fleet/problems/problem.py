@@ -26,8 +26,8 @@ _MOST_FORMS = 16
 class Problem:
     """`members` has every source that has taken part, and `active` those that do now.
 
-    `count` and `total` add up the members' `figures` for the problem's chain. They are kept as members change,
-    so that a summary costs the same however far a fault has spread.
+    `count` and `total` add up the members' `figures` for the problem's chain. They are kept as members
+    change, so that a summary costs the same however far a fault has spread.
     """
 
     def __init__(self, state: ProblemState, table: TrackedTable[tuple[str, str], ProblemMember]) -> None:
@@ -118,6 +118,13 @@ class Problem:
                 state.example = ShownSource(source, finding, text)
         if chain != state.chain:
             self._count_anew()
+            if (
+                len(self.members) == 1
+                and not finding.rank
+                and state.first < finding.first <= whole.first <= whole.last
+            ):
+                # The shorter name had occurred by chance before the fault began.
+                state.first, state.spells = whole.first, [(whole.first, whole.last)]
         self._note_peak(whole)
 
     def sight(self, source: str, finding: Finding, time: int, window: int) -> bool:
@@ -204,7 +211,7 @@ class Problem:
         state = self.state
         if tally.first <= tally.last:
             member.last = max(member.last, tally.last)
-            state.add_spell(tally.first, tally.last, window)
+            state.add_spell(tally.first, tally.last, 0 if state.reason in SILENCES else window)
         return member.add(tally, state.chain)
 
     def _is_fuller_name(self, finding: Finding) -> bool:
@@ -219,6 +226,8 @@ class Problem:
     def _is_better_example(self, finding: Finding, text: str) -> bool:
         """The latest occurrences are the best evidence, but those of an alert go before any others."""
         shown = self.state.example
+        if finding.rank > self.state.rank:
+            return False
         if bool(text) != bool(shown.text):
             return bool(text)
         if finding.examples and shown.finding.examples:

@@ -111,7 +111,8 @@ def _finding_text(state: ProblemState, figures: ProblemFigures, config: EngineCo
 def _others_text(state: ProblemState, figures: ProblemFigures, config: EngineConfig) -> str:
     """What else belongs to the problem, though its name does not say so."""
     began = ""
-    if state.opened_as and not state.opened_as[0].types <= state.name.types:
+    then, now = state.opened_as[0].types if state.opened_as else frozenset(), state.name.types
+    if state.opened_as and not (then <= now or (now and now <= then)):
         began = f" It began as {fault_text(*state.opened_as, config.descriptions)}."
     if not figures.others:
         return began
