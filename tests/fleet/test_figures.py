@@ -44,14 +44,16 @@ def test_the_figures_are_those_of_the_input(tmp_path, monkeypatch, seed):
     assert all(recount.checked[each] for each in ("count", "total", "peak", "event", "routine"))
 
 
-def test_a_slow_chain_has_its_peak_though_the_last_window_has_none_of_it(tmp_path, monkeypatch):
+def test_a_slow_chain_is_told_by_its_total_and_peaks_before_it_fires(tmp_path, monkeypatch):
     """Eight occurrences in two hours are too few to alert. Two more, hours later, make ten."""
     times = [*range(5 * HOUR, 7 * HOUR, 1000), 11 * HOUR, 13 * HOUR]
-    rows = [*cycle("RS", 0, 20 * HOUR, 200), *(event for at in times for event in once("pump", "AB", at))]
+    rows = [*cycle("RS", 0, 50 * HOUR, 200), *(event for at in times for event in once("pump", "AB", at))]
     file = write_csv(tmp_path / "feed.csv", [(s, t, ORIGIN + at, p) for s, t, at, p in rows])
     records, _ = recounted(file, tmp_path, monkeypatch, {"min_count": 10**6})
     [opened] = (each for each in records if each.kind == "problem.opened" and each.reason == "new")
     assert opened.summary.startswith("On pump, A → B occurred about 10 times since 2026-03-01T05:00:00Z")
+    closed = [each for each in records if each.kind == "problem.closed" and each.problem == opened.problem]
+    assert [(each.peak_count, each.peak_time < opened.started) for each in closed] == [(4, True)]
 
 
 def test_a_later_spell_adds_what_its_source_counted_in_between():

@@ -49,8 +49,8 @@ def test_each_reason_has_a_card_that_says_what_it_is(page, table):
         expect(loud.locator(".tag")).to_have_text(["open", "flood"])
         assert sorted(loud.locator(".headline").inner_text().split(", ")) == ["n1", "n2"]
         dead.locator(".headline a").click()
-        expect(page.locator(".sentence")).to_contain_text("On dead, no event has come since 2026-03-01T12:5")
         expect(page.locator("#parts")).to_contain_text("going on")
+        expect(page.locator(".sentence")).to_contain_text("On dead, no event has come since 2026-03-01T12:5")
 
 
 def test_the_report_has_each_reason(browser, table, tmp_path):
