@@ -41,6 +41,8 @@ class Problem:
         #: The subjects under which the index has it, and the sources that the index has yet to hear of.
         self.indexed: set[str] = set()
         self.joined: list[str] = []
+        #: The members that are active by a routine.
+        self._by_routine: dict[str, ProblemMember] = {}
         self._table = table
         self._votes: Counter[Steps] = Counter()
 
@@ -54,6 +56,8 @@ class Problem:
         self._add_up(source, member)
         if member.parts:
             self.active[source] = member
+        if UNLIKE_SIBLINGS in member.parts:
+            self._by_routine[source] = member
 
     def subjects(self) -> set[str]:
         """The types of all its forms, and `WHOLE_SOURCE` if it began as a silence or a flood of those."""
@@ -203,7 +207,7 @@ class Problem:
         state = self.state
         state.add_point(point := TrendPoint(state.time, max(self.count, 0.0), max(self.total, 0.0)), period)
         # Routines are counted only at reviews. In between, the sum is of no one window.
-        routines = (each for m in self.active.values() if UNLIKE_SIBLINGS in m.parts for each in m.present())
+        routines = (each for member in self._by_routine.values() for each in member.present())
         if point.count > state.peak.count + 1e-9 and all(each.until == state.time for each in routines):
             state.peak = point
 
@@ -274,6 +278,7 @@ class Problem:
             figures = self.figures[source]
             self.count, self.total = self.count - figures.count, self.total - figures.total
             self.active.pop(source, None)
+            self._by_routine.pop(source, None)
         return member
 
     def _put(self, source: str, member: ProblemMember) -> None:
