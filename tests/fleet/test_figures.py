@@ -2,9 +2,12 @@
 
 import random
 
+import numpy as np
 import pytest
 
 from pfse.steps import Steps
+from stream_app.engine.analysers.summaries import counting
+from stream_app.model.batch import EARLIEST
 from stream_app.model.tallies import Tally
 from tests.support.alerts import cycle, noise, write_csv
 from tests.support.engine import HOUR, ORIGIN
@@ -106,3 +109,14 @@ def test_rare_types_that_go_on_are_not_said_to_be_over_and_no_peak_passes_its_to
     closed = [each for each in records if each.kind == "problem.closed"]
     assert closed[0].summary.endswith("U → V goes on, but its types are no longer rare.")
     assert all(each.peak_count <= each.total_count for each in closed)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_bounds_of_occurrences_are_those_of_all_pairs(seed):
+    random = np.random.default_rng(seed)
+    codes, times = random.integers(0, 3, 12).astype(np.int32), np.sort(random.choice(60, 12, replace=False))
+    last, span, start = seed % 2, int(random.integers(1, 12)), int(random.integers(0, 60))
+    pairs = [(a, b) for a in times[codes == 0] for b in times[codes == last] if 0 <= b - a <= span]
+    begins = min((a for a, _ in pairs if a >= start), default=EARLIEST)
+    ends = max((b for _, b in pairs), default=EARLIEST)
+    assert counting._bounds(codes, times, 0, last, span, start) == (begins, ends)

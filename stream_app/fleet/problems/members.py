@@ -68,7 +68,8 @@ class ProblemMember(msgspec.Struct, array_like=True, gc=False):
             tally = earlier.followed_by(tally)
         self.tallies = [*(each for each in self.tallies if each is not earlier), tally]
         if len(self.tallies) > _MOST_TALLIES:
-            del self.tallies[self.tallies[0].steps == chain]
+            # The oldest goes, unless it is of the problem's own chain.
+            del self.tallies[1 if self.tallies[0].steps == chain else 0]
         return tally
 
     def tally(self, steps: Steps) -> Tally | None:
@@ -79,7 +80,7 @@ class ProblemMember(msgspec.Struct, array_like=True, gc=False):
         return [each for each in self.tallies if each.steps in self.parts.values()]
 
     def figures(self, chain: Steps) -> MemberFigures:
-        """Its forms share events, so their counts are never added up."""
+        """What it adds to the figures of that chain. Its forms share events, so only one of them counts."""
         own, current, best = self.tally(chain), self.current(chain), self.best(chain)
         reported = [each.count for each in self.present() if counts_for(each, chain)]
         return MemberFigures(
@@ -98,12 +99,10 @@ class ProblemMember(msgspec.Struct, array_like=True, gc=False):
 
     def current(self, chain: Steps) -> Tally | None:
         """Its tally of that very chain, if it is active and has counted that as lately as its other forms."""
-        own, latest = self.tally(chain), max((each.until for each in self.present()), default=None)
-        return (
-            own
-            if own and latest is not None and (own.until >= latest or chain in self.parts.values())
-            else None
-        )
+        own, present = self.tally(chain), self.present()
+        if own is None or not present:
+            return None
+        return own if own in present or own.until >= max(each.until for each in present) else None
 
     def best(self, chain: Steps) -> Tally | None:
         """The tally that has the most occurrences of that chain, if the source has counted it."""

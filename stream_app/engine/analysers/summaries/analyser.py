@@ -4,7 +4,7 @@
 | --- | --- |
 | An incident | With each of its alerts, whenever its figures change, and once a period while it fires |
 | Routines | Four times in a window's length, after the warm-up, while events come or a routine still counts |
-| Tallies | When those of chains that it does not report have changed |
+| Tallies | With an incident or its routines, for the chains that it counts and does not report |
 | Pairs | After each period in which two of its events were close together or of one type |
 
 So a source that is silent, or sends an event now and then, says nothing and is never woken for this.
@@ -74,15 +74,15 @@ class Summaries(Analyser[SavedSummaries]):
             output.summaries.append(RoutineSummary(state.fleet, window.source, window.end, [], [], None))
             state.fleet = None
         is_review = _crosses(window, self._config.alerts.review_every)
-        tallies = (
-            self._tallies.review(window) if is_review and (state.counters or self._alerts.routines) else []
-        )
+        tallies = []
+        if is_review and (state.counters or self._alerts.routines):
+            tallies = self._tallies.review(window)
         if is_review and not self._alerts.in_warm_up(window.end - 1):
             self._report_routines(window, output)
+            if tallies:
+                output.summaries.append(TallySummary(window.fleet, window.source, window.end, tallies))
         elif (due := state.routines_due) and due[0] == window.timeline and due[1] <= window.end:
             state.routines_due = None
-        if tallies and not self._alerts.in_warm_up(window.end - 1):
-            output.summaries.append(TallySummary(window.fleet, window.source, window.end, tallies))
         self._report_pairs(window, output)
 
     def revisit(self, window: Window, output: Output) -> None:
@@ -157,10 +157,8 @@ class Summaries(Analyser[SavedSummaries]):
             output.summaries.append(
                 RoutineSummary(state.fleet, window.source, window.end, first, later, background)
             )
-        every, running = (
-            self._config.alerts.review_every,
-            any(each.count for each in self._tallies.routines()),
-        )
+        every = self._config.alerts.review_every
+        running = any(each.count for each in self._tallies.routines())
         state.routines_due = (window.timeline, (window.end // every + 1) * every) if running else None
 
     def _report_pairs(self, window: Window, output: Output) -> None:

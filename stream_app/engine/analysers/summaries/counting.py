@@ -95,10 +95,10 @@ class ChainCounter(msgspec.Struct, array_like=True, gc=False):
     timeline: int
     #: The total has the occurrences that end before this time.
     counted: int
-    #: The incident that the present spell is of, and the probability that a likely occurrence has in it.
+    #: The incident that the present spell is of, and the least probability of an occurrence that is shown.
     incident: str | None = None
     likely: float = 0.0
-    #: The end of the first window that lacks an event which the count may rest on.
+    #: The time at which the oldest event that can be part of an occurrence has left the window.
     expires: int | None = None
     #: The time from which the source counts as silent, if it sends nothing more.
     silent_at: int | None = None
