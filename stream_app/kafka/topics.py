@@ -8,6 +8,7 @@ from typing import NamedTuple
 from stream_app.errors import BadInput
 from stream_app.kafka.client.admin import (
     TopicConfig,
+    add_partitions,
     check_coordinators,
     count_partitions,
     ensure_topics,
@@ -103,36 +104,26 @@ async def prepare_input(settings: KafkaSettings) -> int:
 
 
 async def prepare(settings: KafkaSettings) -> Topics:
-    """Create the topics that are missing, and refuse topics and clusters that would lose data or hang."""
+    """Create the topics and partitions that are missing. Refuse what would lose data or hang."""
     names = TopicNames.of(settings)
     partitions = await prepare_input(settings)
     wanted = {names.state: _STATE, names.forward: _FORWARD} | dict.fromkeys(names.outputs.values(), _OUTPUT)
     shared = dict.fromkeys((names.status, names.accepted), _STATE)
     async with open_client(client_options(settings)) as client:
         existing = await count_partitions(client, [*wanted, *shared])
-        check_partitions(names, {names.input: partitions, **existing})
         # Before anything is created, so that a refusal leaves nothing behind.
         configs = await _check_configs(client, [names.input, *existing], wanted | shared)
         counts = {names.input: partitions, **await ensure_topics(client, settings, wanted, partitions)}
         counts |= await ensure_topics(client, settings, shared, 1)
+        if short := [topic for topic in (names.state, names.forward) if counts[topic] < partitions]:
+            counts |= await add_partitions(client, short, partitions)
         if created := [topic for topic in wanted | shared if topic not in existing]:
             await _check_configs(client, created, wanted | shared)
         first = TopicPartition(names.input, 0)
         await check_coordinators(client, settings.name, transactional_id(settings.name, first))
-    check_partitions(names, counts)
     if "compact" in configs.get(names.input, {}).get("cleanup.policy", ""):
         log.warning("Topic %s is compacted, so events that share a key can vanish unread.", names.input)
     return Topics(names, counts)
-
-
-def check_partitions(names: TopicNames, counts: Mapping[str, int]) -> None:
-    for topic in (names.state, names.forward):
-        if counts.get(topic, counts[names.input]) != counts[names.input]:
-            raise BadInput(
-                f"topic {names.input} has {counts[names.input]} partitions but {topic} has {counts[topic]}, "
-                "and a source's state must be in the partition of its events. To start again from the input, "
-                f"use a new name with input_topic {names.input}, or delete {names.state} and {names.forward}"
-            )
 
 
 async def _check_configs(

@@ -1,13 +1,15 @@
 """A worker: a member of the consumer group, with one task for each partition that the group gives it.
 
 A partition that stays with this worker keeps running through a rebalance. That is safe whatever the group
-does meanwhile, because a new owner fences the old one before it reads the state.
+does meanwhile, because a new owner fences the old one before it reads the state. When the input gains
+partitions, the worker commits, leaves the group and starts again.
 """
 
 import asyncio
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from pfse.plans import Dimension
 from stream_app.engine.miners import Miners
@@ -20,7 +22,8 @@ from stream_app.kafka.fleet.follower import Follower
 from stream_app.kafka.following import follow_deployment
 from stream_app.kafka.task.processor import step_items
 from stream_app.kafka.task.task import PartitionTask, WorkerContext
-from stream_app.kafka.topics import Topics, check_partitions, prepare
+from stream_app.kafka.topic_watch import TopicWatch
+from stream_app.kafka.topics import prepare
 from stream_app.model.acceptances import Acceptance, in_force
 from stream_app.model.problems import ProblemStatus
 from stream_app.settings import Settings
@@ -31,6 +34,7 @@ log = logging.getLogger(__name__)
 # All in seconds.
 _ROUND = 0.25
 _QUIET = 4
+_LAST_LOOK = 3
 _STOP = 10
 
 _MAX_STEPS_AT_ONCE = 32
@@ -43,11 +47,14 @@ async def serve(
 ) -> None:
     """Process this worker's share of the input until `stop` is set."""
     async with session(settings):
-        topics = await prepare(settings)
-        log.info("Reading %s from %s as group %s.", topics.names.input, settings.broker, settings.name)
+        watch = TopicWatch(settings, await prepare(settings))
+        await watch.look()
+        names = watch.topics.names
+        log.info("Reading %s from %s as group %s.", names.input, settings.broker, settings.name)
         following = asyncio.create_task(follow_deployment(settings, monitor))
         try:
-            await work(Cluster(settings, topics.names.written), topics, settings, dimension, monitor, stop)
+            while not stop.is_set():
+                await work(Cluster(settings, names.written), watch, settings, dimension, monitor, stop)
         finally:
             await cancel(following)
     log.info("Stopped.")
@@ -55,13 +62,14 @@ async def serve(
 
 async def work(
     broker: Broker,
-    topics: Topics,
+    watch: TopicWatch,
     settings: Settings,
     dimension: Dimension | None,
     monitor: Monitor,
     stop: asyncio.Event,
 ) -> None:
-    """`serve` on any broker, once its topics exist."""
+    """`serve` on any broker, once its topics exist. It also returns when the input's partitions change."""
+    topics = watch.topics
     with Miners(settings.thread_count) as miners, ThreadPoolExecutor(_MAX_STEPS_AT_ONCE, "step") as steps:
         statuses = Follower(broker, topics.names.status, ProblemStatus)
         accepted = Follower(broker, topics.names.accepted, Acceptance)
@@ -77,12 +85,12 @@ async def work(
             statuses,
             accepted,
         )
-        await Worker(context).run(stop)
+        await Worker(context, watch).run(stop)
 
 
 class Worker:
-    def __init__(self, context: WorkerContext) -> None:
-        self._context = context
+    def __init__(self, context: WorkerContext, watch: TopicWatch) -> None:
+        self._context, self._watch, self._new_states = context, watch, watch.new_states
         self._group = context.broker.join(context.topics.names.input, context.member)
         self._partitions: dict[int, PartitionTask] = {}
         self._reachable = True
@@ -97,37 +105,57 @@ class Worker:
             statuses.run(lambda: monitor.heard_problems(statuses.values)),
             accepted.run(read_acceptances),
         )
-        duties = [asyncio.create_task(duty) for duty in (self._group.run(), self._watch_broker(), *following)]
+        watching = self._watch_broker(), self._watch.run()
+        duties = [asyncio.create_task(duty) for duty in (self._group.run(), *watching, *following)]
         try:
-            while not stop.is_set():
+            while not stop.is_set() and self._watch.topics is self._context.topics:
                 for task in (*duties, *(partition.task for partition in self._partitions.values())):
                     if task.done():
                         task.result()
                 await self._supervise()
                 await asyncio.sleep(_ROUND)
+            await self._secure_state()
         finally:
             self._context.monitor.ready = False
             await self._shut_down(duties)
 
     async def _supervise(self) -> None:
         context, topics = self._context, self._context.topics
-        if found := self._group.partition_count:
-            check_partitions(topics.names, {**topics.counts, topics.names.input: found})
+        self._heed_new_state()
         if lost := sorted(self._partitions.keys() - self._group.assigned):
             log.info("Handing over partitions %s.", ", ".join(map(str, lost)))
             await cancel(*(self._partitions.pop(number).task for number in lost))
         context.capacity = max(1, context.settings.max_sources // max(1, len(self._group.assigned)))
         context.step_items = step_items(len(self._group.assigned))
         for number in sorted(self._group.assigned - self._partitions.keys()):
-            self._partitions[number] = PartitionTask(context, number)
+            # The group may hear of a new partition before the watch does.
+            if number < topics.partitions:
+                self._partitions[number] = PartitionTask(context, number)
         partitions, now = self._partitions.values(), time.monotonic()
         blocked = {number for number, partition in self._partitions.items() if partition.blocked}
         context.monitor.blocked, context.monitor.reachable = blocked, self._reachable
-        context.monitor.partition_count = topics.partitions
+        context.monitor.partition_count = context.homes or topics.partitions
         restored = context.member.is_set() and all(p.serving for p in partitions)
         context.monitor.ready = self._reachable and restored and not blocked
         # In a backlog some step is always under way. Only one that does not end is a stall.
         context.monitor.last_beat = min((p.busy_since or now for p in partitions), default=now)
+
+    def _heed_new_state(self) -> None:
+        if self._new_states != self._watch.new_states:
+            self._new_states = self._watch.new_states
+            for partition in self._partitions.values():
+                partition.doubts_state = True
+
+    async def _secure_state(self) -> None:
+        """The worker is about to give up its memory, so it makes sure that the state topic is still there."""
+        if self._reachable:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LAST_LOOK):
+                    await self._watch.look()
+        self._heed_new_state()
+        deadline = time.monotonic() + _STOP
+        while any(each.doubts_state for each in self._partitions.values()) and time.monotonic() < deadline:
+            await asyncio.sleep(_ROUND)
 
     async def _watch_broker(self) -> None:
         """Say why the broker has gone quiet. A lost broker is waited for; one that refuses is not."""

@@ -56,6 +56,10 @@ class KafkaSettings(Group):
     )
     name: _TopicName = Field("pfse", description="The consumer group, and the prefix of the topics.")
     input_topic: _TopicName | None = Field(None, description="The topic of events. Default: <name>.events.")
+    previous_input_topic: _TopicName | None = Field(
+        None,
+        description="After a change of input_topic, the old one. It confirms that the state carries over.",
+    )
     partitions: PositiveInt = Field(
         4, description="Partitions of an input topic that has to be created. An existing one keeps its own."
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from stream_app.kafka.task.processor import Position
+from stream_app.kafka.task.position import Position
 from tests.support.engine import HOUR, Worker, assert_same_records, chain, of_kind, replayed, stamp
 
 SAMPLE = Path(__file__).with_name("state_v1.json")

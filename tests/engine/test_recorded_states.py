@@ -10,7 +10,7 @@ import pytest
 
 from stream_app.engine.state.format import VERSION
 from stream_app.kafka.repartition.progress import UpstreamMarks
-from stream_app.kafka.task.processor import Offsets, Position
+from stream_app.kafka.task.position import Offsets, Position
 from stream_app.settings import Settings
 from tests.support.alerts import noise
 from tests.support.engine import DAY, HOUR, chain, of_kind

@@ -17,6 +17,7 @@ from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from stream_app.kafka.client.interface import Fetch, Interrupted, LogVersion, TopicPartition
 from stream_app.kafka.client.reader import FETCH_BYTES
 from stream_app.kafka.client.writer import partition_of
+from stream_app.kafka.topic_watch import TopicWatch
 from stream_app.kafka.topics import TopicNames, Topics
 from stream_app.kafka.worker import work
 from tests.support.kafka_site import Site
@@ -135,19 +136,27 @@ class _Member:
     """The members take the partitions in turn, in the order in which they joined."""
 
     def __init__(self, broker, partitions, stable):
-        self.partition_count, self.assigned = partitions, set()
+        self._partitions, self.assigned = partitions, set()
         self._members, self._stable = broker.members, stable
 
     async def run(self):
         self._members.append(self)
         while True:
             members = list(self._members)
-            self.assigned = set(range(members.index(self), self.partition_count, len(members)))
+            self.assigned = set(range(members.index(self), self._partitions, len(members)))
             self._stable.set()
             await asyncio.sleep(10 * _POLL_SECONDS)
 
     async def leave(self):
         self._members.remove(self)
+
+
+class _FixedTopics(TopicWatch):
+    async def run(self):
+        await asyncio.Event().wait()
+
+    async def look(self):
+        pass
 
 
 class MemorySite(Site):
@@ -168,7 +177,7 @@ class MemorySite(Site):
     async def _serve(self, settings, *rest):
         names = TopicNames.of(settings)
         topics = Topics(names, dict.fromkeys([names.input, *names.written], self.kafka.partitions))
-        await work(self.kafka, topics, settings, *rest)
+        await work(self.kafka, _FixedTopics(settings, topics), settings, *rest)
 
     def produce(self, messages, topic=None, **_):
         self.create()

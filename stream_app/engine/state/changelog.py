@@ -14,6 +14,7 @@ from stream_app.engine.engine import Engine, SavedEngine
 from stream_app.engine.state import version1, version2
 from stream_app.engine.state.format import (
     HEAD,
+    START_AGAIN,
     VERSION,
     Entry,
     Head,
@@ -37,13 +38,16 @@ _SLACK_BYTES = 256 * 1024
 
 
 class Changelog:
-    """`stages` has, after a restore, all that each later stage has saved since the last whole entry."""
+    """`stages` has, after a restore, all that each later stage has saved since the last whole entry.
+
+    With `rewrite` set, the next commit is whole.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._head: Head | None = None
         self._size = 0
-        self._migrated = False
+        self.rewrite = False
         self.stages: dict[str, list[bytes]] = {}
 
     @property
@@ -62,8 +66,6 @@ class Changelog:
             engine.restore((entry.engine for entry in entries if entry.engine), track)
         except (ValueError, LookupError) as error:
             raise BadInput(_damaged(f"cannot be decoded ({error})")) from None
-        if changelog._head and engine.sources:
-            changelog._head.shape.check_serves(Shape.of(engine.config.settings))
         for entry in entries:
             for name, part in entry.stages.items():
                 changelog.stages.setdefault(name, []).append(part)
@@ -83,10 +85,10 @@ class Changelog:
             else msgspec.structs.replace(old, shape=shape, position=position)
         )
         records: list[tuple[bytes, bytes | None]] = []
-        whole = old is None or self._migrated or old.shape != shape or self._outgrown(old)
+        whole = old is None or self.rewrite or old.shape != shape or self._outgrown(old)
         if whole:
             records += [(part_key(number), None) for number in range(head.first, head.next)]
-            head.first, self._size, self._migrated = head.next, 0, False
+            head.first, self._size, self.rewrite = head.next, 0, False
         saved = {name: part for name, save in (stages or {}).items() if (part := save(whole)) is not None}
         for entry in _entries(engine.save(whole), saved):
             encoded = memoryview(entry)
@@ -108,7 +110,7 @@ class Changelog:
             raise BadInput(_damaged(f"lacks the record {missing[0].decode()}"))
         version, encoded = version_of(stored[HEAD]), [*_join_parts([stored[key] for key in keys])]
         self._size = sum(map(len, encoded)) + _RECORD_BYTES * len(keys)
-        self._migrated = version < VERSION
+        self.rewrite = version < VERSION
         if version < 2:
             entries = [Entry(version1.migrate(encoded, self._engine.config.settings))]
         else:
@@ -122,6 +124,12 @@ class Changelog:
         load = self._engine.load
         findings = max(0, head.whole_bytes - head.whole_load) * min(1, (load + 1) / (head.whole_load + 1))
         return self._size > 2 * (load + findings) + _SLACK_BYTES
+
+
+def is_whole(stored: Mapping[bytes, bytes]) -> bool:
+    """Whether these records have a head, and all the parts that it names."""
+    head = unpack_head(stored[HEAD]) if HEAD in stored else None
+    return head is not None and all(part_key(number) in stored for number in range(head.first, head.next))
 
 
 def _entries(engine: SavedEngine | None, stages: dict[str, bytes]) -> Iterator[bytes]:
@@ -148,7 +156,4 @@ def _join_parts(values: list[bytes]) -> Iterator[bytes]:
 
 
 def _damaged(fault: str) -> str:
-    return (
-        f"the state topic {fault}. It must be compacted, never expired or written by others. "
-        "To start again from the input, use a new name"
-    )
+    return f"the state topic {fault}. It must be compacted, never expired or written by others. {START_AGAIN}"

@@ -13,10 +13,15 @@ import msgspec
 from stream_app.engine.engine import SavedEngine
 from stream_app.errors import BadInput
 from stream_app.settings import Settings
-from stream_app.settings.values import format_duration
 
 VERSION = 3
 HEAD = b"head"
+
+#: The way out of a state that cannot be read.
+START_AGAIN = (
+    "To start again from the input, stop all workers and delete the state topic. "
+    "That closes the open problems, and keeps what was accepted"
+)
 
 _PREFIX = VERSION.to_bytes(2)
 
@@ -25,7 +30,7 @@ _LAST, _COMPRESSED, _COMPRESSED_FROM = 1, 2, 64 * 1024
 
 
 class Shape(msgspec.Struct, frozen=True):
-    """The settings that decide what the state holds."""
+    """The settings that decide what the state holds. The first commit after a change of them is whole."""
 
     window: int
     level: str | None
@@ -33,19 +38,6 @@ class Shape(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, settings: Settings) -> Self:
         return cls(settings.window, settings.level)
-
-    def check_serves(self, wanted: "Shape") -> None:
-        advice = "Keep the old value, or use a new name to start again from the input"
-        if wanted.window > self.window:
-            raise BadInput(
-                f"window is {format_duration(wanted.window)}, but the stored state holds only the last "
-                f"{format_duration(self.window)} of each source. {advice}"
-            )
-        if wanted.level != self.level:
-            raise BadInput(
-                f"level is {wanted.level or 'unset'}, but the stored episodes and routines were found with "
-                f"level {self.level or 'unset'}. {advice}"
-            )
 
 
 class Head(msgspec.Struct):
@@ -103,6 +95,6 @@ def _body(value: bytes) -> memoryview:
     if (version := version_of(value)) > VERSION:
         raise BadInput(
             f"the state topic has format version {version}, and this release reads up to {VERSION}. "
-            "Run the newer release that wrote it, or use a new name to start again from the input"
+            f"Run the newer release that wrote it. {START_AGAIN}"
         )
     return memoryview(value)[2:]

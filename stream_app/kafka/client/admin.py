@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from aiokafka import errors
 from aiokafka.admin.config_resource import ConfigResourceType
 from aiokafka.client import CoordinationType
-from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
+from aiokafka.protocol.admin import CreatePartitionsRequest, CreateTopicsRequest, DescribeConfigsRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_app.errors import Failure
@@ -76,16 +76,47 @@ async def ensure_topics(
     counts = await count_partitions(client, list(wanted))
     if missing := {topic: config for topic, config in wanted.items() if topic not in counts}:
         await _Creator(client, partitions, settings.replication_factor).create(missing)
-        # Brokers learn of a new topic a moment after the controller.
-        for _ in range(300):
-            if len(counts := await count_partitions(client, list(wanted))) == len(wanted):
-                break
-            await asyncio.sleep(0.1)
-        else:
-            raise Failure(f"the broker created {', '.join(missing)} but does not list them all")
+        counts |= await _await_partitions(client, list(missing), 1)
         if not settings.replication_factor:
             await _warn_of_one_copy(client, next(iter(missing)))
     return counts
+
+
+async def add_partitions(client: Client, topics: Sequence[str], partitions: int) -> dict[str, int]:
+    """Give each of the topics that many partitions in all. Returns the number that each then has."""
+    request = CreatePartitionsRequest([(topic, (partitions, None)) for topic in topics], 30_000, False)
+    # Another worker may have come first.
+    for topic, cause in (await _ask_controller(client, request, errors.InvalidPartitionsError)).items():
+        raise Failure(
+            f"the input has {partitions} partitions, and topic {topic} cannot be given as many: {cause}. "
+            "Add them yourself, or allow this client the operation Alter on it"
+        )
+    log.info("Gave %s %d partitions, as many as the input has.", ", ".join(topics), partitions)
+    return await _await_partitions(client, topics, partitions)
+
+
+async def _await_partitions(client: Client, topics: Sequence[str], least: int) -> dict[str, int]:
+    """Brokers learn of new partitions a moment after the controller."""
+    for _ in range(300):
+        counts = await count_partitions(client, topics)
+        if all(counts.get(topic, 0) >= least for topic in topics):
+            return counts
+        await asyncio.sleep(0.1)
+    raise Failure(f"the broker created partitions of {', '.join(topics)} but does not list them all")
+
+
+async def _ask_controller(client: Client, request: object, harmless: type) -> dict[str, str]:
+    """Ask to change some topics. Returns the cause for each that is refused, unless it is `harmless`."""
+    answers = (await client.ask_any(request)).topic_errors
+    if any(errors.for_code(code) is errors.NotControllerError for _, code, _ in answers):
+        # A cluster on ZooKeeper does not pass the request on to its controller.
+        controller = (await _metadata(client, [])).controller_id
+        answers = (await client.send(controller, request)).topic_errors
+    return {
+        topic: message or errors.for_code(code).__name__
+        for topic, code, message in answers
+        if code and errors.for_code(code) is not harmless
+    }
 
 
 async def check_coordinators(client: Client, group: str, transactional_id: str) -> None:
@@ -148,16 +179,7 @@ class _Creator:
             for topic, config in configs.items()
         ]
         request = CreateTopicsRequest(topics, 30_000, validate_only)
-        answers = (await self._client.ask_any(request)).topic_errors
-        if any(errors.for_code(code) is errors.NotControllerError for _, code, _ in answers):
-            # A cluster on ZooKeeper does not pass the request on to its controller.
-            controller = (await _metadata(self._client, [])).controller_id
-            answers = (await self._client.send(controller, request)).topic_errors
-        return {
-            topic: message or errors.for_code(code).__name__
-            for topic, code, message in answers
-            if code and errors.for_code(code) is not errors.TopicAlreadyExistsError
-        }
+        return await _ask_controller(self._client, request, errors.TopicAlreadyExistsError)
 
 
 async def _warn_of_one_copy(client: Client, topic: str) -> None:

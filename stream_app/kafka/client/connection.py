@@ -25,7 +25,8 @@ from stream_app.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
 
-_REQUEST_SECONDS = 20
+#: Azure Event Hubs may take 20 s to answer, and drops a connection that has been idle for 240 s.
+_REQUEST_SECONDS, _IDLE_SECONDS = 30, 180
 _PROBE_SECONDS = 6
 _CLOSE_SECONDS = 0.1
 
@@ -40,6 +41,8 @@ def client_options(settings: KafkaSettings) -> Options:
         "client_id": settings.name,
         "security_protocol": settings.protocol,
         "request_timeout_ms": _REQUEST_SECONDS * 1000,
+        "connections_max_idle_ms": _IDLE_SECONDS * 1000,
+        "metadata_max_age_ms": _IDLE_SECONDS * 1000,
     }
     if settings.protocol.endswith("SSL"):
         options["ssl_context"] = _ssl_context(settings)

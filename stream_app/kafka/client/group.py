@@ -15,9 +15,6 @@ from stream_app.kafka.client.connection import client_options, new_consumer
 from stream_app.settings.kafka import KafkaSettings
 from stream_app.settings.values import SECOND, format_duration
 
-#: How soon a change in the number of partitions is noticed.
-METADATA_SECONDS = 15
-
 _LEAVE_SECONDS = 2
 
 
@@ -30,19 +27,14 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         timeout = settings.session_timeout * 1000 // SECOND
         self._consumer = new_consumer(
             # A join waits for the other members for up to a session.
-            client_options(settings) | {"request_timeout_ms": timeout + 20_000},
+            client_options(settings) | {"request_timeout_ms": timeout + 30_000},
             group_id=settings.name,
             enable_auto_commit=False,
             partition_assignment_strategy=[StickyPartitionAssignor],
             session_timeout_ms=timeout,
             heartbeat_interval_ms=timeout // 10,
-            metadata_max_age_ms=METADATA_SECONDS * 1000,
             consumer_timeout_ms=60_000,
         )
-
-    @property
-    def partition_count(self) -> int:
-        return len(self._consumer.partitions_for_topic(self._topic) or ())
 
     def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
         self._stable.clear()

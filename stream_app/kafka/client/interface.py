@@ -144,10 +144,6 @@ class Member(Protocol):
 
     assigned: set[int]
 
-    @property
-    def partition_count(self) -> int:
-        """How many partitions that topic has now, or 0 if that is not known yet."""
-
     async def run(self) -> None:
         """Join, and stay a member until cancelled."""
 

@@ -5,12 +5,13 @@ generation, so starting the partition's producer is what shuts out its last owne
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 
 import aiokafka
 from aiokafka import AIOKafkaProducer, errors
 from aiokafka.partitioner import murmur2
+from aiokafka.producer.message_accumulator import BatchBuilder
 
 from stream_app.errors import Failure
 from stream_app.kafka.client.connection import describe, warn_if_slow
@@ -20,7 +21,9 @@ from stream_app.kafka.client.interface import Interrupted, Message, Messages, To
 #: How long the broker lets a dead worker's open transaction hold up readers, if nobody takes over.
 TRANSACTION_SECONDS = 30
 
-_BATCH_BYTES = 512 * 1024
+#: Azure Event Hubs takes requests of 1,046,528 bytes. Beside its batch, a partition needs its topic's name.
+_REQUEST_BYTES, _BYTES_A_PARTITION = 1_040_000, 300
+_BATCH_BYTES = 500_000
 _CLOSE_SECONDS = 2
 _ASK_SECONDS = 10
 _NO_PRODUCER = (
@@ -64,19 +67,31 @@ def partition_of(key: bytes, partitions: int) -> int:
 
 
 async def deliver(producer: AIOKafkaProducer, messages: Messages) -> None:
-    """Write each partition's messages in order, and wait until the broker has them all."""
-    await asyncio.gather(*(_deliver_to(producer, place, some) for place, some in messages.items()))
+    """Write each partition's messages in order, and wait until the broker has them all.
+
+    aiokafka puts all the batches that wait for one broker into one request, however large that gets. So they
+    are handed over in rounds that each fit in a request.
+    """
+    receipts: list[asyncio.Future[object]] = []
+    size = 0
+    for place, some in messages.items():
+        for batch in _batches(producer, some):
+            if size + batch.size() > _REQUEST_BYTES:
+                await asyncio.gather(*receipts)
+                receipts, size = [], 0
+            size += batch.size() + _BYTES_A_PARTITION
+            receipts.append(await producer.send_batch(batch, place.topic, partition=place.partition))
+    await asyncio.gather(*receipts)
 
 
-async def _deliver_to(producer: AIOKafkaProducer, place: TopicPartition, messages: Sequence[Message]) -> None:
+def _batches(producer: AIOKafkaProducer, messages: Sequence[Message]) -> Iterator[BatchBuilder]:
     # A future for each batch. aiokafka's `send` makes one for each record, at several times the cost.
-    receipts, batch = [], producer.create_batch()
+    batch = producer.create_batch()
     for each in messages:
         while batch.append(timestamp=None, key=each.key, value=each.value, headers=each.headers) is None:
-            receipts.append(await producer.send_batch(batch, place.topic, partition=place.partition))
+            yield batch
             batch = producer.create_batch()
-    receipts.append(await producer.send_batch(batch, place.topic, partition=place.partition))
-    await asyncio.gather(*receipts)
+    yield batch
 
 
 class TransactionalWriter:

@@ -39,10 +39,16 @@ class Peers(msgspec.Struct):
 
 class Exchange:
     def __init__(
-        self, config: EngineConfig, saved: Sequence[bytes], peers: Peers, topics: Topics, partition: int
+        self,
+        config: EngineConfig,
+        saved: Sequence[bytes],
+        peers: Peers,
+        topics: Topics,
+        partition: int,
+        homes: int,
     ) -> None:
         self.stage, self.peers = FleetStage(config, saved), peers
-        self._topics, self._partition = topics, partition
+        self._topics, self._partition, self._homes = topics, partition, homes
         self._inbox: list[Summary] = []
         self._outgoing: defaultdict[int, list[bytes]] = defaultdict(list)
         self._orphans: list[str] = []
@@ -103,7 +109,7 @@ class Exchange:
             outbox.write(names.status, 0, key.encode(), stored(status))
 
     def _home(self, name: str) -> int:
-        return home(name, self._topics.partitions)
+        return home(name, self._homes)
 
 
 def _parts(summaries: Iterable[bytes]) -> Iterator[list[msgspec.Raw]]:

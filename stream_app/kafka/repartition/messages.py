@@ -105,6 +105,6 @@ def read_message(value: bytes | None) -> Forwarded:
     except msgspec.DecodeError as error:
         raise BadInput(
             f"the forward topic holds a record that this release cannot read ({error}). Run the release that "
-            "wrote it, or use a new name to start again from the input"
+            "wrote it. Or stop all workers and delete the forward topic, which loses only the unread part"
         ) from None
     return opened

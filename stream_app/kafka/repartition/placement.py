@@ -1,4 +1,7 @@
-"""Where a source belongs: the partition that Java's default partitioner gives its name as a key."""
+"""Where a source belongs: the partition that Java's default partitioner gives its name as a key.
+
+Only the partitions that the input had at first are homes, so no source ever moves.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache

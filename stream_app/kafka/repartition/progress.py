@@ -39,7 +39,9 @@ class UpstreamMarks(msgspec.Struct):
         self.until = max(self.until, until)
 
     def receive(self, upstream: int, mark: int) -> None:
-        self.marks[upstream] = max(self.marks[upstream], mark)
+        """A partition that was added a moment ago may not be known yet. It will send its mark again."""
+        if upstream < len(self.marks):
+            self.marks[upstream] = max(self.marks[upstream], mark)
 
     def slowest(self) -> int | None:
         """The least mark, or None while nobody forwards."""

@@ -7,7 +7,6 @@ transaction with the state that follows them. So a restart repeats only work tha
 import time
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,10 +14,9 @@ import numpy as np
 from stream_app.engine.engine import Engine
 from stream_app.engine.result import StepResult
 from stream_app.engine.state.changelog import Changelog
-from stream_app.errors import BadInput
 from stream_app.kafka.client.chunk import MAX_RECORDS, unpack
-from stream_app.kafka.client.interface import Fetch, LogVersion, TopicPartition
-from stream_app.kafka.fleet.exchange import Exchange, Peers
+from stream_app.kafka.client.interface import Fetch, TopicPartition
+from stream_app.kafka.fleet.exchange import Exchange
 from stream_app.kafka.repartition.messages import (
     LocatedEvents,
     ProgressMark,
@@ -27,10 +25,11 @@ from stream_app.kafka.repartition.messages import (
     read_message,
 )
 from stream_app.kafka.repartition.placement import homes
-from stream_app.kafka.repartition.progress import MARKS_FOR, UpstreamMarks
+from stream_app.kafka.repartition.progress import MARKS_FOR
 from stream_app.kafka.task.arrival import ArrivalClock, Outages
 from stream_app.kafka.task.decoding import Decoders
 from stream_app.kafka.task.outbox import Outbox
+from stream_app.kafka.task.position import Position
 from stream_app.kafka.task.registry_wait import RegistryWait
 from stream_app.kafka.topics import Topics
 from stream_app.model.acceptances import Acceptance
@@ -53,30 +52,8 @@ def step_items(partitions: int) -> int:
     return min(MAX_RECORDS, max(2_000, WORKER_ITEMS // max(1, partitions)))
 
 
-class Offsets(NamedTuple):
-    """The next offset to read in the input topic and in the forward topic."""
-
-    input: int
-    forward: int
-
-
-class Position(msgspec.Struct):
-    """This layer's part of the state. It is stored in the head record, under that record's version."""
-
-    topic: str
-    offsets: Offsets
-    progress: UpstreamMarks = msgspec.field(name="lanes")
-    arrival: int = 0
-    last_timestamp: int = 0
-    #: For each topic, the version of the log that its offset belongs to.
-    versions: dict[str, LogVersion] = {}
-    #: The arrival time at which the last outage ended.
-    resumed: int = 0
-    peers: Peers = msgspec.field(default_factory=Peers)
-
-
 class Processor:
-    """`stored` is the state partition's content. With none, reading begins at the offsets `first`."""
+    """`stored` is the state partition's content. With none, it begins at the position `first`."""
 
     def __init__(
         self,
@@ -85,25 +62,25 @@ class Processor:
         partition: int,
         engine: Engine,
         stored: Mapping[bytes, bytes],
-        first: Offsets,
+        first: Position,
         decoders: Decoders,
     ) -> None:
         self.engine = engine
         self._settings, self._topics, self._partition = settings, topics, partition
         self._changelog = Changelog.restore(engine, stored)
-        position = self._stored_position() or Position(
-            topics.names.input, first, UpstreamMarks(partition, [0] * topics.partitions)
-        )
+        position = first if self._changelog.position is None else Position.read(self._changelog.position)
+        is_stored = position is not first and position.topic == first.topic
+        position.fit(topics, settings.previous_input_topic, first.offsets.input, time.time_ns())
         self.offsets, self._progress = position.offsets, position.progress
-        self.versions = position.versions
+        self.versions, self.homes = position.versions, position.homes
         self._arrival = ArrivalClock(position.arrival, position.last_timestamp)
         self._outages = Outages(
             settings.window, max(position.arrival, self._progress.newest), position.resumed
         )
         # A new partition commits where it starts, so that input which expires from there on is missed.
-        self._committed = None if self._changelog.position is None else (self.offsets, self.versions)
+        self._committed = (self.offsets, self.versions) if is_stored else None
         saved = self._changelog.stages.get(_FLEET_STAGE, ())
-        self.fleet = Exchange(engine.config, saved, position.peers, topics, partition)
+        self.fleet = Exchange(engine.config, saved, position.peers, topics, partition, self.homes)
         self._decoders = decoders
         self.registry_wait = RegistryWait(partition)
         self._outbox = Outbox(settings.name, topics, partition)
@@ -187,7 +164,7 @@ class Processor:
         self._outbox.add_step(step, 0.0)
 
     def seal(self) -> tuple[Outbox, dict[TopicPartition, int]]:
-        """The content of the next transaction. If that fails, this processor must be dropped."""
+        """The content of the next transaction. If that fails, memory is ahead of the stored state."""
         outbox, names, progress = self._outbox, self._topics.names, self._progress
         if (mark := progress.take_mark()) is not None:
             value = msgspec.msgpack.encode(ProgressMark(self._partition, progress.until, mark))
@@ -205,6 +182,7 @@ class Processor:
             self.versions,
             self._outages.resumed,
             self.fleet.peers,
+            self.homes,
         )
         stages = {_FLEET_STAGE: self.fleet.stage.save}
         for key, stored in self._changelog.commit(msgspec.msgpack.encode(position), stages):
@@ -213,18 +191,12 @@ class Processor:
         self._committed = self.offsets, self.versions
         return outbox, {TopicPartition(names.input, self._partition): self.offsets.input}
 
-    def _stored_position(self) -> Position | None:
-        if self._changelog.position is None:
-            return None
-        position, names = msgspec.msgpack.decode(self._changelog.position, type=Position), self._topics.names
-        partitions = len(position.progress.marks)
-        if (position.topic, partitions) != (names.input, self._topics.partitions):
-            raise BadInput(
-                f"the state in {names.state} is of topic {position.topic} with {partitions} "
-                f"partitions, not of {names.input} with {self._topics.partitions}. To start again from that "
-                f"topic, use a new name, or delete {names.state} and {names.forward}"
-            )
-        return position
+    def carry_on(self, unsent: Outbox | None) -> None:
+        """The stored state is gone, so the next commit must hold all of it. `unsent` is one that failed."""
+        if unsent:
+            unsent.messages.pop(TopicPartition(self._topics.names.state, self._partition))
+            self._outbox = unsent
+        self._changelog.rewrite, self._committed = True, None
 
     @property
     def _step_limits(self) -> tuple[int, int]:
@@ -270,7 +242,7 @@ class Processor:
         return events if self._topics.partitions == 1 else self._forward(events, keyed, fetch.wall)
 
     def _forward(self, events: LocatedEvents, keyed: bool, wall: int) -> LocatedEvents:
-        home_of = homes(events.batch.sources, self._topics.partitions)[events.batch.source]
+        home_of = homes(events.batch.sources, self.homes)[events.batch.source]
         at_home = home_of == self._partition
         if keyed and at_home.all():
             return events

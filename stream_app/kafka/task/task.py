@@ -3,7 +3,8 @@
 1. Start the partition's transactional producer. That fences the last owner and settles its transaction.
 2. Read the state partition to its true end, and rebuild the engine and the offsets from it.
 3. Fetch, mine in a thread, and commit records, state and offsets in one transaction. Repeat.
-4. When fenced, or unsure how a transaction ended, drop the producer and all memory and go back to 1.
+4. When fenced, or unsure how a transaction ended, drop the producer and go back to 1. Memory is dropped too,
+   unless the stored state turns out to be gone. Then it is all that is left, and is stored again.
 """
 
 import asyncio
@@ -19,6 +20,8 @@ from typing import TypeVar
 from pfse.plans import Dimension
 from stream_app.engine.engine import Engine
 from stream_app.engine.miners import Miners
+from stream_app.engine.state.changelog import is_whole
+from stream_app.engine.state.format import HEAD, unpack_head
 from stream_app.kafka.client.interface import (
     BLOCKED_SECONDS,
     Broker,
@@ -30,12 +33,14 @@ from stream_app.kafka.client.interface import (
 )
 from stream_app.kafka.compacted import read_changes
 from stream_app.kafka.fleet.follower import Follower
+from stream_app.kafka.repartition.progress import UpstreamMarks
 from stream_app.kafka.task.arrival import TICK
 from stream_app.kafka.task.backlog import BacklogDetector
 from stream_app.kafka.task.decoding import Decoders
 from stream_app.kafka.task.outbox import Outbox
+from stream_app.kafka.task.position import Offsets, Position
 from stream_app.kafka.task.prefetch import Prefetcher
-from stream_app.kafka.task.processor import Offsets, Processor, step_items
+from stream_app.kafka.task.processor import Processor, step_items
 from stream_app.kafka.topics import Topics
 from stream_app.model.acceptances import Acceptance
 from stream_app.model.problems import ProblemStatus
@@ -59,7 +64,7 @@ class WorkerContext:
     `steps` runs their blocking work, and `miners` the sources within a step. `member` is set while the
     group is not rebalancing. `capacity` is each partition's share of the sources, and `step_items` of the
     items in a step. `heard` is the monotonic time at which the broker last answered. `statuses` and
-    `accepted` follow the topics that all workers share.
+    `accepted` follow the topics that all workers share. `homes` is how many partitions have sources, or 0.
     """
 
     settings: Settings
@@ -76,16 +81,34 @@ class WorkerContext:
     member: asyncio.Event = field(default_factory=asyncio.Event)
     heard: float = field(default_factory=time.monotonic)
     decoders: Decoders = field(init=False)
+    homes: int = 0
+    _counting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def __post_init__(self) -> None:
         self.decoders = Decoders(self.settings)
 
+    async def count_homes(self) -> int:
+        """For a partition with no state: the number that any other has stored, or else all partitions."""
+        async with self._counting:
+            for number in range(self.topics.partitions):
+                if not self.homes:
+                    async with self.broker.reader(TopicPartition(self.topics.names.state, number)) as reader:
+                        if head := (await read_state(reader)).get(HEAD):
+                            self.homes = Position.read(unpack_head(head).position).homes
+            self.homes = self.homes or self.topics.partitions
+        return self.homes
+
 
 class PartitionTask:
-    """`serving` says that the state is restored. `busy_since` is when the work now in a thread began."""
+    """`serving` says that the state is restored. `busy_since` is when the work now in a thread began.
+
+    Setting `doubts_state` makes it read the stored state again, and store it anew if it is gone.
+    """
 
     def __init__(self, context: WorkerContext, number: int) -> None:
-        self.serving = False
+        self.serving = self.doubts_state = False
+        self._processor: Processor | None = None
+        self._unsent: Outbox | None = None
         self.busy_since: float | None = None
         self._context, self._number = context, number
         self._inputs: Prefetcher | None = None
@@ -123,16 +146,18 @@ class PartitionTask:
     async def _own(self, stack: AsyncExitStack) -> None:
         context, number, started = self._context, self._number, time.monotonic()
         settings, names, broker = context.settings, context.topics.names, context.broker
+        if settings.previous_input_topic:
+            async with broker.take_over(TopicPartition(settings.previous_input_topic, number)):
+                pass  # That has fenced an owner which still reads the old topic.
         writer = await stack.enter_async_context(broker.take_over(TopicPartition(names.input, number)))
         async with broker.reader(TopicPartition(names.state, number)) as state:
             stored = await read_state(state)
         own = await stack.enter_async_context(broker.reader(TopicPartition(names.input, number)))
         forward = await stack.enter_async_context(broker.reader(TopicPartition(names.forward, number)))
-        first = Offsets(await own.first_offset(), await forward.first_offset())
-        engine = Engine(settings, context.dimension, context.miners)
-        processor = await self._in_thread(
-            Processor, settings, context.topics, number, engine, stored, first, context.decoders
+        processor = await self._restore(
+            stored, Offsets(await own.first_offset(), await forward.first_offset())
         )
+        engine, context.homes = processor.engine, processor.homes
         del stored
         own.version = processor.versions.get(names.input, LogVersion())
         forward.version = processor.versions.get(names.forward, LogVersion())
@@ -146,12 +171,28 @@ class PartitionTask:
             "Took partition %d at offset %d, with %d sources and %d events, in %.1f s.",
             *(number, processor.offsets.input, len(views), engine.buffered, seconds),
         )
-        self.serving, self._inputs = True, Prefetcher(own, forward)
+        self.serving, self.doubts_state, self._inputs = True, False, Prefetcher(own, forward)
         try:
             await self._serve(processor, self._inputs, writer, BacklogDetector(settings, views))
         finally:
             self.serving, self._inputs = False, None
             context.monitor.revoked(number)
+
+    async def _restore(self, stored: dict[bytes, bytes], first: Offsets) -> Processor:
+        context, number, unsent, self._unsent = self._context, self._number, self._unsent, None
+        settings, topics = context.settings, context.topics
+        if self._processor and not is_whole(stored):
+            log.warning("The stored state of partition %d is gone, and is written again from memory.", number)
+            self._processor.carry_on(unsent)
+            return self._processor
+        self._processor = None
+        position = Position(topics.names.input, first, UpstreamMarks(number, [0] * topics.partitions))
+        position.homes = position.homes if stored else await context.count_homes()
+        engine = Engine(settings, context.dimension, context.miners)
+        self._processor = await self._in_thread(
+            Processor, settings, topics, number, engine, stored, position, context.decoders
+        )
+        return self._processor
 
     async def _serve(
         self, processor: Processor, inputs: Prefetcher, writer: Writer, backlog: BacklogDetector
@@ -161,6 +202,8 @@ class PartitionTask:
             processor.step_items = context.step_items
             inputs.request(processor)
             while not self._finishing.done():
+                if self.doubts_state:
+                    return
                 own, forwarded = await inputs.take(not processor.behind, self._finishing)
                 if own or forwarded:
                     context.heard = time.monotonic()
@@ -197,6 +240,7 @@ class PartitionTask:
             await writer.commit(outbox.messages, offsets)
         except Interrupted:
             monitor.aborted()
+            self._unsent = outbox
             raise
         monitor.committed(time.monotonic() - started)
         monitor.stepped(self._number, outbox.step, outbox.seconds)
