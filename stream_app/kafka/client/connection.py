@@ -18,7 +18,7 @@ from aiokafka.conn import collect_hosts
 from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_app.errors import BadInput, Failure
-from stream_app.kafka.client.failover import Client, Options
+from stream_app.kafka.client.failover import Client, Options, connection_options
 from stream_app.kafka.client.interface import BLOCKED_SECONDS, LoginRefused
 from stream_app.kafka.client.tokens import TokenProvider, connect, msk_tokens, oidc_tokens
 from stream_app.settings.kafka import KafkaSettings
@@ -141,7 +141,7 @@ async def _try(host: str, port: int, options: Options) -> Failure | None:
     where = f"Kafka at {host}:{port}"
     try:
         async with asyncio.timeout(_PROBE_SECONDS):
-            connection = await connect(host, port, **options)
+            connection = await connect(host, port, **connection_options(options))
             try:
                 await connection.send(MetadataRequest([]))
             finally:

@@ -43,12 +43,17 @@ _ANY_BROKER = max(ConnectionGroup) + 1
 _CONNECTION_OPTIONS = inspect.signature(AIOKafkaConnection).parameters
 
 
+def connection_options(options: Options) -> Options:
+    """Those of a client's options that a single connection takes."""
+    return {key: value for key, value in options.items() if key in _CONNECTION_OPTIONS}
+
+
 class Client(AIOKafkaClient):  # type: ignore[misc]
     @classmethod
     def adopt(cls, client: AIOKafkaClient, options: Options) -> "Client":
         """Turn a client that has not started into one of these. Producers and consumers make their own."""
         client.__class__ = cls
-        client._options = {key: value for key, value in options.items() if key in _CONNECTION_OPTIONS}
+        client._options = connection_options(options)
         client._connecting = defaultdict(asyncio.Lock)
         client._updated_at, client._closed = 0.0, False
         adopted: Client = client
