@@ -18,7 +18,7 @@ class _NoticeFields(msgspec.Struct):
     problem: str | None = None
     forecast: str | None = None
     source: str = ""
-    severity: str = DEFAULT_SEVERITY
+    severity: str | None = None
     fleet: str = ""
 
 
@@ -51,7 +51,7 @@ class Notice(NamedTuple):
             fields.summary,
             view,
             record,
-            fields.severity,
+            fields.severity or DEFAULT_SEVERITY,
             fields.fleet,
         )
 

@@ -8,7 +8,7 @@ problem is held until it pages or closes.
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from stream_app.kafka.client.interface import TopicPartition
@@ -30,7 +30,10 @@ _AFTER_REFUSAL = 15
 
 
 class Notifier:
-    """`paging` says whether the problem with an id should page now, or None if that is not known."""
+    """`paging` says whether the problem with an id should page now, or None if that is not known.
+
+    `open_in` gives the newest record of each open problem of a partition, by the problem's id.
+    """
 
     def __init__(
         self,
@@ -38,8 +41,10 @@ class Notifier:
         send: Receiver,
         wanted: Callable[[Notice], bool],
         paging: Callable[[str], bool | None],
+        open_in: Callable[[TopicPartition], Mapping[str, bytes]] = lambda _: {},
     ) -> None:
         self._subscription, self._send, self._wanted, self._paging = subscription, send, wanted, paging
+        self._open_in = open_in
         self._pending: dict[TopicPartition, Pending] = {}
         self._held_since: dict[str, float] = {}
         self._refused_at: dict[str, float] = {}
@@ -52,7 +57,8 @@ class Notifier:
             async with self._subscription.turn(wait=not busy) as turn:
                 for place in turn.lost:
                     self._pending.pop(place, None)
-                self._pending |= {place: Pending(bookmark) for place, bookmark in turn.gained.items()}
+                for place, bookmark in turn.gained.items():
+                    self._pending[place] = Pending(bookmark, self._open_in(place))
                 for place, offset, value in turn.records:
                     self._take(place, offset, value)
                 if turn.at_end:

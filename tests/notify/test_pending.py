@@ -22,10 +22,10 @@ def drain(pending):
     return sent
 
 
-def restarted(pending, log):
+def restarted(pending, log, open_problems=None):
     bookmark = pending.bookmark()
     assert len(bookmark.note) < 4096
-    pending = Pending(bookmark)
+    pending = Pending(bookmark, open_problems)
     for notice in log:
         if notice.offset >= bookmark.offset:
             pending.add(notice)
@@ -66,3 +66,31 @@ def test_more_than_a_note_can_list_is_not_lost():
     for notice in log:
         pending.add(notice)
     assert len(restarted(pending, log).held) == 2000
+
+
+def open_problems(*names):
+    return {name: json.dumps(problem(name, "opened")).encode() for name in names}
+
+
+def test_more_recalled_problems_than_a_note_can_name_are_each_sent_once():
+    problems, sent = open_problems(*(f"{n:032}" for n in range(200))), []
+    pending = Pending(Bookmark(), problems)
+    for _ in problems:
+        # The first stays held until the end.
+        pending.release(pending.held[:2][-1])
+        sent += drain(pending)
+        pending = restarted(pending, [], problems)
+    assert (sorted(sent), pending.held) == ([f"{name}-opened" for name in problems], [])
+
+
+def test_a_record_that_is_read_after_its_status_is_sent_once():
+    pending = Pending(Bookmark(), open_problems("a"))
+    pending.release("a")
+    for notice in notices(("a", "opened"), ("a", "closed")):
+        pending.add(notice)
+    assert (drain(pending), pending.held) == (["a-opened", "a-closed"], [])
+
+
+def test_a_group_that_has_a_place_recalls_nothing():
+    for bookmark in (Bookmark(7), Bookmark(0, "[0,[],[]]")):
+        assert not Pending(bookmark, open_problems("a")).held

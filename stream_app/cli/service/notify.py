@@ -3,8 +3,6 @@
 import asyncio
 import hashlib
 import logging
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
 
 import click
 
@@ -12,20 +10,18 @@ from stream_app.cli.options import with_settings
 from stream_app.cli.output.text import printable
 from stream_app.errors import BadInput, Failure
 from stream_app.kafka import logs
-from stream_app.kafka.cancelling import cancel
-from stream_app.kafka.client.cluster import Cluster
 from stream_app.kafka.client.connection import session
+from stream_app.kafka.client.interface import TopicPartition
 from stream_app.kafka.client.subscription import subscribe
 from stream_app.kafka.client.tailing import find_partitions
-from stream_app.kafka.fleet.follower import Follower
 from stream_app.kafka.signals import stop_on_signal
 from stream_app.kafka.topics import TopicNames
-from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import KINDS
 from stream_app.model.severity import SEVERITIES
 from stream_app.notify.notice import Interest
 from stream_app.notify.notifier import Notifier
 from stream_app.notify.receivers import Receiver, receiver
+from stream_app.notify.statuses import Statuses
 from stream_app.settings import KafkaSettings, NotifySettings, Settings
 
 log = logging.getLogger(__name__)
@@ -87,42 +83,27 @@ def _group(identity: str, settings: Settings) -> str:
 
 
 async def _run(settings: Settings, group: str, send: Receiver, interest: Interest) -> None:
-    outputs = TopicNames.of(settings).outputs
-    topics = sorted({outputs[KINDS[kind].topic] for kind in interest.kinds})
+    names = TopicNames.of(settings)
+    topics = sorted({names.outputs[KINDS[kind].topic] for kind in interest.kinds})
     with stop_on_signal() as stop:
         async with session(settings):
-            if await _await_topics(settings, topics, stop):
-                async with subscribe(settings, group, topics) as subscription, _paging(settings) as paging:
+            if places := await _await_topics(settings, [*topics, names.status], stop):
+                statuses = Statuses(settings, places)
+                async with statuses.followed(stop), subscribe(settings, group, topics) as subscription:
                     log.info("Sending %s, as group %s.", " and ".join(topics), group)
-                    await Notifier(subscription, send, interest.has, paging).run(stop)
+                    notifier = Notifier(subscription, send, interest.has, statuses.paging, statuses.open_in)
+                    await notifier.run(stop)
     log.info("Stopped.")
 
 
-@asynccontextmanager
-async def _paging(settings: Settings) -> AsyncIterator[Callable[[str], bool | None]]:
-    """Yields a function that says whether a problem is paging, by the status that the service keeps of it."""
-    statuses = Follower(Cluster(settings, ()), TopicNames.of(settings).status, ProblemStatus)
-    following = asyncio.create_task(statuses.run())
-
-    def paging(problem: str) -> bool | None:
-        if following.done():
-            following.result()
-        return statuses.values[problem].paging if problem in statuses.values else None
-
-    try:
-        yield paging
-    finally:
-        await cancel(following)
-
-
-async def _await_topics(settings: Settings, topics: list[str], stop: asyncio.Event) -> bool:
-    """The service may be starting at the same time. False if `stop` came first."""
+async def _await_topics(settings: Settings, topics: list[str], stop: asyncio.Event) -> list[TopicPartition]:
+    """Their partitions, or none if `stop` came first. The service may be starting at the same time."""
     said = ""
     while not stop.is_set():
         try:
-            return bool(await find_partitions(settings, topics))
+            return await find_partitions(settings, topics)
         except Failure as failure:
             if said != (said := str(failure)):
                 log.warning("Waiting: %s.", failure)
         await asyncio.sleep(1)
-    return False
+    return []
