@@ -47,7 +47,7 @@ class Notifier:
         self._open_in = open_in
         self._pending: dict[TopicPartition, Pending] = {}
         self._held_since: dict[str, float] = {}
-        self._refused_at: dict[str, float] = {}
+        self._retry_at: dict[str, float] = {}
         self._pause = self._resume_at = 0.0
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -87,17 +87,18 @@ class Notifier:
         self._held_since = since
 
     async def _send_next(self) -> bool:
-        """Whether a notice was finished."""
+        """Whether a notice was finished. Refused problems go last and take turns, so none is crowded out."""
         now = time.monotonic()
-        if now < self._resume_at:
+        due = [(pending, notice) for pending in self._pending.values() for notice in pending.due]
+        if now < self._resume_at or not due:
             return False
-        self._refused_at = {s: at for s, at in self._refused_at.items() if now - at < _AFTER_REFUSAL}
-        for pending in self._pending.values():
-            if notice := pending.next_due(self._refused_at.__contains__):
-                if finished := not self._wanted(notice) or await self._deliver(notice):
-                    pending.finish(notice)
-                return finished
-        return False
+        pending, notice = min(due, key=lambda each: self._retry_at.get(each[1].subject, 0))
+        if now < self._retry_at.get(notice.subject, 0):
+            return False
+        if finished := not self._wanted(notice) or await self._deliver(notice):
+            pending.finish(notice)
+            self._retry_at.pop(notice.subject, None)
+        return finished
 
     async def _deliver(self, notice: Notice) -> bool:
         try:
@@ -106,7 +107,7 @@ class Notifier:
             log.warning("Could not send %s %s, and will try again: %s.", notice.kind, notice.id, failure)
             self._resume_at = time.monotonic() + failure.wait
             if failure.refused:
-                self._refused_at[notice.subject] = time.monotonic()
+                self._retry_at[notice.subject] = time.monotonic() + _AFTER_REFUSAL
             else:
                 self._pause = min(max(2 * self._pause, _FIRST_PAUSE), _LONGEST_PAUSE)
                 self._resume_at = time.monotonic() + max(self._pause, failure.wait)

@@ -14,7 +14,7 @@ from the statuses and held, under negative offsets, until the partition turns ou
 note names those that are unfinished.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import chain
 
@@ -37,6 +37,8 @@ class _Note(msgspec.Struct, array_like=True):
     due: frozenset[int] = frozenset()
     owed: tuple[str, ...] = ()
     owed_from: str | None = None
+    #: An opening before this offset may have been sent, although the note had no room to say so.
+    unsure: int = 0
 
     def owes(self, problem: str) -> bool:
         return problem in self.owed or (self.owed_from is not None and problem >= self.owed_from)
@@ -51,6 +53,7 @@ class Pending:
         with suppress(ValueError):
             self._note = msgspec.json.decode(bookmark.note, type=_Note)
         self._next = bookmark.offset
+        self._sent_to = self._unsure = self._base + self._note.unsure
         owed = sorted(each for each in (open_problems or {}).items() if self._note.owes(each[0]))
         recalled = [Notice.read(offset, record) for offset, (_, record) in enumerate(owed, -len(owed))]
         self._recalled = {notice.subject: notice.id for notice in recalled}
@@ -61,7 +64,8 @@ class Pending:
         """Take the partition's next notice."""
         if notice.offset < self._next:
             # The log was cut back, so the note is about other records.
-            self._note = _Note()
+            self._base, self._note = notice.offset, _Note()
+            self._sent_to = self._unsure = 0
         self._next, place = notice.offset + 1, notice.offset - self._base
         recalled = self._recalled.pop(notice.subject, None)
         # The record replaces a recalled one that is held. One that is released may be the very same record.
@@ -72,7 +76,8 @@ class Pending:
         elif 0 <= place < self._note.read and place not in self._note.held:
             return
         elif notice.subject in self._held and notice.closes:
-            del self._held[notice.subject]
+            if self._held.pop(notice.subject)[0].offset < self._unsure:
+                self._due[notice.offset] = notice
         elif notice.subject in self._held or notice.opens:
             self._held.setdefault(notice.subject, []).append(notice)
         else:
@@ -85,13 +90,14 @@ class Pending:
     def release(self, subject: str) -> None:
         self._due |= {notice.offset: notice for notice in self._held.pop(subject)}
 
-    def next_due(self, postponed: Callable[[str], bool]) -> Notice | None:
-        """The oldest notice that is due, but for those of subjects that must wait."""
-        due = (self._due[offset] for offset in sorted(self._due))
-        return next((notice for notice in due if not postponed(notice.subject)), None)
+    @property
+    def due(self) -> list[Notice]:
+        """The oldest first."""
+        return [self._due[offset] for offset in sorted(self._due)]
 
     def finish(self, notice: Notice) -> None:
         del self._due[notice.offset]
+        self._sent_to = max(self._sent_to, notice.offset + 1)
 
     def bookmark(self) -> Bookmark | None:
         """None while it is reading again what the last bookmark covers, which therefore still holds."""
@@ -104,5 +110,7 @@ class Pending:
         base = offsets[0]
         due = frozenset(offset - base for offset in unfinished if offset in self._due)
         held = frozenset(offset - base for offset in unfinished if offset not in self._due)
-        note = _Note(read - base, held, due, tuple(owed[:_MOST_NAMED]), min(owed[_MOST_NAMED:], default=None))
+        unsure = self._sent_to if self._sent_to > read else self._unsure
+        named, owed_from = tuple(owed[:_MOST_NAMED]), min(owed[_MOST_NAMED:], default=None)
+        note = _Note(read - base, held, due, named, owed_from, max(unsure - base, 0))
         return Bookmark(base, msgspec.json.encode(note, order="sorted").decode())

@@ -76,3 +76,28 @@ def test_nothing_is_sent_during_the_pause_that_a_receiver_asks_for(monkeypatch):
 
     asyncio.run(notifier.Notifier(Ticking(), send, lambda _: True, lambda _: True).run(stop))
     assert tries == [0, 60, 120]
+
+
+def test_slow_refusals_crowd_out_neither_another_problem_nor_each_other(monkeypatch):
+    clock, tries, stop = [1.0], [], asyncio.Event()
+    monkeypatch.setattr(notifier, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    records = [(PLACE, at, json.dumps(problem(name, "updated")).encode()) for at, name in enumerate("abcd")]
+
+    class Quiet:
+        @asynccontextmanager
+        async def turn(self, wait):
+            yield Turn([], {}, [], True) if tries else Turn([], {PLACE: Bookmark()}, records, True)
+            if len(tries) == 7:
+                stop.set()
+
+        async def commit(self, bookmarks):
+            pass
+
+    async def send(notice):
+        tries.append(notice.subject)
+        if notice.subject != "d":
+            clock[0] += 15
+            raise Undelivered("no answer", refused=True)
+
+    asyncio.run(notifier.Notifier(Quiet(), send, lambda _: True, lambda _: True).run(stop))
+    assert "".join(tries) == "abcdabc"

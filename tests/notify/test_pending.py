@@ -16,7 +16,7 @@ def notices(*pairs):
 
 def drain(pending):
     sent = []
-    while notice := pending.next_due(lambda _: False):
+    for notice in pending.due:
         pending.finish(notice)
         sent.append(notice.id)
     return sent
@@ -94,3 +94,20 @@ def test_a_record_that_is_read_after_its_status_is_sent_once():
 def test_a_group_that_has_a_place_recalls_nothing():
     for bookmark in (Bookmark(7), Bookmark(0, "[0,[],[]]")):
         assert not Pending(bookmark, open_problems("a")).held
+
+
+def test_a_problem_that_was_announced_behind_more_than_a_note_can_list_is_closed():
+    pending = Pending(Bookmark())
+    *log, closing = notices(*((f"p{n}", "opened") for n in range(500)), ("p499", "closed"))
+    for notice in log:
+        pending.add(notice)
+    pending.release("p499")
+    assert drain(pending) == ["p499-opened"]
+    assert drain(restarted(restarted(pending, log), [*log, closing])) == ["p499-closed"]
+
+
+def test_a_problem_that_was_announced_after_the_log_was_cut_back_is_closed():
+    pending, log = Pending(Bookmark(100, "[0,[],[]]")), notices(("a", "opened"), ("a", "closed"))
+    pending.add(log[0])
+    pending.release("a")
+    assert (drain(pending), drain(restarted(pending, log))) == (["a-opened"], ["a-closed"])
