@@ -58,9 +58,8 @@ class TopicWatch:
         counts = await count_partitions(client, [names.input, names.state])
         if names.state not in counts:
             self._missing_since = self._missing_since or time.monotonic()
-            if time.monotonic() - self._missing_since >= patience and await self._mend():
-                self.new_states, self._state_id, self._missing_since = self.new_states + 1, None, None
-            return
+            if time.monotonic() - self._missing_since < patience or not await self._mend():
+                return
         request = LeaderRequest(TopicPartition(names.state, 0))
         code, _, (topic_id, _) = request.read(await client.ask_any(request))
         if not code:

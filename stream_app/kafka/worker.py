@@ -125,7 +125,9 @@ class Worker:
         if lost := sorted(self._partitions.keys() - self._group.assigned):
             log.info("Handing over partitions %s.", ", ".join(map(str, lost)))
             await cancel(*(self._partitions.pop(number).task for number in lost))
-        context.capacity = max(1, context.settings.max_sources // max(1, len(self._group.assigned)))
+        homes = context.homes or topics.partitions
+        with_sources = sum(number < homes for number in self._group.assigned)
+        context.capacity = max(1, context.settings.max_sources // max(1, with_sources))
         context.step_items = step_items(len(self._group.assigned))
         for number in sorted(self._group.assigned - self._partitions.keys()):
             # The group may hear of a new partition before the watch does.
@@ -134,7 +136,7 @@ class Worker:
         partitions, now = self._partitions.values(), time.monotonic()
         blocked = {number for number, partition in self._partitions.items() if partition.blocked}
         context.monitor.blocked, context.monitor.reachable = blocked, self._reachable
-        context.monitor.partition_count = context.homes or topics.partitions
+        context.monitor.partition_count = homes
         restored = context.member.is_set() and all(p.serving for p in partitions)
         context.monitor.ready = self._reachable and restored and not blocked
         # In a backlog some step is always under way. Only one that does not end is a stall.
@@ -144,7 +146,7 @@ class Worker:
         if self._new_states != self._watch.new_states:
             self._new_states = self._watch.new_states
             for partition in self._partitions.values():
-                partition.doubts_state = True
+                partition.doubts += 1
 
     async def _secure_state(self) -> None:
         """The worker is about to give up its memory, so it makes sure that the state topic is still there."""
@@ -154,7 +156,7 @@ class Worker:
                     await self._watch.look()
         self._heed_new_state()
         deadline = time.monotonic() + _STOP
-        while any(each.doubts_state for each in self._partitions.values()) and time.monotonic() < deadline:
+        while any(each.doubts for each in self._partitions.values()) and time.monotonic() < deadline:
             await asyncio.sleep(_ROUND)
 
     async def _watch_broker(self) -> None:

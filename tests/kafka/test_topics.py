@@ -2,7 +2,7 @@
 
 import pytest
 from aiokafka import TopicPartition
-from aiokafka.admin import NewPartitions, RecordsToDelete
+from aiokafka.admin import RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from stream_app.engine.state.format import HEAD, VERSION
@@ -53,8 +53,6 @@ def test_a_new_input_topic_has_the_brokers_time(site):
         ("state", 4, {"cleanup.policy": "delete"}, "has cleanup.policy=delete, which would lose records"),
         ("state", 4, {"cleanup.policy": "compact,delete"}, "Set it to compact"),
         ("alerts", 1, {"cleanup.policy": "compact"}, "Set it to delete"),
-        ("state", 2, {"cleanup.policy": "compact"}, ".events has 4 partitions but"),
-        ("forward", 5, {}, ".forward has 5"),
         ("forward", 4, {"retention.ms": "1000"}, "has retention.ms=1000, so its records could be deleted"),
         ("forward", 4, {"retention.bytes": "1048576"}, "has retention.bytes=1048576"),
         ("dead-letter", 4, {"max.message.bytes": "9000"}, "has max.message.bytes=9000"),
@@ -75,25 +73,26 @@ def test_the_service_will_not_read_its_own_output(site):
     )
 
 
-def test_partitions_added_to_a_running_service_stop_it(site, monkeypatch):
-    monkeypatch.setattr("stream_app.kafka.client.group.METADATA_SECONDS", 1)
-    worker = site.worker(partitions=1).ready()
-    site.admin(lambda client: client.create_partitions({site.input: NewPartitions(2)}))
-    assert_refuses(worker, f"{site.input} has 2 partitions but {site.name}.state has 1")
-
-
-def test_state_that_cannot_serve_is_refused_and_left_intact(site):
+def test_the_state_of_another_input_is_refused_and_left_intact(site):
     with_state(site)
-    assert_refuses(site.worker(**SMALL | {"window": "1h"}), "the stored state holds only the last 5m")
     site.create("other", 1)
-    assert_refuses(site.worker(**SMALL, input_topic=f"{site.name}.other"), f"is of topic {site.input} with 1")
-    worker = site.worker(**SMALL).ready()
-    assert worker.monitor.partitions[0].buffered == 40
-    worker.stop()
+    assert_refuses(site.worker(**SMALL, input_topic=f"{site.name}.other"), f"is of topic {site.input}, not")
+    assert site.worker(**SMALL).ready().monitor.partitions[0].buffered == 40
 
-    grown = {f"{site.name}.{suffix}": NewPartitions(2) for suffix in ("events", "state", "forward")}
-    site.admin(lambda client: client.create_partitions(grown))
-    assert_refuses(site.worker(**SMALL), f"with 1 partitions, not of {site.input} with 2")
+
+def test_a_longer_window_keeps_the_state(site):
+    with_state(site)
+    assert site.worker(**SMALL | {"window": "1h"}).ready().monitor.partitions[0].buffered == 40
+
+
+def test_state_and_forward_topics_get_at_least_the_partitions_of_the_input(site):
+    site.create("state", 2, {"cleanup.policy": "compact"})
+    site.create("forward", 5)
+    worker = site.worker()
+    worker.until(lambda: len(worker.monitor.partitions) == 4, "all partitions to be served")
+    names = [f"{site.name}.state", f"{site.name}.forward"]
+    described = site.admin(lambda client: client.describe_topics(names))
+    assert {each["topic"]: len(each["partitions"]) for each in described} == {names[0]: 4, names[1]: 5}
 
 
 def test_state_from_a_newer_release_is_refused(site):

@@ -58,4 +58,6 @@ class Position(msgspec.Struct):
         if len(marks) != topics.partitions:
             # Events may wait in the new partitions, so nothing is mined until each has sent a mark.
             self.progress.marks = (marks + [0] * topics.partitions)[: topics.partitions]
+            # They send none unless they are asked, and it is this partition's next mark that asks.
+            self.progress.marks[self.progress.own] = 0
             self.progress.request(wall + MARKS_FOR)

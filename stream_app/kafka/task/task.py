@@ -102,11 +102,11 @@ class WorkerContext:
 class PartitionTask:
     """`serving` says that the state is restored. `busy_since` is when the work now in a thread began.
 
-    Setting `doubts_state` makes it read the stored state again, and store it anew if it is gone.
+    Raising `doubts` makes it read the stored state again, and store it anew if it is gone.
     """
 
     def __init__(self, context: WorkerContext, number: int) -> None:
-        self.serving = self.doubts_state = False
+        self.serving, self.doubts = False, 0
         self._processor: Processor | None = None
         self._unsent: Outbox | None = None
         self.busy_since: float | None = None
@@ -150,6 +150,7 @@ class PartitionTask:
             async with broker.take_over(TopicPartition(settings.previous_input_topic, number)):
                 pass  # That has fenced an owner which still reads the old topic.
         writer = await stack.enter_async_context(broker.take_over(TopicPartition(names.input, number)))
+        doubts = self.doubts
         async with broker.reader(TopicPartition(names.state, number)) as state:
             stored = await read_state(state)
         own = await stack.enter_async_context(broker.reader(TopicPartition(names.input, number)))
@@ -171,7 +172,8 @@ class PartitionTask:
             "Took partition %d at offset %d, with %d sources and %d events, in %.1f s.",
             *(number, processor.offsets.input, len(views), engine.buffered, seconds),
         )
-        self.serving, self.doubts_state, self._inputs = True, False, Prefetcher(own, forward)
+        # A doubt that was raised since the state was read still stands.
+        self.serving, self.doubts, self._inputs = True, self.doubts - doubts, Prefetcher(own, forward)
         try:
             await self._serve(processor, self._inputs, writer, BacklogDetector(settings, views))
         finally:
@@ -202,7 +204,7 @@ class PartitionTask:
             processor.step_items = context.step_items
             inputs.request(processor)
             while not self._finishing.done():
-                if self.doubts_state:
+                if self.doubts:
                     return
                 own, forwarded = await inputs.take(not processor.behind, self._finishing)
                 if own or forwarded:
