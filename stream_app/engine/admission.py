@@ -49,7 +49,8 @@ class Router:
         for name, reports, part in by_source(batch, rows, settings):
             arrivals = arrivals or arrival[rows].tolist()
             source = known = self._sources.get(name)
-            fleet = known.fleet if known and batch.fleet is None else batch.fleet_of(rows[part.stop - 1])
+            stays = known and batch.fleet is None and settings.fleet_field
+            fleet = known.fleet if known and stays else batch.fleet_of(rows[part.stop - 1])
             if known is None or known.fleet != fleet:
                 source = source_in(name, fleet)
             if source is None:

@@ -11,6 +11,7 @@ from stream_app.engine.analysers.alerts.config import AlertConfig
 from stream_app.engine.analysers.alerts.mutes import Mutes
 from stream_app.engine.time.watermark import Timing
 from stream_app.model.acceptances import Acceptance
+from stream_app.model.records import make_id
 from stream_app.model.severity import severities_of
 from stream_app.model.summaries import Cadence
 from stream_app.model.text import Descriptions
@@ -18,6 +19,14 @@ from stream_app.settings import Settings
 
 #: For how many names of signals the limits are kept at hand.
 _MOST_NAMES = 10_000
+
+#: After a change of one of these, the same input gives other events.
+_MEANING = (
+    *("source_field", "source_from_key", "type_field", "value_field", "signal_fields", "events_field", "jq"),
+    *("time_field", "time_from_record", "time_unit", "timezone", "filter_field", "filter_values"),
+    *("probability_field", "default_probability", "probability_scale"),
+    *("id_field", "debounce", "plan_field", "level"),
+)
 
 
 class EngineConfig:
@@ -36,6 +45,8 @@ class EngineConfig:
         self.descriptions: Descriptions = {} if dimension is None else dimension.descriptions()
         self.severities = severities_of(dimension, settings.level)
         self.alerts, self.mutes = AlertConfig.of(settings), Mutes(settings.ignore)
+        #: A digest of the settings that decide which events the input gives.
+        self.meaning = make_id(*(getattr(settings, name) for name in _MEANING))[:8]
         #: The class of each detector, with its parameters.
         self.detectors = [(kind, kind.parameters_for(settings)) for kind in map(_load, detectors.DETECTORS)]
 

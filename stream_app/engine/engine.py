@@ -25,7 +25,8 @@ from stream_app.engine.time.input_clock import agreed_end
 from stream_app.engine.time.timers import TimerQueue
 from stream_app.model.batch import EARLIEST, LATEST, Batch
 from stream_app.model.packing import pack, unpack
-from stream_app.model.summaries import VOTERS, TimeSummary
+from stream_app.model.records import Cause
+from stream_app.model.summaries import VOTERS, GoneSummary, TimeSummary
 from stream_app.settings import Settings
 
 _RECORDS_A_STEP = 10_000
@@ -132,6 +133,17 @@ class Engine:
                 step.summaries += output.summaries
                 self._note(source)
                 self.wake([name])
+        return step
+
+    def forget(self, name: str) -> StepResult:
+        """Drop all that is known of a source, and end what it has open. A further event begins it anew."""
+        step = self._step = StepResult()
+        if source := self.sources.get(name):
+            time = max(each.cursor.mined_to for each in source.timelines)
+            self._evict(name, "forgotten")
+            if time > EARLIEST:
+                fleets = dict.fromkeys([*(each.fleet for each in step.summaries), source.fleet])
+                step.summaries += [GoneSummary(fleet, name, time) for fleet in fleets]
         return step
 
     def wake(self, names: Iterable[str]) -> None:
@@ -331,14 +343,15 @@ class Engine:
         self.buffered += size - self._sizes.get(source.name, 0)
         self._sizes[source.name] = size
 
-    def _evict(self, name: str) -> None:
-        output = self.sources.pop(name).revisit(closing=True)
+    def _evict(self, name: str, cause: Cause = "silent") -> None:
+        output = self.sources.pop(name).revisit(closing=cause)
         self._step.records += output.records
         self._step.summaries += output.summaries
         self.buffered -= self._sizes.pop(name, 0)
         self._timers.cancel(name)
         self._idle.pop(name, None)
         self._queue.pop(name, None)
+        self._unmined.pop(name, None)
         self._step.views[name] = None
         if self.config.saved:
             self._unsaved.discard(name)

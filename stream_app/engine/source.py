@@ -20,7 +20,7 @@ from stream_app.engine.time.beginning import Beginning
 from stream_app.engine.time.timeline import FromReadings, SavedTimeline, Timeline
 from stream_app.engine.time.timelines import Timelines
 from stream_app.model.batch import EARLIEST
-from stream_app.model.records import AlertRecord, EventRejected, OccurrenceEvent, timestamp
+from stream_app.model.records import AlertRecord, Cause, EventRejected, OccurrenceEvent, timestamp
 from stream_app.model.rejections import LimitReason, Rejection
 from stream_app.model.summaries import IncidentSummary, RoutineSummary
 from stream_app.settings.fleets import DEFAULT_FLEET
@@ -157,7 +157,7 @@ class Source:
             self._drop_finished(now)
         return outputs
 
-    def revisit(self, closing: bool = False) -> Output:
+    def revisit(self, closing: Cause | None = None) -> Output:
         """Show the analysers the newest window again, or for the last time. No timeline moves."""
         mined = (each for each in self.timelines if each.cursor.mined_to != EARLIEST)
         timeline = max(mined, key=lambda each: each is self.timelines.current, default=None)

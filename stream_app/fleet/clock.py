@@ -8,19 +8,33 @@ A source that is far from that time is either in a backlog, or has a wrong clock
 and are kept. A wrong clock gives itself away by being in the future, or by keeping pace with real time.
 """
 
-from typing import TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.saving import TrackedTable
-from stream_app.model.batch import EARLIEST
+from stream_app.model.batch import EARLIEST, LATEST
 from stream_app.model.summaries import VOTERS, IncidentSummary, PairSummary, Summary
 
 V = TypeVar("V")
 
 _MOST_SUSPECTS = 64
+
+
+class Basis(NamedTuple):
+    """The settings that a fleet's past was counted under."""
+
+    slot_length: int
+    max_gap: int
+    meaning: str
+    fleet_field: str | None
+
+    @classmethod
+    def of(cls, config: EngineConfig) -> Self:
+        cadence = config.cadence
+        return cls(cadence.slot, cadence.max_gap, config.meaning, config.settings.fleet_field)
 
 
 class FleetClock(msgspec.Struct, array_like=True, gc=False):
@@ -35,6 +49,9 @@ class FleetClock(msgspec.Struct, array_like=True, gc=False):
     beginnings: dict[str, int] = {}
     #: The event time of the last summary that told of a source's beginning.
     heard: int = 0
+    #: The fleet has been followed from the time `since` on, under the settings `basis`.
+    since: int = EARLIEST
+    basis: Basis | None = None
 
     def read(self, arrival: int) -> int:
         return arrival + self.offset
@@ -84,9 +101,22 @@ class FleetClocks:
         return clock.read(arrival) if (clock := self._table.rows.get(fleet)) else arrival
 
     def born(self, fleet: str) -> int | None:
-        """When the fleet began: the time by which two of its sources had."""
+        """When the fleet's past begins: once two of its sources had begun, and the fleet was followed."""
         clock = self._table.rows.get(fleet)
-        return max(clock.beginnings.values()) if clock and len(clock.beginnings) > 1 else None
+        if clock is None or len(clock.beginnings) < 2:
+            return None
+        return max(*clock.beginnings.values(), clock.since - self._config.of(fleet).cadence.period)
+
+    def rebase(self) -> dict[str, Basis]:
+        """Follow anew the fleets whose settings have changed. Returns the old basis of each."""
+        changed = {}
+        for fleet, clock in list(self._table.rows.items()):
+            if clock.basis != (basis := Basis.of(self._config.of(fleet))):
+                if clock.basis:
+                    changed[fleet], clock.since = clock.basis, LATEST
+                clock.basis = basis
+                self._table.put(fleet, clock)
+        return changed
 
     def hear(self, summary: Summary, arrival: int, played: bool) -> Summary:
         """Let a summary move its fleet's clock. Returns it with the fleet's time if its own is wrong."""
@@ -96,8 +126,9 @@ class FleetClocks:
             self._config.of(summary.fleet),
             self._table,
         )
-        clock = table.rows.get(summary.fleet) or FleetClock()
+        clock = table.rows.get(summary.fleet) or FleetClock(since=LATEST, basis=Basis.of(config))
         clock.hear(source, time, arrival, config)
+        clock.since = min(clock.since, clock.read(arrival))
         if isinstance(summary, PairSummary):
             clock.note_beginning(source, summary.born, time, arrival, config)
         table.put(summary.fleet, clock)

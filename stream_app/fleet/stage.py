@@ -13,7 +13,7 @@ problems that time alone can change, and then publishes sparingly:
 A problem that has closed stays closed. If its fault returns, a new one opens.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -29,7 +29,7 @@ from stream_app.fleet.evidence.history import FleetHistory, PairTally
 from stream_app.fleet.evidence.siblings import Profile, Siblings
 from stream_app.fleet.problems.damping import hold, last_spell, note_return
 from stream_app.fleet.problems.index import Problems
-from stream_app.fleet.problems.members import POOLED, ProblemMember
+from stream_app.fleet.problems.members import POOLED, UNLIKE_SIBLINGS, ProblemMember
 from stream_app.fleet.problems.problem import Problem
 from stream_app.fleet.problems.reporting import publish, severity_of, status_of
 from stream_app.fleet.problems.state import ProblemState
@@ -42,6 +42,7 @@ from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import ProblemClosed, Record
 from stream_app.model.severity import DEFAULT_SEVERITY
 from stream_app.model.summaries import (
+    GoneSummary,
     IncidentSummary,
     PairSummary,
     PulseSummary,
@@ -87,7 +88,7 @@ class FleetStage:
         states, members, profiles, tallies, clocks, items, pulses = self._tables
         self.problems, self._clocks = Problems(states, members), FleetClocks(clocks, config)
         self._rarity, self._pulses = FleetRarity(items, config), Pulses(pulses, config)
-        siblings = Siblings(profiles, config.settings.max_sources)
+        siblings = self._siblings = Siblings(profiles, config.settings.max_sources)
         self._rules: dict[EngineConfig, _Rules] = {}
         for own in config.all():
             known = (
@@ -99,6 +100,13 @@ class FleetStage:
                 self._pulses,
             )
             self._rules[own] = _Rules(IncidentRule(*known), RoutineRule(*known), PairRule(*known))
+        if changed := self._clocks.rebase():
+            renamed = {fleet for fleet, old in changed.items() if old.meaning != config.of(fleet).meaning}
+            self._rarity.start_over(renamed)
+            for key in [key for key in profiles.rows if key[0] in renamed]:
+                siblings.forget(*key)
+            for key in [key for key in tallies.rows if key[0] in changed]:
+                self._rules[config.of(key[0])].pairs.history.rebase(key, changed[key[0]].slot_length)
         everything = self.problems.by_id
         #: The problems that have a review or their closing ahead, and the open ones that page nobody yet.
         self._waiting = {key: each for key, each in everything.items() if self._waits(each)}
@@ -201,11 +209,26 @@ class FleetStage:
             return rules.incidents.apply(summary)
         if isinstance(summary, PairSummary):
             return rules.pairs.apply(summary, self._clocks.born(summary.fleet))
+        if isinstance(summary, GoneSummary):
+            return self._forget(summary.fleet, summary.source)
         if isinstance(summary, TypeSummary):
             self._rarity.add(summary)
         elif isinstance(summary, PulseSummary):
             self._pulses.add(summary)
         return rules.routines.apply(summary) if isinstance(summary, RoutineSummary) else ()
+
+    def _forget(self, fleet: str, source: str) -> Iterator[Problem]:
+        """Its incidents have resolved already. A problem that it alone has had is not held open either."""
+        self._siblings.forget(fleet, source)
+        self._pulses.forget(fleet, source)
+        for problem in self.problems.of_source(fleet, source):
+            if not problem.closed:
+                problem.forget_odd(source)
+                for part in (POOLED, UNLIKE_SIBLINGS):
+                    problem.clear(source, part, "forgotten")
+                if len(problem.members) == 1:
+                    problem.state.cause, problem.state.closes = "forgotten", None
+                yield problem
 
     def _moved(self, problem: Problem, time: int, arrival: int) -> None:
         """The problem's sources have changed at `time`. Note whether it is clear, or has come back."""

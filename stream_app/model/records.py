@@ -20,7 +20,7 @@ from stream_app.model.text import chain_text
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 #: Why an incident ended.
-Cause = Literal["stopped", "silent", "ignored", "accepted"]
+Cause = Literal["stopped", "silent", "ignored", "accepted", "forgotten"]
 
 
 class Record(msgspec.Struct, tag_field="kind", kw_only=True, omit_defaults=True, gc=False):
@@ -323,9 +323,9 @@ class ForecastRaised(ForecastRecord, tag="forecast.raised", kw_only=True):
 
 
 class ForecastClosed(ForecastRecord, tag="forecast.closed", kw_only=True):
-    """The target has come, or its time is up."""
+    """The target has come, its time is up, or its source has been forgotten."""
 
-    outcome: Literal["hit", "miss", "late"]
+    outcome: Literal["hit", "miss", "late", "withdrawn"]
     closed_at: str
     target_probability: float
 

@@ -112,8 +112,19 @@ class TimeSummary(_OfSource, tag="time"):
     """A source's watermark. It tells a fleet the time when its sources have nothing else to report."""
 
 
+class GoneSummary(_OfSource, tag="gone"):
+    """A source has been forgotten."""
+
+
 Summary = (
-    IncidentSummary | TallySummary | RoutineSummary | PairSummary | TypeSummary | PulseSummary | TimeSummary
+    IncidentSummary
+    | TallySummary
+    | RoutineSummary
+    | PairSummary
+    | TypeSummary
+    | PulseSummary
+    | TimeSummary
+    | GoneSummary
 )
 
 #: The fleet's time is the median of this many sources' times.
@@ -122,10 +133,14 @@ VOTERS = 5
 
 @dataclass(frozen=True, slots=True)
 class Cadence:
-    """Summaries are written once a `period`. Two events at most `max_gap` apart are a sighting."""
+    """Summaries are written once a `period`. Two events at most `max_gap` apart are a sighting.
+
+    A fleet tallies its sightings in slots of the length `slot`.
+    """
 
     period: int
     max_gap: int
+    slot: int
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -133,4 +148,5 @@ class Cadence:
         window, every, span = settings.window, settings.every, settings.max_span
         wanted = min(max(window // 12, 10 * (span or 0)), window // 4)
         period = max(wanted // every, 1) * every
-        return cls(period, period // 30 if span is None else min(span, period // 10))
+        max_gap = period // 30 if span is None else min(span, period // 10)
+        return cls(period, max_gap, max(window // 2 // period, 1) * period)

@@ -17,7 +17,7 @@ from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import SourceView
 from stream_app.model.findings import Miss
-from stream_app.model.records import Record
+from stream_app.model.records import Cause, Record
 from stream_app.model.summaries import Summary
 
 State = TypeVar("State", bound=msgspec.Struct)
@@ -86,8 +86,12 @@ class Analyser(Generic[State]):
         """Whether its source may be evicted, as far as that timeline goes."""
         return self.due(timeline) is None
 
-    def close(self, window: Window, output: Output) -> None:
-        """Its source is evicted, so it must end what it has open. It is shown the last window again."""
+    def close(self, window: Window, output: Output, cause: Cause) -> None:
+        """Its source goes, so it must end what it has open. It is shown the last window again."""
+
+    def has_open(self) -> bool:
+        """Whether it has published something that it has yet to end. It then runs though it is disabled."""
+        return False
 
     def rewind(self, timeline: int, end: int) -> None:
         """Events have come for windows that silence had closed. The next window will end at `end`."""

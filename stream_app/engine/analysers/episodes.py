@@ -20,7 +20,7 @@ from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import SourceView
-from stream_app.model.records import EpisodeEmerged, EpisodeFaded, figures
+from stream_app.model.records import Cause, EpisodeEmerged, EpisodeFaded, figures
 
 Episode = tuple[str, ...]
 
@@ -144,6 +144,12 @@ class Episodes(Analyser[SavedEpisodes]):
             return leaves
         fades = next(iter(tracker.fading.values())) + self._config.keep_for
         return fades if leaves is None else min(leaves, fades)
+
+    def close(self, window: Window, output: Output, cause: Cause) -> None:
+        episodes = {
+            e for tracker in self._trackers.values() for e in (*tracker.miner.frequent, *tracker.fading)
+        }
+        output.records += [window.record(EpisodeFaded, (e, cause), episode=e) for e in in_order([*episodes])]
 
     def rewind(self, timeline: int, end: int) -> None:
         if tracker := self._trackers.get(timeline):

@@ -14,7 +14,7 @@ from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import SourceView
 from stream_app.engine.saving import TrackedValues
 from stream_app.model.packing import unpack
-from stream_app.model.records import CUT_ADVICE, PlanRecord, WindowMined, WindowRecord
+from stream_app.model.records import CUT_ADVICE, Cause, PlanRecord, WindowMined, WindowRecord
 
 #: In the order in which they see a window.
 ANALYSERS: list[type[Analyser[Any]]] = [
@@ -35,11 +35,11 @@ class Analysers:
     def __init__(self, config: EngineConfig, saved: Sequence[Mapping[str, bytes]] = ()) -> None:
         """`saved` is all that `save` has returned since it was last asked for the whole, oldest first."""
         self._config, self._saved = config, TrackedValues()
-        self.members = [
-            kind(config, [unpack(part[kind.name], kind.state_type) for part in saved if kind.name in part])
-            for kind in ANALYSERS
-            if kind.enabled(config)
-        ]
+        self.members: list[Analyser[Any]] = []
+        for kind in ANALYSERS:
+            own = [unpack(part[kind.name], kind.state_type) for part in saved if kind.name in part]
+            if kind.enabled(config) or (own and kind(config, own).has_open()):
+                self.members.append(kind(config, own))
         for analyser in self.members:
             analyser.connect(self.members)
 
@@ -69,10 +69,13 @@ class Analysers:
                     record.method, record.frequency = query.method, query.frequency
         return output
 
-    def revisit(self, window: Window, closing: bool) -> Output:
+    def revisit(self, window: Window, closing: Cause | None) -> Output:
         output = Output()
         for analyser in self.members:
-            (analyser.close if closing else analyser.revisit)(window, output)
+            if closing:
+                analyser.close(window, output, closing)
+            else:
+                analyser.revisit(window, output)
         return output
 
     def can_go(self, timeline: int) -> bool:

@@ -116,7 +116,7 @@ class Changelog:
         else:
             entries = [msgspec.msgpack.decode(entry, type=Entry) for entry in encoded]
         if version < 3:
-            version2.migrate(entries, self._engine.config)
+            version2.migrate(entries, self._engine.config, head.shape.level)
         return entries
 
     def _outgrown(self, head: Head) -> bool:

@@ -37,8 +37,8 @@ _BREAKS = ("missing_step", "slower")
 _NO_EVENTS = Events([], [])
 
 
-def migrate(entries: Iterable[Entry], config: EngineConfig) -> None:
-    """Convert, in place, the parts of each entry that have changed their format."""
+def migrate(entries: Iterable[Entry], config: EngineConfig, level: str | None) -> None:
+    """Convert, in place, the parts that have changed their format. They were stored under that `level`."""
     # What the fleet stage had been told of each source: its fleet, and its incidents that had recurred.
     told: dict[str, tuple[str | None, list[str]]] = {}
     closed: set[str] = set()
@@ -57,6 +57,8 @@ def migrate(entries: Iterable[Entry], config: EngineConfig) -> None:
                 alerts = _alerts(
                     unpack(parts["alerts"], Any), source.name, fleet or source.fleet, recurred, config
                 )
+                if level != config.settings.level:
+                    alerts[0]["meaning"] = pack("")
                 parts["alerts"] = pack(alerts)
             if "forecasts" in parts:
                 saved = unpack(parts["forecasts"], Any)

@@ -161,7 +161,7 @@ class Timeline:
     def advance(self, source: str, end: int, beats: Sequence[tuple[int, int]] = ()) -> Window:
         """Move to the window that ends at `end`. `beats` are those that `take_changes` gave for it."""
         cursor, buffer, settings = self.cursor, self.buffer, self._config.settings
-        start, previous = end - settings.window, cursor.mined_to
+        start, previous = self._start_of(end), cursor.mined_to
         items = buffer.events(start, end)
         if previous == EARLIEST:
             first = buffer.first_from(EARLIEST)
@@ -194,9 +194,14 @@ class Timeline:
 
     def log_up_to(self, end: int) -> EventLog:
         """The events that a window would have if it ended then. The timeline does not move."""
-        start = end - self._config.settings.window
+        start = self._start_of(end)
         events = self.buffer.events(start, end)
         return EventLog(self._taxonomy.lift(events) if self._taxonomy else events, start, end)
+
+    def _start_of(self, end: int) -> int:
+        """A window that has been made longer starts at the oldest time that was kept, until it has filled."""
+        start, kept_from = end - self._config.timing.window, self.cursor.kept_from
+        return kept_from if start + self._config.timing.every < kept_from < end else start
 
     def _add_reports(self, window: Window) -> None:
         """Tell the window of the reports that its new events stand for."""

@@ -5,6 +5,7 @@ It answers two questions. Are these types rare in the fleet too? And do this sou
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Container
 from itertools import islice
 
 import msgspec
@@ -45,6 +46,12 @@ class FleetRarity:
             self._table.put((summary.fleet, item), count)
         while len(self._table.rows) > _MOST_ITEMS:
             self._table.remove(next(iter(self._table.rows)))
+
+    def start_over(self, fleets: Container[str]) -> None:
+        """These fleets' items stay known, but lose their counts, beside which a new item would look rare."""
+        for key, count in list(self._table.rows.items()):
+            if key[0] in fleets:
+                self._table.put(key, ItemCount(min(count.periods, 1.0)))
 
     def evidence(self, summary: IncidentSummary) -> float:
         """The evidence of a finding's rarest three items, by the fleet's past before it began.
@@ -119,9 +126,12 @@ class Pulses:
             self._put(fleet, summary.source, Pulse(own.running, finding.first))
         return 3 * others_stopped < len(pulses)
 
-    def _put(self, fleet: str, source: str, pulse: Pulse) -> None:
+    def forget(self, fleet: str, source: str) -> None:
         if (fleet, source) in self._table.rows:
             self._remove(fleet, source)
+
+    def _put(self, fleet: str, source: str, pulse: Pulse) -> None:
+        self.forget(fleet, source)
         self._table.put((fleet, source), pulse)
         self._fleets[fleet][source] = pulse
         self._stopped[fleet] += pulse.stopped_alone is not None

@@ -28,6 +28,7 @@ import msgspec
 from pfse.stats import binomial_evidence, poisson_evidence
 from pfse.steps import Pair
 from stream_app.engine.saving import TrackedTable
+from stream_app.model.batch import LATEST
 from stream_app.model.summaries import Cadence, PairSummary, Sighting
 from stream_app.settings import Settings
 from stream_app.settings.values import DAY
@@ -62,12 +63,15 @@ class LastSighting(NamedTuple):
 class PairTally(msgspec.Struct, array_like=True, gc=False):
     """A pair's sightings by slot, its last one on each source, and the slots in which it was an anomaly.
 
-    The tally of a type with itself holds that type's repeats.
+    The tally of a type with itself holds that type's repeats. `earlier` is the highest spread of a past that
+    the slots do not hold, and counts up to the time `earlier_until`.
     """
 
     slots: dict[int, float] = {}
     last_sightings: dict[str, LastSighting] = {}
     anomalous: list[int] = []
+    earlier: float = 0.0
+    earlier_until: int = 0
 
     def spread(self, slot: int) -> float:
         get = self.slots.get
@@ -88,7 +92,7 @@ class FleetHistory:
     def __init__(self, table: TrackedTable[tuple[str, str, str], PairTally], settings: Settings) -> None:
         self._table, self._needed = table, max(settings.alert_count, 3)
         cadence = Cadence.of(settings)
-        self.slot_length = max(settings.window // 2 // cadence.period, 1) * cadence.period
+        self.slot_length = cadence.slot
         self._max_gap, self._closeness = max(cadence.max_gap, 1), cadence.max_gap / cadence.period
         self._warm_up = settings.window if settings.warm_up is None else settings.warm_up
         self._day = max(DAY // self.slot_length, 2 * SLOTS)
@@ -131,6 +135,7 @@ class FleetHistory:
         peak, total, length = self._past(tally, first, last)
         needed = _FIRST_SEEN if total <= 1 + chance * length / SLOTS else _COMMONER
         against_past = binomial_evidence(spread, total, SLOTS / (SLOTS + length))
+        peak = max(peak, tally.earlier * (time < tally.earlier_until))
         if spread < _RISE * peak or (self._warm_up and against_past < needed):
             return None
         # A growing fleet shows its normal pairs on more sources. So if the past has this pair, the sources
@@ -151,6 +156,32 @@ class FleetHistory:
             tally.anomalous = sorted({*tally.anomalous, *range(slot - SLOTS + 1, slot + 1)})[-_KEPT_SLOTS:]
             self._table.put((fleet, *pair), tally)
         return True
+
+    def rebase(self, key: tuple[str, str, str], old_length: int) -> None:
+        """A tally was counted under other settings, in slots of `old_length`.
+
+        Its past is kept as its highest spread, which for longer slots is scaled up. Its latest sightings are
+        tallied again, so that a problem which rests on them goes on.
+        """
+        old = self._table.rows[key]
+        last = max(old.slots, default=0)
+        peak = self._past(old, last - _KEPT_SLOTS, last)[0]
+        earlier = max(peak, old.earlier * (last * old_length < old.earlier_until))
+        tally = PairTally(last_sightings=old.last_sightings)
+        self.keep_earlier(tally, earlier * max(self.slot_length / old_length, 1.0), last * old_length)
+        for sighting, _, _ in old.last_sightings.values():
+            slot, amount = (
+                sighting.time // self.slot_length,
+                sighting.first_probability * sighting.second_probability,
+            )
+            tally.slots[slot] = tally.slots.get(slot, 0.0) + amount
+        tally.anomalous = sorted(tally.slots) if last - 1 <= max(old.anomalous, default=-math.inf) else []
+        self._table.put(key, tally)
+
+    def keep_earlier(self, tally: PairTally, peak: float, time: int) -> None:
+        """A past that ended at `time` had this highest spread. It counts as long as a slot of then would."""
+        tally.earlier = max(peak, tally.earlier * (time < tally.earlier_until))
+        tally.earlier_until = max(tally.earlier_until, min(time + self._memory * self.slot_length, LATEST))
 
     def is_shared(self, fleet: str, pair: Pair, time: int) -> bool:
         """Whether two sources or more have lately shown the pair now and then, and not by chance."""

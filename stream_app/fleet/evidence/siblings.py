@@ -90,6 +90,10 @@ class Siblings:
         suspects = list(group.values()) if 0 < len(group) <= _SAMPLE else [profile]
         return [(p.summary.source, odd) for p in suspects if p.settled for odd in self._odd_routines(p)]
 
+    def forget(self, fleet: str, source: str) -> None:
+        if (fleet, source) in self._table.rows:
+            self._drop((fleet, source))
+
     def mark_odd(self, fleet: str, source: str, episode: tuple[str, ...], odd: bool = True) -> None:
         """A routine that is marked is not reported again, and excuses no other source."""
         if profile := self._table.rows.get((fleet, source)):

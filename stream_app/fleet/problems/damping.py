@@ -20,6 +20,9 @@ _WIDESPREAD = 3
 #: A fault comes daily if two of its spells begin a day apart, give or take this.
 _ROUGHLY = 2 * HOUR
 
+#: With these causes a person has ended the problem, so it does not wait for its fault to return.
+_BY_PEOPLE = ("accepted", "ignored", "forgotten")
+
 
 def last_spell(problem: Problem, same: list[Problem]) -> Problem | None:
     """The problem whose fault has now returned as `problem`. `same` has those of its chain, oldest first.
@@ -35,7 +38,7 @@ def last_spell(problem: Problem, same: list[Problem]) -> Problem | None:
 
 def note_return(state: ProblemState, before: ProblemState, time: int, config: EngineConfig) -> None:
     """The fault is back at `time`. `before` is the problem that had it last, which may be this one."""
-    if before.cleared is None or before.cause in ("accepted", "ignored") or time <= before.cleared:
+    if before.cleared is None or before.cause in _BY_PEOPLE or time <= before.cleared:
         return
     if (pause := time - before.cleared + _delay(config)) <= RECURRENCE:
         state.pause = max(before.pause, pause)
@@ -45,7 +48,7 @@ def note_return(state: ProblemState, before: ProblemState, time: int, config: En
 
 def hold(state: ProblemState, config: EngineConfig) -> int:
     """How long the problem stays open after its last source is clear."""
-    if state.cause in ("accepted", "ignored"):
+    if state.cause in _BY_PEOPLE:
         return 0
     every = config.timing.every
     return max(longest_pause(state) - _delay(config), 0) // every * every

@@ -31,6 +31,7 @@ _ENDINGS = {
     "silent": "is no longer reported, as all has gone silent",
     "ignored": "is now ignored",
     "accepted": "has been accepted as normal",
+    "forgotten": "is no longer followed, as its source has been forgotten",
 }
 
 

@@ -135,8 +135,14 @@ class Activity:
         """The slots have become `factor` times as long. A burst is no smaller in a shorter slot."""
         for item, history in list(self.items.rows.items()):
             for slots in history.counts:
-                slots.peak = max(slots.peak, slots.previous * (not slots.alerted)) * max(factor, 1.0)
-                slots.current = slots.previous = 0.0
+                slots.advance(2, 1.0)
+                slots.peak *= max(factor, 1.0)
+            self.items.put(item, history)
+
+    def start_over(self) -> None:
+        """The items stay known, but lose their counts, beside which any new item would look rare."""
+        for item, history in list(self.items.rows.items()):
+            history.periods = min(history.periods, 1.0)
             self.items.put(item, history)
 
     def save(self, whole: bool) -> SavedActivity | None:

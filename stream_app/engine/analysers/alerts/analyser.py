@@ -17,6 +17,7 @@ from stream_app.engine.analysers.alerts.activity import Activity, SavedActivity
 from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
 from stream_app.engine.analysers.alerts.incidents import Alert, Incident, Incidents
 from stream_app.engine.analysers.alerts.records import last_words
+from stream_app.engine.analysers.alerts.rescaling import Rescaling
 from stream_app.engine.analysers.alerts.routines import Routine
 from stream_app.engine.analysers.alerts.warm_up import WarmUp
 from stream_app.engine.analysers.base import Analyser, Output
@@ -110,11 +111,10 @@ class Alerts(Analyser[SavedAlerts]):
         }
         self.activity = Activity(config, (each.activity for each in saved if each.activity))
         self._misses: tuple[Miss, ...] = ()
-        if "followed" in parts and unpack(parts["followed"], list[str | None]) != self._followed():
-            # All its moves or classes are new, so it must be followed anew before any can count as rare.
-            self.warm_up.unfollowed = self.warm_up.age
         if saved_window != window:
-            self._rescale(window / saved_window)
+            self._rescale(Rescaling(saved_window, window, (log.events() for log in self._logs.values())))
+        if "meaning" in parts and unpack(parts["meaning"], str) != config.meaning:
+            self._start_over()
 
     def in_warm_up(self, time: int) -> bool:
         return self.warm_up.end(time, self._config.alerts) is not None
@@ -151,10 +151,10 @@ class Alerts(Analyser[SavedAlerts]):
     def revisit(self, window: Window, output: Output) -> None:
         self._resolve_muted(self._look(window, False, window.end), output)
 
-    def close(self, window: Window, output: Output) -> None:
+    def close(self, window: Window, output: Output, cause: Cause) -> None:
         look = self._look(window, False, window.end)
         for incident in self.incidents.firing:
-            self._resolve(look, incident, "silent", output)
+            self._resolve(look, incident, cause, output)
 
     def due(self, timeline: int, silence: bool = True) -> int | None:
         """Without `silence`, it leaves out the looks that only see whether a silence goes on."""
@@ -188,7 +188,7 @@ class Alerts(Analyser[SavedAlerts]):
     def save(self, whole: bool) -> SavedAlerts | None:
         parts = {
             "progress": (self._config.alerts.window, self.warm_up, self._schedules),
-            "followed": self._followed(),
+            "meaning": self._config.meaning,
             "routines": self.routines,
             "firing": self.incidents.firing,
             "past": self.incidents.past,
@@ -211,10 +211,6 @@ class Alerts(Analyser[SavedAlerts]):
     def _recent(self, window: Window) -> RecentEvents:
         return self._logs.get(window.timeline) or RecentEvents(self._config.alerts.horizon)
 
-    def _followed(self) -> list[str | None]:
-        """The settings that decide what the items of its activity are."""
-        return [self._config.settings.plan_field, self._config.settings.level]
-
     def _typed(self, saved: list[dict[str, Any]]) -> list[Incident[Any]]:
         """Saved incidents, each with its detector's type of finding. That detector may have been removed."""
         incidents = []
@@ -224,14 +220,25 @@ class Alerts(Analyser[SavedAlerts]):
             incidents.append(convert(each, Incident[kind]))
         return incidents
 
-    def _rescale(self, factor: float) -> None:
+    def _rescale(self, rescaling: Rescaling) -> None:
         for routine in self.routines:
-            routine.usual *= factor
+            routine.usual *= rescaling.of(routine.chain.steps.types)
         for incident in self.incidents.firing:
-            incident.finding.rescale(factor)
-        self.activity.rescale(factor)
+            incident.finding.rescale(rescaling.factor)
+        self.activity.rescale(rescaling.factor)
         for detector in self.detectors.values():
-            detector.rescale(factor)
+            detector.rescale(rescaling)
+
+    def _start_over(self) -> None:
+        """The same input now gives other events, so the source warms up again.
+
+        What excuses a finding is kept, such as usual counts. What expects events is dropped.
+        """
+        self.warm_up.unfollowed, self.warm_up.anew = self.warm_up.age, True
+        self.routines.clear()
+        self.activity.start_over()
+        for detector in self.detectors.values():
+            detector.start_over()
 
     def _look(self, window: Window, review: bool, reviewed: int) -> Look:
         schedule = self._schedules.get(window.timeline)
@@ -259,6 +266,12 @@ class Alerts(Analyser[SavedAlerts]):
             schedule = self._schedules[window.timeline] = Schedule(start, start)
             self._logs[window.timeline] = RecentEvents(config.horizon)
             warm_up.begin(window.born, config)
+        if warm_up.anew and len(new := times[times >= (window.previous_end or window.start)]):
+            warm_up.starts, warm_up.anew = [new.item(0)], False
+            if not self.incidents.firing:
+                # A routine that is learned from both kinds of events would seem to have lost a step.
+                schedule.logged = schedule.hidden_before = new.item(0)
+                self._logs[window.timeline] = RecentEvents(config.horizon)
         if not schedule.pending and len(times) and times[-1] >= schedule.logged:
             schedule.pending = True
         arrival = window.first_arrival

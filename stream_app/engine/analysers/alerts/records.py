@@ -55,6 +55,8 @@ def last_words(
 ) -> str:
     """The sentence of `alert.resolved`. `ending` is how the detector says that the finding has stopped."""
     source, name = name_text(window.source), fault_text(finding.steps, finding.reason, names)
+    if cause == "forgotten":
+        return f"{source} has been forgotten, so {name} is no longer followed."
     if cause == "silent" and finding.reason not in SILENCES:
         return (
             f"{source} has been silent since {timestamp(window.newest)}, so nothing more is known of {name}."

@@ -14,13 +14,14 @@ class WarmUp(msgspec.Struct, array_like=True, gc=False):
     `age` is how long the source has been heard from, to which a silence adds at most one window. It has been
     `live` once its windows have reached the time at which its first event arrived. `unfollowed` is the
     part of its age that has left no history of its types, as it came before an upgrade or a change of
-    settings.
+    settings. With `anew`, its next event begins another warm-up.
     """
 
     starts: list[int] = []
     age: int = 0
     live: bool = False
     unfollowed: int = 0
+    anew: bool = False
 
     def end(self, time: int, config: AlertConfig) -> int | None:
         """The end of the warm-up that `time` is in, if it is in one."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from pfse.precursors import Track, completions, outcomes, raising, track_of
 from stream_app.engine.analysers.base import Analyser, Output
-from stream_app.engine.analysers.forecasts.records import closed_record, raised_record
+from stream_app.engine.analysers.forecasts.records import closed_record, raised_record, withdrawn_record
 from stream_app.engine.analysers.forecasts.rules import WatchedRule, watch
 from stream_app.engine.analysers.forecasts.state import Forecast, SavedForecasts, Watch, joined
 from stream_app.engine.analysers.recent import take
@@ -19,7 +19,7 @@ from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import ForecastScore, SourceView
 from stream_app.model.batch import EARLIEST
-from stream_app.model.records import ForecastRecord
+from stream_app.model.records import Cause, ForecastRecord
 from stream_app.settings.values import LONGEST
 
 #: A record and the event time of what it tells.
@@ -70,6 +70,12 @@ class Forecasts(Analyser[SavedForecasts]):
         own = self._watches.get(timeline)
         # A target at the due time itself still counts, and a window does not hold its end.
         return min(forecast.closes for forecast in own.open) + 1 if own and own.open else None
+
+    def close(self, window: Window, output: Output, cause: Cause) -> None:
+        output.records += [withdrawn_record(window, e) for own in self._watches.values() for e in own.open]
+
+    def has_open(self) -> bool:
+        return any(own.open for own in self._watches.values())
 
     def rewind(self, timeline: int, end: int) -> None:
         """A forecast dated far after `end` was raised by a wrong date. Its time now runs from `end`."""

@@ -41,6 +41,22 @@ def closed_record(
     is_late = hit and forecast.closes < nanoseconds(raised.window_end) + config.timing.lateness
     after = duration_text(forecast.closes - forecast.time)
     came = f"came {after} after" if hit else f"did not come within {after} of"
+    text = f"{type_text(raised.target, described)} {came} {chain_text(raised.steps, described)}"
+    text += ", before it could be forecast" if is_late else ""
+    return _closed(
+        window, forecast, "late" if is_late else "hit" if hit else "miss", forecast.closes, credit, text
+    )
+
+
+def withdrawn_record(window: Window, forecast: Forecast) -> ForecastClosed:
+    text = f"the forecast of {name_text(forecast.record.target)} is withdrawn, as its source is forgotten"
+    return _closed(window, forecast, "withdrawn", window.end, 0.0, text)
+
+
+def _closed(
+    window: Window, forecast: Forecast, outcome: str, time: int, credit: float, text: str
+) -> ForecastClosed:
+    raised = forecast.record
     shared = ("forecast", "episode", "together", "target", "raised_at", "due", "probability")
     return window.record(
         ForecastClosed,
@@ -48,9 +64,8 @@ def closed_record(
         **{name: getattr(raised, name) for name in shared},
         precursor_probability=raised.precursor_probability,
         rule=forecast.rule,
-        outcome="late" if is_late else "hit" if hit else "miss",
-        closed_at=timestamp(forecast.closes),
+        outcome=outcome,
+        closed_at=timestamp(time),
         target_probability=credit,
-        summary=f"{name_text(window.source)}: {type_text(raised.target, described)} {came} "
-        f"{chain_text(raised.steps, described)}{', before it could be forecast' if is_late else ''}.",
+        summary=f"{name_text(window.source)}: {text}.",
     )

@@ -30,7 +30,7 @@ from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import SourceView
 from stream_app.model.batch import EARLIEST
-from stream_app.model.records import PlanPattern, PlanRecord, PlanRule, timestamp
+from stream_app.model.records import Cause, PlanPattern, PlanRecord, PlanRule, timestamp
 
 #: A share must move by this much, and by this many standard errors, before that is news.
 LEAST_CHANGE = 0.05
@@ -86,7 +86,7 @@ class Plans(Analyser[SavedPlans]):
 
     def update(self, window: Window, output: Output) -> None:
         published = self._published.setdefault(window.timeline, {})
-        found = self._find(window, published)
+        found = self._find(window, published) if self._settings.plans else {}
         for key, entry in list(published.items()):
             if key not in found:
                 since = window.end if entry.missing_since is None else entry.missing_since
@@ -102,8 +102,15 @@ class Plans(Analyser[SavedPlans]):
                 known = Published(figures, record.id, (record.window_start, record.window_end), bool(known))
             published[key] = replace(known, missing_since=None)
         self._watched.discard(window.timeline)
-        if len(window.items) >= self._settings.min_plans:
+        if self._settings.plans and len(window.items) >= self._settings.min_plans:
             self._watched.add(window.timeline)
+
+    def close(self, window: Window, output: Output, cause: Cause) -> None:
+        entries = {key: entry for published in self._published.values() for key, entry in published.items()}
+        output.records += [_record(window, (*key, cause), "gone", e.figures) for key, e in entries.items()]
+
+    def has_open(self) -> bool:
+        return any(self._published.values())
 
     def due(self, timeline: int) -> int | None:
         """Which plans are whole depends on the window's edges, so any next window can differ."""

@@ -29,8 +29,8 @@ from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import SourceView
 from stream_app.model.findings import Finding
-from stream_app.model.records import occurrence_events
-from stream_app.model.summaries import IncidentSummary, PairSummary, RoutineSummary, TallySummary
+from stream_app.model.records import Cause, occurrence_events
+from stream_app.model.summaries import IncidentSummary, PairSummary, RoutineSummary, TallySummary, TypeSummary
 from stream_app.settings.values import SECOND
 
 #: A source has a background if one type outside its routines has this many events in a window.
@@ -42,12 +42,14 @@ class SavedSummaries(msgspec.Struct, array_like=True, gc=False):
 
     `unreported` has, for some timelines, the start of their first period that has pairs to report.
     `routines_due` is the timeline and the time of the next summary of routines.
+    `last_fleet` is the fleet of the last window.
     """
 
     fleet: str | None = None
     unreported: tuple[tuple[int, int], ...] = ()
     routines_due: tuple[int, int] | None = None
     counters: list[ChainCounter] = []
+    last_fleet: str | None = None
 
 
 class Summaries(Analyser[SavedSummaries]):
@@ -69,6 +71,11 @@ class Summaries(Analyser[SavedSummaries]):
         output.new_period = _crosses(window, self._config.cadence.period)
         if firing or output.summaries:
             self._report_incidents(window, output, output.new_period)
+        if state.last_fleet not in (None, window.fleet):
+            # Its new fleet would take its types for rare ones.
+            counts = [(item, each.periods) for item, each in self._alerts.activity.items.rows.items() if item]
+            output.summaries.append(TypeSummary(window.fleet, window.source, window.end, counts))
+        state.last_fleet = window.fleet
         if state.fleet is not None and state.fleet != window.fleet and not firing:
             # The source has moved, so its old fleet is told that it has no routines there.
             output.summaries.append(RoutineSummary(state.fleet, window.source, window.end, [], [], None))
@@ -88,7 +95,7 @@ class Summaries(Analyser[SavedSummaries]):
     def revisit(self, window: Window, output: Output) -> None:
         self._report_incidents(window, output, all_of_them=True)
 
-    def close(self, window: Window, output: Output) -> None:
+    def close(self, window: Window, output: Output, cause: Cause) -> None:
         self.revisit(window, output)
 
     def due(self, timeline: int) -> int | None:

@@ -12,6 +12,7 @@ from pfse.chains import EventLog
 from pfse.steps import Steps
 from stream_app.engine.analysers.alerts.activity import Activity
 from stream_app.engine.analysers.alerts.incidents import Incident, Incidents
+from stream_app.engine.analysers.alerts.rescaling import Rescaling
 from stream_app.engine.analysers.alerts.routines import Routine
 from stream_app.engine.analysers.alerts.warm_up import WarmUp
 from stream_app.engine.analysers.recent import RecentEvents
@@ -141,8 +142,11 @@ class Detector(Generic[Parameters, Saved]):
         """The event time at which it must be shown a window of that timeline even if no event comes."""
         return None
 
-    def rescale(self, factor: float) -> None:
-        """The window has become `factor` times as long, so the counts in `state` must be adjusted."""
+    def rescale(self, rescaling: Rescaling) -> None:
+        """The window's length has changed, so the counts in `state` must be adjusted."""
+
+    def start_over(self) -> None:
+        """The input is read in another way from now on, so it must no longer expect the old events."""
 
     def explain(self, steps: Steps, now: int) -> Miss | None:
         """Why it would not report a chain now, if what it has learned is the reason. It changes nothing."""

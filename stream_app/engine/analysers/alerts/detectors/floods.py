@@ -32,6 +32,7 @@ from stream_app.engine.analysers.alerts.activity import ItemHistory, Slots
 from stream_app.engine.analysers.alerts.config import AlertConfig
 from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
 from stream_app.engine.analysers.alerts.incidents import Incident
+from stream_app.engine.analysers.alerts.rescaling import Rescaling
 from stream_app.model.findings import FLOOD, WHOLE_SOURCE, Figures, Finding, Item, Miss, types_in
 from stream_app.model.records import occurrence_events, timestamp
 from stream_app.model.text import about, duration_text, item_text, name_text
@@ -145,9 +146,9 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
             counts = sorted([0.0, 0.0, *np.bincount(slots, log.probabilities[rows]).tolist()])
             yield f"  {counts[-1]:,.1f} and {counts[-2]:,.1f} of {name_text(name)}"
 
-    def rescale(self, factor: float) -> None:
+    def rescale(self, rescaling: Rescaling) -> None:
         for slots in (self.state.size, self.state.length):
-            slots.peak *= max(factor, 1.0)
+            slots.peak *= max(rescaling.factor, 1.0)
 
     def _judge(self, look: Look, scale: int, scores: dict[Item, float]) -> FloodFinding | Miss | None:
         """The flood among the items that have these scores. If there is none, the scores are learned."""

@@ -22,6 +22,7 @@ from stream_app.engine.analysers.alerts.detectors.chains.parameters import Chain
 from stream_app.engine.analysers.alerts.detectors.chains.search import LinkSearch
 from stream_app.engine.analysers.alerts.incidents import Incident
 from stream_app.engine.analysers.alerts.records import count_text
+from stream_app.engine.analysers.alerts.rescaling import Rescaling
 from stream_app.model.findings import Finding, Miss
 from stream_app.model.text import chain_text, usual_text
 from stream_app.settings import Settings
@@ -88,8 +89,9 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
         ending = "has died down" if finding.reason == "new" else "is back near its usual rate"
         return f"{name} {ending}: it occurred {count_text(look.window, finding)}"
 
-    def rescale(self, factor: float) -> None:
-        for baseline in self.state.values():
+    def rescale(self, rescaling: Rescaling) -> None:
+        for pair, baseline in self.state.items():
+            factor = rescaling.of(pair)
             baseline.usual, baseline.peak = baseline.usual * factor, baseline.peak * factor
 
     def explain(self, steps: Steps, now: int) -> Miss | None:

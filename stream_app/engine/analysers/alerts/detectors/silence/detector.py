@@ -101,6 +101,9 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
     def due(self, timeline: int) -> int | None:
         return self.state.due if timeline == self.state.timeline else None
 
+    def start_over(self) -> None:
+        self.state = Watches(timeline=self.state.timeline)
+
     def _keep_time(self, look: Look) -> bool:
         """Make sure that neither a change of clock nor maintenance counts as a pause.
 
