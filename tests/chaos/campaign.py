@@ -6,25 +6,27 @@ import time
 from contextlib import suppress
 from signal import SIGTERM
 
+import numpy as np
+
 from stream_app.ingest.decoders import encode
 from stream_app.model.records import timestamp
 from stream_app.settings.values import MINUTE
-from tests.chaos.faults import FAULTS, Stage
+from tests.chaos.faults import FAULTS, PARTITIONS, Stage
 from tests.chaos.feeder import BAD, SOURCES, Feeder
 from tests.chaos.fleet import Fleet
+from tests.chaos.mixers import MIXERS, Mixers, check_mixers, is_of_mixers
 from tests.chaos.problems import check_accepted, check_problems, check_statuses
 from tests.chaos.verdict import Verdict
 from tests.chaos.waves import DRYERS, Waves
 from tests.support.cli import json_lines, pfse
 from tests.support.kafka_site import Site, flags, wait_for
 
-PARTITIONS = 4
-
 #: Longer than any pause that a fault causes in the feed, so that no event is delayed.
 LATENESS = 5
-#: Mining is at its defaults.
+#: Mining is at its defaults, but for the mixers.
 ENGINE = {"lateness": f"{LATENESS}m", "threads": 1}
-SERVICE = {"value_field": "value", "session_timeout": "2s", "forward_grace": "1s"}
+FIELDS = {"value_field": "value", "fleet_field": "fleet"}
+SERVICE = {"session_timeout": "2s", "forward_grace": "1s"}
 
 _COMPACT_SOON = {
     "cleanup.policy": "compact",
@@ -45,13 +47,17 @@ def schedule(seed, count):
 def run(kafka, folder, seed, faults, keyed, transactions=True):
     title = f"{'Keyed' if keyed else 'Keyless'} input, {len(faults)} faults"
     verdict = Verdict(title)
+    if keyed:
+        # Once a partition is added, keyed events are forwarded too. Half of the faults should come before.
+        half = len(faults) // 2
+        faults = sorted(faults[:half], key=lambda name: name == "partitions added") + faults[half:]
     site = Site(kafka.address, folder)
     site.create("events", PARTITIONS, {"message.timestamp.type": "LogAppendTime"})
     site.create("state", PARTITIONS, _COMPACT_SOON)
-    waves = Waves(site, seed)
+    waves, mixers = Waves(site, seed), Mixers(site, seed)
     feeder = Feeder(site, PARTITIONS, seed, keyed, waves)
-    with Fleet(site, ENGINE | SERVICE, PARTITIONS, transactions) as fleet:
-        stage = Stage(kafka, site, fleet, random.Random(seed), verdict.outages)
+    with Fleet(site, ENGINE | FIELDS | SERVICE, mixers, feeder, transactions) as fleet:
+        stage = Stage(kafka, site, fleet, feeder, mixers, random.Random(seed), verdict.outages)
         fleet.add()
         fleet.add()
         feeder.start()
@@ -77,12 +83,13 @@ def run(kafka, folder, seed, faults, keyed, transactions=True):
             _judge_problems(verdict, site, replayed, last_end, waves.accepted)
         for member in list(fleet.members):
             fleet.end(member, SIGTERM)
+    _judge_mixers(verdict, site, events, mixers.eras, last_end)
     return _judge(verdict, site, replayed, last_end)
 
 
 def _is_drained(site, fleet, last_end):
     members = fleet.members
-    if sorted(n for member in members for n in member.owns()) != list(range(PARTITIONS)):
+    if sorted(n for member in members for n in member.owns()) != list(range(fleet.partitions)):
         return False
     if any(member.metric("pfse_consumer_lag_records") for member in members):
         return False
@@ -91,8 +98,9 @@ def _is_drained(site, fleet, last_end):
 
 def _replay(site, events):
     file = site.folder / f"{site.name}.jsonl"
-    file.write_bytes(b"\n".join(encode(events)))
-    replayed = pfse("replay", file, "--value-field", "value", *flags(ENGINE))
+    unchanged = ~np.isin(events.sources, MIXERS)[events.source]
+    file.write_bytes(b"\n".join(encode(events.take(unchanged))))
+    replayed = pfse("replay", file, *flags(ENGINE | FIELDS))
     assert replayed.exit_code == 0, replayed.stderr
     return json_lines(replayed.stdout)
 
@@ -104,7 +112,7 @@ def _judge_problems(verdict, site, replayed, last_end, accepted):
         published = site.records("alerts", "problems")
         newest = {record.key.decode(): record.value for record in site.raw("status")}
         verdict.wrong = [
-            *check_problems(replayed, published, last_end, accepted),
+            *check_problems(replayed, [r for r in published if not is_of_mixers(r)], last_end, accepted),
             *check_statuses(published, {key: json.loads(value) for key, value in newest.items() if value}),
             *check_accepted(published, accepted),
         ]
@@ -116,11 +124,21 @@ def _judge_problems(verdict, site, replayed, last_end, accepted):
     verdict.compared["accepted"] += len(accepted)
 
 
+def _judge_mixers(verdict, site, events, eras, last_end):
+    published = list(filter(is_of_mixers, site.records()))
+    verdict.wrong += check_mixers(events, published, eras, last_end)
+    verdict.checked.update(record["kind"] for record in published)
+
+
 def _judge(verdict, site, replayed, last_end):
     def comparable(record):
         """A replay does not know what was accepted, and has problems of its own."""
         muted = "incident" in record and record["source"] in DRYERS
-        return record["window_end"] <= last_end and not muted and "problem" not in record
+        return (
+            record["window_end"] <= last_end
+            and not muted
+            and not ("problem" in record or is_of_mixers(record))
+        )
 
     published = site.records("episodes", "alerts", "metrics", "plans")
     verdict.compare(list(filter(comparable, replayed)), list(filter(comparable, published)))

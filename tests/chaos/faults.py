@@ -5,11 +5,16 @@ from functools import partial
 from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 from typing import Any, NamedTuple
 
+from aiokafka.admin import NewPartitions
+
 from stream_app.engine.state.format import HEAD
 from stream_app.kafka.client.interface import TopicPartition
 from stream_app.kafka.client.writer import transactional_id
 
 COMMIT_POINTS = ("mined", "records_written", "state_written", "all_written", "offsets_written", "committed")
+
+#: The input begins with the first number of partitions, and never has more than the second.
+PARTITIONS, MOST_PARTITIONS = 4, 8
 
 
 class Stage(NamedTuple):
@@ -18,6 +23,8 @@ class Stage(NamedTuple):
     kafka: Any
     site: Any
     fleet: Any
+    feeder: Any
+    mixers: Any
     random: Any
     outages: Any
 
@@ -31,6 +38,16 @@ class Stage(NamedTuple):
 def replace(number, stage):
     stage.fleet.end(stage.victim(), number)
     stage.fleet.add()
+
+
+def replace_all(number, stage):
+    members = list(stage.fleet.members)
+    for member in members:
+        member.send(number)
+    for member in members:
+        stage.fleet.await_end(member, number)
+    for _ in members:
+        stage.fleet.add()
 
 
 def kill_at(point, stage):
@@ -71,7 +88,8 @@ def zombie(point, stage):
 def leader(stage):
     """The leader of a partition that the workers read or write."""
     suffix = stage.random.choice(["events", "state", "metrics"])
-    return stage.kafka.leader(f"{stage.site.name}.{suffix}", stage.random.randrange(stage.fleet.partitions))
+    partitions = PARTITIONS if suffix == "metrics" else stage.fleet.partitions
+    return stage.kafka.leader(f"{stage.site.name}.{suffix}", stage.random.randrange(partitions))
 
 
 def coordinator(stage):
@@ -116,11 +134,29 @@ def restore_compacted(stage):
 
     before = stage.fleet.until(oldest_heads, "some state")
     stage.fleet.until(lambda: all(at > before.get(n, -1) for n, at in oldest_heads().items()), "compaction")
-    members = list(stage.fleet.members)
-    for member in members:
-        stage.fleet.end(member, SIGKILL)
-    for _ in members:
-        stage.fleet.add()
+    replace_all(SIGKILL, stage)
+
+
+def add_partition(stage):
+    """The feeder writes to it at once, before the workers can have heard of it."""
+    partitions = stage.feeder.partitions + 1
+    assert partitions <= MOST_PARTITIONS, "the run is too long"
+    stage.site.admin(lambda client: client.create_partitions({stage.site.input: NewPartitions(partitions)}))
+    stage.feeder.partitions = partitions
+
+
+def change_settings(stage):
+    """Workers restart all together, or one by one. Then a source can go to and fro between two settings."""
+    fleet, eras = stage.fleet, stage.mixers.eras
+    stage.mixers.change()
+    if stage.random.random() < 0.5:
+        replace_all(SIGTERM, stage)
+    else:
+        for member in list(fleet.members):
+            fleet.settle()
+            fleet.end(member, SIGTERM)
+            fleet.add()
+    eras[-2].until = stage.feeder.newest
 
 
 FAULTS = {
@@ -139,4 +175,6 @@ FAULTS = {
     },
     "SIGKILL in restore": kill_in_restore,
     "restore after compaction": restore_compacted,
+    "partitions added": add_partition,
+    "settings changed": change_settings,
 }

@@ -1,4 +1,4 @@
-"""Writes a seeded plant feed, the waves and a boiler's readings in transactions, a minute at a time.
+"""Writes a seeded plant feed, the waves, the mixers and a boiler's readings, a minute a transaction.
 
 Some transactions hold false events and are aborted. Some hold a bad record, which must be dead-lettered once.
 """
@@ -21,13 +21,14 @@ from stream_app.kafka.client.interface import Message
 from stream_app.kafka.client.writer import deliver, open_producer
 from stream_app.kafka.repartition.placement import home
 from stream_app.model.batch import Batch, concatenate
-from stream_app.settings.values import MINUTE
+from stream_app.settings.values import MINUTE, SECOND
+from tests.chaos import mixers
 from tests.chaos.waves import WAVE_SOURCES
 from tests.support.engine import batch_of, ns
 from tests.support.readings import in_time, polled, steady
 
 _PLANT_SOURCES = 8
-SOURCES = _PLANT_SOURCES + len(WAVE_SOURCES) + 1
+SOURCES = _PLANT_SOURCES + len(WAVE_SOURCES) + len(mixers.MIXERS) + 1
 BAD = b"{not json"
 
 #: The feed's first fault starts just after this many minutes, which are written as fast as they can be.
@@ -48,14 +49,27 @@ def _boiler(seed):
 
 
 class Feeder(threading.Thread):
+    """It spreads each minute over as many partitions as `partitions` says by then."""
+
     def __init__(self, site, partitions, seed, keyed, waves):
         super().__init__(daemon=True)
-        self.aborted = 0
-        self._site, self._partitions, self._seed, self._keyed = site, partitions, seed, keyed
+        self.aborted, self.partitions = 0, partitions
+        self._site, self._seed, self._keyed = site, seed, keyed
         self._random, self._waves = random.Random(seed), waves
         self._sent = []
         self._enough = threading.Event()
         self._done = False
+
+    @property
+    def newest(self):
+        """In seconds, the end of the minute that may be on its way to the broker."""
+        return (START + (len(self._sent) + 1) * MINUTE) / SECOND
+
+    def fed(self):
+        """The partitions that go on getting input."""
+        if self._keyed:
+            return {home(source, self.partitions) for source in self._sent[-1].sources}
+        return set(range(self.partitions))
 
     def finish(self):
         """Stop, and return all the events that were committed."""
@@ -71,11 +85,11 @@ class Feeder(threading.Thread):
         asyncio.run(self._feed())
 
     def _minutes(self):
-        fans, boiler = self._waves.minutes(), _boiler(self._seed)
+        others = self._waves.minutes(), _boiler(self._seed), mixers.minutes(self._seed)
         for hour in map(Batch.of, plant.endless(self._seed, _PLANT_SOURCES)):
             minute = hour.time // MINUTE
             for value in np.unique(minute):
-                yield concatenate([hour.take(minute == value), next(fans), next(boiler)])
+                yield concatenate([hour.take(minute == value), *map(next, others)])
 
     async def _feed(self):
         asyncio.get_running_loop().set_exception_handler(lambda *_: None)
@@ -98,17 +112,20 @@ class Feeder(threading.Thread):
             await asyncio.sleep(0.5)
 
     async def _write(self, producer, minute):
+        partitions = self.partitions
+        while len(await producer.partitions_for(self._site.input)) < partitions:
+            await producer.client.force_metadata_update()
         if self._random.random() < 0.15:
             false = replace(minute, time=minute.time + 1)
             await producer.begin_transaction()
-            await deliver(producer, self._messages(false))
+            await deliver(producer, self._messages(false, partitions))
             await producer.abort_transaction()
             self.aborted += 1
         await producer.begin_transaction()
-        await deliver(producer, self._messages(minute))
+        await deliver(producer, self._messages(minute, partitions))
         await producer.commit_transaction()
 
-    def _messages(self, batch):
+    def _messages(self, batch, partitions):
         pairs = [
             (batch.sources[code], value) for code, value in zip(batch.source, encode(batch), strict=True)
         ]
@@ -116,9 +133,7 @@ class Feeder(threading.Thread):
             pairs.append((pairs[0][0], BAD))
         messages = {}
         for source, value in pairs:
-            partition = (
-                home(source, self._partitions) if self._keyed else self._random.randrange(self._partitions)
-            )
+            partition = home(source, partitions) if self._keyed else self._random.randrange(partitions)
             message = Message(source.encode() if self._keyed else None, value, [])
             messages.setdefault(TopicPartition(self._site.input, partition), []).append(message)
         return messages

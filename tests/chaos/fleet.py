@@ -47,11 +47,15 @@ class Member(Endpoint):
 class Fleet(AbstractContextManager):
     """`members` are the workers that should be at work. One of them that ends by itself fails the run."""
 
-    def __init__(self, site, settings, partitions, transactions):
+    def __init__(self, site, settings, mixers, feeder, transactions):
         self.members = []
         self._site, self._settings = site, site.settings | settings
-        self.partitions, self._transactions = partitions, transactions
+        self._mixers, self._feeder, self._transactions = mixers, feeder, transactions
         self._started = []
+
+    @property
+    def partitions(self):
+        return self._feeder.partitions
 
     def __exit__(self, *_):
         for member in self._started:
@@ -60,18 +64,23 @@ class Fleet(AbstractContextManager):
 
     def launch(self, order=None):
         stem = self._site.folder / f"{self._site.name}-{len(self._started)}"
-        self._started.append(Member(self._settings, stem, self._transactions, order))
+        settings = self._settings | self._mixers.settings()
+        self._started.append(Member(settings, stem, self._transactions, order))
         return self._started[-1]
 
     def add(self):
         self.members.append(self.launch())
 
     def end(self, member, number=None):
-        """Wait for `member` to end, after the signal `number` if there is one. SIGTERM must end it well."""
-        if member in self.members:
-            self.members.remove(member)
+        """Wait for `member` to end, after the signal `number` if there is one."""
         if number:
             member.send(number)
+        self.await_end(member, number)
+
+    def await_end(self, member, number):
+        """SIGTERM must end a worker well."""
+        if member in self.members:
+            self.members.remove(member)
         member.process.join(PATIENCE)
         expected = 0 if number == signal.SIGTERM else -signal.SIGKILL
         assert member.process.exitcode == expected, f"exit code {member.process.exitcode}:\n{member.log}"
@@ -84,17 +93,22 @@ class Fleet(AbstractContextManager):
 
         return wait_for(check, what)
 
-    def make_progress(self):
-        """Wait until the members share all partitions, and each that has input has then committed more."""
+    def settle(self):
+        """Wait until the members share all partitions."""
 
         def settled():
             owned = [member.owns() for member in self.members]
             return all(owned) and sorted(n for some in owned for n in some) == list(range(self.partitions))
 
+        self.until(settled, "every partition to have one owner")
+
+    def make_progress(self):
+        """Wait until the members share all partitions, and each that has input has then committed more."""
+
         def mined():
             return sum(member.metric("pfse_windows_mined_total") for member in self.members)
 
-        self.until(settled, "every partition to have one owner")
+        self.settle()
         windows = mined()
         self.until(lambda: mined() > windows, "more windows to be committed")
         # Without transactions the group has no offsets.
@@ -104,7 +118,9 @@ class Fleet(AbstractContextManager):
     def wait_for_commits(self):
         """Wait until each partition that has input has committed more of it."""
         before = self.until(self._site.offsets, "the group's offsets")
-        self.until(
-            lambda: all(at > before.get(n, 0) or not at for n, at in self._site.offsets().items()),
-            "each partition to move on",
-        )
+
+        def moved():
+            now = self._site.offsets()
+            return all(now.get(number, 0) > before.get(number, 0) for number in self._feeder.fed())
+
+        self.until(moved, "each partition to move on")

@@ -22,7 +22,7 @@ def lives(records, key):
     return found
 
 
-def _kinds(life):
+def kinds(life):
     return " ".join(record["kind"].partition(".")[2] for record in life)
 
 
@@ -33,8 +33,8 @@ def check_problems(replayed, published, last_end, accepted):
         if count > 1:
             yield f"record {id_} was published {count} times"
     for key, life in found.items():
-        if not re.fullmatch("opened( updated)*( closed)?", _kinds(life)):
-            yield f"problem {key} went {_kinds(life)}"
+        if not re.fullmatch("opened( updated)*( closed)?", kinds(life)):
+            yield f"problem {key} went {kinds(life)}"
         if life[0]["window_end"] <= last_end and not any(_same(life, other) for other in expected.values()):
             yield f"the replay has no problem like {life[0]}"
     for wanted in (life for life in expected.values() if life[0]["window_end"] <= last_end):
@@ -80,5 +80,5 @@ def check_accepted(published, accepted):
         if len({life[0]["source"] for life in own}) < len(own):
             yield f"{chain} fired again after it was accepted"
         for life in own:
-            if (_kinds(life), life[-1].get("cause")) != ("firing resolved", "accepted"):
-                yield f"{chain} was accepted, and went {_kinds(life)} on {life[0]['source']}"
+            if (kinds(life), life[-1].get("cause")) != ("firing resolved", "accepted"):
+                yield f"{chain} was accepted, and went {kinds(life)} on {life[0]['source']}"

@@ -2,8 +2,11 @@
 
 import pytest
 
+from stream_app.model.records import timestamp
+from stream_app.settings.values import SECOND
 from tests.chaos.campaign import run, schedule
 from tests.chaos.faults import FAULTS
+from tests.chaos.mixers import Era, check_lives, check_windows
 from tests.chaos.problems import check_accepted, check_problems
 from tests.chaos.verdict import Verdict
 
@@ -17,6 +20,7 @@ def test_faults_change_nothing(cluster, keyed):
     assert verdict.clean, verdict
     assert {"window.mined", "episode.emerged", "episode.faded", "event.rejected"} <= set(+verdict.compared)
     assert {"alert.firing", "problem.opened", "problem.closed", "accepted"} <= set(+verdict.compared)
+    assert {"window.mined", "alert.firing", "problem.opened"} <= set(verdict.checked)
 
 
 def test_the_harness_fails_without_transactions(cluster):
@@ -75,3 +79,40 @@ def test_the_check_of_accepts_finds_one_that_was_missed_or_forgotten():
     assert "its last record" in next(check_accepted(STOPPED, accepted))
     assert "went firing on s" in next(check_accepted(right[:-1], accepted))
     assert "fired again" in next(check_accepted(right + life("j", "alert.firing"), accepted))
+
+
+@pytest.mark.parametrize(
+    ("windows", "finding"),
+    [
+        ([(0, 60, 6), (60, 120, 6), (60, 180, 6), (120, 240, 12)], None),
+        ([(0, 60, 6), (0, 60, 6)], "repeated or out of order"),
+        ([(0, 60, 6), (60, 180, 12)], "a window is missing"),
+        ([(0, 60, 7)], "the input has 6 events"),
+        ([(0, 60, 5)], "the input has 6 events"),
+        ([(0, 60, 6), (60, 120, 6), (60, 180, 6), (120, 240, 11)], "the input has 12 events"),
+        ([(30, 60, 3)], "a length that no worker was given"),
+    ],
+)
+def test_the_recount_allows_only_for_a_window_that_is_filling(windows, finding):
+    eras = [Era({"window": 60, "every": 60}, until=180), Era({"window": 120, "every": 60}, since=120)]
+    mined = [
+        {"window_start": timestamp(start * SECOND), "window_end": timestamp(end * SECOND), "events": events}
+        for start, end, events in windows
+    ]
+    found = list(check_windows(range(0, 300, 10), mined, eras))
+    assert [finding in each for each in found] == [True] * bool(finding)
+
+
+@pytest.mark.parametrize(
+    ("published", "finding"),
+    [
+        (life("p", OPENED, CLOSED) + life("p", OPENED, CLOSED), "published 2 times"),
+        (life("i", "alert.firing", "alert.firing"), "went firing firing"),
+        (life("p", OPENED, CLOSED, CLOSED), "went opened closed closed"),
+        (life("p", OPENED, chain=["jam0_a", "jam0_b"]), "still open"),
+        (life("p", OPENED, CLOSED, chain=["fill", "stir"]), "the routine opened"),
+    ],
+)
+def test_the_check_of_lives_names_each_fault(published, finding):
+    assert not list(check_lives(STOPPED + life("i", "alert.firing"), "2027-01-01T00:00:00Z"))
+    assert finding in next(check_lives(published, "2027-01-01T00:00:00Z"))

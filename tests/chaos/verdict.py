@@ -12,11 +12,13 @@ from tests.support.kafka_site import alike, by_source
 class Verdict:
     """`foreign` records are ones that the replay does not have, or has with other content.
 
-    `wrong` has a sentence for each thing that is wrong with problems or accepted chains.
+    `wrong` has a sentence for each thing that is wrong with problems, accepted chains or the mixers.
+    `checked` counts the mixers' records, which no replay has.
     """
 
     title: str
     compared: Counter = field(default_factory=Counter)
+    checked: Counter = field(default_factory=Counter)
     lost: int = 0
     repeated: int = 0
     reordered: int = 0
@@ -30,7 +32,10 @@ class Verdict:
         return bool(self.compared) and not any(findings)
 
     def __str__(self):
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(self.compared.items()))
+        kinds, checked = (
+            ", ".join(f"{count:,} {kind}" for kind, count in sorted(each.items()))
+            for each in (self.compared, self.checked)
+        )
         outages = "".join(
             f"\n  All partitions committed {median(seconds):.0f} s after a broker was {how} (median of "
             f"{len(seconds)}; longest {max(seconds):.0f} s)"
@@ -38,7 +43,8 @@ class Verdict:
         )
         return (
             f"{self.title}: {self.lost} lost, {self.repeated} repeated, {self.reordered} reordered and "
-            f"{self.foreign} foreign among {self.compared.total():,} records ({kinds}){outages}"
+            f"{self.foreign} foreign among {self.compared.total():,} records ({kinds})"
+            f"\n  Checked under changing settings: {self.checked.total():,} records ({checked}){outages}"
         ) + "".join(f"\n  Wrong: {sentence}" for sentence in self.wrong)
 
     def compare(self, expected, published):
