@@ -2,14 +2,17 @@
 
 import asyncio
 import random
-from contextlib import ExitStack
+import time
 
 import pytest
 from aiokafka.admin import NewPartitions
+from aiokafka.protocol.admin import CreateAclsRequest
 
 from stream_app.errors import BadInput
 from stream_app.kafka.client.admin import count_partitions
-from stream_app.kafka.client.connection import client_options
+from stream_app.kafka.client.connection import client_options, open_client
+from stream_app.kafka.client.group import GroupMember
+from stream_app.kafka.client.writer import open_producer
 from stream_app.kafka.repartition.placement import home
 from stream_app.kafka.repartition.progress import UpstreamMarks
 from stream_app.kafka.task.position import Offsets, Position
@@ -162,6 +165,49 @@ def test_a_worker_that_is_stopped_just_after_the_deletion_stores_its_state_first
     assert_whole(site, worker)
 
 
+def test_two_workers_both_store_their_state_again_after_partitions_were_added(site, monkeypatch):
+    monkeypatch.setattr("stream_app.kafka.topic_watch.MISSING_SECONDS", 1)
+    workers = [with_state(site), site.worker(**QUICK)]
+    grow(site, 4)
+    wait_for(lambda: [len(each.monitor.partitions) for each in workers] == [2, 2], "an even share")
+    delete_state(site)
+    site.produce(map(message, MIDDLE))
+    wait_for(lambda: sum(each.monitor.counts.read for each in workers) == 2 * THIRD, "the events to be read")
+    for each in workers:
+        each.stop()
+        assert each.failure is None
+    site.produce(map(message, LATE))
+    worker = site.worker(**QUICK)
+    assert worker.has_read(len(LATE)).accepted == len(LATE)
+    assert_whole(site, worker)
+    assert homes_held(worker) == {source: home(source, 2) for source in SOURCES}
+
+
+def test_a_worker_that_may_not_add_partitions_ends_with_advice_and_loses_nothing(tmp_path):
+    require_java()
+    properties = {
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "allow.everyone.if.no.acl.found": "true",
+    }
+    topic, literal, allow, read, write, alter, describe_configs = 2, 3, 3, 3, 4, 7, 10
+    with local_kafka(tmp_path, properties) as kafka, Site(kafka.address, tmp_path) as site:
+
+        def grant(*operations):
+            for operation in operations:
+                acl = CreateAclsRequest(topic, f"{site.name}.state", literal, "User:*", "*", operation, allow)
+                site.admin(lambda client, acl=acl: client._send_request(acl))
+            time.sleep(0.3)
+
+        with_state(site).stop()
+        grant(read, write, describe_configs)
+        worker = site.worker(**QUICK).ready()
+        grow(site, 3)
+        assert "allow this client the operation Alter" in str(worker.failed())
+        grant(alter)
+        site.produce(map(message, MIDDLE + LATE))
+        assert_whole(site, site.worker(**QUICK))
+
+
 def test_a_deployment_moves_to_another_input_topic(site):
     with_state(site).stop()
     site.create("narrow", 1)
@@ -186,12 +232,11 @@ def test_a_deployment_moves_to_another_input_topic(site):
 
 
 def test_send_and_serve_fit_the_requests_of_event_hubs(tmp_path):
-    """Each of the eight partitions gets most of a megabyte, and a commit holds several megabytes."""
+    """The file and the dead letters are each several megabytes, spread over many partitions."""
     require_java()
     events = in_order(*(chain(f"{n:03}{'x' * 100}", START, START + 600) for n in range(200)))
-    with ExitStack() as stack:
-        kafka = stack.enter_context(local_kafka(tmp_path, {"socket.request.max.bytes": 1_046_528}))
-        site = stack.enter_context(Site(kafka.address, tmp_path))
+    properties = {"socket.request.max.bytes": 1_046_528}
+    with local_kafka(tmp_path, properties) as kafka, Site(kafka.address, tmp_path) as site:
         expected = replay(site, events, **SMALL)
         sent = pfse("send", site.folder / "replayed.jsonl", *flags(site.settings))
         assert sent.exit_code == 0, sent.stderr
@@ -207,10 +252,6 @@ def test_send_and_serve_fit_the_requests_of_event_hubs(tmp_path):
 
 
 def test_the_clients_times_suit_event_hubs(broker):
-    from stream_app.kafka.client.connection import open_client
-    from stream_app.kafka.client.group import GroupMember
-    from stream_app.kafka.client.writer import open_producer
-
     settings = KafkaSettings(broker=broker)
 
     async def clients():
