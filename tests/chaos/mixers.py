@@ -107,12 +107,8 @@ class Mixers:
 def check_windows(times, mined, eras):
     """One source's windows come in order, none is left out, and each counts the input's `times` in it.
 
-    A window that has become longer may lack the events that a shorter one had dropped, and no others.
+    A window that has become longer may start late, but only by what a shorter one had dropped.
     """
-
-    def count(start, end):
-        return max(0, bisect_left(times, end) - bisect_left(times, start))
-
     before = times[0]
     for record in mined:
         start, end = seconds(record["window_start"]), seconds(record["window_end"])
@@ -122,12 +118,13 @@ def check_windows(times, mined, eras):
             yield f"{record} is repeated or out of order"
         elif end - before > max(values["every"] for values in possible):
             yield f"a window is missing before {record}"
-        if end - start not in [values["window"] for values in possible]:
+        full = [end - values["window"] for values in possible]
+        over = [era for era in begun if era.until < math.inf]
+        dropped = [min(era.until, end + era.values["every"]) - era.values["window"] for era in over]
+        if start not in full and not min(full) < start <= max(dropped, default=-math.inf):
             yield f"{record} has a length that no worker was given"
-        shorter = [era for era in begun if era.values["window"] < end - start]
-        dropped = [min(era.until, end + era.values["every"]) - era.values["window"] for era in shorter]
-        if not count(max([start, *dropped]), end) <= record["events"] <= count(start, end):
-            yield f"the input has {count(start, end)} events for {record}"
+        if record["events"] != (events := bisect_left(times, end) - bisect_left(times, start)):
+            yield f"the input has {events} events for {record}"
         before = max(before, end)
 
 

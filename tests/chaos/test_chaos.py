@@ -84,17 +84,17 @@ def test_the_check_of_accepts_finds_one_that_was_missed_or_forgotten():
 @pytest.mark.parametrize(
     ("windows", "finding"),
     [
-        ([(0, 60, 6), (60, 120, 6), (60, 180, 6), (120, 240, 12)], None),
+        ([(0, 60, 6), (60, 120, 6), (90, 180, 9), (120, 240, 12)], None),
         ([(0, 60, 6), (0, 60, 6)], "repeated or out of order"),
         ([(0, 60, 6), (60, 180, 12)], "a window is missing"),
         ([(0, 60, 7)], "the input has 6 events"),
         ([(0, 60, 5)], "the input has 6 events"),
-        ([(0, 60, 6), (60, 120, 6), (60, 180, 6), (120, 240, 11)], "the input has 12 events"),
-        ([(30, 60, 3)], "a length that no worker was given"),
+        ([(0, 60, 6), (60, 120, 6), (90, 180, 9), (130, 240, 11)], "a length that no worker was given"),
+        ([(-30, 60, 6)], "a length that no worker was given"),
     ],
 )
 def test_the_recount_allows_only_for_a_window_that_is_filling(windows, finding):
-    eras = [Era({"window": 60, "every": 60}, until=180), Era({"window": 120, "every": 60}, since=120)]
+    eras = [Era({"window": 60, "every": 60}, until=170), Era({"window": 120, "every": 60}, since=120)]
     mined = [
         {"window_start": timestamp(start * SECOND), "window_end": timestamp(end * SECOND), "events": events}
         for start, end, events in windows
