@@ -18,6 +18,8 @@ COMMANDS = {
     "send": ("service", "Produce a file's events to the input topic."),
     "tail": ("service", "Print the records that the service has committed."),
     "accept": ("service", "Tell the running service that a chain is normal."),
+    "learn": ("service", "Teach the service what is normal, from files of past events."),
+    "forget": ("service", "Retire a source, and close what it has open."),
     "notify": ("service", "Send problems to a webhook, a chat or mail."),
     "suggest": ("offline", "Propose a config for a file's events."),
     "replay": ("offline", "Run the service's engine over a file."),

@@ -45,6 +45,7 @@ class EngineConfig:
         self.descriptions: Descriptions = {} if dimension is None else dimension.descriptions()
         self.severities = severities_of(dimension, settings.level)
         self.alerts, self.mutes = AlertConfig.of(settings), Mutes(settings.ignore)
+        self.signal_warm_up = self.alerts.warm_up
         #: A digest of the settings that decide which events the input gives.
         self.meaning = make_id(*(getattr(settings, name) for name in _MEANING))[:8]
         #: The class of each detector, with its parameters.

@@ -24,6 +24,7 @@ from stream_app.engine.source import AT_ONCE, SavedSource, Source
 from stream_app.engine.time.input_clock import agreed_end
 from stream_app.engine.time.timers import TimerQueue
 from stream_app.model.batch import EARLIEST, LATEST, Batch
+from stream_app.model.lessons import SourceLesson
 from stream_app.model.packing import pack, unpack
 from stream_app.model.records import Cause
 from stream_app.model.summaries import VOTERS, GoneSummary, TimeSummary
@@ -133,6 +134,22 @@ class Engine:
                 step.summaries += output.summaries
                 self._note(source)
                 self.wake([name])
+        return step
+
+    def learn(self, lesson: SourceLesson, now: int) -> StepResult | None:
+        """Take in what a history has taught of a source. Returns None if there is no room for that source.
+
+        One that has yet to send an event starts out retired, so it is not listed and cannot fall silent.
+        """
+        step = self._step = StepResult()
+        if (source := self.sources.get(lesson.name)) is None:
+            if (source := self._source_in(lesson.name, lesson.fleet)) is None:
+                return None
+            source.timelines.begin(now)
+            source.retired = True
+        source.learn(lesson)
+        self._note(source)
+        self.wake([source.name])
         return step
 
     def forget(self, name: str) -> StepResult:

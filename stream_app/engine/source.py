@@ -9,6 +9,7 @@ from copy import copy
 
 import msgspec
 
+from stream_app.engine.analysers.alerts.analyser import Alerts, SavedAlerts
 from stream_app.engine.analysers.base import Output
 from stream_app.engine.analysers.registry import Analysers, SavedAnalysers
 from stream_app.engine.config import EngineConfig
@@ -20,6 +21,8 @@ from stream_app.engine.time.beginning import Beginning
 from stream_app.engine.time.timeline import FromReadings, SavedTimeline, Timeline
 from stream_app.engine.time.timelines import Timelines
 from stream_app.model.batch import EARLIEST
+from stream_app.model.lessons import SourceLesson
+from stream_app.model.packing import unpack
 from stream_app.model.records import AlertRecord, Cause, EventRejected, OccurrenceEvent, timestamp
 from stream_app.model.rejections import LimitReason, Rejection
 from stream_app.model.summaries import IncidentSummary, RoutineSummary
@@ -167,6 +170,13 @@ class Source:
         window = timeline.advance(self.name, cursor.mined_to)
         window.fleet, cursor.changed_from = self.fleet, changed_from
         return self.analysers.revisit(window, closing)
+
+    def learn(self, lesson: SourceLesson) -> None:
+        past = Alerts(self.config, [unpack(lesson.alerts, SavedAlerts)])
+        self.analysers.alerts.learn(past, lesson.first, lesson.last)
+        if lesson.signals:
+            signals = self.timelines.signals = self.timelines.signals or Signals(self.config)
+            signals.learn(Signals(self.config, unpack(lesson.signals, SavedSignals)))
 
     def flush(self, until: int) -> None:
         """The input has ended. Each timeline is due to its last event, and the fullest one to `until`."""

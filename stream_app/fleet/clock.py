@@ -33,8 +33,8 @@ class Basis(NamedTuple):
 
     @classmethod
     def of(cls, config: EngineConfig) -> Self:
-        cadence = config.cadence
-        return cls(cadence.slot, cadence.max_gap, config.meaning, config.settings.fleet_field)
+        cadence, settings = config.cadence, config.settings
+        return cls(cadence.slot(settings.window), cadence.max_gap, config.meaning, settings.fleet_field)
 
 
 class FleetClock(msgspec.Struct, array_like=True, gc=False):
@@ -49,9 +49,11 @@ class FleetClock(msgspec.Struct, array_like=True, gc=False):
     beginnings: dict[str, int] = {}
     #: The event time of the last summary that told of a source's beginning.
     heard: int = 0
-    #: The fleet has been followed from the time `since` on, under the settings `basis`.
+    #: The fleet has been followed under the settings `basis`, from the time `since` on or from its start.
     since: int = EARLIEST
     basis: Basis | None = None
+    #: How much of a past a history has added.
+    taught: int = 0
 
     def read(self, arrival: int) -> int:
         return arrival + self.offset
@@ -105,7 +107,13 @@ class FleetClocks:
         clock = self._table.rows.get(fleet)
         if clock is None or len(clock.beginnings) < 2:
             return None
-        return max(*clock.beginnings.values(), clock.since - self._config.of(fleet).cadence.period)
+        followed = clock.since - self._config.of(fleet).cadence.period
+        return max(*clock.beginnings.values(), followed) - clock.taught
+
+    def learn(self, fleet: str, length: int) -> None:
+        clock = self._clock_of(fleet)
+        clock.taught = max(clock.taught, length)
+        self._table.put(fleet, clock)
 
     def rebase(self) -> dict[str, Basis]:
         """Follow anew the fleets whose settings have changed. Returns the old basis of each."""
@@ -113,7 +121,7 @@ class FleetClocks:
         for fleet, clock in list(self._table.rows.items()):
             if clock.basis != (basis := Basis.of(self._config.of(fleet))):
                 if clock.basis:
-                    changed[fleet], clock.since = clock.basis, LATEST
+                    changed[fleet], clock.since, clock.taught = clock.basis, LATEST, 0
                 clock.basis = basis
                 self._table.put(fleet, clock)
         return changed
@@ -126,7 +134,7 @@ class FleetClocks:
             self._config.of(summary.fleet),
             self._table,
         )
-        clock = table.rows.get(summary.fleet) or FleetClock(since=LATEST, basis=Basis.of(config))
+        clock = self._clock_of(summary.fleet)
         clock.hear(source, time, arrival, config)
         clock.since = min(clock.since, clock.read(arrival))
         if isinstance(summary, PairSummary):
@@ -140,6 +148,9 @@ class FleetClocks:
         if isinstance(summary, IncidentSummary):
             summary.fired = max(summary.time - abs(time - summary.fired), EARLIEST)
         return summary
+
+    def _clock_of(self, fleet: str) -> FleetClock:
+        return self._table.rows.get(fleet) or FleetClock(basis=Basis.of(self._config.of(fleet)))
 
 
 def _remember(latest: dict[str, V], source: str, value: V, most: int) -> None:

@@ -37,6 +37,7 @@ from stream_app.fleet.rules.incidents import IncidentRule
 from stream_app.fleet.rules.pairs import PairRule
 from stream_app.fleet.rules.routines import RoutineRule
 from stream_app.model.findings import SILENCES, Item
+from stream_app.model.lessons import FleetLesson
 from stream_app.model.packing import pack, unpack
 from stream_app.model.problems import ProblemStatus
 from stream_app.model.records import ProblemClosed, Record
@@ -151,6 +152,15 @@ class FleetStage:
                 self._moved(problem, state.time, state.cleared_arrival)
                 self._note_count(problem)
                 self._waiting[state.id] = problem
+
+    def learn(self, lesson: FleetLesson) -> None:
+        """Take in what a history has taught of a fleet, but for the pairs of its open problems."""
+        fleet, history = lesson.name, self._rules[self._config.of(lesson.name)].pairs.history
+        self._clocks.learn(fleet, lesson.last - lesson.first)
+        self._rarity.learn(lesson)
+        for pair, spread in lesson.spreads:
+            if not self.problems.watching(fleet, pair):
+                history.learn(fleet, pair, spread, lesson.last)
 
     def start_paging(self, is_current: Callable[[str], bool]) -> None:
         """An open problem pages from the moment that it has an active source outside a backlog."""

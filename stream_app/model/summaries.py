@@ -72,7 +72,7 @@ class Sighting(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 class PairSummary(_OfSource, tag="pairs"):
-    """The pairs seen in the period that begins at `start`, on a source whose first event was at `born`.
+    """The pairs seen in the period that begins at `start`, on a source that joined the fleet at `born`.
 
     `repeats` has, for each type, the expected number of ordered pairs of its own events in the period. The
     fleet stage works out from that how many sightings chance would give.
@@ -85,9 +85,13 @@ class PairSummary(_OfSource, tag="pairs"):
 
 
 class TypeSummary(_OfSource, tag="types"):
-    """How many more periods have had each of some types and moves, since the source last told of them."""
+    """How many more periods have had each of some types and moves, since the source last told of them.
+
+    A source that has `moved` to the fleet tells of its whole past.
+    """
 
     periods: list[tuple[Item, float]]
+    moved: bool = False
 
 
 class Run(NamedTuple):
@@ -133,14 +137,10 @@ VOTERS = 5
 
 @dataclass(frozen=True, slots=True)
 class Cadence:
-    """Summaries are written once a `period`. Two events at most `max_gap` apart are a sighting.
-
-    A fleet tallies its sightings in slots of the length `slot`.
-    """
+    """Summaries are written once a `period`. Two events at most `max_gap` apart are a sighting."""
 
     period: int
     max_gap: int
-    slot: int
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -148,5 +148,8 @@ class Cadence:
         window, every, span = settings.window, settings.every, settings.max_span
         wanted = min(max(window // 12, 10 * (span or 0)), window // 4)
         period = max(wanted // every, 1) * every
-        max_gap = period // 30 if span is None else min(span, period // 10)
-        return cls(period, max_gap, max(window // 2 // period, 1) * period)
+        return cls(period, period // 30 if span is None else min(span, period // 10))
+
+    def slot(self, window: int) -> int:
+        """The length of the slots in which a fleet tallies its sightings."""
+        return max(window // 2 // self.period, 1) * self.period

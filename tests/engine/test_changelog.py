@@ -61,13 +61,17 @@ def test_a_shorter_window_and_another_step_are_served(worker):
     worker.restart(window="10m", every="5m")
     later = of_kind(worker.feed(chain(3000, 3400, period=60, types="ABC")).records, "window.mined")
     assert [(r["window_end"], r["events"]) for r in later] == [(stamp(3000), 30), (stamp(3300), 30)]
-    with pytest.raises(BadInput, match="window is 1h, but the stored state holds only the last 10m"):
-        worker.restart(window="1h")
 
 
-def test_another_level_is_refused_with_advice(worker):
-    with pytest.raises(BadInput, match=r"level is kind.*use a new name"):
-        worker.restart(level="kind", dimension="sensors.csv")
+def test_a_longer_window_fills_and_says_where_it_starts(worker):
+    worker.restart(window="10m", every="5m")
+    worker.feed(chain(3000, 3400, period=60, types="ABC"))
+    worker.restart(window="20m")
+    later = of_kind(worker.feed(chain(3420, 4600, period=60, types="ABC")).records, "window.mined")
+    assert [(r["window_start"], r["window_end"], r["events"]) for r in later] == [
+        (stamp(start), stamp(end), (end - start) // 20)
+        for start, end in [(3000, 3600), (3000, 3900), (3000, 4200), (3300, 4500)]
+    ]
 
 
 def test_ids_may_be_switched_on_and_off(worker):

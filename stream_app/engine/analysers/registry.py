@@ -43,6 +43,10 @@ class Analysers:
         for analyser in self.members:
             analyser.connect(self.members)
 
+    @property
+    def alerts(self) -> Alerts:
+        return next(each for each in self.members if isinstance(each, Alerts))
+
     def update(self, window: Window, entered: bool) -> Output:
         """Show the window to all if an event has `entered` it, and else to those that are due."""
         output, query = Output(), self._config.query

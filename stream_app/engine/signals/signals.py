@@ -110,6 +110,24 @@ class Signals:
         rows = scan(table, *columns, _parameters(config), is_learning, found)
         return [self._change(times, names, values, *each) for each in found[:rows].tolist()] if rows else []
 
+    def learn(self, past: "Signals") -> None:
+        """Take the bands that a history has given. A signal that has a band already gets the wider one."""
+        names = [name for name, code in past.codes.items() if past._table["time"][code] != NEVER]
+        self.register(names, NEVER + self._config.settings.forget_after, set)
+        table, self._changed = self._table, True
+        for name in filter(self.codes.__contains__, names):
+            own, taught = table[self.codes[name]], past._table[past.codes[name]]
+            if own["time"] == NEVER:
+                for field in ("time", "state", "estimate", "age", "band"):
+                    own[field] = taught[field]
+                self._states |= {name: past._states[name]} if name in past._states else {}
+            elif np.isfinite(own["band"]["limits"]).all():
+                if np.isfinite(taught["band"]["limits"]).all():
+                    for field in ("furthest", "limits"):
+                        own["band"][field] = np.maximum(own["band"][field], taught["band"][field])
+            elif taught["age"] > own["age"]:
+                own["age"], own["band"] = taught["age"], taught["band"]
+
     def note(self, changes: Iterable[SignalChange]) -> None:
         """These changes have entered a window, so evidence may show their values."""
         for each in changes:
@@ -185,8 +203,8 @@ def _parameters(config: EngineConfig) -> ScanParameters:
     """A band adapts at the pace at which it was learned, so a short warm-up makes short slots."""
     alerts = config.alerts
     return ScanParameters(
-        warm_up=float(alerts.warm_up),
-        slot=min(alerts.window, alerts.warm_up) / 4,
+        warm_up=float(config.signal_warm_up),
+        slot=min(alerts.window, config.signal_warm_up) / 4,
         era=float(alerts.remember_for),
         long=float(alerts.review_every),
         min_probability=float(config.settings.min_probability),

@@ -46,7 +46,7 @@ class Changelog:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._head: Head | None = None
-        self._size = 0
+        self._size, self._shape = 0, Shape.of(engine.config.settings)
         self.rewrite = False
         self.stages: dict[str, list[bytes]] = {}
 
@@ -78,7 +78,7 @@ class Changelog:
 
         If that transaction fails, this changelog and its engine are ahead of the store and must be dropped.
         """
-        engine, old, shape = self._engine, self._head, Shape.of(self._engine.config.settings)
+        engine, old, shape = self._engine, self._head, self._shape
         head = (
             Head(shape, position)
             if old is None

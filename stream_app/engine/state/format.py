@@ -12,6 +12,7 @@ import msgspec
 
 from stream_app.engine.engine import SavedEngine
 from stream_app.errors import BadInput
+from stream_app.model.lessons import terms_of
 from stream_app.settings import Settings
 
 VERSION = 3
@@ -34,10 +35,12 @@ class Shape(msgspec.Struct, frozen=True):
 
     window: int
     level: str | None
+    #: What a history must be learned with.
+    terms: dict[str, str] = {}
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        return cls(settings.window, settings.level)
+        return cls(settings.window, settings.level, terms_of(settings))
 
 
 class Head(msgspec.Struct):

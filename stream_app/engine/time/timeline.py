@@ -201,7 +201,7 @@ class Timeline:
     def _start_of(self, end: int) -> int:
         """A window that has been made longer starts at the oldest time that was kept, until it has filled."""
         start, kept_from = end - self._config.timing.window, self.cursor.kept_from
-        return kept_from if start + self._config.timing.every < kept_from < end else start
+        return kept_from if start < kept_from < end else start
 
     def _add_reports(self, window: Window) -> None:
         """Tell the window of the reports that its new events stand for."""

@@ -107,6 +107,10 @@ class Timelines:
             if changes[0].at < timeline.cursor.mined_to:
                 self._reopen(timeline, changes[0].at)
 
+    def begin(self, arrival: int) -> None:
+        """Give a source that has had no event the timeline that its first will go to."""
+        self._start(EARLIEST, arrival, Admission())
+
     def remove(self, timeline: Timeline) -> None:
         if self.closed and timeline.cursor.closed:
             self.closed.remove(timeline)

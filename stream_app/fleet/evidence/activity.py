@@ -16,6 +16,7 @@ from stream_app.engine.config import EngineConfig
 from stream_app.engine.saving import TrackedTable
 from stream_app.fleet.forms import is_same_fault
 from stream_app.model.findings import Item
+from stream_app.model.lessons import FleetLesson
 from stream_app.model.summaries import IncidentSummary, PulseSummary, Run, TypeSummary
 
 #: How many types and moves are remembered, and how many of the latest siblings are asked.
@@ -42,10 +43,19 @@ class FleetRarity:
             count = self._table.rows.get((summary.fleet, item)) or ItemCount()
             if abs(summary.time - count.since) > window:
                 count.recent, count.since = 0.0, summary.time
-            count.periods, count.recent = count.periods + periods, count.recent + periods
+            count.periods, count.recent = (
+                count.periods + periods,
+                count.recent + periods * (not summary.moved),
+            )
             self._table.put((summary.fleet, item), count)
         while len(self._table.rows) > _MOST_ITEMS:
             self._table.remove(next(iter(self._table.rows)))
+
+    def learn(self, lesson: FleetLesson) -> None:
+        for item, periods in lesson.periods:
+            count = self._table.rows.get((lesson.name, item)) or ItemCount()
+            count.periods = max(count.periods, periods)
+            self._table.put((lesson.name, item), count)
 
     def start_over(self, fleets: Container[str]) -> None:
         """These fleets' items stay known, but lose their counts, beside which a new item would look rare."""

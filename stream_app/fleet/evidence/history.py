@@ -92,7 +92,7 @@ class FleetHistory:
     def __init__(self, table: TrackedTable[tuple[str, str, str], PairTally], settings: Settings) -> None:
         self._table, self._needed = table, max(settings.alert_count, 3)
         cadence = Cadence.of(settings)
-        self.slot_length = cadence.slot
+        self.slot_length = cadence.slot(settings.window)
         self._max_gap, self._closeness = max(cadence.max_gap, 1), cadence.max_gap / cadence.period
         self._warm_up = settings.window if settings.warm_up is None else settings.warm_up
         self._day = max(DAY // self.slot_length, 2 * SLOTS)
@@ -168,7 +168,7 @@ class FleetHistory:
         peak = self._past(old, last - _KEPT_SLOTS, last)[0]
         earlier = max(peak, old.earlier * (last * old_length < old.earlier_until))
         tally = PairTally(last_sightings=old.last_sightings)
-        self.keep_earlier(tally, earlier * max(self.slot_length / old_length, 1.0), last * old_length)
+        self._keep_earlier(tally, earlier * max(self.slot_length / old_length, 1.0), last * old_length)
         for sighting, _, _ in old.last_sightings.values():
             slot, amount = (
                 sighting.time // self.slot_length,
@@ -178,7 +178,24 @@ class FleetHistory:
         tally.anomalous = sorted(tally.slots) if last - 1 <= max(old.anomalous, default=-math.inf) else []
         self._table.put(key, tally)
 
-    def keep_earlier(self, tally: PairTally, peak: float, time: int) -> None:
+    def learn(self, fleet: str, pair: Pair, spread: float, time: int) -> None:
+        """In a history that ended at `time`, the pair has usually had up to this spread."""
+        self._keep_earlier(self._tally((fleet, *pair)), spread, time)
+
+    def peaks(self) -> Iterator[tuple[str, Pair, float]]:
+        """The highest spread of each pair that has been well beyond chance, with its fleet."""
+        for (fleet, first, second), tally in self._table.rows.items():
+            spreads = ((tally.spread(slot), slot) for slot in tally.slots if first != second)
+            high = [
+                spread
+                for spread, slot in spreads
+                if spread >= self._needed / _RISE
+                and poisson_evidence(spread, self._chance(fleet, (first, second), slot)) >= _BEYOND_CHANCE / 2
+            ]
+            if high:
+                yield fleet, (first, second), max(high)
+
+    def _keep_earlier(self, tally: PairTally, peak: float, time: int) -> None:
         """A past that ended at `time` had this highest spread. It counts as long as a slot of then would."""
         tally.earlier = max(peak, tally.earlier * (time < tally.earlier_until))
         tally.earlier_until = max(tally.earlier_until, min(time + self._memory * self.slot_length, LATEST))

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import msgspec
 
@@ -22,6 +23,7 @@ from stream_app.model.records import (
     timestamp,
 )
 from stream_app.model.severity import SEVERITIES, highest
+from stream_app.model.text import fault_text
 from stream_app.settings.values import SECOND
 
 _SOURCES_IN_A_RECORD, _SOURCES_IN_A_STATUS = 20, 100
@@ -83,6 +85,18 @@ def record_of(
     fields = {name: getattr(record, name) for name in record.__struct_fields__}
     peak, time = round(state.peak.count, 9), timestamp(state.peak.time)
     return ProblemClosed(**fields, cause=state.cause, peak_count=peak, peak_time=time)
+
+
+def forgotten(status: ProblemStatus) -> ProblemClosed:
+    """The last record of an open problem whose state has been deleted."""
+    record = status.record
+    name = fault_text(record.steps, record.reason, {})
+    fields: dict[str, Any] = msgspec.structs.asdict(record) | {
+        "id": make_id("problem", record.id, "forgotten"),
+        "summary": f"The service has started again without its state, so {name} is no longer followed.",
+    }
+    peak = status.peak
+    return ProblemClosed(**fields, cause="forgotten", peak_count=peak.count, peak_time=timestamp(peak.time))
 
 
 def severity_of(problem: Problem, config: EngineConfig) -> str:

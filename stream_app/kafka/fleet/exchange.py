@@ -15,7 +15,7 @@ import msgspec
 
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import StepResult
-from stream_app.fleet.problems.reporting import status_of
+from stream_app.fleet.problems.reporting import forgotten, status_of
 from stream_app.fleet.stage import FleetStage
 from stream_app.kafka.fleet.follower import stored
 from stream_app.kafka.repartition.messages import MAX_BATCH_BYTES, SummaryBatch
@@ -51,7 +51,8 @@ class Exchange:
         self._topics, self._partition, self._homes = topics, partition, homes
         self._inbox: list[Summary] = []
         self._outgoing: defaultdict[int, list[bytes]] = defaultdict(list)
-        self._orphans: list[str] = []
+        self._orphans: dict[str, ProblemStatus] = {}
+        self._dropped: list[str] = []
         self._current = False
         #: Whether the forward topic has been read to its end.
         self.caught_up = False
@@ -60,15 +61,19 @@ class Exchange:
     def dirty(self) -> bool:
         news = any(told != self._current for told in self.peers.told.values())
         return (
-            news or bool(self._outgoing or self._orphans or self.stage.problems.changed) or self.stage.dirty
+            news or bool(self._outgoing or self._dropped or self.stage.problems.changed) or self.stage.dirty
         )
 
     def reconcile(self, statuses: Mapping[str, ProblemStatus]) -> None:
-        """Make the status topic agree with the restored state, in case either topic was deleted."""
+        """Make the status topic agree with the restored state, in case either topic was deleted.
+
+        An open problem that the state does not have is closed, since nothing else would ever close it.
+        """
         known = self.stage.problems.by_id
         self.stage.problems.changed.update(key for key in known if statuses.get(key) != status_of(known[key]))
         unknown = (key for key in statuses if key not in known)
-        self._orphans = [key for key in unknown if self._home(statuses[key].record.fleet) == self._partition]
+        own = (key for key in unknown if self._home(statuses[key].record.fleet) == self._partition)
+        self._orphans = {key: statuses[key] for key in own}
 
     def receive(self, batch: SummaryBatch) -> None:
         self.peers.heard[batch.upstream] = batch.current
@@ -87,6 +92,8 @@ class Exchange:
         """Route the step's summaries, and add to it the records of this partition's fleets."""
         self.route(step)
         summaries, self._inbox = self._inbox, []
+        step.records += [forgotten(each) for each in self._orphans.values() if each.state == "open"]
+        self._dropped, self._orphans = [*self._dropped, *self._orphans], {}
         settled = self.caught_up and all(self.peers.heard.values())
         step.records += self.stage.step(summaries, now, _LINGER if settled else _LINGER_IN_BACKLOG)
 
@@ -104,7 +111,7 @@ class Exchange:
                 batch = SummaryBatch(self._partition, self._current, part)
                 outbox.write(names.forward, owner, None, msgspec.msgpack.encode(batch))
             told[owner] = self._current
-        statuses, self._orphans = dict.fromkeys(self._orphans) | self.stage.take_statuses(), []
+        statuses, self._dropped = dict.fromkeys(self._dropped) | self.stage.take_statuses(), []
         for key, status in statuses.items():
             outbox.write(names.status, 0, key.encode(), stored(status))
 

@@ -1,9 +1,10 @@
-"""What partitions tell each other through the forward topic: events, progress marks and summaries."""
+"""What goes through the forward topic: events, progress marks, summaries, and the orders of commands."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
+import cramjam
 import msgspec
 import numpy as np
 
@@ -12,6 +13,7 @@ from stream_app.engine.state.version2 import migrate_summary
 from stream_app.errors import BadInput
 from stream_app.model import packing
 from stream_app.model.batch import Batch
+from stream_app.model.lessons import Lesson
 from stream_app.model.rows import Rows
 from stream_app.model.summaries import Summary
 
@@ -80,7 +82,32 @@ class SummaryBatchV1(SummaryBatch, tag="summaries-1"):
         return [packing.unpack(packing.pack(each), Summary) for each in migrated]
 
 
-Forwarded = ProgressMark | RepartitionBatch | SummaryBatch | SummaryBatchV1
+class Forget(msgspec.Struct, tag="forget-1", array_like=True):
+    """`pfse forget` retires the source `name`."""
+
+    name: str
+
+
+class Learn(msgspec.Struct, tag="learn-1", array_like=True):
+    """`pfse learn` has a compressed lesson for the source or fleet `name`, made with the settings `terms`."""
+
+    name: str
+    terms: dict[str, str]
+    lesson: bytes
+
+    @classmethod
+    def of(cls, lesson: Lesson, terms: dict[str, str]) -> Self:
+        packed = bytes(cramjam.zstd.compress(packing.pack(lesson)))
+        if len(packed) > MAX_BATCH_BYTES:
+            raise BadInput(f"{lesson.name} has so many types that what was learned does not fit in a record")
+        return cls(lesson.name, terms, packed)
+
+    def read(self) -> Lesson:
+        lesson: Lesson = packing.unpack(bytes(cramjam.zstd.decompress(self.lesson)), Lesson)
+        return lesson
+
+
+Forwarded = ProgressMark | RepartitionBatch | SummaryBatch | SummaryBatchV1 | Forget | Learn
 
 _decoder = msgspec.msgpack.Decoder(Forwarded)
 

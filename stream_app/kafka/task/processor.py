@@ -4,6 +4,7 @@ Memory may run ahead of the stored state by a few steps. Their records wait in t
 transaction with the state that follows them. So a restart repeats only work that nobody has seen.
 """
 
+import logging
 import time
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
@@ -18,13 +19,15 @@ from stream_app.kafka.client.chunk import MAX_RECORDS, unpack
 from stream_app.kafka.client.interface import Fetch, TopicPartition
 from stream_app.kafka.fleet.exchange import Exchange
 from stream_app.kafka.repartition.messages import (
+    Forget,
+    Learn,
     LocatedEvents,
     ProgressMark,
     SummaryBatch,
     pack,
     read_message,
 )
-from stream_app.kafka.repartition.placement import homes
+from stream_app.kafka.repartition.placement import home, homes
 from stream_app.kafka.repartition.progress import MARKS_FOR
 from stream_app.kafka.task.arrival import ArrivalClock, Outages
 from stream_app.kafka.task.decoding import Decoders
@@ -34,6 +37,7 @@ from stream_app.kafka.task.registry_wait import RegistryWait
 from stream_app.kafka.topics import Topics
 from stream_app.model.acceptances import Acceptance
 from stream_app.model.batch import concatenate
+from stream_app.model.lessons import FleetLesson, disagreement, terms_of
 from stream_app.settings import Settings
 from stream_app.settings.values import MINUTE
 
@@ -44,6 +48,8 @@ COMMIT_BYTES = 8 * 2**20
 COMMIT_ITEMS = 500_000
 
 _BYTES_AN_ITEM = 256
+log = logging.getLogger(__name__)
+
 _FLEET_STAGE = "fleet"
 
 
@@ -168,9 +174,9 @@ class Processor:
         outbox, names, progress = self._outbox, self._topics.names, self._progress
         if (mark := progress.take_mark()) is not None:
             value = msgspec.msgpack.encode(ProgressMark(self._partition, progress.until, mark))
-            for home in range(self._topics.partitions):
-                if home != self._partition:
-                    outbox.write(names.forward, home, None, value)
+            for other in range(self._topics.partitions):
+                if other != self._partition:
+                    outbox.write(names.forward, other, None, value)
         self.fleet.seal(outbox)
         arrival = self._arrival
         position = Position(
@@ -206,9 +212,13 @@ class Processor:
     def _receive(self, fetch: Fetch) -> list[LocatedEvents]:
         chunk, progress, parts = unpack(fetch, *self._step_limits), self._progress, []
         self._outbox.add_gaps(fetch, chunk.gaps)
+        learned = 0
         for message in map(read_message, chunk.values):
             if isinstance(message, SummaryBatch):
                 self.fleet.receive(message)
+                continue
+            if isinstance(message, Forget | Learn):
+                learned += self._obey(message, fetch.wall)
                 continue
             progress.request(message.until)
             if isinstance(message, ProgressMark):
@@ -216,10 +226,31 @@ class Processor:
             else:
                 progress.newest = max(progress.newest, message.clock)
                 parts.append(message.events())
+        if learned:
+            log.info("Learned the history of %d sources.", learned)
         self.offsets = self.offsets._replace(forward=chunk.next_offset)
         self.fleet.caught_up = chunk.next_offset >= fetch.stable
         self.versions = self.versions | {fetch.place.topic: fetch.version}
         return parts
+
+    def _obey(self, order: Forget | Learn, wall: int) -> bool:
+        """Returns whether a source has been learned. An order that is not at its home is passed on."""
+        step = None
+        if (owner := home(order.name, self.homes)) != self._partition:
+            self._outbox.write(self._topics.names.forward, owner, None, msgspec.msgpack.encode(order))
+        elif isinstance(order, Forget):
+            log.info("Forgetting the source %s.", order.name)
+            step = self.engine.forget(order.name)
+        elif difference := disagreement(order.terms, terms_of(self._settings)):
+            log.error("The history of %s is not learned: %s.", order.name, difference)
+        elif isinstance(lesson := order.read(), FleetLesson):
+            self.fleet.stage.learn(lesson)
+        elif (step := self.engine.learn(lesson, wall)) is None:
+            log.error("The history of %s is not learned: the worker has max_sources.", order.name)
+        if step:
+            self.fleet.route(step)
+            self._outbox.add_step(step, 0.0)
+        return step is not None and isinstance(order, Learn)
 
     def _read(self, fetch: Fetch) -> LocatedEvents:
         """Of as much of the fetch as one step takes, the events that are at home. Others are forwarded."""
@@ -247,9 +278,9 @@ class Processor:
         if keyed and at_home.all():
             return events
         self._progress.request(max(self._progress.mark, wall) + MARKS_FOR)
-        for home in np.unique(home_of[~at_home]).tolist():
-            for packed in pack(events.take(home_of == home), self._progress.until, self._arrival.time):
-                self._outbox.write(self._topics.names.forward, home, None, packed)
+        for other in np.unique(home_of[~at_home]).tolist():
+            for packed in pack(events.take(home_of == other), self._progress.until, self._arrival.time):
+                self._outbox.write(self._topics.names.forward, other, None, packed)
         self._outbox.forwarded += int((~at_home).sum())
         return events.take(at_home)
 

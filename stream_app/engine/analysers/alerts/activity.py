@@ -16,6 +16,7 @@ import msgspec
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.saving import TrackedTable
+from stream_app.model.batch import LATEST
 from stream_app.model.findings import WHOLE_SOURCE, Item
 from stream_app.settings.values import MINUTE
 
@@ -46,6 +47,9 @@ class Slots(msgspec.Struct, array_like=True, gc=False):
             elif self.previous > self.peak:
                 self.peak = self.previous
             self.previous, self.current = self.current, 0.0
+
+    def learn(self, past: "Slots") -> None:
+        self.peak = max(self.peak, past.peak, past.previous, past.current)
 
 
 class ItemHistory(msgspec.Struct, array_like=True, gc=False):
@@ -99,8 +103,11 @@ class Activity:
             self.items.load(each.items)
             self.plans.load(each.plans)
 
-    def add(self, window: Window, age: int) -> None:
-        """Count the events that are new in this window, at that age of the source."""
+    def add(self, window: Window, age: int, counted: tuple[int, int] | None = None) -> None:
+        """Count the events that are new in this window, at that age of the source.
+
+        Those from the first to the last time of `counted` have been counted from a history.
+        """
         self.arrivals, self.changed = [], {}
         events, mutes = window.events, self._config.mutes
         first = bisect_left(events.times.data, window.stable_before or window.start)
@@ -110,6 +117,8 @@ class Activity:
         new = list(
             zip(events.times[first:].tolist(), names, events.probabilities[first:].tolist(), strict=True)
         )
+        if counted and new[0][0] <= counted[1]:
+            new = [each for each in new if not counted[0] <= each[0] <= counted[1]]
         if mutes:
             ignored = {name for name in {each[1] for each in new} if mutes.ignores_a_type([name])}
             new = [each for each in new if each[1] not in ignored]
@@ -144,6 +153,18 @@ class Activity:
         for item, history in list(self.items.rows.items()):
             history.periods = min(history.periods, 1.0)
             self.items.put(item, history)
+
+    def learn(self, past: "Activity", shift: int) -> None:
+        """Take the higher of each figure. `shift` turns an age of the `past` into one of the source."""
+        for item, taught in past.items.rows.items():
+            blank = ItemHistory(taught.last, LATEST, taught.seen + shift, (Slots(), Slots()))
+            own = self.items.rows.get(item, blank)
+            own.born, own.periods = min(own.born, taught.born + shift), max(own.periods, taught.periods)
+            # The history may have the flood that is going on.
+            if not any(slots.alerted for slots in own.counts):
+                for slots, theirs in zip(own.counts, taught.counts, strict=True):
+                    slots.learn(theirs)
+            self.items.put(item, own)
 
     def save(self, whole: bool) -> SavedActivity | None:
         saved = SavedActivity(self.items.save(whole), self.plans.save(whole))

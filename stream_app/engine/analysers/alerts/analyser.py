@@ -14,11 +14,12 @@ import msgspec
 
 from pfse.chains import EventLog
 from stream_app.engine.analysers.alerts.activity import Activity, SavedActivity
-from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
+from stream_app.engine.analysers.alerts.detectors.base import Detector, Look, Teaching
+from stream_app.engine.analysers.alerts.detectors.chains.finding import of_chains
 from stream_app.engine.analysers.alerts.incidents import Alert, Incident, Incidents
 from stream_app.engine.analysers.alerts.records import last_words
 from stream_app.engine.analysers.alerts.rescaling import Rescaling
-from stream_app.engine.analysers.alerts.routines import Routine
+from stream_app.engine.analysers.alerts.routines import Routine, types_of
 from stream_app.engine.analysers.alerts.warm_up import WarmUp
 from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.recent import LogChanges, RecentEvents, take
@@ -137,7 +138,7 @@ class Alerts(Analyser[SavedAlerts]):
             )
         review = window.end >= self._next_review(window.timeline, schedule) and self._log(window, schedule)
         look = self._look(window, review, schedule.reviewed)
-        self.activity.add(window, self.warm_up.age)
+        self.activity.add(window, self.warm_up.age, self.warm_up.taught_times)
         if self.incidents.firing:
             self._resolve_muted(look, output)
         self._detect(look, output, after_checks=False)
@@ -204,6 +205,29 @@ class Alerts(Analyser[SavedAlerts]):
             view.incidents = tuple(each.record for each in firing if each.record)
             view.findings = {each.id: each.finding.snapshot() for each in firing}
 
+    def learn(self, past: "Alerts", first: int, last: int) -> None:
+        """Take in what was learned from a history of the source, which ran from `first` to `last`.
+
+        A fault that is firing is probably in that history too, so its links are not taken for usual.
+        """
+        own, length = self.warm_up, past.warm_up.age
+        own.taught, own.unfollowed = max(own.taught, length), min(own.unfollowed, own.age - length)
+        own.taught_times = first, last
+        firing = {pair for each in of_chains(self.incidents.firing) for pair in each.finding.pairs()}
+        teaching = Teaching(own.age - length, firing)
+        self.activity.learn(past.activity, teaching.shift)
+        known = types_of(self.routines)
+        for routine in past.routines:
+            steps = routine.chain.steps
+            if not known.issuperset(steps.types) and firing.isdisjoint(steps.pair_set()):
+                self.routines.append(msgspec.structs.replace(routine, seen=routine.seen + teaching.shift))
+        for name, detector in self.detectors.items():
+            detector.learn(past.detectors[name].state, teaching)
+
+    def drop_logs(self) -> None:
+        """Forget the events that have left the window."""
+        self._logs = {timeline: RecentEvents(self._config.alerts.horizon) for timeline in self._logs}
+
     def log(self, window: Window) -> EventLog:
         """The window's events, after the recent ones of its timeline."""
         return self._recent(window).log(window)
@@ -234,7 +258,7 @@ class Alerts(Analyser[SavedAlerts]):
 
         What excuses a finding is kept, such as usual counts. What expects events is dropped.
         """
-        self.warm_up.unfollowed, self.warm_up.anew = self.warm_up.age, True
+        self.warm_up.unfollowed, self.warm_up.taught, self.warm_up.anew = self.warm_up.age, 0, True
         self.routines.clear()
         self.activity.start_over()
         for detector in self.detectors.values():
@@ -260,14 +284,16 @@ class Alerts(Analyser[SavedAlerts]):
         schedule = self._schedules.get(window.timeline)
         if schedule and window.born - schedule.logged > config.window:
             # The timeline's first events have turned out to be wrongly dated, so the source begins anew.
-            schedule, warm_up.starts, warm_up.age, warm_up.unfollowed = None, [], 0, 0
+            schedule, warm_up.starts, warm_up.age, warm_up.unfollowed = None, [], 0, -warm_up.taught
         if schedule is None:
             start = min(max(window.born, window.start), window.end - 1)
             schedule = self._schedules[window.timeline] = Schedule(start, start)
             self._logs[window.timeline] = RecentEvents(config.horizon)
             warm_up.begin(window.born, config)
         if warm_up.anew and len(new := times[times >= (window.previous_end or window.start)]):
-            warm_up.starts, warm_up.anew = [new.item(0)], False
+            # The first few may have been read before the change, and have only waited for their window.
+            warm_up.starts = [new.item(0), new.item(0) + self._config.timing.max_skew]
+            warm_up.anew = False
             if not self.incidents.firing:
                 # A routine that is learned from both kinds of events would seem to have lost a step.
                 schedule.logged = schedule.hidden_before = new.item(0)

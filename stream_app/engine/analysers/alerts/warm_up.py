@@ -15,6 +15,9 @@ class WarmUp(msgspec.Struct, array_like=True, gc=False):
     `live` once its windows have reached the time at which its first event arrived. `unfollowed` is the
     part of its age that has left no history of its types, as it came before an upgrade or a change of
     settings. With `anew`, its next event begins another warm-up.
+
+    A history has `taught` it that much of a past, from the stretch of event time `taught_times`. That counts
+    against `unfollowed`, which can then be negative. A long enough history takes the place of the warm-up.
     """
 
     starts: list[int] = []
@@ -22,12 +25,14 @@ class WarmUp(msgspec.Struct, array_like=True, gc=False):
     live: bool = False
     unfollowed: int = 0
     anew: bool = False
+    taught: int = 0
+    taught_times: tuple[int, int] | None = None
 
     def end(self, time: int, config: AlertConfig) -> int | None:
         """The end of the warm-up that `time` is in, if it is in one."""
         # This is asked for nearly every window, and a generator would cost five times as much.
         for start in self.starts:
-            if start - config.window <= time < start + config.warm_up and config.warm_up:
+            if start - config.window <= time < start + config.warm_up and self.taught < config.warm_up:
                 return start + config.warm_up
         return None
 

@@ -42,7 +42,7 @@ class SavedSummaries(msgspec.Struct, array_like=True, gc=False):
 
     `unreported` has, for some timelines, the start of their first period that has pairs to report.
     `routines_due` is the timeline and the time of the next summary of routines.
-    `last_fleet` is the fleet of the last window.
+    `last_fleet` is the fleet of the last window, which the source has `joined` at that time if it has moved.
     """
 
     fleet: str | None = None
@@ -50,6 +50,7 @@ class SavedSummaries(msgspec.Struct, array_like=True, gc=False):
     routines_due: tuple[int, int] | None = None
     counters: list[ChainCounter] = []
     last_fleet: str | None = None
+    joined: int | None = None
 
 
 class Summaries(Analyser[SavedSummaries]):
@@ -74,7 +75,8 @@ class Summaries(Analyser[SavedSummaries]):
         if state.last_fleet not in (None, window.fleet):
             # Its new fleet would take its types for rare ones.
             counts = [(item, each.periods) for item, each in self._alerts.activity.items.rows.items() if item]
-            output.summaries.append(TypeSummary(window.fleet, window.source, window.end, counts))
+            output.summaries.append(TypeSummary(window.fleet, window.source, window.end, counts, moved=True))
+            state.joined = window.end
         state.last_fleet = window.fleet
         if state.fleet is not None and state.fleet != window.fleet and not firing:
             # The source has moved, so its old fleet is told that it has no routines there.
@@ -212,8 +214,9 @@ class Summaries(Analyser[SavedSummaries]):
 
         sightings, repeats = sightings_in(window.events, start, config.cadence, warming, is_wanted)
         if (sightings or repeats) and not config.mutes.in_maintenance(window.source):
+            born = max(window.born, min(self._state.joined or window.born, window.end))
             output.summaries.append(
-                PairSummary(window.fleet, window.source, window.end, start, window.born, sightings, repeats)
+                PairSummary(window.fleet, window.source, window.end, start, born, sightings, repeats)
             )
 
 

@@ -6,10 +6,10 @@ and from there they reach problems, the page, the report and notifications, with
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from pfse.chains import EventLog
-from pfse.steps import Steps
+from pfse.steps import Pair, Steps
 from stream_app.engine.analysers.alerts.activity import Activity
 from stream_app.engine.analysers.alerts.incidents import Incident, Incidents
 from stream_app.engine.analysers.alerts.rescaling import Rescaling
@@ -82,6 +82,13 @@ class Look:
         return self.config.mutes.cause(self.window.fleet, self.window.source, steps) is not None
 
 
+class Teaching(NamedTuple):
+    """`shift` turns an age in a history into one of the live source. `firing` has its incidents' links."""
+
+    shift: int
+    firing: set[Pair]
+
+
 class Detector(Generic[Parameters, Saved]):
     """Finds one kind of fault on one source. Each source has its own. It does no I/O and reads no clock.
 
@@ -147,6 +154,9 @@ class Detector(Generic[Parameters, Saved]):
 
     def start_over(self) -> None:
         """The input is read in another way from now on, so it must no longer expect the old events."""
+
+    def learn(self, past: Saved, teaching: Teaching) -> None:
+        """Merge into `state` the one that a history has left. Doing that twice must change nothing more."""
 
     def explain(self, steps: Steps, now: int) -> Miss | None:
         """Why it would not report a chain now, if what it has learned is the reason. It changes nothing."""

@@ -17,7 +17,7 @@ from operator import attrgetter
 import msgspec
 
 from pfse.steps import Steps
-from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
+from stream_app.engine.analysers.alerts.detectors.base import Detector, Look, Teaching
 from stream_app.engine.analysers.alerts.incidents import Incident
 from stream_app.engine.events.taxonomy import Taxonomy
 from stream_app.engine.signals.changes import SignalChange
@@ -116,6 +116,14 @@ class ExcursionDetector(Detector[ExcursionParameters, Departures]):
         """It must know what is still out when the maintenance ends."""
         self._take(look)
         self.state.present = {name: each for name, each in self.state.present.items() if each.latest.goes_on}
+
+    def learn(self, past: Departures, teaching: Teaching) -> None:
+        for name, taught in past.usual.items():
+            own = self.state.usual.get(name, taught)
+            self.state.usual[name] = max(own[0], taught[0]), max(own[1], taught[1]), max(own[2], taught[2])
+        for signal, states in past.states.items():
+            known = self.state.states.setdefault(signal, {})
+            known |= {name: normal or known.get(name, False) for name, normal in states.items()}
 
     def _take(self, look: Look) -> None:
         for change in look.window.changes:

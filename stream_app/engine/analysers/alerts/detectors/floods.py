@@ -30,7 +30,7 @@ from pfse.stats import poisson_evidence
 from pfse.steps import Steps
 from stream_app.engine.analysers.alerts.activity import ItemHistory, Slots
 from stream_app.engine.analysers.alerts.config import AlertConfig
-from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
+from stream_app.engine.analysers.alerts.detectors.base import Detector, Look, Teaching
 from stream_app.engine.analysers.alerts.incidents import Incident
 from stream_app.engine.analysers.alerts.rescaling import Rescaling
 from stream_app.model.findings import FLOOD, WHOLE_SOURCE, Figures, Finding, Item, Miss, types_in
@@ -149,6 +149,12 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
     def rescale(self, rescaling: Rescaling) -> None:
         for slots in (self.state.size, self.state.length):
             slots.peak *= max(rescaling.factor, 1.0)
+
+    def learn(self, past: PastFloods, teaching: Teaching) -> None:
+        if not self.state.size.alerted:
+            self.state.size.learn(past.size)
+            self.state.length.learn(past.length)
+            self.state.last = self.state.last or past.last
 
     def _judge(self, look: Look, scale: int, scores: dict[Item, float]) -> FloodFinding | Miss | None:
         """The flood among the items that have these scores. If there is none, the scores are learned."""

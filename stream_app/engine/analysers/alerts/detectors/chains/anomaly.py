@@ -173,7 +173,10 @@ def _is_new(look: Look, cache: LinkCache, chain: Chain, seed: Link) -> bool:
     was_noted = any(cache.history.was_noted_before(pair, start) for pair in unusual)
     if not (was_noted or cache.routine_types.issuperset(seed.pair)):
         start = log.start
-    time_before, time_after, in_routine = _elapsed(cache, chain, times, max(start, born))
+    if start <= born:
+        # A history would have taught the chain, so it counts as time without it, as far as a log reaches.
+        start = max(born - look.warm_up.taught, min(born, log.end - cache.config.horizon))
+    time_before, time_after, in_routine = _elapsed(cache, chain, times, start)
     needed_if_unseen = parameters.new_branch_evidence
     if not in_routine:
         # A source with many routines also has rare ones that it has yet to show, so it needs more evidence.

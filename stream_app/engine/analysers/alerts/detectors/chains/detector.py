@@ -12,7 +12,7 @@ import numpy as np
 
 from pfse.chains import EventLog, LinkCandidate, find_candidates
 from pfse.steps import Pair, Steps
-from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
+from stream_app.engine.analysers.alerts.detectors.base import Detector, Look, Teaching
 from stream_app.engine.analysers.alerts.detectors.chains.anomaly import TESTS
 from stream_app.engine.analysers.alerts.detectors.chains.evidence import describe_links
 from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding, neighbours, of_chains
@@ -93,6 +93,13 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
         for pair, baseline in self.state.items():
             factor = rescaling.of(pair)
             baseline.usual, baseline.peak = baseline.usual * factor, baseline.peak * factor
+
+    def learn(self, past: dict[Pair, Baseline], teaching: Teaching) -> None:
+        for pair in sorted(past.keys() - teaching.firing):
+            taught = past[pair]
+            own = self.state.setdefault(pair, Baseline(0.0, 0.0, taught.since, taught.seen + teaching.shift))
+            own.usual, own.peak = max(own.usual, taught.usual), max(own.peak, taught.usual)
+            own.unconfirmed_since = None
 
     def explain(self, steps: Steps, now: int) -> Miss | None:
         usual = min(map(LinkHistory(self.state, self.parameters, now).usual, neighbours(steps)), default=0)

@@ -7,7 +7,7 @@ import msgspec
 from pfse.chains import EventLog, occurrences
 from pfse.steps import Steps
 from stream_app.engine.analysers.alerts.config import AlertConfig
-from stream_app.engine.analysers.alerts.detectors.base import Detector, Found, Look
+from stream_app.engine.analysers.alerts.detectors.base import Detector, Found, Look, Teaching
 from stream_app.engine.analysers.alerts.detectors.chains.finding import of_chains
 from stream_app.engine.analysers.alerts.detectors.silence.watch import Limits, PauseWatch, SilenceParameters
 from stream_app.engine.analysers.alerts.incidents import Incident
@@ -19,6 +19,9 @@ from stream_app.model.text import about, chain_text, duration_text
 from stream_app.settings import Settings
 
 TESTS = ("long pause", "unusual pause")
+
+#: Watches on this timeline wait for the source's first event.
+_NO_TIMELINE = -1
 
 
 class Watches(msgspec.Struct, array_like=True, gc=False):
@@ -103,6 +106,16 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
 
     def start_over(self) -> None:
         self.state = Watches(timeline=self.state.timeline)
+
+    def learn(self, past: Watches, teaching: Teaching) -> None:
+        """The time from the history's end to the live events is no pause."""
+        watches = self.state.watches
+        if (whole := watches.get(WHOLE_SOURCE)) is None:
+            self.state = Watches(past.watches, _NO_TIMELINE, readings=past.readings)
+            return
+        self.state.readings = max(self.state.readings, past.readings)
+        for key, taught in past.watches.items():
+            watches.setdefault(key, PauseWatch(taught.steps, whole.last, whole.since)).learn(taught)
 
     def _keep_time(self, look: Look) -> bool:
         """Make sure that neither a change of clock nor maintenance counts as a pause.

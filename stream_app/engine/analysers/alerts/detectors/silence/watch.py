@@ -87,6 +87,11 @@ class PauseWatch(msgspec.Struct, array_like=True, gc=False):
             self.count, self.watched, self.last = self.count + 1, self.watched + pause, time
         self.short, self.longest = self.short * fade, self.longest * fade
 
+    def learn(self, past: "PauseWatch") -> None:
+        for name in ("count", "watched", "running", "short", "longest"):
+            setattr(self, name, max(getattr(self, name), getattr(past, name)))
+        self.breaks |= past.breaks
+
     def long(self, parameters: SilenceParameters) -> float:
         """How long a long pause is at least."""
         return max(parameters.long * self.short, parameters.config.window / 2)

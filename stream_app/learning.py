@@ -1,0 +1,234 @@
+"""Makes lessons of a history of events, so that the service knows from its first hour what is normal.
+
+The history is played through an engine of its own, as one long warm-up. That alone would take every past
+fault for routine. So each day is learned by itself, and a chain is routine only if it ran on `min_days`
+days. Its usual count is the highest that it reached on that many. For example, with 3 days, a link whose
+best days had 90, 20, 18 and 17 hits in a window is usually 18, and a fault of two days is not learned.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from pfse.plans import Dimension
+from pfse.steps import Pair, Steps
+from stream_app.engine.analysers.alerts.detectors.chains.detector import ChainDetector
+from stream_app.engine.analysers.alerts.detectors.chains.history import Baseline
+from stream_app.engine.analysers.alerts.detectors.excursions import (
+    Departures,
+    ExcursionDetector,
+    ExcursionParameters,
+)
+from stream_app.engine.analysers.alerts.routines import Routine, types_of
+from stream_app.engine.config import EngineConfig
+from stream_app.engine.engine import Engine
+from stream_app.engine.playback import play
+from stream_app.engine.result import EventCounts, StepResult
+from stream_app.engine.saving import TrackedTable
+from stream_app.engine.source import Source
+from stream_app.engine.time.input_clock import InputClock
+from stream_app.fleet.evidence.history import FleetHistory
+from stream_app.model.batch import Batch
+from stream_app.model.findings import Item
+from stream_app.model.lessons import FleetLesson, Lesson, SourceLesson
+from stream_app.model.packing import pack
+from stream_app.model.summaries import PairSummary
+from stream_app.settings import Settings
+from stream_app.settings.values import DAY, LONGEST, SECOND
+
+_ROWS_A_LESSON = 500
+
+
+class SeenChain(NamedTuple):
+    """A chain that ran on so many `days` of a source, or of a whole fleet. It was `learned` as routine."""
+
+    steps: Steps
+    place: str
+    days: int
+    learned: bool
+
+
+@dataclass(slots=True)
+class _Days:
+    """What each day has shown of a source, or of a fleet. `count` is the number of days with events."""
+
+    count: int = 0
+    links: defaultdict[Pair, list[Baseline]] = field(default_factory=lambda: defaultdict(list))
+    routines: defaultdict[Steps, list[Routine]] = field(default_factory=lambda: defaultdict(list))
+    #: For each type of excursion its count, longest time and furthest excess, and the days of each state.
+    excursions: defaultdict[str, list[tuple[int, int, float]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    states: Counter[tuple[str, str]] = field(default_factory=Counter)
+    spreads: defaultdict[Pair, list[float]] = field(default_factory=lambda: defaultdict(list))
+
+
+class Study:
+    """`read` a history, and then take its `lessons`. No piece of the chains in `faults` is learned.
+
+    `chains` has what was and was not taken for routine. Where 24 windows are longer than a day, they count
+    as one.
+    """
+
+    def __init__(
+        self, settings: Settings, dimension: Dimension | None, min_days: int, faults: Sequence[Steps] = ()
+    ) -> None:
+        self.counts, self.chains = EventCounts(), list[SeenChain]()
+        self._live, self._min_days = EngineConfig(settings, dimension), min_days
+        self._faulty = {pair for fault in faults for pair in fault.pair_set()}
+        self._faulty_types = {name for fault in faults for name in fault.types}
+        self._engine = Engine(_as_warm_up(self._live), dimension)
+        for config, live in zip(self._engine.config.all(), self._live.all(), strict=True):
+            # A band that learned for ever would take in every past excursion.
+            config.signal_warm_up = live.alerts.warm_up
+        self._sources, self._fleets = defaultdict[str, _Days](_Days), defaultdict[str, _Days](_Days)
+        self._times: dict[str, tuple[int, int]] = {}
+        self._histories: dict[str, FleetHistory] = {}
+
+    def read(self, batch: Batch, progress: Callable[[float], None] = lambda _: None) -> None:
+        """`progress` is told how many events have been read."""
+        batch, clock = batch.take(np.argsort(batch.time, kind="stable")), InputClock()
+        for name, rows in batch.by_source():
+            self._times[name] = int(batch.time[rows].min()), int(batch.time[rows].max())
+        day = max(DAY, *(config.alerts.horizon for config in self._live.all()))
+        cuts = [0, *(np.flatnonzero(np.diff(batch.time // day)) + 1).tolist(), len(batch)]
+        for first, stop in pairwise(cuts):
+            part = batch.take(slice(first, stop)).compacted()
+            for step, _ in play(self._engine, part, clock):
+                self._take(step)
+                progress(self.counts.read)
+            if stop == len(batch):
+                self._take(self._engine.finish(clock.now))
+            self._end_day(filter(None, map(self._engine.sources.get, part.sources)))
+
+    def lessons(self) -> list[Lesson]:
+        fleets = defaultdict[str, list[Source]](list)
+        for source in self._engine.sources.values():
+            fleets[source.fleet].append(source)
+        lessons: list[Lesson] = [*map(self._source_lesson, self._engine.sources.values())]
+        return lessons + [each for name in fleets for each in self._fleet_lessons(name, fleets[name])]
+
+    def _take(self, step: StepResult) -> None:
+        self.counts.add(step.counts)
+        for summary in step.summaries:
+            if isinstance(summary, PairSummary):
+                if summary.fleet not in self._histories:
+                    settings = self._live.of(summary.fleet).settings
+                    self._histories[summary.fleet] = FleetHistory(TrackedTable(saved=False), settings)
+                self._histories[summary.fleet].add(summary)
+
+    def _end_day(self, sources: Iterable[Source]) -> None:
+        """Note what these sources and their fleets have learned, and let the next day start without it."""
+        fleets = set()
+        for source in sources:
+            alerts, days = source.analysers.alerts, self._sources[source.name]
+            links: dict[Pair, Baseline] = alerts.detectors[ChainDetector.name].state
+            days.count += 1
+            for pair in (pair for pair in links if links[pair].usual):
+                days.links[pair].append(links[pair])
+            for routine in alerts.routines:
+                if any(pair in links and links[pair].usual for pair in routine.chain.steps.pair_set()):
+                    days.routines[routine.chain.steps].append(routine)
+            links.clear()
+            if signals := source.timelines.signals:
+                departures: Departures = alerts.detectors[ExcursionDetector.name].state
+                for name, usual in departures.usual.items():
+                    days.excursions[name].append(usual)
+                states = {(signal, state) for signal, known in departures.states.items() for state in known}
+                held = (each for each in signals.views() if isinstance(each.value, str))
+                days.states.update(states.union((each.name, f"{each.name}={each.value}") for each in held))
+                departures.usual, departures.states = {}, {}
+            alerts.drop_logs()
+            fleets.add(source.fleet)
+        for fleet in fleets:
+            self._fleets[fleet].count += 1
+        for history in self._histories.values():
+            for fleet, pair, spread in history.peaks():
+                self._fleets[fleet].spreads[pair].append(spread)
+        self._histories = {}
+
+    def _needed(self, days: _Days) -> int:
+        """A history that is too short for `min_days` is learned as a warm-up would be."""
+        return max(min(self._min_days, days.count - 1), 1)
+
+    def _source_lesson(self, source: Source) -> SourceLesson:
+        alerts, days, config = source.analysers.alerts, self._sources[source.name], source.config.alerts
+        needed, oldest = self._needed(days), alerts.warm_up.age - config.remember_for
+        links: dict[Pair, Baseline] = alerts.detectors[ChainDetector.name].state
+        for pair, seen in days.links.items():
+            if len(seen) >= needed and seen[-1].seen >= oldest and pair not in self._faulty:
+                usual = sorted(each.usual for each in seen)[-needed]
+                links[pair] = Baseline(usual, usual, seen[-1].since, seen[-1].seen)
+        alerts.routines.clear()
+        told = set[Pair]()
+        for steps, runs in sorted(days.routines.items(), key=lambda each: -len(each[1])):
+            is_usual = all(pair in links for pair in steps.pairs())
+            if not types_of(alerts.routines).issuperset(steps.types) and not told >= steps.pair_set():
+                if is_usual:
+                    alerts.routines.append(max(runs[::-1], key=lambda each: each.runs))
+                    alerts.routines[-1].seen, alerts.routines[-1].count = runs[-1].seen, 0.0
+                count = min(len(days.links.get(pair, runs)) for pair in steps.pairs())
+                self.chains.append(SeenChain(steps, source.name, count, is_usual))
+                told |= steps.pair_set()
+        # A link between the steps of routines makes no routine of its own, but may be a fault all the same.
+        for pair in (
+            pair for pair in links if pair not in told and links[pair].usual >= config.query.min_count
+        ):
+            self.chains.append(SeenChain(Steps.of(pair), source.name, len(days.links[pair]), True))
+        self._keep_departures(source.name, alerts.detectors[ExcursionDetector.name].state)
+        alerts.drop_logs()
+        saved, signals = alerts.save(whole=True), source.timelines.signals
+        assert saved
+        del saved.parts["meaning"]
+        packed = pack(signals.save(whole=True)) if signals else None
+        return SourceLesson(source.name, source.fleet, *self._times[source.name], pack(saved), packed)
+
+    def _keep_departures(self, source: str, departures: Departures) -> None:
+        """An excursion or a state of a signal is normal by the same rule as a chain."""
+        days = self._sources[source]
+        needed = self._needed(days)
+        for name, seen in days.excursions.items():
+            if is_usual := len(seen) >= needed and name not in self._faulty_types:
+                counts, lengths, excesses = map(sorted, zip(*seen, strict=True))
+                departures.usual[name] = sum(counts), lengths[-needed], excesses[-needed]
+            self.chains.append(SeenChain(Steps.of([name]), source, len(seen), is_usual))
+        for (signal, state), count in days.states.items():
+            known = departures.states.setdefault(signal, {})
+            if len(known) <= ExcursionParameters().most_states:
+                known[state] = count >= needed and state not in self._faulty_types
+                self.chains.append(SeenChain(Steps.of([state]), source, count, known[state]))
+
+    def _fleet_lessons(self, fleet: str, sources: list[Source]) -> Iterator[FleetLesson]:
+        days, periods, spreads = self._fleets[fleet], Counter[Item](), []
+        for source in sources:
+            rows = source.analysers.alerts.activity.items.rows
+            periods.update({item: rows[item].periods for item in rows if item})
+        needed = self._needed(days)
+        in_routines = {
+            p for e in sources for r in e.analysers.alerts.routines for p in r.chain.steps.pair_set()
+        }
+        for pair, seen in days.spreads.items():
+            if len(seen) >= needed and pair not in self._faulty:
+                spreads.append((pair, spread := sorted(seen)[-needed]))
+                if pair not in in_routines and spread >= self._live.of(fleet).settings.alert_count:
+                    self.chains.append(SeenChain(Steps.of(pair), f"fleet {fleet}", len(seen), True))
+        firsts, lasts = zip(*(self._times[each.name] for each in sources), strict=True)
+        counts: list[tuple[Item, float]] = [*periods.items()]
+        for start in range(0, max(len(counts), len(spreads), 1), _ROWS_A_LESSON):
+            rows_now = slice(start, start + _ROWS_A_LESSON)
+            yield FleetLesson(fleet, min(firsts), max(lasts), counts[rows_now], spreads[rows_now])
+
+
+def _as_warm_up(live: EngineConfig) -> Settings:
+    """The same settings with a warm-up that never ends, and without the work that teaches nothing."""
+
+    def own(config: EngineConfig) -> dict[str, object]:
+        return {"warm_up": LONGEST // SECOND, "min_count": 10**9, "every": config.cadence.period / SECOND}
+
+    sections = {name: section | own(live.of(name)) for name, section in live.settings.fleet.items()}
+    changes = {**own(live), "fleet": sections, "plans": False, "forecasts": None}
+    return Settings.of(live.settings.model_dump() | changes)
