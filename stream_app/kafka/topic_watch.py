@@ -3,16 +3,10 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
-
-from aiokafka import errors
 
 from stream_app.errors import Failure
-from stream_app.kafka.client.admin import count_partitions
-from stream_app.kafka.client.connection import client_options, open_client
+from stream_app.kafka.client.admin import count_partitions, topic_id, try_asking
 from stream_app.kafka.client.failover import Client
-from stream_app.kafka.client.interface import TopicPartition
-from stream_app.kafka.client.protocol import LeaderRequest
 from stream_app.kafka.topics import Topics, prepare
 from stream_app.settings.kafka import KafkaSettings
 
@@ -39,19 +33,19 @@ class TopicWatch:
 
     async def run(self) -> None:
         """Look again and again, until cancelled. A broker that is away is reported elsewhere."""
+
+        async def keep_looking(client: Client) -> None:
+            while True:
+                await self._look(client, MISSING_SECONDS)
+                await asyncio.sleep(_EVERY_SECONDS)
+
         while True:
-            with suppress(errors.KafkaError):
-                async with open_client(client_options(self._settings)) as client:
-                    while True:
-                        await self._look(client, MISSING_SECONDS)
-                        await asyncio.sleep(_EVERY_SECONDS)
+            await try_asking(self._settings, keep_looking)
             await asyncio.sleep(_EVERY_SECONDS)
 
     async def look(self) -> None:
         """Look once, and create a missing state topic at once."""
-        with suppress(errors.KafkaError):
-            async with open_client(client_options(self._settings)) as client:
-                await self._look(client, 0)
+        await try_asking(self._settings, lambda client: self._look(client, 0))
 
     async def _look(self, client: Client, patience: float) -> None:
         names, known = self.topics.names, self.topics.partitions
@@ -60,13 +54,11 @@ class TopicWatch:
             self._missing_since = self._missing_since or time.monotonic()
             if time.monotonic() - self._missing_since < patience or not await self._mend():
                 return
-        request = LeaderRequest(TopicPartition(names.state, 0))
-        code, _, (topic_id, _) = request.read(await client.ask_any(request))
-        if not code:
-            if self._missing_since or self._state_id not in (None, topic_id):
+        if (found := await topic_id(client, names.state)) is not None:
+            if self._missing_since or self._state_id not in (None, found):
                 await self._mend()
                 self.new_states += 1
-            self._state_id, self._missing_since = topic_id, None
+            self._state_id, self._missing_since = found, None
         if counts.get(names.input, known) != known:
             self.topics = await prepare(self._settings)
 

@@ -171,7 +171,7 @@ class Views:
             "concerns": [concern._asdict() for concern in found],
             "now": timestamp(monitor.clock()),
             "window": duration_text(monitor.settings.window),
-            "partitions": sorted(monitor.partitions),
+            "partitions": sorted(n for n in monitor.partitions if n < (monitor.partition_count or n + 1)),
             "partition_count": monitor.partition_count,
             "problem_count": sum(status.state == "open" for status in monitor.problems.values()),
             "problems_listed": all(

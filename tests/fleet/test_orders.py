@@ -19,7 +19,7 @@ def run(site, *arguments, exit_code=0):
     return result.output
 
 
-def test_after_three_months_of_history_the_first_live_hour_finds_the_fault_and_nothing_else(site, caplog):
+def test_after_three_months_of_history_the_first_live_hour_finds_the_fault_and_nothing_else(site):
     """The feed begins a quarter of an hour before the history ends. Both jobs run in the live hour."""
     events, now = fleet_events(100, 91, noise=5), START + 91 * DAY
     history = write_json(site.folder / "history.jsonl", [each for each in events if each["time"] < now])
@@ -30,14 +30,12 @@ def test_after_three_months_of_history_the_first_live_hour_finds_the_fault_and_n
     assert ("leak" in taken, "leak → trip → vent: 1 day on machine-2" in left_out) == (False, True)
     assert site.raw("events") == []
 
-    caplog.set_level("INFO", "stream_app")
-    worker = site.worker().ready()
-    wait_for(lambda: sum(map(int, re.findall(r"history of (\d+)", caplog.text))) == 100, "the lessons")
+    worker = site.serve().ready()
+    worker.until(lambda: sum(map(int, re.findall(r"history of (\d+)", worker.log))) == 100, "the lessons")
     sources = {each["source"] for each in events}
     ends = [event(source, "code_01", now + 3600 + 30 * step) for step in range(5) for source in sources]
     live = [each for each in events if each["time"] >= now - 900] + ends
     site.produce(map(message, live))
-    worker.has_read(len(live))
 
     def mined():
         return {r["source"] for r in site.records("metrics") if seconds(r["window_end"]) > now + 3600}

@@ -6,7 +6,8 @@ aiokafka's admin client would wait for a dead broker, so these requests go throu
 import asyncio
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from aiokafka import errors
@@ -16,7 +17,10 @@ from aiokafka.protocol.admin import CreatePartitionsRequest, CreateTopicsRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_app.errors import Failure
+from stream_app.kafka.client.connection import client_options, open_client
 from stream_app.kafka.client.failover import Client
+from stream_app.kafka.client.interface import TopicPartition
+from stream_app.kafka.client.protocol import LeaderRequest
 from stream_app.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -55,6 +59,20 @@ async def count_partitions(client: Client, topics: Sequence[str]) -> dict[str, i
         if partitions:
             counts[topic] = len(partitions)
     return counts
+
+
+async def topic_id(client: Client, topic: str) -> bytes | None:
+    """What tells a topic from an earlier one of its name. None if the broker cannot say so now."""
+    request = LeaderRequest(TopicPartition(topic, 0))
+    code, _, (found, _) = request.read(await client.ask_any(request))
+    return None if code else found
+
+
+async def try_asking(settings: KafkaSettings, ask: Callable[[Client], Awaitable[None]]) -> None:
+    """For questions that can wait. If the broker does not answer, it returns with no error."""
+    with suppress(errors.KafkaError):
+        async with open_client(client_options(settings)) as client:
+            await ask(client)
 
 
 async def topic_configs(client: Client, topics: Sequence[str]) -> dict[str, dict[str, str]]:
