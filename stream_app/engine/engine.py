@@ -147,7 +147,7 @@ class Engine:
                 return None
             source.timelines.begin(now)
             source.retired = True
-        source.learn(lesson)
+        source.learn(lesson, now)
         self._note(source)
         self.wake([source.name])
         return step
@@ -157,9 +157,10 @@ class Engine:
         step = self._step = StepResult()
         if source := self.sources.get(name):
             time = max(each.cursor.mined_to for each in source.timelines)
+            incidents = source.analysers.alerts.incidents
+            fleets = dict.fromkeys([*(e.fleet for e in (*incidents.past, *incidents.firing)), source.fleet])
             self._evict(name, "forgotten")
             if time > EARLIEST:
-                fleets = dict.fromkeys([*(each.fleet for each in step.summaries), source.fleet])
                 step.summaries += [GoneSummary(fleet, name, time) for fleet in fleets]
         return step
 

@@ -171,9 +171,10 @@ class Source:
         window.fleet, cursor.changed_from = self.fleet, changed_from
         return self.analysers.revisit(window, closing)
 
-    def learn(self, lesson: SourceLesson) -> None:
+    def learn(self, lesson: SourceLesson, now: int) -> None:
+        """A wrong date in the history's future must not make the live events pass for counted."""
         past = Alerts(self.config, [unpack(lesson.alerts, SavedAlerts)])
-        self.analysers.alerts.learn(past, lesson.first, lesson.last)
+        self.analysers.alerts.learn(past, lesson.first, min(lesson.last, now))
         if lesson.signals:
             signals = self.timelines.signals = self.timelines.signals or Signals(self.config)
             signals.learn(Signals(self.config, unpack(lesson.signals, SavedSignals)))

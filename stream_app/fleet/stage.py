@@ -156,7 +156,7 @@ class FleetStage:
     def learn(self, lesson: FleetLesson) -> None:
         """Take in what a history has taught of a fleet, but for the pairs of its open problems."""
         fleet, history = lesson.name, self._rules[self._config.of(lesson.name)].pairs.history
-        self._clocks.learn(fleet, lesson.last - lesson.first)
+        self._clocks.learn(fleet, lesson.length)
         self._rarity.learn(lesson)
         for pair, spread in lesson.spreads:
             if not self.problems.watching(fleet, pair):
@@ -228,15 +228,16 @@ class FleetStage:
         return rules.routines.apply(summary) if isinstance(summary, RoutineSummary) else ()
 
     def _forget(self, fleet: str, source: str) -> Iterator[Problem]:
-        """Its incidents have resolved already. A problem that it alone has had is not held open either."""
+        """Its incidents have resolved already. A problem whose sources are all forgotten is not held open."""
         self._siblings.forget(fleet, source)
         self._pulses.forget(fleet, source)
         for problem in self.problems.of_source(fleet, source):
             if not problem.closed:
+                problem.members[source].forgotten = True
                 problem.forget_odd(source)
                 for part in (POOLED, UNLIKE_SIBLINGS):
                     problem.clear(source, part, "forgotten")
-                if len(problem.members) == 1:
+                if all(each.forgotten for each in problem.members.values()):
                     problem.state.cause, problem.state.closes = "forgotten", None
                 yield problem
 

@@ -24,13 +24,13 @@ class SourceLesson(msgspec.Struct, array_like=True, tag="source"):
 
 
 class FleetLesson(msgspec.Struct, array_like=True, tag="fleet"):
-    """The history of the fleet `name` runs from `first` to `last`. A large fleet takes several lessons.
+    """The history of the fleet `name` has that `length`, and ends at `last`. It may take several lessons.
 
     `periods` has the number of periods that had each item, and `spreads` each pair's highest usual spread.
     """
 
     name: str
-    first: int
+    length: int
     last: int
     periods: list[tuple[Item, float]]
     spreads: list[tuple[Pair, float]]

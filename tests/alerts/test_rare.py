@@ -147,3 +147,10 @@ def test_setting_plan_field_on_a_running_source_raises_no_storm_of_new_moves():
     before.push(rows[:6000])
     after = Pipeline.restore(before.save(), **CHEAP, plan_field="job")
     assert [r for r in after.push(rows[6000:]) + after.finish() if r.topic in ("alerts", "problems")] == []
+
+
+def test_rare_types_that_come_again_within_the_window_keep_their_first_arrivals():
+    past = [e for hour, name in enumerate("XYXY", 3) for e in once("pump", name, hour * HOUR)]
+    events = [*working("pump", 13 * HOUR), *past, *once("pump", "XY", 12 * HOUR - 10)]
+    [(reason, name, _)] = opened(backtest([*events, *once("pump", "ZXY", 12 * HOUR + 5)]))
+    assert (reason, set(name) >= set("XY")) == ("rare", True)

@@ -3,6 +3,7 @@ import pytest
 from stream_app.engine.state.format import HEAD, VERSION, unpack_part
 from stream_app.errors import BadInput
 from tests.support.engine import DAY, HOUR, Worker, assert_same_records, chain, of_kind, stamp
+from tests.support.readings import steady
 
 NOW = 30 * DAY
 
@@ -132,3 +133,11 @@ def test_the_state_shrinks_when_its_sources_are_forgotten(monkeypatch):
     assert size(worker) > 9 * 10**5
     worker.wait_until(8 * DAY)
     assert size(worker) < 10**5
+
+
+def test_a_source_with_only_readings_takes_a_shorter_window():
+    worker = Worker(threads=1)
+    worker.feed(steady(3 * HOUR), at=3 * HOUR)
+    worker.restart(window="30m")
+    worker.feed(steady(4 * HOUR, (3 * HOUR + 600, 600, 90), start=3 * HOUR), at=4 * HOUR)
+    assert [each["episode"] for each in of_kind(worker.records, "alert.firing")] == [["temp_high"]]

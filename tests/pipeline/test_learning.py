@@ -83,6 +83,31 @@ def test_a_fault_is_found_from_the_first_live_event(history):
     assert opened(Service().learn(studied(history)[0]).play(*live).records) == [("new", "XY", ["pump"])]
 
 
+@pytest.mark.parametrize(
+    "fault",
+    [
+        nights("XY", [1, 2], start=DAY - 1500),
+        cycle("XY", 2 * DAY - 1800, 3 * DAY + 1800, 120),
+        nights("XY", [1], "seldom"),
+    ],
+    ids=["before midnight", "25 hours", "a source's only day"],
+)
+def test_a_short_fault_is_not_learned_however_it_falls_on_the_days(fault):
+    [(name, days, learned)] = studied([*ticks(0, NOW), *fault])[1]
+    assert (name, days <= 2, learned) == ("XY", True, False)
+
+
+def test_a_wrong_date_in_the_history_hides_no_flood():
+    lessons, _ = studied([*ticks(0, NOW), ("pump", "tick", NOW + 365 * DAY, 1.0)])
+    service = Service().learn(lessons).play(ticks(NOW, NOW + HOUR), chatter("scan", NOW + 600, NOW + 1200, 5))
+    assert opened(service.records) == [("flood", "scan", ["pump"])]
+
+
+def test_a_lesson_is_taken_by_a_source_that_has_moved_to_a_shorter_window(history):
+    service = Service(window="30m").learn(studied(history)[0])
+    assert service.play(ticks(NOW, NOW + HOUR), nights("AB", [NIGHTS])).records == []
+
+
 def test_a_chain_that_is_named_as_a_fault_is_not_learned(history):
     lessons, chains = studied(history, faults=["AB"])
     assert ("AB", 5, False) in chains
@@ -130,18 +155,19 @@ def test_a_burst_that_the_history_has_is_no_flood_and_a_larger_one_is():
 
 def test_a_signal_has_its_band_and_its_states_at_once():
     modes = np.where(np.arange(NOW // 600) % 144 < 12, "clean", "run").astype(object)
-    modes[300] = "trip"
-    lessons, chains = studied([*steady(NOW, period=60), *polled(modes, "mode", period=600)])
+    modes[-3:] = "trip"
+    excursion, daily = (600, 1200, 95), [(day * DAY + 6 * HOUR, HOUR, 68) for day in range(NIGHTS)]
+    lessons, chains = studied(
+        [*steady(NOW, excursion, *daily, period=60), *polled(modes, "mode", period=600)]
+    )
     assert chains == {("mode=run", 5, True), ("mode=clean", 5, True), ("mode=trip", 1, False)}
 
     def first_hour(level, mode):
         temperature = steady(NOW + HOUR, (NOW + 600, 900, level), start=NOW, period=60)
-        live = (
-            Service().learn(lessons).play(temperature, polled(["run", mode], "mode", start=NOW, period=600))
-        )
+        live = Service().learn(lessons).play(temperature, polled([mode] * 2, "mode", start=NOW, period=600))
         return [name for _, name, _ in opened(live.records)]
 
-    assert first_hour(60, "clean") == []
+    assert first_hour(60, "clean") == first_hour(68, "run") == []
     assert (first_hour(90, "run"), first_hour(60, "trip")) == (["temp_high"], ["mode=trip"])
 
 
@@ -181,6 +207,15 @@ def test_a_problem_closes_when_its_last_source_is_forgotten():
     assert (life[-1]["kind"], life[-1]["cause"]) == ("problem.closed", "forgotten")
     count = len(service.records)
     assert len(service.play(working("c", 9 * HOUR, 3 * HOUR)).records) == count
+
+
+def test_a_problem_that_is_held_open_closes_when_all_its_sources_are_forgotten():
+    spells = [e for name in "ab" for at in (2, 6) for e in on(name, cycle("XY", at * HOUR, at * HOUR + 1200))]
+    service = Service().play(*(working(name, 9 * HOUR) for name in "abc"), spells)
+    service.forget("a", 9 * HOUR)
+    assert [life[-1].get("cause") for life in lives(service.records)] == ["stopped", None]
+    service.forget("b", 9 * HOUR)
+    assert [life[-1].get("cause") for life in lives(service.records)] == ["stopped", "forgotten"]
 
 
 @pytest.fixture

@@ -32,8 +32,8 @@ from stream_app.settings import (
     WindowSettings,
 )
 
-#: How many of the chains that were left out are shown.
-_MOST_LEFT_OUT = 20
+#: How many are shown of the pairs, which a long cycle has by the thousand, and of the chains left out.
+_MOST_SHOWN = 30
 
 
 @click.command()
@@ -90,16 +90,20 @@ def command(
 
 
 def _listing(chains: list[SeenChain]) -> Iterator[str]:
-    learned = [*_lines(each for each in chains if each.learned)]
+    learned = [*_lines(each for each in chains if each.learned and not each.is_link)]
+    links = [*_lines(each for each in chains if each.is_link)]
     left_out = [*_lines(each for each in chains if not each.learned)][::-1]
     if learned:
         yield "Taken for routine, the rarest first. If one is a fault, name it with --fault:"
     yield from learned or ["No chain was taken for routine."]
-    if left_out:
-        yield "Not taken for routine, so they can alert:"
-        yield from left_out[:_MOST_LEFT_OUT]
-    if len(left_out) > _MOST_LEFT_OUT:
-        yield f"  and {len(left_out) - _MOST_LEFT_OUT:,} that ran on fewer days"
+    for title, lines in (
+        ("Further pairs that were taken for usual, the rarest first:", links),
+        ("Not taken for routine, so they can alert:", left_out),
+    ):
+        if lines:
+            yield from (title, *lines[:_MOST_SHOWN])
+        if len(lines) > _MOST_SHOWN:
+            yield f"  and {len(lines) - _MOST_SHOWN:,} more"
 
 
 def _lines(chains: Iterable[SeenChain]) -> Iterator[str]:

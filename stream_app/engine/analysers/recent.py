@@ -154,7 +154,7 @@ def _join(parts: list[_ChunkHead], start: int) -> Events:
     )
     codes = np.frombuffer(bytearray().join([chunk.codes[: 4 * stop] for chunk, stop in parts]), np.int32)
     sizes = [size for chunk, stop in parts for size in (stop, len(chunk.names))]
-    _translate(codes, np.array([*map(code.__getitem__, spelled)], np.int32), np.array(sizes))
+    _translate(codes, np.array([*map(code.__getitem__, spelled)], np.int32), np.array(sizes, np.int64))
     rows = slice(bisect_left(times.data, start), None)
     return Events.from_columns(names, codes[rows], times[rows], probabilities[rows])
 

@@ -65,11 +65,11 @@ class Signals:
         self._config, self._states, self._passed = config, saved.states, saved.passed
         self._replace(saved.names, saved.table)
         if self.codes:
-            self._table["given"] = [config.limits_of(name) for name in self.codes]
+            self.table["given"] = [config.limits_of(name) for name in self.codes]
         self._changed = False
 
     @property
-    def _table(self) -> NDArray[Any]:
+    def table(self) -> NDArray[Any]:
         return np.frombuffer(self._rows[1], SIGNAL)
 
     def register(self, names: Iterable[str], now: int, waiting: Callable[[], set[str]]) -> set[str]:
@@ -81,7 +81,7 @@ class Signals:
         if not (new := [name for name in wanted if name not in self.codes]):
             return set()
         if len(self.codes) + len(new) > settings.max_signals:
-            silent = np.flatnonzero(self._table["time"] < now - settings.forget_after).tolist()
+            silent = np.flatnonzero(self.table["time"] < now - settings.forget_after).tolist()
             if silent:
                 self._forget(set(map([*self.codes].__getitem__, silent)) - wanted.keys() - waiting())
         room = max(settings.max_signals - len(self.codes), 0)
@@ -105,22 +105,22 @@ class Signals:
         is_learning = not config.mutes.in_maintenance(source)
         found = np.empty(3 * count, FINDING)
         columns = np.array(times, np.int64), codes, np.array(numbers, np.float64), states
-        table, self._changed = self._table, True
+        table, self._changed = self.table, True
         self._note_accepted(table, fleet, source)
         rows = scan(table, *columns, _parameters(config), is_learning, found)
         return [self._change(times, names, values, *each) for each in found[:rows].tolist()] if rows else []
 
     def learn(self, past: "Signals") -> None:
         """Take the bands that a history has given. A signal that has a band already gets the wider one."""
-        names = [name for name, code in past.codes.items() if past._table["time"][code] != NEVER]
+        names = [name for name, code in past.codes.items() if past.table["time"][code] != NEVER]
         self.register(names, NEVER + self._config.settings.forget_after, set)
-        table, self._changed = self._table, True
+        table, self._changed = self.table, True
         for name in filter(self.codes.__contains__, names):
-            own, taught = table[self.codes[name]], past._table[past.codes[name]]
+            own, taught = table[self.codes[name]], past.table[past.codes[name]]
             if own["time"] == NEVER:
-                for field in ("time", "state", "estimate", "age", "band"):
+                # It gets no state, so that its first live one is judged like any that it enters.
+                for field in ("time", "estimate", "age", "band"):
                     own[field] = taught[field]
-                self._states |= {name: past._states[name]} if name in past._states else {}
             elif np.isfinite(own["band"]["limits"]).all():
                 if np.isfinite(taught["band"]["limits"]).all():
                     for field in ("furthest", "limits"):
@@ -161,7 +161,7 @@ class Signals:
 
     def _forget(self, names: set[str]) -> None:
         kept = {name: code for name, code in self.codes.items() if name not in names}
-        self._replace([*kept], bytearray(self._table[[*kept.values()]].tobytes()))
+        self._replace([*kept], bytearray(self.table[[*kept.values()]].tobytes()))
         self._states = {name: state for name, state in self._states.items() if name in kept}
 
     def _note_accepted(self, table: NDArray[Any], fleet: str, source: str) -> None:

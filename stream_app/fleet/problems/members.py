@@ -61,6 +61,7 @@ class ProblemMember(msgspec.Struct, array_like=True, gc=False):
     tallies: list[Tally] = []
     #: The highest that `size_of` has given it.
     size: float = 0.0
+    forgotten: bool = False
 
     def add(self, tally: Tally, chain: Steps) -> Tally:
         """Take a report of one form. Returns the tally of that form since the source joined."""

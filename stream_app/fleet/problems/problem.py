@@ -100,6 +100,7 @@ class Problem:
             self.joined.append(source)
         member = self._take(source) or ProblemMember(time, form, finding.last)
         member.form, member.usual, member.parts[part] = form, finding.usual, tally.steps
+        member.forgotten = False
         member.odd |= part == UNLIKE_SIBLINGS
         whole = self._add_tally(member, tally, window)
         member.size = max(member.size, size_of(finding, whole, window))

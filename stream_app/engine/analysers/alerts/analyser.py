@@ -211,8 +211,12 @@ class Alerts(Analyser[SavedAlerts]):
         A fault that is firing is probably in that history too, so its links are not taken for usual.
         """
         own, length = self.warm_up, past.warm_up.age
-        own.taught, own.unfollowed = max(own.taught, length), min(own.unfollowed, own.age - length)
-        own.taught_times = first, last
+        own.taught, own.unfollowed = (
+            max(own.taught, past.warm_up.taught),
+            min(own.unfollowed, own.age - length),
+        )
+        earlier = own.taught_times or (first, last)
+        own.taught_times = min(first, earlier[0]), max(last, earlier[1])
         firing = {pair for each in of_chains(self.incidents.firing) for pair in each.finding.pairs()}
         teaching = Teaching(own.age - length, firing)
         self.activity.learn(past.activity, teaching.shift)

@@ -238,9 +238,11 @@ class RareDetector(Detector[RareParameters, list[Unusual]]):
         """
         window, pending = look.window, score is None
         share, start = max(each.share for each in chosen), chosen[0].time
-        arrivals = [
-            each for each in self.state if each.time >= start and (each in chosen or each.share <= share)
-        ]
+        # A later arrival in the same window may have replaced a chosen one in the state.
+        known = {each.item for each in chosen}
+        others = (e for e in self.state if e.time >= start and e.share <= share and e.item not in known)
+        order = {each.item: place for place, each in enumerate(self.state)}
+        arrivals = sorted([*chosen, *others], key=lambda each: (each.time, order.get(each.item, 0)))
         key, types = window.id(RARE, None), types_in(each.item for each in arrivals)
         for incident in look.incidents.firing:
             if isinstance(old := incident.finding, RareFinding) and (old.pending or not pending):

@@ -175,7 +175,8 @@ def _is_new(look: Look, cache: LinkCache, chain: Chain, seed: Link) -> bool:
         start = log.start
     if start <= born:
         # A history would have taught the chain, so it counts as time without it, as far as a log reaches.
-        start = max(born - look.warm_up.taught, min(born, log.end - cache.config.horizon))
+        taught = 0 if cache.routine_types.issuperset(seed.pair) else look.warm_up.taught
+        start = max(born - taught, min(born, log.end - cache.config.horizon))
     time_before, time_after, in_routine = _elapsed(cache, chain, times, start)
     needed_if_unseen = parameters.new_branch_evidence
     if not in_routine:

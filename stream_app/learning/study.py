@@ -19,9 +19,7 @@ from pfse.steps import Pair, Steps
 from stream_app.engine.analysers.alerts.detectors.chains.detector import ChainDetector
 from stream_app.engine.analysers.alerts.detectors.chains.history import Baseline
 from stream_app.engine.analysers.alerts.detectors.excursions import (
-    Departures,
     ExcursionDetector,
-    ExcursionParameters,
 )
 from stream_app.engine.analysers.alerts.routines import Routine, types_of
 from stream_app.engine.config import EngineConfig
@@ -32,6 +30,7 @@ from stream_app.engine.saving import TrackedTable
 from stream_app.engine.source import Source
 from stream_app.engine.time.input_clock import InputClock
 from stream_app.fleet.evidence.history import FleetHistory
+from stream_app.learning.signals import SignalDays
 from stream_app.model.batch import Batch
 from stream_app.model.findings import Item
 from stream_app.model.lessons import FleetLesson, Lesson, SourceLesson
@@ -44,27 +43,26 @@ _ROWS_A_LESSON = 500
 
 
 class SeenChain(NamedTuple):
-    """A chain that ran on so many `days` of a source, or of a whole fleet. It was `learned` as routine."""
+    """A chain that ran on so many `days` of a source, or of a whole fleet. It was `learned` as routine.
+
+    With `is_link` it is a usual pair of a source that is in none of its routines.
+    """
 
     steps: Steps
     place: str
     days: int
     learned: bool
+    is_link: bool = False
 
 
 @dataclass(slots=True)
 class _Days:
-    """What each day has shown of a source, or of a fleet. `count` is the number of days with events."""
+    """What each day has shown of a source, which has had events on `count` of them."""
 
     count: int = 0
     links: defaultdict[Pair, list[Baseline]] = field(default_factory=lambda: defaultdict(list))
     routines: defaultdict[Steps, list[Routine]] = field(default_factory=lambda: defaultdict(list))
-    #: For each type of excursion its count, longest time and furthest excess, and the days of each state.
-    excursions: defaultdict[str, list[tuple[int, int, float]]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
-    states: Counter[tuple[str, str]] = field(default_factory=Counter)
-    spreads: defaultdict[Pair, list[float]] = field(default_factory=lambda: defaultdict(list))
+    signals: SignalDays = field(default_factory=SignalDays)
 
 
 class Study:
@@ -78,14 +76,17 @@ class Study:
         self, settings: Settings, dimension: Dimension | None, min_days: int, faults: Sequence[Steps] = ()
     ) -> None:
         self.counts, self.chains = EventCounts(), list[SeenChain]()
-        self._live, self._min_days = EngineConfig(settings, dimension), min_days
+        self._live, self._needed = EngineConfig(settings, dimension), min_days
         self._faulty = {pair for fault in faults for pair in fault.pair_set()}
         self._faulty_types = {name for fault in faults for name in fault.types}
         self._engine = Engine(_as_warm_up(self._live), dimension)
-        for config, live in zip(self._engine.config.all(), self._live.all(), strict=True):
-            # A band that learned for ever would take in every past excursion.
-            config.signal_warm_up = live.alerts.warm_up
-        self._sources, self._fleets = defaultdict[str, _Days](_Days), defaultdict[str, _Days](_Days)
+        self._day = max(DAY, *(config.alerts.horizon for config in self._live.all()))
+        for config in self._engine.config.all():
+            # A band is set as its warm-up ends, which must be within the day.
+            config.signal_warm_up = self._day * 9 // 10
+        self._sources = defaultdict[str, _Days](_Days)
+        #: For each fleet and pair, its highest spread on each day on which that was beyond chance.
+        self._spreads = defaultdict[str, defaultdict[Pair, list[float]]](lambda: defaultdict(list))
         self._times: dict[str, tuple[int, int]] = {}
         self._histories: dict[str, FleetHistory] = {}
 
@@ -94,8 +95,9 @@ class Study:
         batch, clock = batch.take(np.argsort(batch.time, kind="stable")), InputClock()
         for name, rows in batch.by_source():
             self._times[name] = int(batch.time[rows].min()), int(batch.time[rows].max())
-        day = max(DAY, *(config.alerts.horizon for config in self._live.all()))
-        cuts = [0, *(np.flatnonzero(np.diff(batch.time // day)) + 1).tolist(), len(batch)]
+        cuts = [0, *(np.flatnonzero(np.diff(batch.time // self._day)) + 1).tolist(), len(batch)]
+        # A history that is too short for `min_days` would teach no routine at all.
+        self._needed = max(min(self._needed, len(cuts) - 2), 1)
         for first, stop in pairwise(cuts):
             part = batch.take(slice(first, stop)).compacted()
             for step, _ in play(self._engine, part, clock):
@@ -123,41 +125,32 @@ class Study:
 
     def _end_day(self, sources: Iterable[Source]) -> None:
         """Note what these sources and their fleets have learned, and let the next day start without it."""
-        fleets = set()
         for source in sources:
             alerts, days = source.analysers.alerts, self._sources[source.name]
             links: dict[Pair, Baseline] = alerts.detectors[ChainDetector.name].state
             days.count += 1
             for pair in (pair for pair in links if links[pair].usual):
-                days.links[pair].append(links[pair])
+                seen = days.links[pair]
+                # One run around midnight shows on two days.
+                if seen and links[pair].since - seen[-1].since < self._day // 2:
+                    seen[-1].usual = max(seen[-1].usual, links[pair].usual)
+                else:
+                    seen.append(links[pair])
             for routine in alerts.routines:
                 if any(pair in links and links[pair].usual for pair in routine.chain.steps.pair_set()):
                     days.routines[routine.chain.steps].append(routine)
             links.clear()
             if signals := source.timelines.signals:
-                departures: Departures = alerts.detectors[ExcursionDetector.name].state
-                for name, usual in departures.usual.items():
-                    days.excursions[name].append(usual)
-                states = {(signal, state) for signal, known in departures.states.items() for state in known}
-                held = (each for each in signals.views() if isinstance(each.value, str))
-                days.states.update(states.union((each.name, f"{each.name}={each.value}") for each in held))
-                departures.usual, departures.states = {}, {}
+                days.signals.end_day(signals, alerts.detectors[ExcursionDetector.name].state)
             alerts.drop_logs()
-            fleets.add(source.fleet)
-        for fleet in fleets:
-            self._fleets[fleet].count += 1
         for history in self._histories.values():
             for fleet, pair, spread in history.peaks():
-                self._fleets[fleet].spreads[pair].append(spread)
+                self._spreads[fleet][pair].append(spread)
         self._histories = {}
-
-    def _needed(self, days: _Days) -> int:
-        """A history that is too short for `min_days` is learned as a warm-up would be."""
-        return max(min(self._min_days, days.count - 1), 1)
 
     def _source_lesson(self, source: Source) -> SourceLesson:
         alerts, days, config = source.analysers.alerts, self._sources[source.name], source.config.alerts
-        needed, oldest = self._needed(days), alerts.warm_up.age - config.remember_for
+        needed, oldest = self._needed, alerts.warm_up.age - config.remember_for
         links: dict[Pair, Baseline] = alerts.detectors[ChainDetector.name].state
         for pair, seen in days.links.items():
             if len(seen) >= needed and seen[-1].seen >= oldest and pair not in self._faulty:
@@ -170,7 +163,9 @@ class Study:
             if not types_of(alerts.routines).issuperset(steps.types) and not told >= steps.pair_set():
                 if is_usual:
                     alerts.routines.append(max(runs[::-1], key=lambda each: each.runs))
-                    alerts.routines[-1].seen, alerts.routines[-1].count = runs[-1].seen, 0.0
+                    routine = alerts.routines[-1]
+                    # People have seen the list, so the routine is not held against the source's siblings.
+                    routine.seen, routine.count, routine.from_warm_up = runs[-1].seen, 0.0, False
                 count = min(len(days.links.get(pair, runs)) for pair in steps.pairs())
                 self.chains.append(SeenChain(steps, source.name, count, is_usual))
                 told |= steps.pair_set()
@@ -178,49 +173,43 @@ class Study:
         for pair in (
             pair for pair in links if pair not in told and links[pair].usual >= config.query.min_count
         ):
-            self.chains.append(SeenChain(Steps.of(pair), source.name, len(days.links[pair]), True))
-        self._keep_departures(source.name, alerts.detectors[ExcursionDetector.name].state)
+            self.chains.append(
+                SeenChain(Steps.of(pair), source.name, len(days.links[pair]), True, is_link=True)
+            )
+        if signals := source.timelines.signals:
+            days.signals.keep_bands(signals, needed, config.remember_for // self._day)
+            departures = alerts.detectors[ExcursionDetector.name].state
+            for name, count, learned in days.signals.keep_departures(departures, needed, self._faulty_types):
+                self.chains.append(SeenChain(Steps.of([name]), source.name, count, learned))
+        # With too few days it could learn no routine, so it still needs its warm-up.
+        alerts.warm_up.taught = alerts.warm_up.age if days.count >= needed else 0
         alerts.drop_logs()
-        saved, signals = alerts.save(whole=True), source.timelines.signals
+        saved = alerts.save(whole=True)
         assert saved
         del saved.parts["meaning"]
         packed = pack(signals.save(whole=True)) if signals else None
         return SourceLesson(source.name, source.fleet, *self._times[source.name], pack(saved), packed)
 
-    def _keep_departures(self, source: str, departures: Departures) -> None:
-        """An excursion or a state of a signal is normal by the same rule as a chain."""
-        days = self._sources[source]
-        needed = self._needed(days)
-        for name, seen in days.excursions.items():
-            if is_usual := len(seen) >= needed and name not in self._faulty_types:
-                counts, lengths, excesses = map(sorted, zip(*seen, strict=True))
-                departures.usual[name] = sum(counts), lengths[-needed], excesses[-needed]
-            self.chains.append(SeenChain(Steps.of([name]), source, len(seen), is_usual))
-        for (signal, state), count in days.states.items():
-            known = departures.states.setdefault(signal, {})
-            if len(known) <= ExcursionParameters().most_states:
-                known[state] = count >= needed and state not in self._faulty_types
-                self.chains.append(SeenChain(Steps.of([state]), source, count, known[state]))
-
     def _fleet_lessons(self, fleet: str, sources: list[Source]) -> Iterator[FleetLesson]:
-        days, periods, spreads = self._fleets[fleet], Counter[Item](), []
+        periods, spreads = Counter[Item](), []
         for source in sources:
             rows = source.analysers.alerts.activity.items.rows
             periods.update({item: rows[item].periods for item in rows if item})
-        needed = self._needed(days)
+        needed = self._needed
         in_routines = {
             p for e in sources for r in e.analysers.alerts.routines for p in r.chain.steps.pair_set()
         }
-        for pair, seen in days.spreads.items():
+        for pair, seen in self._spreads[fleet].items():
             if len(seen) >= needed and pair not in self._faulty:
                 spreads.append((pair, spread := sorted(seen)[-needed]))
                 if pair not in in_routines and spread >= self._live.of(fleet).settings.alert_count:
                     self.chains.append(SeenChain(Steps.of(pair), f"fleet {fleet}", len(seen), True))
-        firsts, lasts = zip(*(self._times[each.name] for each in sources), strict=True)
+        length = max(each.analysers.alerts.warm_up.age for each in sources)
+        last = max(self._times[each.name][1] for each in sources)
         counts: list[tuple[Item, float]] = [*periods.items()]
         for start in range(0, max(len(counts), len(spreads), 1), _ROWS_A_LESSON):
             rows_now = slice(start, start + _ROWS_A_LESSON)
-            yield FleetLesson(fleet, min(firsts), max(lasts), counts[rows_now], spreads[rows_now])
+            yield FleetLesson(fleet, length, last, counts[rows_now], spreads[rows_now])
 
 
 def _as_warm_up(live: EngineConfig) -> Settings:
