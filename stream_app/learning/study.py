@@ -68,8 +68,8 @@ class _Days:
 class Study:
     """`read` a history, and then take its `lessons`. No piece of the chains in `faults` is learned.
 
-    `chains` has what was and was not taken for routine. Where 24 windows are longer than a day, they count
-    as one.
+    `chains` has what was and was not taken for routine. A `day` has at least four windows, so it can be
+    longer than a real one.
     """
 
     def __init__(
@@ -80,10 +80,10 @@ class Study:
         self._faulty = {pair for fault in faults for pair in fault.pair_set()}
         self._faulty_types = {name for fault in faults for name in fault.types}
         self._engine = Engine(_as_warm_up(self._live), dimension)
-        self._day = max(DAY, *(config.alerts.horizon for config in self._live.all()))
+        self.day = max(DAY, *(4 * config.timing.window for config in self._live.all()))
         for config in self._engine.config.all():
             # A band is set as its warm-up ends, which must be within the day.
-            config.signal_warm_up = self._day * 9 // 10
+            config.signal_warm_up = self.day * 9 // 10
         self._sources = defaultdict[str, _Days](_Days)
         #: For each fleet and pair, its highest spread on each day on which that was beyond chance.
         self._spreads = defaultdict[str, defaultdict[Pair, list[float]]](lambda: defaultdict(list))
@@ -95,7 +95,7 @@ class Study:
         batch, clock = batch.take(np.argsort(batch.time, kind="stable")), InputClock()
         for name, rows in batch.by_source():
             self._times[name] = int(batch.time[rows].min()), int(batch.time[rows].max())
-        cuts = [0, *(np.flatnonzero(np.diff(batch.time // self._day)) + 1).tolist(), len(batch)]
+        cuts = [0, *(np.flatnonzero(np.diff(batch.time // self.day)) + 1).tolist(), len(batch)]
         # A history that is too short for `min_days` would teach no routine at all.
         self._needed = max(min(self._needed, len(cuts) - 2), 1)
         for first, stop in pairwise(cuts):
@@ -132,7 +132,7 @@ class Study:
             for pair in (pair for pair in links if links[pair].usual):
                 seen = days.links[pair]
                 # One run around midnight shows on two days.
-                if seen and links[pair].since - seen[-1].since < self._day // 2:
+                if seen and links[pair].since - seen[-1].since < self.day // 2:
                     seen[-1].usual = max(seen[-1].usual, links[pair].usual)
                 else:
                     seen.append(links[pair])
@@ -177,7 +177,7 @@ class Study:
                 SeenChain(Steps.of(pair), source.name, len(days.links[pair]), True, is_link=True)
             )
         if signals := source.timelines.signals:
-            days.signals.keep_bands(signals, needed, config.remember_for // self._day)
+            days.signals.keep_bands(signals, needed, config.remember_for // self.day)
             departures = alerts.detectors[ExcursionDetector.name].state
             for name, count, learned in days.signals.keep_departures(departures, needed, self._faulty_types):
                 self.chains.append(SeenChain(Steps.of([name]), source.name, count, learned))

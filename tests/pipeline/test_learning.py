@@ -144,6 +144,14 @@ def test_neither_a_source_that_never_comes_nor_the_time_since_the_export_is_a_si
     assert set(service.pipeline.engine.views()) == {"a", "b", "c"}
 
 
+def test_a_routine_that_was_given_up_before_the_history_ended_has_not_stopped():
+    def machines(start, stop, cycle_stop):
+        return [e for name in "abc" for e in working(name, stop, start, cycle_stop if name == "a" else None)]
+
+    lessons, _ = studied(machines(0, NOW, NOW - HOUR))
+    assert Service().learn(lessons).play(machines(NOW, NOW + 6 * HOUR, NOW)).records == []
+
+
 def test_a_burst_that_the_history_has_is_no_flood_and_a_larger_one_is():
     def burst(day, rate):
         return chatter("scan", day * DAY + 600, day * DAY + 1200, rate)

@@ -20,7 +20,7 @@ from stream_app.kafka.ordering import check_terms, order
 from stream_app.kafka.repartition.messages import Learn
 from stream_app.learning import SeenChain, Study
 from stream_app.model.lessons import SourceLesson, terms_of
-from stream_app.model.text import chain_text, listed
+from stream_app.model.text import chain_text, duration_text, listed
 from stream_app.settings import (
     AlertSettings,
     InputSettings,
@@ -31,6 +31,7 @@ from stream_app.settings import (
     SignalSettings,
     WindowSettings,
 )
+from stream_app.settings.values import DAY
 
 #: How many are shown of the pairs, which a long cycle has by the thousand, and of the chains left out.
 _MOST_SHOWN = 30
@@ -79,6 +80,8 @@ def command(
     seen = {part for each in study.chains for part in each.steps.pair_set() or [each.steps]}
     if unseen := [each for each in chains if seen.isdisjoint(each.pair_set() or [each])]:
         raise BadInput(f"--fault {chain_text(unseen[0])} is no chain of this history. Check the spelling")
+    if study.day > DAY:
+        click.echo(f"With so long a window, each {duration_text(study.day)} counts as one day.")
     for line in _listing(study.chains):
         click.echo(printable(line))
     sources = counted(sum(isinstance(each, SourceLesson) for each in lessons), "source")

@@ -108,14 +108,17 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
         self.state = Watches(timeline=self.state.timeline)
 
     def learn(self, past: Watches, teaching: Teaching) -> None:
-        """The time from the history's end to the live events is no pause."""
-        watches = self.state.watches
-        if (whole := watches.get(WHOLE_SOURCE)) is None:
-            self.state = Watches(past.watches, _NO_TIMELINE, readings=past.readings)
+        """The time from the history's end to the live events is no pause.
+
+        Only the whole source's pauses are learned, since a routine of the history may have been given up.
+        """
+        if (taught := past.watches.get(WHOLE_SOURCE)) is None:
             return
+        if own := self.state.watches.get(WHOLE_SOURCE):
+            own.learn(taught)
+        else:
+            self.state = Watches({WHOLE_SOURCE: taught}, _NO_TIMELINE)
         self.state.readings = max(self.state.readings, past.readings)
-        for key, taught in past.watches.items():
-            watches.setdefault(key, PauseWatch(taught.steps, whole.last, whole.since)).learn(taught)
 
     def _keep_time(self, look: Look) -> bool:
         """Make sure that neither a change of clock nor maintenance counts as a pause.
