@@ -33,6 +33,9 @@ _NEW_FOR = 2
 #: The pass looks at most this many events ahead. Events that dense cannot be told from chance anyway.
 _LOOK_AHEAD = 1024
 
+#: A pass gives about this many candidates at most. Types that all come together have a link for each pair.
+MOST_CANDIDATES = 8192
+
 #: A pass over fewer events than this is too short to be worth releasing the GIL.
 _FEW_EVENTS = 500
 
@@ -99,6 +102,9 @@ def find_candidates(
     Each pair is returned once, at the scale where it stands out most, and tied types are in sorted order. Its
     `excess` is counted from the time `recent`. With `latest`, the pass starts from only that many of each
     leader's latest events, which is much quicker.
+
+    If there are over `MOST_CANDIDATES`, each leader gets an equal share for its strongest pairs, and each
+    follower keeps its strongest. So a crowd of types that come together cannot push out another's link.
     """
     starts = np.empty(len(log.names), np.int64)
     starts.fill(log.start)
@@ -107,7 +113,9 @@ def find_candidates(
     columns = log.codes, log.times, log.probabilities
     new_from -= _NEW_FOR * log.resolution
     sweep = _sweep_few if len(log.times) < _FEW_EVENTS else _sweep
-    found = sweep(*columns, starts, log.end, scales, least, new_from, recent, latest or len(log.times))
+    arguments = *columns, starts, log.end, scales, least, new_from, recent, latest or len(log.times)
+    if len(found := sweep(*arguments, len(starts))) > MOST_CANDIDATES:
+        found = sweep(*arguments, max(MOST_CANDIDATES // log.type_count, 1))
     names = log.names
     return [LinkCandidate(names[a], names[b], scale, excess, newest) for a, b, scale, excess, newest in found]
 
@@ -130,7 +138,9 @@ def _sweep(
     new_from: int,
     recent: int,
     latest: int,
+    share: int,
 ) -> list[tuple[int, int, int, float, int]]:
+    """Each leader gives at most `share` pairs. If that is no limit, it stops once it has found too many."""
     found = [(0, 0, 0, 0.0, 0)][:0]
     types, events = len(starts), len(codes)
     # `mass` is each type's expected number of events. Its latest events form a linked list, which starts at
@@ -151,7 +161,12 @@ def _sweep(
         np.zeros(types),
     )
     rates, seen, passes = np.empty(types), np.empty(types), np.empty(types, np.int64)
+    # The evidence of the leader's pair with each type, and of the strongest pair that each type follows in.
+    evidence, strongest = np.empty(types), np.zeros(types)
+    pairs, left_out = [(0, 0, 0, 0.0, 0)] * types, [(-1, 0, 0, 0.0, 0)] * types
     for leader in range(types):
+        if share == types and len(found) > MOST_CANDIDATES:
+            break
         if mass[leader] < least or times[newest[leader]] + _NEW_FOR * scales[-1] < new_from:
             continue
         tries = _look_ahead(codes, times, probabilities, following, first[leader], end, scales, recent, met)
@@ -159,13 +174,40 @@ def _sweep(
             # A full log may have lost one type's early events. The rate is taken over the longer stretch.
             rates[other] = mass[other] / max(end - min(starts[leader], starts[other]), 1)
         _prefilter(met, tries, rates, least, seen, passes)
+        count = 0
         for other in range(types):
+            evidence[other] = 0.0
             if passes[other] and other != leader:
                 recent_rate = mass[other] / max(end - starts[other], 1)
-                scale, excess, last = _best_scale(met, other, tries, rates[other], recent_rate, least)
+                scale, excess, last, above = _best_scale(met, other, tries, rates[other], recent_rate, least)
                 if scale >= 0 and times[last] + _NEW_FOR * scales[scale] >= new_from:
-                    found.append((leader, other, scales[scale], excess, times[last]))
+                    pairs[other], evidence[other] = (leader, other, scales[scale], excess, times[last]), above
+                    count += 1
+        if count > share:
+            _negate_weakest(evidence, share)
+        for other in range(types if count else 0):
+            if evidence[other] > 0:
+                found.append(pairs[other])
+            if abs(evidence[other]) > strongest[other]:
+                strongest[other] = abs(evidence[other])
+                left_out[other] = pairs[other] if evidence[other] < 0 else (-1, 0, 0, 0.0, 0)
+    for pair in left_out:
+        if pair[0] >= 0:
+            found.append(pair)
     return found
+
+
+@inner
+def _negate_weakest(evidence: Floats, kept: int) -> None:
+    """Turn all but the `kept` highest negative."""
+    for place in range(len(evidence)):
+        evidence[place] = -evidence[place]
+    for _ in range(kept):
+        highest = 0
+        for place in range(len(evidence)):
+            if evidence[place] < evidence[highest]:
+                highest = place
+        evidence[highest] = -evidence[highest]
 
 
 @inner
@@ -232,8 +274,8 @@ def _prefilter(met: _Meetings, tries: float, rates: Floats, least: float, seen: 
 @inner
 def _best_scale(
     met: _Meetings, other: int, tries: float, rate: float, recent_rate: float, least: float
-) -> tuple[int, float, int]:
-    """The scale at which the type `other` stands out most, or -1. Also its recent excess and last hit."""
+) -> tuple[int, float, int, float]:
+    """The scale at which `other` stands out most, or -1, with its recent excess, last hit and evidence."""
     hits, cover = met.hits, met.cover
     chosen, excess, newest, most = -1, 0.0, 0, _SIGMAS**2 / 2
     older, recent, last = 0.0, 0.0, 0
@@ -251,4 +293,4 @@ def _best_scale(
             if above > most:
                 chosen, most, newest = scale, above, last
                 excess = recent - recent_rate * cover[_RECENT, covered]
-    return chosen, excess, newest
+    return chosen, excess, newest, most

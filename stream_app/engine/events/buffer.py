@@ -101,11 +101,15 @@ class Buffer:
 
     def improve(self, repeats: Reports, row: int) -> bool:
         """Raise the probability of the report that `row` repeats. Says whether it is here and was lower."""
-        time, columns = repeats.time[row], self._columns
-        for held in range(self._row(time), self._row(time + 1)):
+        time, name, columns = repeats.time[row], repeats.type[row], self._columns
+        code, tied = bisect_left(self.names, name), (self._row(time), self._row(time + 1))
+        if self.names[code : code + 1] != [name]:
+            return False
+        # Reports of one time are in the order of their types.
+        codes = columns.type.data
+        for held in range(bisect_left(codes, code, *tied), bisect_left(codes, code + 1, *tied)):
             if (
-                self.names[columns.type[held]] == repeats.type[row]
-                and (columns.id is None or repeats.id is None or columns.id[held] == repeats.id[row])
+                (columns.id is None or repeats.id is None or columns.id[held] == repeats.id[row])
                 and (columns.plan is None or repeats.plan is None or columns.plan[held] == repeats.plan[row])
                 and columns.probability[held] < repeats.probability[row]
             ):
