@@ -21,7 +21,7 @@ from pfse.chains.chain import (
     occurrences,
     typical_gaps,
 )
-from pfse.chains.growth import Growth, grow
+from pfse.chains.growth import Growth, Neighbours, grow
 from pfse.chains.links import Link, best_run, confirm, run_allowance
 from pfse.chains.log import EventLog
 from pfse.chains.timers import are_timers
@@ -32,6 +32,7 @@ __all__ = [
     "Growth",
     "Link",
     "LinkCandidate",
+    "Neighbours",
     "Occurrence",
     "are_timers",
     "as_episode",

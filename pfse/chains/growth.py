@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Ints
+from pfse.arrays import Bools, Floats, Ints
 from pfse.chains.chain import Chain
 from pfse.chains.links import Link
 from pfse.chains.log import EventLog
@@ -48,33 +48,57 @@ class _GrownStep(NamedTuple):
     link: Link
 
 
-def grow(
-    log: EventLog,
-    seed: Link,
-    links_of: Callable[[str], Iterable[Link]],
-    most: int,
-    common: Container[str] = (),
-) -> Growth:
-    """Extend `seed` to at most `most` types. `links_of` gives the links that a type has, to or from it.
+class Neighbours:
+    """The links of one type, to it or from it, with all their hits in one table.
 
-    The `common` types join last. Otherwise they could use up the steps and leave out the telling types.
+    A step of a long cycle has hundreds of links, and is part of many chains. So this is made once for a log.
+    """
+
+    def __init__(self, name: str, links: Iterable[Link]) -> None:
+        self.links = list(links)
+        self.names = [link.first if link.second == name else link.second for link in self.links]
+        #: Each row is a hit, with the event of `name` first. A link's hits end at its entry of `ends`.
+        hits = [link.rows[:, ::-1] if link.second == name else link.rows for link in self.links]
+        self.hits = np.ascontiguousarray(np.concatenate([np.empty((0, 2), np.int64), *hits]))
+        self.ends = np.cumsum([len(each) for each in hits], dtype=np.int64)
+        self.evidence = np.array([link.evidence for link in self.links], np.float64)
+
+
+class _Offer(NamedTuple):
+    """A step that could join. Offers sort by preference, and `number` keeps equal ones in their order."""
+
+    is_common: bool
+    fewer_runs: int
+    max_gap: int
+    number: int
+    step: _GrownStep
+
+
+def grow(
+    log: EventLog, seed: Link, neighbours: Callable[[str], Neighbours], most: int, common: Container[str] = ()
+) -> Growth:
+    """Extend `seed` to at most `most` types. `neighbours` gives the links that a type has.
+
+    New types join first, then the step that most runs have, then the nearest. The `common` types join last.
+    Otherwise they could use up the steps and leave out the telling types.
     """
     steps = [_GrownStep(name, rows.copy(), seed) for name, rows in zip(seed.pair, seed.rows.T, strict=True)]
     growth = Growth([_chain(log, steps)], [seed])
-    offers: list[tuple[float, _GrownStep]] = []
+    offers: list[_Offer] = []
     asked = 0
     while len(steps) < most:
         chain = growth.chains[-1]
         for step in steps[asked:]:
-            strong = (link for link in links_of(step.name) if link.evidence >= _COMPARABLE * seed.evidence)
+            linked = _linked(log, step, neighbours(step.name), _COMPARABLE * seed.evidence)
             near = _repeats(log, step, steps, max(chain.max_gaps, default=0))
-            offers += ((_weight(log, offer), offer) for offer in (*_offers(step, strong), *near))
-        asked = len(steps)
-        # New types go first, then the step that most runs have, then the nearest.
-        offers.sort(key=lambda each: (-round(each[0]), each[1].link.max_gap))
-        offers.sort(key=lambda each: (each[1].name in chain.steps.episode, each[1].name in common))
-        chosen = next((offer for _, offer in offers if _fits(log, offer, steps, chain)), None)
-        if chosen is None:
+            for weight, each in (*linked, *((_weight(log, each), each) for each in near)):
+                offers.append(
+                    _Offer(each.name in common, -round(weight), each.link.max_gap, len(offers), each)
+                )
+        asked, types = len(steps), chain.steps.types
+        offers.sort()
+        in_turn = (e.step for known in (False, True) for e in offers if (e.step.name in types) == known)
+        if (chosen := next((each for each in in_turn if _fits(log, each, steps, chain)), None)) is None:
             break
         steps.append(chosen)
         growth.links.append(chosen.link)
@@ -82,24 +106,37 @@ def grow(
     return growth
 
 
-def _offers(step: _GrownStep, links: Iterable[Link]) -> Iterator[_GrownStep]:
-    """The steps that could join: the other type of each of `step`'s links, if most runs have it."""
-    for link in links:
-        own = int(link.second == step.name)
-        rows, runs = _other_ends(link.rows, own, step.rows)
-        if runs >= _MOSTLY * len(rows):
-            yield _GrownStep(link.pair[1 - own], rows, link)
+def _linked(
+    log: EventLog, step: _GrownStep, near: Neighbours, least: float
+) -> list[tuple[float, _GrownStep]]:
+    """The other type of each of `step`'s links that has the `least` evidence and is in most runs.
+
+    Each comes with the expected number of runs that have it.
+    """
+    rows, weights = _other_ends(near.hits, near.ends, near.evidence >= least, step.rows, log.probabilities)
+    chosen = np.flatnonzero(weights >= 0).tolist()
+    return [(weights.item(at), _GrownStep(near.names[at], rows[at], near.links[at])) for at in chosen]
 
 
 @quick_kernel
-def _other_ends(hits: Ints, own: int, events: Ints) -> tuple[Ints, int]:
-    """Look each of `events` up in column `own` of `hits`. Returns its partner or -1, and how many had one."""
-    others, found, column = np.full(len(events), -1), 0, hits[:, own]
-    for run, event in enumerate(events):
-        hit = np.searchsorted(column, event)
-        if hit < len(hits) and column[hit] == event:
-            others[run], found = hits[hit, 1 - own], found + 1
-    return others, found
+def _other_ends(
+    hits: Ints, ends: Ints, wanted: Bools, events: Ints, probabilities: Floats
+) -> tuple[Ints, Floats]:
+    """For each link, the partner of each of `events` or -1, and their weight, or -1 if too few have one."""
+    others, weights = np.full((len(ends), len(events)), -1), np.full(len(ends), -1.0)
+    for link in range(len(ends)):
+        first, stop = ends[link - 1] if link else 0, ends[link]
+        if not wanted[link]:
+            continue
+        found, weight, column = 0, 0.0, hits[first:stop, 0]
+        for run, event in enumerate(events):
+            hit = first + np.searchsorted(column, event)
+            if hit < stop and hits[hit, 0] == event:
+                others[link, run] = hits[hit, 1]
+                found, weight = found + 1, weight + probabilities[hits[hit, 1]]
+        if found >= _MOSTLY * len(events):
+            weights[link] = weight
+    return others, weights
 
 
 def _repeats(log: EventLog, step: _GrownStep, steps: list[_GrownStep], max_gap: int) -> Iterator[_GrownStep]:

@@ -1,7 +1,7 @@
 """Proposes the settings that depend on how fast a feed moves, each from the one before.
 
 Repeats give `debounce`. The lag at which types follow each other in a typical order gives `max_span`. That
-and the rate give `window` and `every`. The rhythm gives `warm_up`, and the crowding gives `publish`.
+and the rate give `window` and `every`. The rhythm gives `warm_up`.
 Readings come first, if there are any: the time between them gives `window`, `every` and `warm_up`.
 """
 
@@ -13,8 +13,8 @@ import numpy as np
 from pfse.arrays import Ints
 from stream_app.model.batch import Batch
 from stream_app.model.text import duration_text
-from stream_app.settings import MiningSettings
 from stream_app.settings.values import DAY, HOUR, MINUTE, SECOND, format_duration, parse_duration
+from stream_app.suggest.episodes import propose_episodes
 from stream_app.suggest.order import order_excess
 from stream_app.suggest.proposal import Proposal
 
@@ -34,8 +34,6 @@ _FEWEST_EVENTS, _MOST_EVENTS = 100, 10_000
 _MOST_IN_SPAN = 20
 #: The order of types is judged on so many events, each with so many of those that follow it.
 _JUDGED, _NEIGHBOURS = 100_000, 12
-#: More chance chains than this in a window would bury the real ones.
-_MOST_BY_CHANCE = 10
 
 
 class _Streams(NamedTuple):
@@ -98,12 +96,14 @@ def propose_pace(batch: Batch, proposal: Proposal) -> None:
         events = _without_repeats(events, debounce)
     span = settle("max_span", lambda: _max_span(events, tick, length, proposal.doubts))
     window = settle("window", lambda: _window(events, span, length))
-    settle("every", lambda: _every(span, window, tick))
+    every = settle("every", lambda: _every(span, window, tick))
     settle("warm_up", lambda: _warm_up(events, window, length, proposal.doubts))
     if window > DAY:
         reason = "A source may be silent for a few windows and not be gone."
         settle("forget_after", lambda: (min(7 * window, 730 * DAY), reason))
-    proposal.set("publish", *_publish(events, span, window, MiningSettings.model_fields["min_count"].default))
+    busy = int(np.argsort(events.following(window), kind="stable")[int(0.9 * (len(events.time) - 1))])
+    rows = batch.take(batch.source == events.source[busy])
+    propose_episodes(rows, int(events.time[busy]), span, window, every, proposal)
     if length < 4 * window:
         proposal.doubts.append(
             f"What is normal: {duration_text(length)} is little to learn from. Try a longer export."
@@ -281,20 +281,3 @@ def _rhythm(times: Ints, period: int, slot: int) -> str | None:
         return None
     swing = (odd + even).max() / (odd + even).min()
     return None if swing < 2 else f"{swing:.0f} times" if swing < 100 else "over 100 times"
-
-
-def _publish(events: _Streams, span: int, window: int, min_count: int) -> tuple[str, str]:
-    """Estimates how many chains of two and three steps are frequent in a busy window by chance alone."""
-    start = int(np.argsort(events.following(window), kind="stable")[int(0.9 * (len(events.time) - 1))])
-    rows = slice(start, events.ends(window)[start])
-    near = events.following(span)[rows].astype(float)
-    shares = np.sort(np.bincount(events.type[rows]))[::-1][:100] / len(near)
-    pairs = np.outer(shares, shares)
-    chains = np.count_nonzero(pairs * near.sum() >= min_count)
-    chains += np.count_nonzero(np.multiply.outer(pairs, shares) * (near * (near - 1) / 2).sum() >= min_count)
-    if chains > _MOST_BY_CHANCE:
-        return (
-            "surprising",
-            f"In a busy window about {chains:,} chains are frequent by chance. This leaves them out.",
-        )
-    return "all", "Few chains are frequent by chance, so all frequent ones are worth publishing."

@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 
-from pfse.chains import EventLog, are_timers, confirm, find_candidates, grow, occurrences, time_scales
+from pfse.chains import (
+    EventLog,
+    Neighbours,
+    are_timers,
+    confirm,
+    find_candidates,
+    grow,
+    occurrences,
+    time_scales,
+)
 from tests.support.worlds import events_of
 
 END = 3_600_000
@@ -20,7 +29,10 @@ def chains_in(rows):
         confirm(log, candidate, 0) for candidate in find_candidates(log, time_scales(10_000, 10_000), 3, 0, 0)
     ]
     links = [link for link in links if link.evidence > 20]
-    grown = (grow(log, link, lambda name: [x for x in links if name in x.pair], 9) for link in links)
+    grown = (
+        grow(log, link, lambda name: Neighbours(name, (x for x in links if name in x.pair)), 9)
+        for link in links
+    )
     return log, {growth.chains[-1].steps: growth.chains[-1] for growth in grown}
 
 

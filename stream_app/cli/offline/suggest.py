@@ -7,6 +7,7 @@ import click
 
 from stream_app.cli.loading import files_argument, load, named
 from stream_app.cli.options import with_settings
+from stream_app.cli.output.feedback import announce_compiling
 from stream_app.cli.output.summary import counted
 from stream_app.errors import BadInput
 from stream_app.ingest.files import Loaded
@@ -33,6 +34,7 @@ def command(files: tuple[Path, ...], settings: Settings) -> None:
     for path in files:
         if path == Path("-") or (path.exists() and not path.is_file()):
             raise BadInput(f"suggest reads {path} twice, so it must be a file; save the events to one first")
+    announce_compiling()
     proposal = Proposal()
     for name in (*InputSettings.model_fields, *_DURATIONS):
         value = getattr(settings, name)

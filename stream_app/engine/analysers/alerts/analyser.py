@@ -145,6 +145,8 @@ class Alerts(Analyser[SavedAlerts]):
         if review:
             self._check(look, output)
         self._detect(look, output, after_checks=True)
+        if look.scratch:
+            output.work += sum(detector.work(look) for detector in self.detectors.values())
         if review:
             self.incidents.forget(self.warm_up.age - self._config.alerts.remember_for)
             schedule.reviewed, schedule.unreviewed = window.end, 0

@@ -145,6 +145,13 @@ class Detector(Generic[Parameters, Saved]):
     def skip(self, look: Look) -> None:
         """It is shown a window during maintenance, in which it must find nothing and learn nothing."""
 
+    def work(self, look: Look) -> int:
+        """About how many nanoseconds its part of `look.scratch` has taken, counted and not timed.
+
+        A source whose windows take much work gives way to the others after each.
+        """
+        return 0
+
     def due(self, timeline: int) -> int | None:
         """The event time at which it must be shown a window of that timeline even if no event comes."""
         return None

@@ -55,15 +55,14 @@ class Judgement(NamedTuple):
 
 
 def judge(look: Look, cache: LinkCache, suspect: Suspect) -> Judgement:
-    link, parameters = suspect.link, cache.parameters
+    link = suspect.link
     growth = cache.grow(link, suspect.start)
     chain, counted_from = _fullest_frequent(cache, growth, suspect.start)
     fullest, evidence = growth.chains[-1], _evidence(look, cache, growth)
-    for_many_types = 2 * math.log(max(cache.log.type_count / parameters.many_types, 1))
     failed = None
     if chain is None:
         failed = "frequent"
-    elif evidence < parameters.alert_evidence + for_many_types:
+    elif evidence < _needed(cache):
         failed = "surprising"
     elif are_timers(cache.log, link.pair, None if _is_normal(look, cache, link.pair) else cache.onset(link)):
         failed = "not timers"
@@ -77,7 +76,16 @@ def quick_failure(cache: LinkCache, link: Link) -> str | None:
     times, needed = cache.log.times[link.rows[:, 0]], cache.config.query.min_count
     if len(times) < cache.parameters.slow_count * needed and (times >= cache.window.start).sum() < needed:
         return "frequent"
-    return "surprising" if link.evidence < cache.parameters.promising_evidence else None
+    if link.evidence < cache.parameters.promising_evidence:
+        return "surprising"
+    # Its chain would grow into a routine, whose links add no evidence. A long cycle has thousands of these.
+    return "surprising" if link.evidence < _needed(cache) and cache.is_within_routines(link) else None
+
+
+def _needed(cache: LinkCache) -> float:
+    """The evidence that a chain needs. A source with many types has more pairs that can be lucky."""
+    parameters = cache.parameters
+    return parameters.alert_evidence + 2 * math.log(max(cache.log.type_count / parameters.many_types, 1))
 
 
 def has_risen(cache: LinkCache, count: float, usual: float) -> bool:

@@ -89,6 +89,9 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
         ending = "has died down" if finding.reason == "new" else "is back near its usual rate"
         return f"{name} {ending}: it occurred {count_text(look.window, finding)}"
 
+    def work(self, look: Look) -> int:
+        return self.cache(look).work if self.name in look.scratch else 0
+
     def rescale(self, rescaling: Rescaling) -> None:
         for pair, baseline in self.state.items():
             factor = rescaling.of(pair)

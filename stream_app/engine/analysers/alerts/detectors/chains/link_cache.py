@@ -1,6 +1,5 @@
 """The links, chains and counts of one log. Each is worked out when it is first asked for, and only once."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 from pfse import Found
@@ -10,14 +9,20 @@ from pfse.chains import (
     Growth,
     Link,
     LinkCandidate,
+    Neighbours,
+    Occurrence,
     confirm,
     find_candidates,
     grow,
     measure_chain,
+    occurrences,
 )
 from stream_app.engine.analysers.alerts.detectors.base import Look
 from stream_app.engine.analysers.alerts.detectors.chains.history import LinkHistory
 from stream_app.engine.analysers.alerts.routines import types_of
+
+#: The nanoseconds that a pass takes for each pair of types, that a link's test takes, and that a count takes.
+_A_PAIR, _A_LINK, _A_COUNT = 40, 40_000, 200_000
 
 
 class LinkCache:
@@ -29,11 +34,41 @@ class LinkCache:
         self.candidates: list[LinkCandidate] = []
         self._links: dict[tuple[str, str, int, int], Link] = {}
         self._found: dict[tuple[Chain, int, int], Found] = {}
+        self._neighbours: dict[tuple[str, int | None], Neighbours] = {}
+        self._runs: dict[Chain, list[Occurrence]] = {}
+        self._runs_of: dict[str, set[int]] = {}
+
+    @property
+    def work(self) -> int:
+        """About how many nanoseconds its passes, tests and counts have taken."""
+        return _A_PAIR * len(self.log.names) ** 2 + _A_LINK * len(self._links) + _A_COUNT * len(self._found)
 
     @cached_property
     def routine_types(self) -> set[str]:
         """The types that are in some routine of the source, as they were when this was first asked."""
         return types_of(self._routines)
+
+    def is_within_routines(self, link: Link) -> bool:
+        """Whether both its types are in routines, and most of its hits are on an event of a routine's run."""
+        if not self.routine_types.issuperset(link.pair):
+            return False
+        times = self.log.times[link.rows].T.tolist()
+        shared = (
+            sum(map(self._run_times(name).__contains__, own))
+            for name, own in zip(link.pair, times, strict=True)
+        )
+        return any(2 * count > len(link.rows) for count in shared)
+
+    def _run_times(self, name: str) -> set[int]:
+        """The times of a type's events in the runs of routines."""
+        if name not in self._runs_of:
+            times = self._runs_of[name] = set()
+            for chain in (each.chain for each in self._routines if name in each.chain.steps.types):
+                if chain not in self._runs:
+                    self._runs[chain] = occurrences(self.log, chain, self.log.start)
+                for place in (place for place, step in enumerate(chain.steps) if name in step):
+                    times.update(run.times[place] for run in self._runs[chain])
+        return self._runs_of[name]
 
     def quick_candidates(self, log: EventLog, new_from: int) -> list[LinkCandidate]:
         """The candidates among each type's latest events in a window's `log`, at the fast time scales."""
@@ -62,11 +97,14 @@ class LinkCache:
     def grow(self, seed: Link, start: int | None = None) -> Growth:
         """The chain around a link. Ignored types stay out of it, and the types of routines join last."""
 
-        def links_of(name: str) -> Iterator[Link]:
-            links = (self.link(candidate, start) for candidate in self._by_type.get(name, ()))
-            return (link for link in links if link.evidence >= self.parameters.link_evidence)
+        def neighbours(name: str) -> Neighbours:
+            if (name, start) not in self._neighbours:
+                links = (self.link(candidate, start) for candidate in self._by_type.get(name, ()))
+                strong = (link for link in links if link.evidence >= self.parameters.link_evidence)
+                self._neighbours[name, start] = Neighbours(name, strong)
+            return self._neighbours[name, start]
 
-        return grow(self.log, seed, links_of, self.config.most_steps, self.routine_types)
+        return grow(self.log, seed, neighbours, self.config.most_steps, self.routine_types)
 
     def found(self, chain: Chain, start: int, multiple: int = 1) -> Found:
         """The exact numbers from `start` on. The probability is of `multiple` times `alert_count` or more."""
