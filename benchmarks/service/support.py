@@ -33,9 +33,9 @@ _PFSE = (sys.executable, "-P", "-m", "stream_app.cli")
 _POLL, _PATIENCE = 0.5, 900
 
 
-def released() -> Path:
-    if (tree := released_tree()) is None:
-        raise SystemExit("the comparison with the first release needs git, and this repository's history")
+def released(version: int = 1) -> Path:
+    if (tree := released_tree(version)) is None:
+        raise SystemExit("the comparison with a release needs git, and this repository's history")
     return tree
 
 

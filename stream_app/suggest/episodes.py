@@ -21,8 +21,8 @@ _MOST_BY_CHANCE = 10
 #: How many windows are mined after the first, from which `all` has nothing to reuse.
 _SLIDES = 5
 
-#: `surprising` costs at least about this much work for each event in a window.
-_LEAST_WORK = 200
+#: With less work in a window than this, the two take about the same time.
+_LITTLE_WORK = 10_000_000
 
 #: A busy window may use this share of `window_budget`, which leaves room for the busiest.
 _SHARE_OF_BUDGET = 0.25
@@ -40,24 +40,18 @@ def propose_episodes(rows: Batch, start: int, span: int, window: int, every: int
         )
         return
     miner, most = SlidingMiner(query), _SHARE_OF_BUDGET * defaults.window_budget
-    first = miner.update(windows[0], None).effort
-    later = sum(miner.update(e, at + window).effort for at, e in zip(starts, windows[1:], strict=False))
-    # What the first window decides is decided anew over a window's length.
-    work = first * every // window + later // _SLIDES
-    # A quiet feed is settled without the other search, which spares its user the compiling of that.
-    is_quiet = work <= _LEAST_WORK * len(windows[0])
-    if not is_quiet and SurprisingMiner(query).update(windows[0]).effort < (most if first > most else work):
-        reason = f"In a busy window about {chains:,} chains are frequent by chance. This leaves them out."
-        proposal.set("publish", "surprising", reason)
-        return
-    proposal.set(
-        "publish", "all", "On these events that is quicker than to publish only the surprising chains."
-    )
-    if first > most:
-        reason = (
-            "With less, a busy window has too many frequent chains to search. Alerts do not depend on it."
-        )
-        proposal.set("min_count", _affordable_count(windows[0], query, most), reason)
+    if (first := miner.update(windows[0], None).effort) > _LITTLE_WORK:
+        later = sum(miner.update(e, at + window).effort for at, e in zip(starts, windows[1:], strict=False))
+        # What the first window decides is decided anew over a window's length.
+        work = most if first > most else first * every // window + later // _SLIDES
+        if SurprisingMiner(query).update(windows[0]).effort > max(work, _LITTLE_WORK):
+            proposal.set("publish", "all", "Here that is quicker than to publish only the surprising chains.")
+            if first > most:
+                reason = "With less, a busy window has too many chains to search. Alerts do not depend on it."
+                proposal.set("min_count", _affordable_count(windows[0], query, most), reason)
+            return
+    reason = f"In a busy window about {chains:,} chains are frequent by chance. This leaves them out."
+    proposal.set("publish", "surprising", reason)
 
 
 def _events(rows: Batch) -> Events:

@@ -1,11 +1,16 @@
 """Alerts on real logs, scored as `python -m benchmarks.alerts real` scores them, and recounted."""
 
+import tomllib
 from collections import Counter, defaultdict
 
 import pytest
 
 from benchmarks import labelled
+from stream_app import Pipeline
+from stream_app.cli.loading import load
+from stream_app.settings import Settings
 from stream_app.settings.values import MINUTE
+from tests.support.cli import pfse
 from tests.support.needs import data_folder
 from tests.support.recount import STOPS, recounted
 
@@ -82,3 +87,14 @@ def test_the_wind_farm_has_few_problems_that_keep_their_names_and_justify_their_
         assert then & now and (then <= now or now <= then or "It began as" in last.summary)
         if "by chance" in opened.summary:
             assert opened.expected_count >= 2.5 * opened.usual_count
+
+
+def test_a_long_cycle_gets_the_quicker_publish_and_a_min_count_that_cuts_no_window():
+    file = data_folder() / "cloud_events.csv"
+    settings = Settings.of(tomllib.loads(pfse("suggest", file).stdout))
+    assert (settings.publish, settings.min_count) == ("all", 20)
+    batch = load([file], settings).batch
+    steps = Pipeline(settings).replay(batch.take(batch.source == 0).take(slice(5000)))
+    assert {r.complete_to_length for step in steps for r in step.records if r.kind == "window.mined"} == {
+        None
+    }

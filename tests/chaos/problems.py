@@ -49,7 +49,7 @@ def check_problems(replayed, published, last_end, accepted):
 def _same(life, other):
     types, other_types = ({name for record in each for name in record["episode"]} for each in (life, other))
     apart = abs(seconds(life[0]["started"]) - seconds(other[0]["started"]))
-    return apart <= _SOON and len(types & other_types) >= 2
+    return apart <= _SOON and (len(types & other_types) >= 2 or types == other_types)
 
 
 def _ending(life):

@@ -1,7 +1,7 @@
 """All the problems that a stage remembers, and the search for the one that a chain belongs to."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from pfse.steps import Pair, Steps
 from stream_app.engine.saving import TrackedTable
@@ -26,6 +26,7 @@ class Problems:
         self.by_id = {key: Problem(state, members) for key, state in states.rows.items()}
         self.changed: set[str] = set()
         self._by_type: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        self._of_one_type: set[str] = set()
         #: The problem of each firing incident that has one.
         self.by_incident: dict[str, Problem] = {}
         self._by_source: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
@@ -59,15 +60,25 @@ class Problems:
         state.watches = watches
         self._watches |= {(state.fleet, watch.pair): (problem, watch) for watch in watches}
 
-    def with_type(self, fleet: str, names: Iterable[str]) -> list[Problem]:
-        """The problems that have one of these types, open or closed, the oldest first."""
-        keys = {key for name in names for key in self._by_type.get((fleet, name), ())}
-        found = map(self.by_id.__getitem__, keys)
+    def with_type(self, fleet: str, names: Iterable[str]) -> Iterator[Problem]:
+        """The problems that have one of these types, open or closed, in any order and with repeats."""
+        return (self.by_id[key] for name in names for key in self._by_type.get((fleet, name), ()))
+
+    def near(self, fleet: str, names: Iterable[str], shared: int) -> list[Problem]:
+        """Problems with one of these types, the oldest first. It has all that can share `shared` of them.
+
+        A problem with two of the types has one that is not the commonest. So thousands of faults that all end
+        in one type are not compared with each other. A problem of a single type needs to share only that.
+        """
+        sets = sorted((self._by_type.get((fleet, name), set()) for name in names), key=len)
+        if shared > 1:
+            sets[-1] = sets[-1] & self._of_one_type
+        found = map(self.by_id.__getitem__, set[str]().union(*sets))
         return sorted(found, key=lambda problem: (problem.state.started, problem.state.id))
 
     def matching(self, fleet: str, form: Steps) -> list[Problem]:
         """The problems that have a form of this chain, open or closed, the oldest first."""
-        found = self.with_type(fleet, form.episode or [WHOLE_SOURCE])
+        found = self.near(fleet, form.types or [WHOLE_SOURCE], len(form.types))
         return [problem for problem in found if problem.matches(form)]
 
     def spells_of(self, fleet: str, form: Steps, reason: str) -> list[Problem]:
@@ -135,6 +146,8 @@ class Problems:
             if not self._by_type[fleet, name]:
                 del self._by_type[fleet, name]
         problem.indexed = subjects
+        is_narrow = subjects and min(len(problem.state.name.types), len(problem.state.whole.types)) < 2
+        (self._of_one_type.add if is_narrow else self._of_one_type.discard)(key)
 
     def _forget(self, problem: Problem) -> None:
         key = problem.state.id

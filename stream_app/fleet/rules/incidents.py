@@ -51,7 +51,8 @@ class IncidentRule(FleetRule):
         if mutes.cause_of(summary.fleet, summary.source, finding) or self.siblings.excuse(summary):
             return None
         names = [WHOLE_SOURCE] if finding.is_of_whole_source else finding.whole.types
-        related = [p for p in self.problems.with_type(summary.fleet, names) if self._is_akin(summary, p)]
+        shared = min(len(names), len(finding.steps.types), len(_whole(summary).types))
+        related = [p for p in self.problems.near(summary.fleet, names, shared) if self._is_akin(summary, p)]
         same = [problem for problem in related if self._has_same_chain(summary, problem)]
         joined = next((each for each in same if goes_on(each, summary.fired, self.config)), None)
         if not (self._is_borne_out(summary) or (joined and self._is_spreading(summary, joined))):
@@ -60,7 +61,9 @@ class IncidentRule(FleetRule):
             joined = self._lead_up(summary)
         if joined:
             return joined
-        if any(self._may_grow_into(summary, problem) for problem in related):
+        # A pair may grow into any chain that has one of its types.
+        others = self.problems.with_type(summary.fleet, names) if len(_whole(summary).types) <= 2 else related
+        if any(self._may_grow_into(summary, each) and self._is_akin(summary, each) for each in others):
             return None
         if any(each.has_told_of([summary.source], summary.fired, summary.time, self.window) for each in same):
             return None

@@ -59,6 +59,15 @@ class LinkHistory(NamedTuple):
         highest, lowest = parameters.daily_rise * baseline.usual + 1, parameters.daily_fall * baseline.usual
         return max(min(baseline.peak, highest), lowest, 1.0)
 
+    def of_types(self) -> dict[str, float]:
+        """If it is full, the highest usual excess of each type's links, to stand in for those it lacks."""
+        highest: dict[str, float] = {}
+        if len(self.baselines) >= self.parameters.most_links:
+            for pair, baseline in self.baselines.items():
+                for name in pair:
+                    highest[name] = max(highest.get(name, 0.0), baseline.usual)
+        return highest
+
     def was_noted_before(self, pair: Pair, time: int) -> bool:
         baseline = self._get(pair)
         return baseline is not None and (baseline.usual > 0 or baseline.since < time)
@@ -95,7 +104,10 @@ class LinkHistory(NamedTuple):
         """Drop the links that have not been seen for that long, and the weakest of those that do not fit."""
         kept = [row for row in self.baselines.items() if row[1].seen >= self.age - after]
         if len(kept) > self.parameters.most_links:
-            kept = sorted(kept, key=lambda row: -max(row[1].usual, row[1].peak))[: self.parameters.most_links]
+            kept.sort(key=lambda row: -max(row[1].usual, row[1].peak))
+            # Each type's strongest link goes first, so that no type is lost altogether.
+            firsts = set({name: pair for pair, _ in kept[::-1] for name in pair}.values())
+            kept = sorted(kept, key=lambda row: row[0] not in firsts)[: self.parameters.most_links]
         if len(kept) < len(self.baselines):
             self.baselines.clear()
             self.baselines.update(kept)

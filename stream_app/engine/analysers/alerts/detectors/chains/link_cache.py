@@ -21,8 +21,9 @@ from stream_app.engine.analysers.alerts.detectors.base import Look
 from stream_app.engine.analysers.alerts.detectors.chains.history import LinkHistory
 from stream_app.engine.analysers.alerts.routines import types_of
 
-#: The nanoseconds that a pass takes for each pair of types, that a link's test takes, and that a count takes.
-_A_PAIR, _A_LINK, _A_COUNT = 40, 40_000, 200_000
+#: The nanoseconds that a pass takes for each pair of types, that a link's test takes, and that it takes to
+#: grow or count a chain.
+_A_PAIR, _A_LINK, _A_CHAIN = 40, 40_000, 500_000
 
 
 class LinkCache:
@@ -32,6 +33,7 @@ class LinkCache:
         self.window, self.config, self.history, self.log = look.window, look.config.alerts, history, log
         self.parameters, self._mutes, self._routines = history.parameters, look.config.mutes, look.routines
         self.candidates: list[LinkCandidate] = []
+        self.grown = 0
         self._links: dict[tuple[str, str, int, int], Link] = {}
         self._found: dict[tuple[Chain, int, int], Found] = {}
         self._neighbours: dict[tuple[str, int | None], Neighbours] = {}
@@ -41,7 +43,8 @@ class LinkCache:
     @property
     def work(self) -> int:
         """About how many nanoseconds its passes, tests and counts have taken."""
-        return _A_PAIR * len(self.log.names) ** 2 + _A_LINK * len(self._links) + _A_COUNT * len(self._found)
+        tests = _A_PAIR * len(self.log.names) ** 2 + _A_LINK * len(self._links)
+        return tests + _A_CHAIN * (self.grown + len(self._found))
 
     @cached_property
     def routine_types(self) -> set[str]:
@@ -104,6 +107,7 @@ class LinkCache:
                 self._neighbours[name, start] = Neighbours(name, strong)
             return self._neighbours[name, start]
 
+        self.grown += 1
         return grow(self.log, seed, neighbours, self.config.most_steps, self.routine_types)
 
     def found(self, chain: Chain, start: int, multiple: int = 1) -> Found:

@@ -74,6 +74,8 @@ class ChainParameters:
     #: How many links a source remembers, and how many of an incident's are tested to see if it goes on.
     most_links: int = 4096
     followed_links: int = 16
+    #: How many chains that open no incident are grown in one search.
+    most_grown: int = 300
 
     @classmethod
     def of(cls, settings: Settings) -> Self:

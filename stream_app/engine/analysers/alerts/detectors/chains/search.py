@@ -34,7 +34,7 @@ class LinkSearch:
             cache.parameters,
         )
         self._firing = {pair for each in of_chains(look.incidents.firing) for pair in each.finding.pairs()}
-        self._remembered = self._resolved_by_link()
+        self._remembered, self._of_types = self._resolved_by_link(), self._history.of_types()
 
     def has_suspect(self) -> bool:
         """Whether a link of the window is worth a search of the whole log."""
@@ -48,7 +48,8 @@ class LinkSearch:
     def run(self) -> Iterator[ChainFinding | Miss]:
         """Judge the links that have had a hit since the last review, the most telling first.
 
-        A finding takes the other links of its chain with it, so that one fault is one incident.
+        A finding takes the other links of its chain with it, so that one fault is one incident. Once
+        `most_grown` chains have come to nothing, the other links wait. They are not noted, so not learned.
         """
         look, cache = self._look, self._cache
         candidates = [each for each in cache.candidates if each.is_new_at(look.reviewed, cache.log)]
@@ -60,12 +61,13 @@ class LinkSearch:
             if links:
                 links = self._absorb(incident, links)
         left: list[Link] = []
-        while links:
+        opened_so_far = 0
+        while links and cache.grown - opened_so_far < self._parameters.most_grown:
             link = links.pop(0)
             if found := self._judge(suspects[link.pair]):
                 yield found
             if isinstance(found, ChainFinding) and (opened := look.incidents.find(found)):
-                self._remembered = self._resolved_by_link()
+                self._remembered, opened_so_far = self._resolved_by_link(), opened_so_far + 1
                 links, left = self._absorb(opened, links), self._absorb(opened, left)
             else:
                 left.append(link)
@@ -126,7 +128,8 @@ class LinkSearch:
         earlier, usual = self._remembered.get(pair), self._history.usual(pair)
         # A routine's link goes on after a fault has stopped, so its hits do not show that the fault is back.
         returning = not usual and earlier is not None and earlier.finding.reason == "new"
-        if usual and not has_risen(cache, candidate.excess, usual):
+        likely = usual or (self._of_types and min(self._of_types.get(name, 0.0) for name in pair))
+        if likely and not returning and not has_risen(cache, candidate.excess, likely):
             return None
         if look.config.mutes and look.is_muted(candidate.steps):
             return None
