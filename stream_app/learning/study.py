@@ -18,9 +18,7 @@ from pfse.plans import Dimension
 from pfse.steps import Pair, Steps
 from stream_app.engine.analysers.alerts.detectors.chains.detector import ChainDetector
 from stream_app.engine.analysers.alerts.detectors.chains.history import Baseline
-from stream_app.engine.analysers.alerts.detectors.excursions import (
-    ExcursionDetector,
-)
+from stream_app.engine.analysers.alerts.detectors.excursions import ExcursionDetector
 from stream_app.engine.analysers.alerts.routines import Routine, types_of
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.engine import Engine
@@ -148,34 +146,39 @@ class Study:
                 self._spreads[fleet][pair].append(spread)
         self._histories = {}
 
-    def _source_lesson(self, source: Source) -> SourceLesson:
+    def _keep_chains(self, source: Source) -> None:
+        """Give the source the links and the routines that ran on enough days, and list them all."""
         alerts, days, config = source.analysers.alerts, self._sources[source.name], source.config.alerts
-        needed, oldest = self._needed, alerts.warm_up.age - config.remember_for
+        oldest = alerts.warm_up.age - config.remember_for
         links: dict[Pair, Baseline] = alerts.detectors[ChainDetector.name].state
         for pair, seen in days.links.items():
-            if len(seen) >= needed and seen[-1].seen >= oldest and pair not in self._faulty:
-                usual = sorted(each.usual for each in seen)[-needed]
+            if len(seen) >= self._needed and seen[-1].seen >= oldest and pair not in self._faulty:
+                usual = sorted(each.usual for each in seen)[-self._needed]
                 links[pair] = Baseline(usual, usual, seen[-1].since, seen[-1].seen)
         alerts.routines.clear()
-        told = set[Pair]()
+        listed = set[Pair]()
         for steps, runs in sorted(days.routines.items(), key=lambda each: -len(each[1])):
-            is_usual = all(pair in links for pair in steps.pairs())
-            if not types_of(alerts.routines).issuperset(steps.types) and not told >= steps.pair_set():
-                if is_usual:
-                    alerts.routines.append(max(runs[::-1], key=lambda each: each.runs))
-                    routine = alerts.routines[-1]
-                    # People have seen the list, so the routine is not held against the source's siblings.
-                    routine.seen, routine.count, routine.from_warm_up = runs[-1].seen, 0.0, False
-                count = min(len(days.links.get(pair, runs)) for pair in steps.pairs())
-                self.chains.append(SeenChain(steps, source.name, count, is_usual))
-                told |= steps.pair_set()
-        # A link between the steps of routines makes no routine of its own, but may be a fault all the same.
-        for pair in (
-            pair for pair in links if pair not in told and links[pair].usual >= config.query.min_count
-        ):
-            self.chains.append(
-                SeenChain(Steps.of(pair), source.name, len(days.links[pair]), True, is_link=True)
-            )
+            if types_of(alerts.routines) >= steps.types or listed >= steps.pair_set():
+                continue
+            if is_usual := all(pair in links for pair in steps.pairs()):
+                routine = max(runs[::-1], key=lambda each: each.runs)
+                # People have seen the list, so the routine is not held against the source's siblings.
+                routine.seen, routine.count, routine.from_warm_up = runs[-1].seen, 0.0, False
+                alerts.routines.append(routine)
+            count = min(len(days.links.get(pair, runs)) for pair in steps.pairs())
+            self.chains.append(SeenChain(steps, source.name, count, is_usual))
+            listed |= steps.pair_set()
+        # A usual link that is in no routine may be a fault all the same.
+        in_routines = {pair for each in alerts.routines for pair in each.chain.steps.pair_set()}
+        for pair in sorted(links.keys() - in_routines):
+            if links[pair].usual >= config.query.min_count:
+                days_seen = len(days.links[pair])
+                self.chains.append(SeenChain(Steps.of(pair), source.name, days_seen, True, is_link=True))
+
+    def _source_lesson(self, source: Source) -> SourceLesson:
+        alerts, days, config = source.analysers.alerts, self._sources[source.name], source.config.alerts
+        needed = self._needed
+        self._keep_chains(source)
         if signals := source.timelines.signals:
             days.signals.keep_bands(signals, needed, config.remember_for // self.day)
             departures = alerts.detectors[ExcursionDetector.name].state

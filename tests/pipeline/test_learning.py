@@ -111,6 +111,9 @@ def test_a_lesson_is_taken_by_a_source_that_has_moved_to_a_shorter_window(histor
 def test_a_chain_that_is_named_as_a_fault_is_not_learned(history):
     lessons, chains = studied(history, faults=["AB"])
     assert ("AB", 5, False) in chains
+    # What is left of a chain that has been named in part is still listed.
+    rest = studied([*ticks(0, NOW), *nights("ABC", range(NIGHTS))], faults=["AC"])[1]
+    assert rest == {("ABC", 5, False), ("AB", 5, True), ("BC", 5, True)}
     service = Service().learn(lessons).play(ticks(NOW, NOW + HOUR), nights("AB", [NIGHTS]))
     assert opened(service.records) == [("new", "AB", ["pump"])]
 
