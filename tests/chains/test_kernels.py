@@ -178,11 +178,14 @@ def test_the_steps_that_grow_a_chain(seed):
     hits, same_type = rows.reshape(-1, 2), np.sort(random.choice(60, 20, replace=False))
     runs = np.where(random.random((2, 20)) < 0.8, [same_type, np.maximum(same_type - 1, 0)], -1)
 
-    for own in (0, 1):
-        other_of = dict(hits[:, [own, 1 - own]].tolist())
-        others, found = _other_ends(hits, own, runs[0])
-        assert others.tolist() == [other_of.get(row, -1) for row in runs[0]]
-        assert found == sum(others >= 0)
+    links, chances = [hits, runs[:, runs.min(axis=0) >= 0].T, hits[:0]], random.random(60)
+    ends = np.cumsum([len(each) for each in links])
+    others, weights = _other_ends(np.concatenate(links), ends, np.ones(3, bool), runs[0], chances)
+    for link, partners, weight in zip(links, others, weights, strict=True):
+        other_of = dict(link.tolist())
+        assert partners.tolist() == [other_of.get(row, -1) for row in runs[0]]
+        found = partners[partners >= 0]
+        assert weight == pytest.approx(chances[found].sum() if len(found) >= 0.55 * len(partners) else -1)
 
     both = [(one, other) for one, other in runs.T if min(one, other) >= 0]
     assert _differences(times, *runs).tolist() == [times[other] - times[one] for one, other in both]

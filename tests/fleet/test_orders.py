@@ -25,8 +25,8 @@ def test_after_three_months_of_history_the_first_live_hour_finds_the_fault_and_n
     history = write_json(site.folder / "history.jsonl", [each for each in events if each["time"] < now])
     site.create(partitions=3)
     taken, _, left_out = run(site, "learn", history).partition("Not taken for routine")
-    assert "backup → verify → rotate: 91 days on machine-1, machine-10, machine-100 and 97 more" in taken
-    assert "drain → flush: 13 days" in taken
+    for chain, days in (("backup → verify → rotate", 91), ("drain → flush", 13)):
+        assert re.search(rf"{chain}: (\d+ to )?{days} days on machine-1, .* and 97 more", taken)
     assert ("leak" in taken, "leak → trip → vent: 1 day on machine-2" in left_out) == (False, True)
     assert site.raw("events") == []
 
