@@ -141,3 +141,11 @@ def test_a_source_with_only_readings_takes_a_shorter_window():
     worker.restart(window="30m")
     worker.feed(steady(4 * HOUR, (3 * HOUR + 600, 600, 90), start=3 * HOUR), at=4 * HOUR)
     assert [each["episode"] for each in of_kind(worker.records, "alert.firing")] == [["temp_high"]]
+
+
+def test_readings_begin_the_warm_up_after_a_change_so_that_it_hides_no_later_excursion():
+    worker = Worker(threads=1)
+    worker.feed(steady(3 * HOUR), at=3 * HOUR)
+    worker.restart(debounce="1s")
+    worker.feed(steady(7 * HOUR, (6 * HOUR, 600, 90), start=3 * HOUR), at=7 * HOUR)
+    assert [each["episode"] for each in of_kind(worker.records, "alert.firing")] == [["temp_high"]]

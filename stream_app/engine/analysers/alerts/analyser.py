@@ -296,13 +296,12 @@ class Alerts(Analyser[SavedAlerts]):
             schedule = self._schedules[window.timeline] = Schedule(start, start)
             self._logs[window.timeline] = RecentEvents(config.horizon)
             warm_up.begin(window.born, config)
-        if warm_up.anew and len(new := times[times >= (window.previous_end or window.start)]):
+        if warm_up.anew and (first := _first_new(window)) is not None:
             # The first few may have been read before the change, and have only waited for their window.
-            warm_up.starts = [new.item(0), new.item(0) + self._config.timing.max_skew]
-            warm_up.anew = False
+            warm_up.starts, warm_up.anew = [first, first + self._config.timing.max_skew], False
             if not self.incidents.firing:
                 # A routine that is learned from both kinds of events would seem to have lost a step.
-                schedule.logged = schedule.hidden_before = new.item(0)
+                schedule.logged = schedule.hidden_before = first
                 self._logs[window.timeline] = RecentEvents(config.horizon)
         if not schedule.pending and len(times) and times[-1] >= schedule.logged:
             schedule.pending = True
@@ -409,6 +408,13 @@ class Alerts(Analyser[SavedAlerts]):
             if not any(each.finding.covers(miss.tested) for each in self.incidents.firing)
         )
         self._misses = tuple(sorted(apart, key=nearness, reverse=True)[:_MOST_MISSES])
+
+
+def _first_new(window: Window) -> int | None:
+    """The time of the first event or reading that this window has and the last one had not."""
+    times = window.events.times
+    events = times[times >= (window.previous_end or window.start)][:1].tolist()
+    return min([*events, *(time for time, _ in window.beats)], default=None)
 
 
 def _publish(alert: Alert | None, output: Output) -> None:

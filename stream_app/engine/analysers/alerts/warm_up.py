@@ -14,7 +14,7 @@ class WarmUp(msgspec.Struct, array_like=True, gc=False):
     `age` is how long the source has been heard from, to which a silence adds at most one window. It has been
     `live` once its windows have reached the time at which its first event arrived. `unfollowed` is the
     part of its age that has left no history of its types, as it came before an upgrade or a change of
-    settings. With `anew`, its next event begins another warm-up.
+    settings. With `anew`, its next event or reading begins another warm-up.
 
     A history has `taught` it that much of a past, from the stretch of event time `taught_times`. That counts
     against `unfollowed`, which can then be negative. A long enough history takes the place of the warm-up.
