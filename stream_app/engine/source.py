@@ -172,7 +172,7 @@ class Source:
         return self.analysers.revisit(window, closing)
 
     def learn(self, lesson: SourceLesson, now: int) -> None:
-        """A wrong date in the history's future must not make the live events pass for counted."""
+        """Merge in a lesson. It ends by `now` at the latest, so a wrong date cannot hide live events."""
         past = Alerts(self.config, [unpack(lesson.alerts, SavedAlerts)])
         self.analysers.alerts.learn(past, lesson.first, min(lesson.last, now))
         if lesson.signals:

@@ -39,6 +39,15 @@ def count(site, suffix):
     return ask(site.broker, lambda client: count_partitions(client, [topic])).get(topic, 0)
 
 
+def assert_carries_on(site):
+    """A new worker reads the last events, and has every source at its first home."""
+    site.produce(map(message, LATE))
+    worker = site.worker(**QUICK)
+    assert worker.has_read(len(LATE)).accepted == len(LATE)
+    assert_whole(site, worker)
+    assert homes_held(worker) == {source: home(source, 2) for source in SOURCES}
+
+
 def grow(site, partitions):
     site.admin(lambda client: client.create_partitions({site.input: NewPartitions(partitions)}))
     wait_for(lambda: count(site, "events") == partitions, "the new partitions")
@@ -81,11 +90,7 @@ def test_added_partitions_are_read_and_sources_keep_their_state(site, running):
     worker.stop()
     assert worker.failure is None
 
-    site.produce(map(message, LATE))
-    worker = site.worker(**QUICK)
-    assert worker.has_read(len(LATE)).accepted == len(LATE)
-    assert_whole(site, worker)
-    assert homes_held(worker) == {source: home(source, 2) for source in SOURCES}
+    assert_carries_on(site)
     assert [count(site, suffix) for suffix in ("state", "forward", "metrics")] == [5, 5, 2]
 
 
@@ -176,11 +181,7 @@ def test_two_workers_both_store_their_state_again_after_partitions_were_added(si
     for each in workers:
         each.stop()
         assert each.failure is None
-    site.produce(map(message, LATE))
-    worker = site.worker(**QUICK)
-    assert worker.has_read(len(LATE)).accepted == len(LATE)
-    assert_whole(site, worker)
-    assert homes_held(worker) == {source: home(source, 2) for source in SOURCES}
+    assert_carries_on(site)
 
 
 def test_a_worker_that_may_not_add_partitions_ends_with_advice_and_loses_nothing(tmp_path):

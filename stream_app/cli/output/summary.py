@@ -1,4 +1,7 @@
-"""What a file command says on stderr when it is done."""
+"""What a command says on stderr when it is done."""
+
+import difflib
+from collections.abc import Iterable
 
 from stream_app.engine.result import EventCounts
 
@@ -21,3 +24,9 @@ def describe_events(counts: EventCounts) -> list[str]:
         return [line]
     tied = f"Tied times: {counts.tied / counts.accepted:.1%} of events"
     return [line, tied + (" (equal times give no order)" if counts.tied > 0 else "")]
+
+
+def spelling_hint(name: str, known: Iterable[str]) -> str:
+    """What to say of a name that is not among the `known` ones."""
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f"Did you mean {close[0]}?" if close else "Check the spelling."

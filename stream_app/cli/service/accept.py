@@ -1,7 +1,6 @@
 """`pfse accept`: tell the running service that a chain is normal."""
 
 import asyncio
-import difflib
 import time
 from collections.abc import Collection, Iterable
 
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 from pfse.steps import Steps
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import say
-from stream_app.cli.output.summary import counted
+from stream_app.cli.output.summary import counted, spelling_hint
 from stream_app.cli.output.text import printable
 from stream_app.engine.analysers.alerts.mutes import Mutes
 from stream_app.errors import BadInput, Failure
@@ -179,8 +178,7 @@ async def _doubt_about(source: str, store: AcceptanceStore, problems: Iterable[P
         return f"Whether there is a source {source!r} could not be checked: {failure}"
     if any(matches(name, source) for name in known):
         return None
-    close = difflib.get_close_matches(source, known, n=1)
-    hint = f"Did you mean {close[0]}?" if close else "Check the spelling."
+    hint = spelling_hint(source, known)
     return f"But {source!r} matches no known source: none of that name has been heard lately. {hint}"
 
 

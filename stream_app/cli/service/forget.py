@@ -1,12 +1,12 @@
 """`pfse forget`: retire a source."""
 
 import asyncio
-import difflib
 
 import click
 
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import say
+from stream_app.cli.output.summary import spelling_hint
 from stream_app.cli.output.text import printable
 from stream_app.kafka import logs
 from stream_app.kafka.fleet.accepting import open_store
@@ -36,6 +36,4 @@ def command(sources: tuple[str, ...], settings: Settings) -> None:
     for source in dict.fromkeys(sources):
         click.echo(f"Told the service to forget {printable(source)}.")
         if source not in known:
-            close = difflib.get_close_matches(source, known, n=1)
-            hint = f"Did you mean {close[0]}?" if close else "Check the spelling."
-            say(f"But no source of that name has been heard lately. {hint}")
+            say(f"But no source of that name has been heard lately. {spelling_hint(source, known)}")

@@ -28,8 +28,8 @@ class Output:
     """What the analysers make of one window. Each adds to it, and can read what those before it added.
 
     `records` are published. `summaries` go to the next stage, in the same transaction, and to nobody else.
-    `misses` came near to alerting. The rest are the figures of the search for episodes, as in `Slide`, but
-    that `work` also has the detectors'.
+    `misses` came near to alerting. The rest are the figures of the search for episodes, as in `Slide`.
+    The detectors add their own work to `work`.
     """
 
     records: list[Record] = field(default_factory=list)

@@ -58,7 +58,7 @@ class FleetRarity:
             self._table.put((lesson.name, item), count)
 
     def start_over(self, fleets: Container[str]) -> None:
-        """These fleets' items stay known, but lose their counts, beside which a new item would look rare."""
+        """Cut these fleets' counts down to 1. Beside the old counts, every renamed type would look rare."""
         for key, count in list(self._table.rows.items()):
             if key[0] in fleets:
                 self._table.put(key, ItemCount(min(count.periods, 1.0)))

@@ -149,7 +149,7 @@ class Activity:
             self.items.put(item, history)
 
     def start_over(self) -> None:
-        """The items stay known, but lose their counts, beside which any new item would look rare."""
+        """Cut each count down to 1. Beside the old counts, every renamed type would look rare."""
         for item, history in list(self.items.rows.items()):
             history.periods = min(history.periods, 1.0)
             self.items.put(item, history)
