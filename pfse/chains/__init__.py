@@ -18,11 +18,13 @@ from pfse.chains.chain import (
     as_episode,
     least_likely,
     measure_chain,
+    measure_steps,
+    occurrence_table,
     occurrences,
     typical_gaps,
 )
 from pfse.chains.growth import Growth, Neighbours, grow
-from pfse.chains.links import Link, best_run, confirm, run_allowance
+from pfse.chains.links import Link, best_run, confirm, confirm_all, run_allowance
 from pfse.chains.log import EventLog
 from pfse.chains.timers import are_timers
 
@@ -38,10 +40,13 @@ __all__ = [
     "as_episode",
     "best_run",
     "confirm",
+    "confirm_all",
     "find_candidates",
     "grow",
     "least_likely",
     "measure_chain",
+    "measure_steps",
+    "occurrence_table",
     "occurrences",
     "run_allowance",
     "time_scales",

@@ -16,7 +16,6 @@ import numpy as np
 from pfse import stats
 from pfse.arrays import Codes, Floats, Ints
 from pfse.chains.log import EventLog
-from pfse.episodes.core.index import code_of
 from pfse.jit import as_index, inner, kernel, quick_kernel
 from pfse.steps import Pair, Steps
 
@@ -106,11 +105,7 @@ def find_candidates(
     If there are over `MOST_CANDIDATES`, each leader gets an equal share for its strongest pairs, and each
     follower keeps its strongest. So a crowd of types that come together cannot push out another's link.
     """
-    starts = np.empty(len(log.names), np.int64)
-    starts.fill(log.start)
-    for name, start in log.complete_from.items():
-        starts[code_of(log.names, name)] = start
-    columns = log.codes, log.times, log.probabilities
+    starts, columns = log.whole_from[:-1], (log.codes, log.times, log.probabilities)
     new_from -= _NEW_FOR * log.resolution
     sweep = _sweep_few if len(log.times) < _FEW_EVENTS else _sweep
     arguments = *columns, starts, log.end, scales, least, new_from, recent, latest or len(log.times)

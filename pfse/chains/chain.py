@@ -5,14 +5,16 @@ event whose probability is the product of theirs. The chain is then an ordinary 
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from statistics import median_low
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
 from pfse.arrays import Codes, Floats, Ints
-from pfse.chains.log import EventLog
+from pfse.chains.links import Link
+from pfse.chains.log import EventLog, first_from
 from pfse.episodes.core.index import code_of
 from pfse.episodes.mining import measure
 from pfse.episodes.query import Query
@@ -20,7 +22,7 @@ from pfse.episodes.results import Found
 from pfse.episodes.surprise.nulls import Tracks
 from pfse.episodes.surprise.occurrences import find_occurrences
 from pfse.events import Events
-from pfse.jit import as_index, kernel
+from pfse.jit import as_index, kernel, quick_kernel
 from pfse.steps import Steps
 
 
@@ -33,6 +35,11 @@ class Chain(NamedTuple):
     steps: Steps
     max_gaps: tuple[int, ...]
     min_probability: float = 0.0
+
+    @classmethod
+    def of(cls, link: Link) -> Self:
+        """A link as a chain of its two types."""
+        return cls(link.candidate.steps, (link.max_gap,) if link.max_gap else (), link.min_probability)
 
     def without(self, name: str) -> Self:
         """The chain that is left when a type is taken out."""
@@ -76,30 +83,50 @@ def as_episode(
     log: EventLog, chain: Chain, start: int, min_probability: float = 0.0
 ) -> tuple[Events, tuple[int, ...]]:
     """The chain as an ordinary episode from `start` on, in which each step is one type with a number."""
-    distinct = list(dict.fromkeys(chain.steps))
-    parts = [(code_of(log.names, name), number) for number, step in enumerate(distinct) for name in step]
-    rows = slice(int(log.times.searchsorted(start)), None)
-    columns = log.codes[rows], log.times[rows], log.probabilities[rows]
-    found = _step_events(*columns, len(log.names), np.array(parts, np.int64), float(min_probability))
-    return Events.from_columns(range(len(distinct)), *found), tuple(map(distinct.index, chain.steps))
+    numbers, episode, _ = _numbered(chain.steps)
+    columns = log.codes, log.times, log.probabilities
+    found = _step_events(*columns, _parts(log, chain), numbers, start, float(min_probability))
+    return Events.from_columns(range(max(episode) + 1), *found), episode
+
+
+@lru_cache(maxsize=4096)
+def _numbered(steps: Steps) -> tuple[Ints, tuple[int, ...], Codes]:
+    """The number of the step that each of `_parts` is in, and the steps' numbers as a tuple and an array."""
+    distinct = list(dict.fromkeys(steps))
+    numbers = np.array([number for number, step in enumerate(distinct) for _ in step], np.int64)
+    episode = tuple(map(distinct.index, steps))
+    return numbers, episode, np.array(episode, np.int32)
+
+
+def _parts(log: EventLog, chain: Chain) -> Ints:
+    """The codes of the types in each distinct step, one step after another."""
+    names = log.names
+    return np.array([code_of(names, name) for step in dict.fromkeys(chain.steps) for name in step], np.int64)
 
 
 @kernel
 def _step_events(
-    codes: Codes, times: Ints, probabilities: Floats, types: int, parts: Ints, min_probability: float
+    codes: Codes,
+    times: Ints,
+    probabilities: Floats,
+    parts: Ints,
+    numbers: Ints,
+    start: int,
+    min_probability: float,
 ) -> tuple[Codes, Ints, Floats]:
-    """One event for each time at which all the types of a step have an event of at least `min_probability`.
-
-    Each row of `parts` is a type and the number of its step, in order of steps.
-    """
-    uses, room = np.zeros(types + 1, np.int64), 0
-    for part in range(len(parts)):
-        uses[parts[part, 0]] += 1
-        room = max(room, len(codes) * uses[parts[part, 0]])
+    """One event for each time from `start` on at which a step's types all have one of `min_probability`."""
+    first, types, most = first_from(times, start), 0, 0
+    for code in parts:
+        types = max(types, code + 1)
+    uses = np.zeros(types + 1, np.int64)
+    for code in parts:
+        uses[code] += 1
+        most = max(most, uses[code])
+    room = most * (len(codes) - first)
     steps, step_times, joint = np.empty(room, np.int32), np.empty(room, np.int64), np.empty(room)
     count = stop = 0
-    for row in range(len(codes)):
-        if not uses[as_index(codes[row])] or row < stop:
+    for row in range(first, len(codes)):
+        if not uses[as_index(min(codes[row], types))] or row < stop:
             continue
         stop, probability = row + 1, 1.0
         while stop < len(codes) and times[stop] == times[row]:
@@ -107,13 +134,13 @@ def _step_events(
         whole = True
         for part in range(len(parts)):
             own = row
-            while own < stop and codes[own] != parts[part, 0]:
+            while own < stop and codes[own] != parts[part]:
                 own += 1
             whole = whole and own < stop and probabilities[own] >= min_probability
             probability *= probabilities[own] if whole else 0.0
-            if part + 1 == len(parts) or parts[part + 1, 1] != parts[part, 1]:
+            if part + 1 == len(parts) or numbers[part + 1] != numbers[part]:
                 if whole:
-                    steps[count], step_times[count], joint[count] = parts[part, 1], times[row], probability
+                    steps[count], step_times[count], joint[count] = numbers[part], times[row], probability
                     count += 1
                 whole, probability = True, 1.0
     return steps[:count], step_times[:count], joint[:count]
@@ -121,23 +148,84 @@ def _step_events(
 
 def measure_chain(log: EventLog, chain: Chain, start: int, query: Query) -> Found:
     """The chain's exact probability and expected count, over all events from `start` on."""
-    events, episode = as_episode(log, chain, start)
-    found = measure(events, [episode], query)[0]
+    found = measure_steps(*as_episode(log, chain, start), query)
     errors = found.probability_error, found.expected_count_error
     return Found(chain.steps.episode, found.probability, found.expected_count, *errors)
 
 
+def measure_steps(events: Events, episode: tuple[int, ...], query: Query) -> Found:
+    """`measure` for what `as_episode` gives. Most logs are certain, and then one short pass is enough."""
+    if query.method == "optimized" and query.frequency == "non-overlapped":
+        span = -1 if query.max_span is None else cast(int, query.max_span)
+        count = _certain_count(events.codes, events.times, events.probabilities, np.array(episode), span)
+        if count >= 0:
+            return Found(episode, float(count >= query.min_count), float(count))
+    return measure(events, [episode], query)[0]
+
+
+@quick_kernel
+def _certain_count(codes: Codes, times: Ints, probabilities: Floats, episode: Ints, span: int) -> int:
+    """The non-overlapped count within `span`, which is no limit if negative. It is -1 if an event is unsure.
+
+    `starts[k]` is the row of the latest start of steps 0 to k that have ended since the last occurrence, and
+    before the present time. Taking each occurrence as soon as it ends leaves the most room for the others.
+    """
+    starts, count, row = np.full(len(episode), -1), 0, 0
+    while row < len(codes):
+        first = row
+        while row < len(codes) and times[row] == times[first]:
+            if probabilities[row] != 1.0:
+                return -1
+            row += 1
+        for step in range(len(episode) - 1, -1, -1):
+            for own in range(first, row):
+                if codes[own] == episode[step]:
+                    starts[step] = starts[step - 1] if step else first
+        if starts[-1] >= 0 and (span < 0 or times[first] - times[starts[-1]] <= span):
+            count += 1
+            starts[:] = -1
+        starts[-1] = -1
+    return count
+
+
 def occurrences(log: EventLog, chain: Chain, start: int, max_span: int | None = None) -> list[Occurrence]:
     """The chain's occurrences from `start` on that keep to its limits, and to `max_span`. None overlap."""
-    events, episode = as_episode(log, chain, start, chain.min_probability)
-    order = events.codes.argsort(kind="stable")
-    starts = events.codes.take(order).searchsorted(np.arange(len(events.names) + 1))
-    times = events.times.take(order)
-    tracks = Tracks(starts, (times - log.start).astype(np.float64), events.probabilities.take(order))
-    limits = np.array([0, *chain.max_gaps], np.float64)
+    times, weights = occurrence_table(log, chain, start, max_span)
+    return list(map(Occurrence, map(tuple, times.tolist()), weights.tolist())) if len(weights) else []
+
+
+def occurrence_table(
+    log: EventLog, chain: Chain, start: int, max_span: int | None = None
+) -> tuple[Ints, Floats]:
+    """`occurrences` as arrays: a row of times for each, and their probabilities."""
+    numbers, _, episode = _numbered(chain.steps)
+    columns = log.codes, log.times, log.probabilities
+    events = _step_events(*columns, _parts(log, chain), numbers, start, float(chain.min_probability))
     span = sum(chain.max_gaps) if max_span is None else max_span
-    places, weights = find_occurrences(tracks, np.array(episode, np.int32), limits, float(span))
-    return list(map(Occurrence, map(tuple, times.take(places).tolist()), weights.tolist()))
+    return _occurrence_table(
+        *events, log.start, episode, np.array([0, *chain.max_gaps], np.float64), float(span)
+    )
+
+
+@kernel
+def _occurrence_table(
+    steps: Codes, times: Ints, probabilities: Floats, origin: int, episode: Codes, limits: Floats, span: float
+) -> tuple[Ints, Floats]:
+    starts, rows = np.zeros(len(episode) + 1, np.int64), np.empty(len(steps), np.int64)
+    tracks = Tracks(starts, np.empty(len(steps)), np.empty(len(steps)))
+    for step in range(len(episode)):
+        place = starts[step]
+        for row in range(len(steps)):
+            if steps[row] == step:
+                rows[place], tracks.times[place] = row, times[row] - origin
+                tracks.probabilities[place] = probabilities[row]
+                place += 1
+        starts[step + 1] = place
+    table, weights = find_occurrences(tracks, episode, limits, span)
+    for row in range(len(table)):
+        for step in range(len(episode)):
+            table[row, step] = times[rows[table[row, step]]]
+    return table, weights
 
 
 def least_likely(found: Sequence[Occurrence]) -> float:

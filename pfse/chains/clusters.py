@@ -11,12 +11,10 @@ then has a B by chance with a probability of 1 − exp(−0.2) = 0.18. Five hits
 
 import math
 
-import numpy as np
-
-from pfse.arrays import Codes, Floats, Ints
-from pfse.chains.log import EventLog
-from pfse.jit import as_index, kernel
-from pfse.stats import binomial_evidence
+from pfse import stats
+from pfse.arrays import Ints
+from pfse.chains.log import LogIndex, count_between
+from pfse.jit import as_index, inner
 
 #: Events come in clusters if the crowd is this many times larger than their rates would make it.
 _CLUSTERED = 1.5
@@ -29,64 +27,44 @@ _FEWEST_EXPECTED = 2
 _LARGEST_SHARE = 1 / 3
 
 
+@inner
 def evidence_given_clusters(
-    log: EventLog, tries: Ints, hits: Ints, max_gap: int, min_probability: float
+    index: LogIndex, tries: Ints, hits: Ints, max_gap: int, followers: int, room: Ints
 ) -> float:
     """The link's evidence once clusters are allowed for. It is infinite if events do not cluster.
 
-    `tries` has the positions in the log of the A's that were tested, and `hits` is as `Link.rows`.
-    """
-    leader, follower = log.codes.item(hits.item(0, 0)), log.codes.item(hits.item(0, 1))
-    whole_from = log.start_of(log.names[follower])
-    crowd, others = _crowd(log.codes, log.times, len(log.names), tries, leader, follower, max_gap, whole_from)
-    if not crowd:
-        return math.inf
-    followers = len(log.rows(log.names[follower], min_probability))
-    chance = 1 - math.exp(-min(followers / max(others, 1), _LARGEST_SHARE) * crowd / len(tries))
-    return binomial_evidence(len(hits), len(tries) - len(hits), chance)
-
-
-@kernel
-def _crowd(
-    codes: Codes,
-    times: Ints,
-    types: int,
-    tries: Ints,
-    leader: int,
-    follower: int,
-    max_gap: int,
-    whole_from: int,
-) -> tuple[float, float]:
-    """The size of the crowd, and how many events its types have from `whole_from` on. Zeros if no clusters.
+    `tries` has the positions in the log of the A's that were tested, `hits` is as `Link.rows`, and there are
+    that many B's as `followers` says. `room` has three rows with a place for each type.
 
     Two kinds of type are left out of the crowd. One comes with at least half of the A's and seldom without,
     so it may be a further step of the chain. The other stays out of the clusters, as a machine's cycle does.
     Counting its events would make B look rarer than it is among the types that do cluster.
     """
-    near, covered = _near(codes, times, types, tries, max_gap)
+    leader, follower, times = index.codes[hits[0, 0]], index.codes[hits[0, 1]], index.times
+    near, in_run, in_log = room[0], room[1], room[2]
     first, last = times[tries[0]], times[tries[-1]] + max_gap
-    in_run, in_crowd = np.zeros(types, np.int64), np.zeros(types)
-    for i in range(len(codes)):
-        in_run[as_index(codes[i])] += (first <= times[i]) & (times[i] <= last)
+    covered = _count_near(index, tries, max_gap, near)
+    count_between(index, first, last + 1, in_run)
+    count_between(index, index.whole_from[follower], times[-1] + 1, in_log)
     crowd = everyone = by_rate = others = 0.0
-    for code in range(types):
+    for code in range(len(near)):
         is_step = 2 * near[code] >= len(tries) and 2 * near[code] >= in_run[code]
         if code != leader and code != follower and not is_step:
             expected = in_run[code] * covered / max(last - first, 1)
             everyone, by_rate = everyone + near[code], by_rate + expected
             if expected < _FEWEST_EXPECTED or near[code] > _CLUSTERED * expected:
-                crowd, in_crowd[code] = crowd + near[code], 1
-    if everyone <= _CLUSTERED * by_rate:
-        return 0.0, 0.0
-    for i in range(len(codes)):
-        others += in_crowd[codes[i]] * (times[i] >= whole_from)
-    return crowd, others
+                crowd, others = crowd + near[code], others + in_log[code]
+    if not crowd or everyone <= _CLUSTERED * by_rate:
+        return math.inf
+    chance = 1 - math.exp(-min(followers / max(others, 1), _LARGEST_SHARE) * crowd / len(tries))
+    return stats.binomial_evidence(float(len(hits)), float(len(tries) - len(hits)), chance)
 
 
-@kernel
-def _near(codes: Codes, times: Ints, types: int, tries: Ints, max_gap: int) -> tuple[Floats, float]:
-    """How many events of each type come within `max_gap` after one of `tries`, and the time so covered."""
-    near, covered = np.zeros(types), 0.0
+@inner
+def _count_near(index: LogIndex, tries: Ints, max_gap: int, near: Ints) -> float:
+    """Count each type's events within `max_gap` after one of `tries`. Returns the time so covered."""
+    codes, times, covered = index.codes, index.times, 0.0
+    near[:] = 0
     for place in range(len(tries)):
         j = tries[place]
         time = times[j]
@@ -94,7 +72,7 @@ def _near(codes: Codes, times: Ints, types: int, tries: Ints, max_gap: int) -> t
         covered += until - time
         while j > 0 and times[j - 1] == time:
             j -= 1
-        while j < len(codes) and times[j] <= until:
-            near[codes[j]] += times[j] > time or max_gap == 0
+        while j < len(codes) and times[as_index(j)] <= until:
+            near[as_index(codes[as_index(j)])] += times[as_index(j)] > time or max_gap == 0
             j += 1
-    return near, covered
+    return covered

@@ -19,6 +19,7 @@ minimum probability are tried. A p-value must allow for them all, so it is that 
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +27,9 @@ import numpy as np
 from pfse.arrays import Bools, Floats, Ints
 from pfse.chains.candidates import LinkCandidate
 from pfse.chains.clusters import evidence_given_clusters
-from pfse.chains.log import EventLog
-from pfse.jit import inner, kernel
+from pfse.chains.log import EventLog, LogIndex, first_from
+from pfse.episodes.core.index import code_of
+from pfse.jit import borrowing_kernel, inner, kernel, short_loops
 from pfse.steps import Pair
 
 #: Faint noise can hide a link. So the test is tried with only the events of at least each such probability.
@@ -45,6 +47,9 @@ _MARGIN = 1.1
 
 #: An interval is cut off at this many maximum gaps, which limits the evidence that a single hit can give.
 _LONGEST_INTERVAL = 128
+
+#: Stakes are scaled down at this size, before they can overflow.
+_LARGEST_STAKE = 1e100
 
 
 class Link(NamedTuple):
@@ -90,17 +95,22 @@ class Link(NamedTuple):
 
 def confirm(log: EventLog, candidate: LinkCandidate, start: int) -> Link:
     """Test a candidate on the events from `start` on."""
-    leaders, followers = log.rows(candidate.first), log.rows(candidate.second)
-    if start > log.start:
-        leaders = leaders[log.times[leaders] >= start]
-    evidence, max_gap, min_probability, rows, chance, tries = _strongest(
-        log.times, log.probabilities, leaders, followers, candidate.scale, log.resolution, log.end
-    )
-    if len(rows):
-        evidence = min(evidence, evidence_given_clusters(log, tries, rows, max_gap, min_probability))
-    variants = len(_MIN_PROBABILITIES) * len(_BETS) * (len(_GAP_FACTORS) if candidate.scale else 1)
-    tests = variants * max(min(len(leaders), len(followers)), 1)
-    return Link(candidate.first, candidate.second, max_gap, min_probability, evidence, rows, chance, tests)
+    return confirm_all(log, [candidate], start)[0]
+
+
+def confirm_all(log: EventLog, candidates: Sequence[LinkCandidate], start: int) -> list[Link]:
+    """`confirm` for many candidates in one call of the kernel. A long cycle has thousands."""
+    if not candidates:
+        return []
+    names = log.names
+    asked = np.array([(code_of(names, e[0]), code_of(names, e[1]), e[2]) for e in candidates], np.int64)
+    table, hits = _confirm(log.index, asked, start, log.resolution, log.end)
+    return [
+        Link(each[0], each[1], max_gap, min_probability, evidence, hits[first:stop], chance, tests)
+        for each, (max_gap, min_probability, evidence, first, stop, chance, tests) in zip(
+            candidates, table, strict=True
+        )
+    ]
 
 
 def run_allowance(trials: int) -> float:
@@ -115,14 +125,15 @@ def best_run(hits: Bools, chance: float) -> tuple[float, slice]:
     return evidence, slice(first, stop)
 
 
-@kernel
-def _intervals(times: Ints, leaders: Ints, followers: Ints, tie: bool, end: int) -> Ints:
-    """A row for each interval that holds a B: the position of its A, its length, and its B's in `followers`.
+@inner
+def _intervals(times: Ints, leaders: Ints, followers: Ints, tie: bool, end: int, intervals: Ints) -> int:
+    """Fills a row for each interval that holds a B, and returns their number.
 
+    A row has the position of the interval's A, its length, and the range of its B's in `followers`.
     `leaders` and `followers` are the positions of the A's and the B's. A B at the very time of an A belongs
     to the interval that starts there if the link is a `tie`, and else to the one that ends there.
     """
-    intervals, count, next_one = np.empty((len(leaders), 4), np.int64), 0, 0
+    count = next_one = 0
     for i in range(len(leaders)):
         time = times[leaders[i]]
         length = max((times[leaders[i + 1]] if i + 1 < len(leaders) else end) - time, 1)
@@ -135,10 +146,10 @@ def _intervals(times: Ints, leaders: Ints, followers: Ints, tie: bool, end: int)
         row = intervals[count]
         row[0], row[1], row[2], row[3] = leaders[i], length, first, next_one
         count += first < next_one
-    return intervals[:count]
+    return count
 
 
-@kernel
+@inner
 def _trials(
     times: Ints, intervals: Ints, followers: Ints, max_gap: int, resolution: int, out: Ints, chances: Floats
 ) -> int:
@@ -163,9 +174,10 @@ def _trials(
     return count
 
 
-@kernel
+@borrowing_kernel
 def _best_run(out: Ints, chances: Floats, count: int) -> tuple[float, int, int]:
     """The evidence of the best run of trials, its first trial, and the one after its last."""
+    short_loops()
     most, first, stop = 0.0, 0, 0
     for bet in _BETS:
         evidence, began, lost = 0.0, 0, math.log(1 - bet)
@@ -179,64 +191,100 @@ def _best_run(out: Ints, chances: Floats, count: int) -> tuple[float, int, int]:
 
 
 @inner
-def _may_beat(out: Ints, chances: Floats, count: int, evidence: float) -> bool:
-    """Whether some run may have more than that evidence. This is a quick check before `_best_run`.
+def _evidence(out: Ints, chances: Floats, count: int) -> float:
+    """The evidence of `_best_run`, but for rounding. It multiplies stakes in place of adding logarithms."""
+    high, middle, low = _BETS
+    most = one = two = three = unit = 1.0
+    banked = 0.0
+    for i in range(count):
+        gain = (out[i, 1] >= 0) / chances[i] - 1
+        one, two = max(one, unit) * (1 + high * gain), max(two, unit) * (1 + middle * gain)
+        three = max(three, unit) * (1 + low * gain)
+        most = max(most, one, two, three)
+        if most > _LARGEST_STAKE:
+            banked += math.log(most)
+            one, two, three, unit, most = one / most, two / most, three / most, unit / most, 1.0
+    return banked + math.log(most)
 
-    It multiplies stakes in place of adding logarithms. A stake that overflows is infinite, and passes.
-    """
-    most = 1.0
-    for bet in _BETS:
-        stake = 1.0
-        for i in range(count):
-            stake = max(stake, 1.0) * (1 - bet + bet * (out[i, 1] >= 0) / chances[i])
-            most = max(most, stake)
-    return math.log(most) > evidence - 1e-6
+
+class _Room(NamedTuple):
+    """Room to test one link: its A's and B's, and a row of `intervals`, `out` and `chances` for each A."""
+
+    leaders: Ints
+    followers: Ints
+    intervals: Ints
+    out: Ints
+    chances: Floats
 
 
 @kernel
-def _strongest(
-    times: Ints, probabilities: Floats, leaders: Ints, followers: Ints, scale: int, resolution: int, end: int
-) -> tuple[float, int, float, Ints, float, Ints]:
-    """Try each maximum gap and minimum probability, and keep the two that give the most evidence.
+def _confirm(
+    index: LogIndex, asked: Ints, start: int, resolution: int, end: int
+) -> tuple[list[tuple[int, float, float, int, int, float, int]], Ints]:
+    """Test each row of `asked`: two codes and a scale. Returns each link's figures, and all their hits."""
+    members, groups, sizes, most, total = index.members, index.groups, index.before[-1], 0, 0
+    for row in range(len(asked)):
+        most = max(most, sizes[asked[row, 0]], sizes[asked[row, 1]])
+        total += min(sizes[asked[row, 0]], sizes[asked[row, 1]])
+    events, out, chances = np.empty((2, most), np.int64), np.empty((most, 2), np.int64), np.empty(most)
+    room = _Room(events[0], events[1], np.empty((most, 4), np.int64), out, chances)
+    hits, counts = np.empty((total, 2), np.int64), np.empty((3, len(sizes)), np.int64)
+    table, stop, first_row = [(0, 0.0, 0.0, 0, 0, 0.0, 0)][:0], 0, first_from(index.times, start)
+    for row in range(len(asked)):
+        leader, follower, scale = asked[row, 0], asked[row, 1], asked[row, 2]
+        a, b = members[groups[leader] : groups[leader + 1]], members[groups[follower] : groups[follower + 1]]
+        a, variants = a[first_from(a, first_row) :], len(_GAP_FACTORS) if scale else 1
+        tests = len(_MIN_PROBABILITIES) * len(_BETS) * variants * max(min(len(a), len(b)), 1)
+        max_gap, least = _strongest(index, a, b, scale, resolution, end, room)
+        a = room.leaders[: _above(index, a, least, room.leaders)]
+        b = room.followers[: _above(index, b, least, room.followers)]
+        intervals = room.intervals[: _intervals(index.times, a, b, scale == 0, end, room.intervals)]
+        count = _trials(index.times, intervals, b, max_gap, resolution, out, chances)
+        (evidence, began, ended), first, chance = _best_run(out, chances, count), stop, 0.0
+        for i in range(began, ended):
+            chance += chances[i]
+            if out[i, 1] >= 0:
+                hits[stop, 0], hits[stop, 1], stop = out[i, 0], out[i, 1], stop + 1
+        if stop > first:
+            tries = a[first_from(a, hits[first, 0]) : first_from(a, hits[stop - 1, 0] + 1)]
+            given = evidence_given_clusters(index, tries, hits[first:stop], max_gap, len(b), counts)
+            evidence = min(evidence, given)
+        table.append((max_gap, least, evidence, first, stop, chance, tests))
+    return table, hits
 
-    Returns that evidence, those two, `Link.rows`, `Link.chance`, and the positions of the best run's A's.
-    """
-    out, chances = np.empty((len(leaders), 2), np.int64), np.empty(len(leaders))
+
+@inner
+def _strongest(
+    index: LogIndex, leaders: Ints, followers: Ints, scale: int, resolution: int, end: int, room: _Room
+) -> tuple[int, float]:
+    """The maximum gap and the minimum probability that give the most evidence. Of equals, the first."""
+    short_loops()
+    times, out, chances = index.times, room.out, room.chances
     most, max_gap, min_probability, before = -1.0, scale, 0.0, -1
-    for threshold in _MIN_PROBABILITIES:
-        a, b = _above(leaders, probabilities, threshold), _above(followers, probabilities, threshold)
+    for least in _MIN_PROBABILITIES:
+        a = room.leaders[: _above(index, leaders, least, room.leaders)]
+        b = room.followers[: _above(index, followers, least, room.followers)]
         if len(a) + len(b) == before:
             continue
-        before, intervals = len(a) + len(b), _intervals(times, a, b, scale == 0, end)
+        before, tried = len(a) + len(b), -1
+        intervals = room.intervals[: _intervals(times, a, b, scale == 0, end, room.intervals)]
         for part in _GAP_FACTORS:
             gap = max(int(scale * part) // resolution, 1) * resolution if scale else 0
-            count = _trials(times, intervals, b, gap, resolution, out, chances)
-            evidence = _best_run(out, chances, count)[0] if _may_beat(out, chances, count, most) else -1.0
-            if evidence > most:
-                most, max_gap, min_probability = evidence, gap, threshold
-            if not scale:
-                break
-    a, b = _above(leaders, probabilities, min_probability), _above(followers, probabilities, min_probability)
-    intervals = _intervals(times, a, b, scale == 0, end)
-    _, first, stop = _best_run(out, chances, _trials(times, intervals, b, max_gap, resolution, out, chances))
-    hits, chance = 0, 0.0
-    for i in range(first, stop):
-        chance += chances[i]
-        if out[i, 1] >= 0:
-            out[hits, 0], out[hits, 1] = out[i, 0], out[i, 1]
-            hits += 1
-    tries = 0
-    for row in a:
-        if hits and out[0, 0] <= row <= out[hits - 1, 0]:
-            a[tries] = row
-            tries += 1
-    return most, max_gap, min_probability, out[:hits], chance, a[:tries]
+            if gap != tried:
+                evidence = _evidence(
+                    out, chances, _trials(times, intervals, b, gap, resolution, out, chances)
+                )
+                if evidence > most + 1e-9:
+                    most, max_gap, min_probability = evidence, gap, least
+            tried = gap
+    return max_gap, min_probability
 
 
-@kernel
-def _above(rows: Ints, probabilities: Floats, min_probability: float) -> Ints:
-    kept, count = np.empty(len(rows), np.int64), 0
+@inner
+def _above(index: LogIndex, rows: Ints, min_probability: float, kept: Ints) -> int:
+    """Put into `kept` those of `rows` that have at least `min_probability`. Returns their number."""
+    count = 0
     for row in rows:
         kept[count] = row
-        count += probabilities[row] >= min_probability
-    return kept[:count]
+        count += index.probabilities[row] >= min_probability
+    return count

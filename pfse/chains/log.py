@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from pfse.arrays import Codes, Floats, Ints, plain
 from pfse.episodes.core.index import code_of
 from pfse.events import Events
-from pfse.jit import quick_kernel
+from pfse.jit import as_index, inner, quick_kernel
 
 _SECOND = 10**9
 
@@ -17,6 +18,23 @@ _CLOCK_UNITS = (
     *(seconds * _SECOND for seconds in (86_400, 3600, 900, 600, 300, 60)),
     *(10**power for power in range(9, -1, -1)),
 )
+
+
+class LogIndex(NamedTuple):
+    """A log as kernels read it. The events of type c are at `members[groups[c]:groups[c + 1]]`, in order.
+
+    `before[k, c]` is the number of events of type c among the first k × `stride`. `whole_from` has each
+    type's `EventLog.start_of`. The last type stands for any name that the log lacks, and has no events.
+    """
+
+    codes: Codes
+    times: Ints
+    probabilities: Floats
+    members: Ints
+    groups: Ints
+    before: Ints
+    stride: int
+    whole_from: Ints
 
 
 class EventLog:
@@ -35,12 +53,26 @@ class EventLog:
         self.probabilities = plain(events.probabilities, np.float64)
         self.start, self.end = start, end
         self.complete_from = complete_from or {}
-        self._rows: dict[tuple[str, float], Ints] = {}
+
+    @cached_property
+    def index(self) -> LogIndex:
+        # With this stride, the table of counts is no larger than the log.
+        stride, columns = len(self.names) + 1, (self.codes, self.times, self.probabilities)
+        return LogIndex(*columns, *_group(self.codes, stride), stride, self.whole_from)
+
+    @property
+    def whole_from(self) -> Ints:
+        """`start_of` for each type's code, and for one more."""
+        starts = np.empty(len(self.names) + 1, np.int64)
+        starts.fill(self.start)
+        for name, start in self.complete_from.items():
+            starts[code_of(self.names, name)] = max(start, self.start)
+        return starts
 
     @cached_property
     def type_count(self) -> int:
         """How many types have an event."""
-        return int(np.count_nonzero(np.bincount(self.codes)))
+        return int(np.count_nonzero(self.index.before[-1]))
 
     @cached_property
     def resolution(self) -> int:
@@ -49,10 +81,9 @@ class EventLog:
 
     def rows(self, name: str, min_probability: float = 0.0) -> Ints:
         """The positions of a type's events that have at least `min_probability`."""
-        if (rows := self._rows.get((name, min_probability))) is None:
-            rows = rows_of(self.codes, self.probabilities, code_of(self.names, name), float(min_probability))
-            self._rows[name, min_probability] = rows
-        return rows
+        index, code = self.index, code_of(self.names, name)
+        rows = index.members[index.groups[code] : index.groups[code + 1]]
+        return rows[self.probabilities[rows] >= min_probability] if min_probability else rows
 
     def between(self, start: int, end: int) -> "EventLog":
         rows = slice(*self.times.searchsorted([start, end]))
@@ -74,14 +105,44 @@ class EventLog:
 
 
 @quick_kernel
-def rows_of(codes: Codes, probabilities: Floats, code: int, min_probability: float) -> Ints:
-    """The positions of the events of type `code` that have at least `min_probability`."""
-    rows, count = np.empty(len(codes) + 1, np.int64), 0
+def _group(codes: Codes, types: int) -> tuple[Ints, Ints, Ints]:
+    """`members`, `groups` and `before` of a `LogIndex` whose stride is its number of types."""
+    before, groups = np.zeros((len(codes) // types + 2, types), np.int64), np.zeros(types + 2, np.int64)
+    for block in range(1, len(before)):
+        for code in range(types):
+            before[block, code] = before[block - 1, code]
+        for code in codes[(block - 1) * types : block * types]:
+            before[block, code] += 1
+    for code in range(types):
+        groups[code + 2] = groups[code + 1] + before[-1, code]
+    members = np.empty(len(codes), np.int64)
     for row in range(len(codes)):
-        if codes[row] == code and probabilities[row] >= min_probability:
-            rows[count] = row
-            count += 1
-    return rows[:count].copy()
+        members[groups[codes[row] + 1]] = row
+        groups[codes[row] + 1] += 1
+    return members, groups, before
+
+
+@inner
+def first_from(times: Ints, time: int) -> int:
+    """The position of the first of the sorted `times` that is not earlier than `time`."""
+    low, high = 0, len(times)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if times[middle] < time else (low, middle)
+    return low
+
+
+@inner
+def count_between(index: LogIndex, start: int, end: int, counts: Ints) -> None:
+    """Fill `counts` with each type's number of events in [start, end), without a pass over them all."""
+    counts[:] = 0
+    for time, sign in ((start, -1), (end, 1)):
+        row = first_from(index.times, time)
+        block = row // index.stride
+        for code in range(len(counts)):
+            counts[code] += sign * index.before[block, code]
+        for code in index.codes[block * index.stride : row]:
+            counts[as_index(code)] += sign
 
 
 @quick_kernel

@@ -1,8 +1,10 @@
 """The kernels of `pfse.chains`, each against a naive twin. A row is (type, time, probability)."""
 
 import math
+from functools import cache
 from itertools import combinations_with_replacement, pairwise, permutations
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -16,12 +18,15 @@ from pfse.chains import (
     LinkCandidate,
     as_episode,
     confirm,
+    confirm_all,
     find_candidates,
     measure_chain,
 )
-from pfse.chains.clusters import _near
+from pfse.chains.clusters import _count_near
 from pfse.chains.growth import _differences, _neighbours, _other_ends
-from pfse.chains.links import _BETS, _GAP_FACTORS, _LONGEST_INTERVAL, _MARGIN, _MIN_PROBABILITIES, _strongest
+from pfse.chains.links import _BETS, _GAP_FACTORS, _LONGEST_INTERVAL, _MARGIN, _MIN_PROBABILITIES
+from pfse.chains.log import count_between
+from pfse.episodes.mining import measure
 from pfse.stats import binomial_evidence
 from pfse.steps import Steps
 from tests.support import worlds
@@ -33,6 +38,12 @@ rows_of_two = st.lists(
     min_size=4,
     max_size=24,
 )
+
+
+@cache
+def kernel_of(inner):
+    """Python cannot call an inner function, but it can call the same code."""
+    return numba.njit(inner.py_func)
 
 
 def log_of(rows, end=END):
@@ -66,8 +77,48 @@ def naive_evidence(rows, scale):
 @given(rows_of_two, st.sampled_from([0, 1, 4, 30]))
 def test_the_evidence_of_a_link(rows, scale):
     log = log_of(rows)
-    found = _strongest(log.times, log.probabilities, log.rows("A"), log.rows("B"), scale, 1, END)
-    assert found[0] == pytest.approx(naive_evidence(rows, scale), abs=1e-9)
+    log.resolution = 1
+    found = confirm(log, LinkCandidate("A", "B", scale), 0)
+    assert found.evidence == pytest.approx(naive_evidence(rows, scale), abs=1e-8)
+
+
+def test_a_long_run_of_hits_overflows_no_stake():
+    log = log_of(
+        [(name, 1000 * run + 3 * (name == "B"), 1.0) for run in range(2000) for name in "AB"], 2 * 10**6
+    )
+    link = confirm(log, LinkCandidate("A", "B", 10), 0)
+    assert (link.max_gap, len(link.rows)) == (3, 2000)
+    assert link.evidence == pytest.approx(2000 * math.log(0.05 + 0.95 * _LONGEST_INTERVAL / _MARGIN))
+
+
+@examples(100)
+@given(small_rows(most=30, last=30), st.integers(0, 30), st.integers(0, 30))
+def test_the_index_has_each_types_events(rows, start, length):
+    log = log_of([*rows, ("A", 3, 1)])
+    counts = np.empty(len(log.names) + 1, np.int64)
+    kernel_of(count_between)(log.index, start, start + length, counts)
+    for code, name in enumerate([*log.names, "unknown"]):
+        assert log.rows(name).tolist() == np.flatnonzero(log.codes == code).tolist()
+        assert counts[code] == sum(start <= time < start + length for time in log.times[log.rows(name)])
+
+
+@examples(60)
+@given(small_rows(most=30, last=30), st.integers(0, 10))
+def test_links_are_the_same_alone_and_in_a_batch(rows, start):
+    log = log_of([*rows, ("A", 3, 1)])
+    asked = [LinkCandidate(*pair, scale) for pair in permutations("ABCZ", 2) for scale in (0, 4)]
+    alone = [confirm(log, each, start) for each in asked]
+    for one, other in zip(alone, confirm_all(log, asked, start), strict=True):
+        assert one._replace(rows=one.rows.tolist()) == other._replace(rows=other.rows.tolist())
+
+
+@examples(200)
+@given(small_rows(most=30, last=15), st.text("ABC", min_size=1, max_size=4), st.sampled_from([None, 0, 2, 5]))
+def test_a_certain_chain_is_counted_as_any_episode_is(rows, episode, span):
+    log = log_of([(name, time, 1.0) for name, time, _ in [*rows, ("A", 3, 1)]])
+    [expected] = measure(log.events, [tuple(episode)], query := Query(2, max_span=span))
+    found = measure_chain(log, Chain(Steps.of(episode), ()), 0, query)
+    assert (found.probability, found.expected_count) == (expected.probability, expected.expected_count)
 
 
 @examples(100)
@@ -75,7 +126,8 @@ def test_the_evidence_of_a_link(rows, scale):
 def test_the_crowd_is_the_events_within_the_gap_of_a_leader(rows, max_gap):
     log = log_of([*rows, ("A", 3, 1)])
     leaders = log.times[log.rows("A")]
-    near, _ = _near(log.codes, log.times, len(log.names), log.rows("A"), max_gap)
+    near = np.empty(len(log.names), np.int64)
+    kernel_of(_count_near)(log.index, log.rows("A"), max_gap, near)
     for name, count in zip(log.names, near, strict=True):
         gaps = log.times[log.rows(name)][:, None] - leaders
         assert count == ((gaps > 0) & (gaps <= max_gap) if max_gap else gaps == 0).any(axis=1).sum()

@@ -17,8 +17,7 @@ import numpy as np
 
 from pfse import Events
 from pfse.arrays import Codes, Ints
-from pfse.chains import Chain, EventLog, Occurrence, as_episode, least_likely, occurrences
-from pfse.episodes.mining import measure
+from pfse.chains import Chain, EventLog, Occurrence, as_episode, least_likely, measure_steps, occurrences
 from pfse.jit import quick_kernel
 from pfse.steps import Steps
 from stream_app.engine.analysers.recent import take
@@ -56,7 +55,7 @@ class ChainEvents:
         events = self._between(start, end)
         if len(self._episode) == 1 or not len(events):
             return float(events.probabilities.sum())
-        return measure(events, [self._episode], self._config.alerts.query_for(self._span))[0].expected_count
+        return measure_steps(events, self._episode, self._config.alerts.query_for(self._span)).expected_count
 
     def occurrences(self, start: int) -> list[Occurrence]:
         if self.chain.steps:

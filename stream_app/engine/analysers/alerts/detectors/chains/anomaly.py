@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pfse.arrays import Ints
-from pfse.chains import Chain, Growth, Link, are_timers, occurrences
+from pfse.chains import Chain, Growth, Link, are_timers, occurrence_table
 from pfse.stats import binomial_evidence, poisson_evidence
 from pfse.steps import Pair, Steps
 from stream_app.engine.analysers.alerts.detectors.base import Look
@@ -80,6 +80,17 @@ def quick_failure(cache: LinkCache, link: Link) -> str | None:
         return "surprising"
     # Its chain would grow into a routine, whose links add no evidence. A long cycle has thousands of these.
     return "surprising" if link.evidence < _needed(cache) and cache.is_within_routines(link) else None
+
+
+def is_old_link_of_routines(look: Look, cache: LinkCache, suspect: Suspect) -> bool:
+    """Whether a link joins two types of routines, and has come about as often before.
+
+    A long cycle has thousands of these, which need not all be grown. If a chain through one has a new further
+    type, the link to that type is new too, and is judged in its turn.
+    """
+    link = suspect.link
+    in_routines = not suspect.known and cache.routine_types.issuperset(link.pair)
+    return in_routines and not _is_new(look, cache, Chain.of(link), link)
 
 
 def _needed(cache: LinkCache) -> float:
@@ -169,7 +180,7 @@ def _is_new(look: Look, cache: LinkCache, chain: Chain, seed: Link) -> bool:
     """
     log, born, parameters = cache.log, cache.window.born, cache.parameters
     start = log.start_of(*chain.steps.episode)
-    times = np.array([each.times[0] for each in occurrences(log, chain, start)], np.int64)
+    times = occurrence_table(log, chain, start)[0][:, 0]
     if len(times) < 2:
         return False
     if not cache.config.warm_up and cache.onset(seed) - born < cache.config.window:
@@ -191,14 +202,13 @@ def _is_new(look: Look, cache: LinkCache, chain: Chain, seed: Link) -> bool:
         # A source with many routines also has rare ones that it has yet to show, so it needs more evidence.
         for_routines = 2 * math.log(max(len(look.routines), 1))
         needed_if_unseen = min(parameters.first_seen_evidence + for_routines, needed_if_unseen)
-    for count_before in range(len(times) - 2):
-        count_after = len(times) - count_before - 1
-        before, after = float(time_before[count_before]), max(float(time_after[count_before]), 1.0)
-        if (
-            look.in_warm_up(int(times[count_before]))
-            or count_after * before <= parameters.rise * count_before * after
-        ):
+    counts, time_after = np.arange(len(times), dtype=np.float64), np.maximum(time_after, 1.0)
+    risen = counts[::-1] * time_before > parameters.rise * counts * time_after
+    for count_before in risen[:-2].nonzero()[0].tolist():
+        if look.in_warm_up(times.item(count_before)):
             continue
+        count_after = len(times) - count_before - 1
+        before, after = float(time_before[count_before]), float(time_after[count_before])
         seen_before = count_before > seed.chance_share * count_after * before / after
         needed = parameters.commoner_evidence if seen_before else needed_if_unseen
         if binomial_evidence(count_after, count_before, after / (before + after)) >= needed:

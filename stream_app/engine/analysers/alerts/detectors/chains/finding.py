@@ -88,7 +88,7 @@ class ChainFinding(Finding, kw_only=True):
 
     def tested_links(self, cache: LinkCache, start: int | None = None) -> list[Link]:
         """The first few of its links, tested on the whole log or from `start` on."""
-        return [cache.link(link, start) for link in self.links[: cache.parameters.followed_links]]
+        return cache.links(self.links[: cache.parameters.followed_links], start)
 
     def stretch_start(self, cache: LinkCache) -> int:
         """The start of the window or, for a chain that is too slow for one, of as many as it needs."""

@@ -1,5 +1,6 @@
 """The links, chains and counts of one log. Each is worked out when it is first asked for, and only once."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from pfse import Found
@@ -11,7 +12,7 @@ from pfse.chains import (
     LinkCandidate,
     Neighbours,
     Occurrence,
-    confirm,
+    confirm_all,
     find_candidates,
     grow,
     measure_chain,
@@ -34,7 +35,7 @@ class LinkCache:
         self.parameters, self._mutes, self._routines = history.parameters, look.config.mutes, look.routines
         self.candidates: list[LinkCandidate] = []
         self.grown = 0
-        self._links: dict[tuple[str, str, int, int], Link] = {}
+        self._links: dict[int, dict[tuple[object, ...], Link]] = {}
         self._found: dict[tuple[Chain, int, int], Found] = {}
         self._neighbours: dict[tuple[str, int | None], Neighbours] = {}
         self._runs: dict[Chain, list[Occurrence]] = {}
@@ -43,7 +44,7 @@ class LinkCache:
     @property
     def work(self) -> int:
         """About how many nanoseconds its passes, tests and counts have taken."""
-        tests = _A_PAIR * len(self.log.names) ** 2 + _A_LINK * len(self._links)
+        tests = _A_PAIR * len(self.log.names) ** 2 + _A_LINK * sum(map(len, self._links.values()))
         return tests + _A_CHAIN * (self.grown + len(self._found))
 
     @cached_property
@@ -83,11 +84,15 @@ class LinkCache:
 
     def link(self, candidate: LinkCandidate, start: int | None = None) -> Link:
         """The candidate, tested on the whole log or from `start` on."""
+        return self.links([candidate], start)[0]
+
+    def links(self, candidates: Sequence[LinkCandidate], start: int | None = None) -> list[Link]:
+        """`link` for each of them, which is much quicker than one by one."""
         start = self.log.start if start is None else max(start, self.log.start)
-        key = candidate.first, candidate.second, candidate.scale, start
-        if key not in self._links:
-            self._links[key] = confirm(self.log, candidate, start)
-        return self._links[key]
+        known, keys = self._links.setdefault(start, {}), [each[:3] for each in candidates]
+        if new := {key: each for key, each in zip(keys, candidates, strict=True) if key not in known}:
+            known.update(zip(new, confirm_all(self.log, [*new.values()], start), strict=True))
+        return [known[key] for key in keys]
 
     def allowance(self, link: Link) -> float:
         """What must come off a link's evidence before people are shown its p-value."""
@@ -102,7 +107,7 @@ class LinkCache:
 
         def neighbours(name: str) -> Neighbours:
             if (name, start) not in self._neighbours:
-                links = (self.link(candidate, start) for candidate in self._by_type.get(name, ()))
+                links = self.links(self._by_type.get(name, ()), start)
                 strong = (link for link in links if link.evidence >= self.parameters.link_evidence)
                 self._neighbours[name, start] = Neighbours(name, strong)
             return self._neighbours[name, start]
@@ -139,6 +144,6 @@ class LinkCache:
         by_type: dict[str, list[LinkCandidate]] = {}
         for candidate in (*self.candidates, *(each for each in latest if each.pair not in known)):
             if not self._mutes.ignores_a_type(candidate.pair):
-                for name in candidate.pair:
+                for name in candidate[:2]:
                     by_type.setdefault(name, []).append(candidate)
         return by_type

@@ -74,8 +74,10 @@ class ChainParameters:
     #: How many links a source remembers, and how many of an incident's are tested to see if it goes on.
     most_links: int = 4096
     followed_links: int = 16
-    #: How many chains that open no incident are grown in one search.
+    #: How many chains that open no incident are grown in one search. After the first few, none is grown
+    #: from an old link between routines.
     most_grown: int = 300
+    always_grown: int = 4
 
     @classmethod
     def of(cls, settings: Settings) -> Self:

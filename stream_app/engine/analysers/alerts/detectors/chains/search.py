@@ -1,5 +1,6 @@
 """One search through the links of a log. Each joins an incident, opens one, or is learned as usual."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import compress
 
@@ -13,6 +14,7 @@ from stream_app.engine.analysers.alerts.detectors.chains.anomaly import (
     Judgement,
     Suspect,
     has_risen,
+    is_old_link_of_routines,
     judge,
     near_miss,
     quick_failure,
@@ -39,9 +41,8 @@ class LinkSearch:
     def has_suspect(self) -> bool:
         """Whether a link of the window is worth a search of the whole log."""
         cache = self._cache
-        for link, _, _ in filter(None, map(self._suspect, cache.candidates)):
-            chain = Chain(link.candidate.steps, (link.max_gap,) if link.max_gap else ())
-            if not quick_failure(cache, link) and cache.is_frequent(chain, cache.window.start):
+        for link, _, _ in self._suspects(cache.candidates):
+            if not quick_failure(cache, link) and cache.is_frequent(Chain.of(link), cache.window.start):
                 return True
         return False
 
@@ -55,7 +56,7 @@ class LinkSearch:
         candidates = [each for each in cache.candidates if each.is_new_at(look.reviewed, cache.log)]
         self._learn_warm_up(candidates)
         self._track_incidents(candidates)
-        suspects = {each.link.pair: each for each in map(self._suspect, candidates) if each}
+        suspects = {each.link.pair: each for each in self._suspects(candidates)}
         links = sorted((each.link for each in suspects.values()), key=self._rank)
         for incident in of_chains(look.incidents.firing):
             if links:
@@ -72,21 +73,26 @@ class LinkSearch:
             else:
                 left.append(link)
         noted = {link.pair for link in left if link.pair not in self._remembered}
+        unconfirmed: defaultdict[int, list[LinkCandidate]] = defaultdict(list)
         for candidate in candidates:
-            if candidate.pair not in self._firing and (
-                candidate.pair in noted or self._history.usual(candidate.pair)
-            ):
+            if (pair := candidate.pair) not in self._firing and (pair in noted or self._history.usual(pair)):
                 self._history.note(candidate)
-                self._confirm(candidate)
+                if (since := self._history.unconfirmed_since(pair)) is not None:
+                    unconfirmed[since].append(candidate)
+        for since, each in () if look.warming_up else unconfirmed.items():
+            self._confirm(each, since)
 
-    def _confirm(self, candidate: LinkCandidate) -> None:
-        """Keep a link of the warm-up for good, if it has gone on since. A chance hit or two is not enough."""
-        if (since := self._history.unconfirmed_since(candidate.pair)) is None or self._look.warming_up:
-            return
-        cache, parameters = self._cache, self._parameters
-        runs_now = cache.window.start >= since and candidate.excess >= parameters.fewest_hits
-        if runs_now or cache.link(candidate, since).evidence >= parameters.link_evidence:
-            self._history.confirm(candidate)
+    def _confirm(self, candidates: list[LinkCandidate], since: int) -> None:
+        """Keep for good the links of a warm-up that have gone on `since`. A chance hit or two is too few."""
+        cache, parameters, doubtful = self._cache, self._parameters, []
+        for candidate in candidates:
+            if cache.window.start >= since and candidate.excess >= parameters.fewest_hits:
+                self._history.confirm(candidate)
+            else:
+                doubtful.append(candidate)
+        for candidate, link in zip(doubtful, cache.links(doubtful, since), strict=True):
+            if link.evidence >= parameters.link_evidence:
+                self._history.confirm(candidate)
 
     def _resolved_by_link(self) -> dict[Pair, Incident[ChainFinding]]:
         """Broken routines are left out, since their links are the healthy routine's."""
@@ -103,15 +109,14 @@ class LinkSearch:
         if not (look.in_warm_up(window.start) or look.warming_up):
             return
         warming, length = look.in_warm_up(max(look.reviewed, window.born)), cache.config.window
-        for candidate in candidates:
-            if candidate.pair in self._firing or (self._history.usual(candidate.pair) and not warming):
-                continue
-            link = cache.link(candidate)
-            times = cache.log.times[link.rows[:, 0]]
-            first_hits = times[: self._parameters.warm_up_hits]
-            if link.evidence >= self._parameters.link_evidence and look.in_warm_up(int(first_hits[-1])):
-                covered = np.clip(times[-1] - times[0], length / 3, length) if len(times) > 4 else length
-                self._history.learn(candidate, candidate.excess * length / float(covered))
+        quiet = (each for each in candidates if each.pair not in self._firing)
+        candidates = [each for each in quiet if warming or not self._history.usual(each.pair)]
+        for candidate, link in zip(candidates, cache.links(candidates), strict=True):
+            if link.evidence >= self._parameters.link_evidence:
+                times = cache.log.times[link.rows[:, 0]].tolist()
+                if look.in_warm_up(times[: self._parameters.warm_up_hits][-1]):
+                    covered = min(max(times[-1] - times[0], length / 3), length) if len(times) > 4 else length
+                    self._history.learn(candidate, candidate.excess * length / float(covered))
 
     def _track_incidents(self, candidates: list[LinkCandidate]) -> None:
         """Move each incident whose links go on to this window's timeline."""
@@ -120,26 +125,32 @@ class LinkSearch:
             if not going_on.isdisjoint(link.pair for link in incident.finding.links):
                 incident.move_to(self._cache.window)
 
-    def _suspect(self, candidate: LinkCandidate) -> Suspect | None:
-        """The candidate's link, unless it is chance, at its usual count, muted, or in a firing incident."""
-        pair, cache, look = candidate.pair, self._cache, self._look
-        if pair in self._firing:
-            return None
-        earlier, usual = self._remembered.get(pair), self._history.usual(pair)
+    def _suspects(self, candidates: list[LinkCandidate]) -> Iterator[Suspect]:
+        """The candidates' links, but for those that are chance, at their usual count, muted or firing."""
+        cache, unusual = self._cache, list(filter(self._is_unusual, candidates))
+        for candidate, link in zip(unusual, cache.links(unusual), strict=True):
+            usual, start = self._history.usual(link.pair), None
+            if earlier := None if usual else self._resolved_as_new(link.pair):
+                link = cache.link(candidate, start := earlier.resumes_from(cache.window.end))
+            if link.evidence >= self._parameters.link_evidence and (
+                not usual or has_risen(cache, link.excess(cache.log, cache.window.start), usual)
+            ):
+                yield Suspect(link, start, known=earlier is not None or usual > 0)
+
+    def _is_unusual(self, candidate: LinkCandidate) -> bool:
+        """Whether it is worth the test: it is neither firing nor muted, nor at about its usual count."""
+        if (pair := candidate.pair) in self._firing:
+            return False
         # A routine's link goes on after a fault has stopped, so its hits do not show that the fault is back.
-        returning = not usual and earlier is not None and earlier.finding.reason == "new"
-        likely = usual or (self._of_types and min(self._of_types.get(name, 0.0) for name in pair))
-        if likely and not returning and not has_risen(cache, candidate.excess, likely):
-            return None
-        if look.config.mutes and look.is_muted(candidate.steps):
-            return None
-        start = earlier.resumes_from(cache.window.end) if earlier is not None and returning else None
-        link = cache.link(candidate, start)
-        if link.evidence < self._parameters.link_evidence:
-            return None
-        if usual and not has_risen(cache, link.excess(cache.log, cache.window.start), usual):
-            return None
-        return Suspect(link, start, known=returning or usual > 0)
+        if not (likely := self._history.usual(pair)) and self._of_types and not self._resolved_as_new(pair):
+            likely = min(self._of_types.get(name, 0.0) for name in pair)
+        if likely and not has_risen(self._cache, candidate.excess, likely):
+            return False
+        return not (self._look.config.mutes and self._look.is_muted(candidate.steps))
+
+    def _resolved_as_new(self, pair: Pair) -> Incident[ChainFinding] | None:
+        earlier = self._remembered.get(pair)
+        return earlier if earlier and earlier.finding.reason == "new" else None
 
     def _absorb(self, incident: Incident[ChainFinding], links: list[Link]) -> list[Link]:
         """Give the incident the links that rest on its events, and return the others."""
@@ -179,6 +190,9 @@ class LinkSearch:
             return None
         if failed := quick_failure(cache, link):
             return near_miss(cache, link, link.candidate.steps, failed)
+        if cache.grown >= self._parameters.always_grown and is_old_link_of_routines(look, cache, suspect):
+            self._learn_if_from_warm_up(link)
+            return near_miss(cache, link, link.candidate.steps, "not routine")._replace(passed=())
         judgement = judge(look, cache, suspect)
         if look.is_muted(judgement.fullest.steps):
             return None
@@ -191,9 +205,13 @@ class LinkSearch:
             ticks = cache.log.rows(link.first, link.min_probability)
             ticks = ticks[cache.log.times[ticks] >= cache.window.start]
             self._history.learn(link.candidate, float(cache.log.probabilities[ticks].sum()))
-        elif judgement.failed == "not routine" and look.in_warm_up(cache.onset(link)):
-            self._history.learn(link.candidate, link.excess(cache.log, cache.window.start))
+        elif judgement.failed == "not routine":
+            self._learn_if_from_warm_up(link)
         return near_miss(cache, link, judgement.fullest.steps, judgement.failed)
+
+    def _learn_if_from_warm_up(self, link: Link) -> None:
+        if self._look.in_warm_up(self._cache.onset(link)):
+            self._history.learn(link.candidate, link.excess(self._cache.log, self._cache.window.start))
 
     def _finding(self, suspect: Suspect, judgement: Judgement) -> ChainFinding:
         cache, window, seed, usual = self._cache, self._cache.window, suspect.link, self._history.usual
