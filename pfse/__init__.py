@@ -1,8 +1,9 @@
-"""Probabilistic frequent serial episodes: arrays in, results out.
+"""Probabilistic frequent serial episodes: arrays or a data frame in, results out.
 
-`mine` is loaded on first use, so that importing the package does not load Numba.
+`mine` and `summarise` are loaded on first use, so that importing the package does not load Numba.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pfse.episodes.query import Query
@@ -10,14 +11,15 @@ from pfse.episodes.results import Found, IncompleteSearchWarning, Result
 from pfse.events import Events
 
 if TYPE_CHECKING:
-    from pfse.episodes.mining import mine
+    from pfse.episodes.mine import mine
+    from pfse.summary import summarise
 
-__all__ = ["Events", "Found", "IncompleteSearchWarning", "Query", "Result", "mine"]
+__all__ = ["Events", "Found", "IncompleteSearchWarning", "Query", "Result", "mine", "summarise"]
+
+_HOMES = {"mine": "pfse.episodes.mine", "summarise": "pfse.summary"}
 
 
 def __getattr__(name: str) -> object:
-    if name == "mine":
-        from pfse.episodes.mining import mine
-
-        return mine
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
     raise AttributeError(f"module 'pfse' has no attribute {name!r}")

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from pfse.arrays import Bools, Codes, Floats
 
 
-def read_types(column: Any) -> tuple[list[Any], Codes]:
+def read_types(column: Any, what: str = "types") -> tuple[list[Any], Codes]:
     """The sorted names, and each row's position among them."""
     # NumPy would turn the list [1, "a"] into strings, and a list of tuples into a table.
-    values = column if isinstance(column, list | tuple) else _flat(column, "types")
+    values = column if isinstance(column, list | tuple) else _flat(column, what)
     if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and len(values):
         low, high = int(values.min()), int(values.max())
         if low >= 0 and high <= 4 * len(values):
@@ -27,14 +27,14 @@ def read_types(column: Any) -> tuple[list[Any], Codes]:
     try:
         distinct = set(rows)
     except TypeError as error:
-        raise ValueError(f"types must be names such as strings or integers: {error}") from None
+        raise ValueError(f"{what} must be names such as strings or integers: {error}") from None
     if any(map(_is_missing, distinct)):
-        raise ValueError(f"types[{next(i for i, row in enumerate(rows) if _is_missing(row))}] is missing")
+        raise ValueError(f"{what}[{next(i for i, row in enumerate(rows) if _is_missing(row))}] is missing")
     try:
         names = sorted(name.item() if isinstance(name, np.generic) else name for name in distinct)
     except TypeError:
         kinds = " and ".join(sorted({type(name).__name__ for name in distinct}))
-        raise ValueError(f"types must be of one kind that can be sorted, but they are {kinds}") from None
+        raise ValueError(f"{what} must be of one kind that can be sorted, but they are {kinds}") from None
     code = {name: position for position, name in enumerate(names)}
     return names, np.fromiter(map(code.__getitem__, rows), np.int32, len(rows))
 

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from pfse.arrays import Ints
+from pfse.frames import is_frame, read_frame
 from pfse.plans import Dimension
 from stream_app.engine.engine import Engine
 from stream_app.engine.miners import Miners
@@ -24,6 +25,7 @@ from stream_app.ingest.tables.dimension import load_dimension
 from stream_app.ingest.values import payloads_of, read_moment
 from stream_app.model.batch import EARLIEST, Batch
 from stream_app.model.packing import pack, unpack
+from stream_app.model.record_list import Records
 from stream_app.model.records import ForecastClosed, Record, nanoseconds
 from stream_app.model.rejections import Rejection
 from stream_app.settings import Settings
@@ -47,27 +49,34 @@ class Pipeline:
         self.fleet = FleetStage(self.engine.config)
         #: The time by which silence is measured, and the number of payloads that have been read.
         self._clock, self._read = InputClock(), 0
+        #: The library of the last data frame, in which the records become a frame too.
+        self._library: str | None = None
 
-    def push(self, events: Any, now: object = None) -> list[Record]:
+    def push(self, events: Any, now: object = None) -> Records:
         """Take a list of events, or a data frame. Returns the records that they bring about.
 
         The events are played in the order of their times, as those of a file are. For a live feed, give the
         present time as `now`. An event that cannot be read comes back as an `event.rejected` record.
         """
+        if is_frame(events):
+            events = read_frame(events, with_index=True)
+            self._library = events.implementation.value
         _, step = self.read(
             payloads_of(events), None if now is None else read_moment(now, "now", self.settings)
         )
         if warning := self.decoder.census.warning():
             warnings.warn(warning, stacklevel=2)
-        return step.records
+        return Records(step.records, self._library)
 
-    def advance(self, now: object) -> list[Record]:
+    def advance(self, now: object) -> Records:
         """Time has passed with no events, up to `now`. Returns the records that this brings about."""
-        return self.step(Batch.empty(), read_moment(now, "now", self.settings)).records
+        return Records(
+            self.step(Batch.empty(), read_moment(now, "now", self.settings)).records, self._library
+        )
 
-    def finish(self) -> list[Record]:
+    def finish(self) -> Records:
         """The input has ended. Returns the records of the windows that hold its last events."""
-        return self.last_step().records
+        return Records(self.last_step().records, self._library)
 
     def save(self) -> bytes:
         """All that it remembers, in the format of the state topic, so that later releases can restore it."""

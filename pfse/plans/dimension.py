@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from pfse.frames import Frame, as_columns
 from pfse.plans.columns import EMPTY, Column, PlanError, cut_column, encode, find_attribute
 
 
@@ -20,7 +21,8 @@ class Dimension:
     attributes: dict[str, Column]
     duplicates: list[str]
 
-    def __init__(self, table: Mapping[str, Iterable[Any]]) -> None:
+    def __init__(self, table: Mapping[str, Iterable[Any]] | Frame) -> None:
+        table = as_columns(table)
         names = list(table)
         if len(names) < 2:
             raise PlanError("a dimension table needs a key column and at least one attribute")

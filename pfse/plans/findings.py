@@ -1,10 +1,11 @@
 """What plan mining returns."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from pfse.plans.planbase import Example
+from pfse.tables import Tabular
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,8 +71,62 @@ class PlanFinding:
         return f"{self.attribute}: {self.pattern} [{self.support:.1%}]"
 
 
+class PatternRow(NamedTuple):
+    """A row of `Findings.to_frame`. `within` names the patterns whose plans were mined again to find it."""
+
+    attribute: str
+    pattern: str
+    plans: int
+    support: float
+    within: str
+
+
+class SegmentRow(NamedTuple):
+    """A row of `Findings.rules.to_frame`: one rule of a pattern's segment."""
+
+    attribute: str
+    pattern: str
+    segment: str
+    rule: str
+    plans: int
+    support: float
+    confidence: float
+    lift: float
+    within: str
+
+
+def _nested(found: Iterable[PlanFinding], within: tuple[str, ...] = ()) -> Iterator[tuple[PlanFinding, str]]:
+    """Each finding and then those within it, with the patterns above it in words."""
+    for each in found:
+        yield each, ", ".join(within)
+        yield from _nested(each.within, (*within, f"{each.attribute}: {each.pattern}"))
+
+
 @dataclass(frozen=True, slots=True)
-class Findings:
+class PlanRules(Tabular):
+    """The rules of all patterns, as a table."""
+
+    found: tuple[PlanFinding, ...]
+    library: str | None
+
+    def _columns(self) -> dict[str, Any]:
+        return SegmentRow.__annotations__
+
+    def _items(self) -> list[SegmentRow]:
+        return [
+            SegmentRow(
+                f.attribute, f.pattern, r.segment, r.text, r.plans, r.support, r.confidence, r.lift, within
+            )
+            for f, within in _nested(self.found)
+            for r in f.rules
+        ]
+
+    def _caption(self) -> str:
+        return "Rules of the patterns' segments"
+
+
+@dataclass(frozen=True, slots=True)
+class Findings(Tabular):
     """The findings among `plans` plans: by attribute in the order of `attributes`, the commonest first.
 
     `distinct` has the number of values of every attribute, mined or not. `unknown` has the number of steps
@@ -83,6 +138,7 @@ class Findings:
     attributes: tuple[str, ...]
     distinct: dict[str, int]
     unknown: dict[str, int]
+    library: str | None = field(default=None, compare=False, repr=False)
 
     def __iter__(self) -> Iterator[PlanFinding]:
         return iter(self.found)
@@ -92,3 +148,16 @@ class Findings:
 
     def __getitem__(self, position: int) -> PlanFinding:
         return self.found[position]
+
+    @property
+    def rules(self) -> PlanRules:
+        return PlanRules(self.found, self.library)
+
+    def _columns(self) -> dict[str, Any]:
+        return PatternRow.__annotations__
+
+    def _items(self) -> list[PatternRow]:
+        return [PatternRow(f.attribute, f.pattern, f.plans, f.support, within) for f, within in _nested(self)]
+
+    def _caption(self) -> str:
+        return f"Patterns of {self.plans:,} plans"

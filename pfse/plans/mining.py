@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pfse.frames import Frame, is_frame, read_frame
 from pfse.plans.columns import PlanError
 from pfse.plans.dimension import Dimension
 from pfse.plans.findings import Addition, Findings, PlanFinding
@@ -17,13 +18,13 @@ from pfse.plans.shapes import Shapes
 from pfse.plans.star import Star
 from pfse.plans.thresholds import Thresholds
 
-PlanSet = Planbase | Iterable[Sequence[Any]] | Mapping[Any, Sequence[Any]]
+PlanSet = Planbase | Iterable[Sequence[Any]] | Mapping[Any, Sequence[Any]] | Frame
 Parts = tuple[str, ...]
 
 
 def mine(
     plans: PlanSet,
-    dimension: Dimension | None = None,
+    dimension: Dimension | Frame | None = None,
     *,
     attributes: str | Iterable[str] = (),
     patterns: str | Iterable[str] = (),
@@ -38,6 +39,8 @@ def mine(
 ) -> Findings:
     """The patterns of `plans` and their rules. Raises PlanError, a ValueError, for bad input.
 
+    plans: lists of items, a `Planbase`, or a data frame with the columns `plan` and `step`, and either `item`
+        or `from` and `to`. `dimension` may be a data frame too.
     attributes: what to generalise by, such as `size` or `size&region`. By default those with 2 to
         `max_values` distinct values, or failing that the one with the fewest.
     patterns: count and characterise these, however rare, instead of searching.
@@ -52,7 +55,9 @@ def mine(
     thresholds = Thresholds(min_support, min_gain, min_confidence, min_margin, min_plans)
     if depth < 1:
         raise PlanError(f"depth is at least 1, not {depth}")
-    star = _join(plans, dimension)
+    planbase, library = _planbase(plans)
+    table = _dimension(dimension)
+    star = Star.join(planbase, table)
     operators = tuple(operators)
     for operator in operators:
         star.parts(operator.attribute)
@@ -67,14 +72,15 @@ def mine(
             raise PlanError(f"the pattern {spell(pattern)} has values that {names} does not have")
     search = _PlanSearch(asked, max_values, thresholds, (*BUILT_IN, *operators))
     found = tuple(search.find(star, chosen, given, frozenset(), depth))
-    return Findings(found, len(star), tuple(map("&".join, chosen)), star.distinct, _unknown(star, dimension))
+    mined = tuple(map("&".join, chosen))
+    return Findings(found, len(star), mined, star.distinct, _unknown(star, table), library)
 
 
 def generalise(
-    plans: PlanSet, dimension: Dimension | None, attribute: str, *, merge: bool = False
+    plans: PlanSet, dimension: Dimension | Frame | None, attribute: str, *, merge: bool = False
 ) -> list[str]:
     """Each plan's sequence of an attribute, such as `S-L-L-S`, or with `merge` `S-L+-S`."""
-    star = _join(plans, dimension)
+    star = Star.join(_planbase(plans)[0], _dimension(dimension))
     return list(Shapes(star, star.parts(attribute)).sequences(merge))
 
 
@@ -127,8 +133,17 @@ class _PlanSearch:
         return self.find(partition, fresh, [], used, depth)
 
 
-def _join(plans: PlanSet, dimension: Dimension | None) -> Star:
-    return Star.join(plans if isinstance(plans, Planbase) else Planbase(plans), dimension)
+def _planbase(plans: Any) -> tuple[Planbase, str | None]:
+    """The plans, and the library of the data frame that they came in."""
+    if not is_frame(plans):
+        return plans if isinstance(plans, Planbase) else Planbase(plans), None
+    frame = read_frame(plans)
+    read = Planbase.from_legs if {"from", "to"} <= set(frame.columns) else Planbase.from_steps
+    return read(frame), frame.implementation.value
+
+
+def _dimension(table: Any) -> Dimension | None:
+    return table if table is None or isinstance(table, Dimension) else Dimension(table)
 
 
 def _several(texts: str | Iterable[str]) -> Iterable[str]:

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pfse.arrays import Ints
+from pfse.frames import Frame, as_columns
 from pfse.plans.columns import EMPTY, Column, PlanError, cut_column, encode
 
-ColumnTable = Mapping[str, Iterable[Any]]
+ColumnTable = Mapping[str, Iterable[Any]] | Frame
 
 #: The most steps of a plan that an example shows.
 SHOWN_STEPS = 20
@@ -137,7 +138,7 @@ def _arrange(
     table: ColumnTable, plan: str, step: str, required: list[str]
 ) -> tuple[list[str], Ints, Ints, dict[str, Column]]:
     """The plans' ids, where each starts, the rows in order, and the columns other than `plan` and `step`."""
-    columns = {str(name): Column.of(table[name]) for name in table}
+    columns = {str(name): Column.of(cells) for name, cells in as_columns(table, in_ticks=step).items()}
     if len({plan, step, *required}) < 2 + len(required):
         raise PlanError(f"the columns {', '.join([plan, step, *required])} must all differ")
     for name in (plan, step, *required):

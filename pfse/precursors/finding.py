@@ -2,21 +2,24 @@
 
 import difflib
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pfse.events import Events, possible
+from pfse.events import possible
 from pfse.precursors.chance import Horizon, Period, Trials
 from pfse.precursors.history import History
 from pfse.precursors.matching import completions
-from pfse.precursors.rules import ForecastRule, Length, Precursor, ScoredRule
+from pfse.precursors.rules import ForecastRule, Precursor, RuleRow, ScoredRule
 from pfse.precursors.scoring import past_forecasts, score
 from pfse.precursors.search import ENOUGH, PrecursorSearch
+from pfse.sources import ColumnNames, EventSources, read_sources
+from pfse.tables import Tabular
+from pfse.ticks import Length
 
 MOST_TARGETS = 100
 LONGEST = 5
@@ -47,18 +50,28 @@ class TargetSummary(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Precursors:
+class Precursors(Tabular):
     """The rules, best F1 score first. They were chosen on events before `split` and scored on the rest."""
 
     rules: list[ScoredRule]
     split: Any
     targets: list[TargetSummary]
+    library: str | None = field(default=None, compare=False, repr=False)
 
     def __iter__(self) -> Iterator[ScoredRule]:
         return iter(self.rules)
 
     def __len__(self) -> int:
         return len(self.rules)
+
+    def _columns(self) -> dict[str, Any]:
+        return RuleRow.__annotations__
+
+    def _items(self) -> list[RuleRow]:
+        return list(map(RuleRow.of, self.rules))
+
+    def _caption(self) -> str:
+        return f"{len(self):,} rules, scored from {self.split}"
 
 
 class _Choice(NamedTuple):
@@ -68,7 +81,7 @@ class _Choice(NamedTuple):
 
 
 def find_precursors(
-    sources: Events | Mapping[Any, Events] | Iterable[Events],
+    sources: EventSources,
     target: str | Sequence[str],
     within: Length,
     *,
@@ -76,10 +89,12 @@ def find_precursors(
     max_length: int = 3,
     day: Length | None = None,
     min_lead: Length | None = None,
+    columns: ColumnNames | None = None,
 ) -> Precursors:
     """The types, chains and groups of simultaneous types after which `target` comes `within` so long.
 
-    `sources` has the events of each source. `target` is a type or several, where `*` and `?` are wildcards.
+    `sources` has the events of each source, or is a data frame with `columns` as in `pfse.mine`.
+    `target` is a type or several, where `*` and `?` are wildcards.
     Each of them gets its own rules, and a rule for any of them is added where that says more.
     `max_gap` is the longest time between two steps of a chain. By default a few are tried around `within`.
     `max_length` is the most types in a precursor. `day` is the length of a day, so that a daily rhythm is not
@@ -88,7 +103,10 @@ def find_precursors(
     """
     if not 1 <= max_length <= LONGEST:
         raise PrecursorError(f"max_length must be from 1 to {LONGEST}, not {max_length!r}")
-    history = _pool(sources)
+    given = read_sources(sources, columns)
+    if not (kept := [events for events in map(possible, given.sources.values()) if len(events)]):
+        raise PrecursorError("there are no events")
+    history = History(kept)
     if day is None and isinstance(within, timedelta | np.timedelta64):
         day = timedelta(days=1)
     ticks = history.unit.length_in_ticks
@@ -122,16 +140,9 @@ def find_precursors(
         again = past_forecasts(history, later, events)
         counts = before, len(events.time) - before
         summaries.append(TargetSummary(name, *counts, base_rate, len(chosen), again.precision, again.recall))
-    return Precursors(_confirmed(history, choices), history.unit.time(history.split), summaries)
-
-
-def _pool(sources: Events | Mapping[Any, Events] | Iterable[Events]) -> History:
-    if isinstance(sources, Events):
-        sources = [sources]
-    each = sources.values() if isinstance(sources, Mapping) else sources
-    if not (kept := [events for events in map(possible, each) if len(events)]):
-        raise PrecursorError("there are no events")
-    return History(kept)
+    return Precursors(
+        _confirmed(history, choices), history.unit.time(history.split), summaries, given.library
+    )
 
 
 def _targets(target: str | Sequence[str], history: History) -> list[tuple[str, tuple[str, ...]]]:

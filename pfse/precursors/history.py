@@ -1,10 +1,8 @@
 """The events of all sources in one set of columns, with whole-number times, split into two parts."""
 
-import math
 from collections.abc import Sequence
-from datetime import timedelta
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,48 +10,13 @@ from numpy.typing import NDArray
 from pfse.arrays import Codes, Ints
 from pfse.events import Events
 from pfse.precursors.matching import Track
-from pfse.precursors.rules import Length
+from pfse.ticks import TimeUnit
 
 #: The share of the events on which rules are chosen.
 EARLIER = 2 / 3
 
 #: How many events back from each one the screen for pairs looks.
 _NEIGHBOURS = 5
-
-
-class TimeUnit:
-    """Turns the caller's times and lengths into whole ticks, and back."""
-
-    def __init__(self, times: NDArray[Any]) -> None:
-        self._dated = times.dtype.kind in "Mm"
-        self._dtype = np.dtype(f"{times.dtype.kind}8[ns]") if self._dated else times.dtype
-        # A float has 15 digits that can be trusted.
-        fractional = times.dtype.kind == "f"
-        self._scale = 10.0 ** (14 - math.floor(math.log10(np.abs(times).max() or 1))) if fractional else None
-
-    def ticks(self, times: NDArray[Any]) -> Ints:
-        exact = times.astype(self._dtype) if self._scale is None else np.round(times * self._scale)
-        return exact.astype(np.int64)
-
-    def length_in_ticks(self, name: str, length: Length) -> int:
-        if isinstance(length, timedelta | np.timedelta64) != self._dated:
-            kind = "a timedelta, as the times are datetimes" if self._dated else "a number, as the times are"
-            raise ValueError(f"{name} must be {kind}, not {length!r}")
-        if self._dated:
-            ticks = int(np.timedelta64(length).astype("m8[ns]").astype(np.int64))
-        else:
-            ticks = int(length) if self._scale is None else round(length * self._scale)
-        if not 0 < ticks < 2**59:
-            raise ValueError(f"{name} must be above 0 and at most some years, not {length!r}")
-        return ticks
-
-    def length(self, ticks: float) -> Length:
-        if self._dated:
-            return np.timedelta64(round(ticks), "ns")
-        return ticks if self._scale is None else ticks / self._scale
-
-    def time(self, ticks: int) -> Any:
-        return np.int64(ticks).astype(self._dtype) if self._dated else self.length(ticks)
 
 
 class NearPairs(NamedTuple):

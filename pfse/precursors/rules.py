@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pfse.steps import Steps
-
-#: In the unit of the events' times: a number, or a `numpy.timedelta64` where they are datetimes.
-Length = Any
+from pfse.tables import steps_text
+from pfse.ticks import Length
 
 
 class Precursor(NamedTuple):
@@ -71,3 +70,38 @@ class ScoredRule(ForecastRule):
     p_value: float
     #: The forecasts of the later part whose target came before `min_lead`. They count against the precision.
     late: int = 0
+
+
+class RuleRow(NamedTuple):
+    """A row of `Precursors.to_frame`. `_low` and `_high` are the ends of an interval, or the quartiles."""
+
+    episode: str
+    target: str
+    within: Any
+    max_gap: Any
+    precision: float
+    recall: float
+    lift: float
+    lead_time: Any
+    hits: int
+    misses: int
+    late: int
+    p_value: float
+    precision_low: float
+    precision_high: float
+    recall_low: float
+    recall_high: float
+    lift_low: float
+    lift_high: float
+    lead_time_low: Any
+    lead_time_high: Any
+
+    @classmethod
+    def of(cls, rule: ScoredRule) -> "RuleRow":
+        return cls(
+            *(steps_text(rule.precursor.steps), str(rule.target), rule.within, rule.precursor.max_gap),
+            *(rule.precision, rule.recall, rule.lift, rule.lead_time),
+            *(rule.hits, rule.misses, rule.late, rule.p_value),
+            *(*rule.precision_interval, *rule.recall_interval, *rule.lift_interval),
+            *rule.lead_time_quartiles,
+        )

@@ -1,10 +1,11 @@
 """`pfse mine`: each source's frequent episodes over a whole file."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
@@ -13,17 +14,25 @@ from pfse.episodes.mining import search
 from pfse.episodes.pooled import Pool
 from pfse.episodes.query import Progress
 from pfse.episodes.surprise import LEVEL, surprise
+from pfse.summary import SummaryChain, summarise
 from stream_app.cli.loading import files_argument, load_sources, named
 from stream_app.cli.options import with_settings
+from stream_app.cli.output.chains import CHAIN_WRITERS
 from stream_app.cli.output.feedback import announce_compiling, progress, say
 from stream_app.cli.output.listing import WRITERS, Row
 from stream_app.cli.output.summary import counted, describe_events
+from stream_app.engine.result import EventCounts
 from stream_app.errors import BadInput, OutOfBudget
 from stream_app.settings import InputSettings, MiningSettings, Settings, SignalSettings
 from stream_app.settings.plans import TaxonomySettings
 
 #: A source this large is split over the threads. Smaller ones take a thread each.
 _LARGE = 20_000
+
+#: With this many frequent episodes, the command points to `--summary`.
+_TOO_MANY = 2_000
+
+Listed = TypeVar("Listed", Found, SummaryChain)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +45,7 @@ class Selection:
     maximal: bool
     top: int | None
 
-    def filter(self, result: Result) -> list[Found]:
+    def filter(self, result: Iterable[Listed]) -> list[Listed]:
         wanted, unwanted = set(self.with_type), set(self.without_type)
         return [
             found
@@ -69,8 +78,14 @@ def _maximal(rows: list[Row]) -> list[Row]:
 @click.command()
 @files_argument
 @click.option("--format", "layout", type=click.Choice(list(WRITERS)), default="table", show_default=True)
+@click.option(
+    "--summary",
+    is_flag=True,
+    help="Only the few chains, of any length, that account for most events. --max-span then limits the time "
+    "between linked steps.",
+)
 @click.option("--pool", is_flag=True, help="Add up each episode's counts over the sources of a fleet.")
-@click.option("--top", type=click.IntRange(1), metavar="N", help="Only each source's N most surprising.")
+@click.option("--top", type=click.IntRange(1), metavar="N", help="Only each source's first N.")
 @click.option(
     "--maximal",
     is_flag=True,
@@ -94,6 +109,7 @@ def _maximal(rows: list[Row]) -> list[Row]:
 def command(
     files: tuple[Path, ...],
     layout: str,
+    summary: bool,
     pool: bool,
     source: tuple[str, ...],
     settings: Settings,
@@ -102,12 +118,17 @@ def command(
     """List the frequent episodes of each source over all of FILE, the most surprising first."""
     announce_compiling()
     chosen = Selection(**selection)  # type: ignore[arg-type]
+    if summary:
+        _check_summary(pool, chosen, settings)
     if pool and settings.method != "optimized":
         raise BadInput(f"--pool needs the optimized method: {settings.method} mines one source at a time")
     sources, counts, fleets, _ = load_sources(files, settings, source)
     types = {name for events in sources.values() for name in events.names}
     if unknown := [name for name in (*chosen.with_type, *chosen.without_type) if name not in types]:
         raise BadInput(f"{named(files)} has no event of type {unknown[0]!r}")
+    if summary:
+        _summarise(sources, fleets, counts, settings, chosen, layout)
+        return
     mined = dict(
         _mine_pooled(sources, fleets, settings, chosen)
         if pool
@@ -121,6 +142,8 @@ def command(
     shown = f", {len(rows):,} shown" if len(rows) < frequent else ""
     pooled = f", pooled in {counted(len(mined), 'fleet')}" if pool else ""
     say(f"Episodes: {frequent:,} frequent in {counted(len(sources), 'source')}{pooled}{shown}")
+    if frequent >= _TOO_MANY:
+        say("With so many episodes, try --summary: the few chains that account for most events.")
     cut = [(n, name) for name, (result, _) in mined.items() if (n := result.complete_to_length) is not None]
     if cut:
         length, name = min(cut)
@@ -134,6 +157,55 @@ def command(
         len(found.episode) > 1 for result, _ in mined.values() for found in result
     ):
         say("No chain is frequent. A lower --min-count or a longer --max-span finds more.")
+
+
+def _check_summary(pool: bool, chosen: Selection, settings: Settings) -> None:
+    """Refuse what a summary would ignore. The search's limits may stay in a config file."""
+    flags = click.get_current_context().params
+    spans = [each.max_span for each in (settings, *settings.fleet_settings.values())]
+    for given, option, reason in (
+        (pool, "--pool", "it takes one source at a time"),
+        (chosen.maximal, "--maximal", "it leaves out the parts of its chains anyway"),
+        (flags["max_length"] and settings.max_length, "--max-length", "its chains have any length"),
+        (flags["work_budget"] and settings.work_budget, "--work-budget", "it does not search all episodes"),
+        (not all(spans), "--max-span none", "it needs a limit on the time between linked steps"),
+        (settings.frequency == "distinct", "--frequency distinct", "it counts non-overlapped occurrences"),
+        (settings.method != "optimized", f"--method {settings.method}", "it has a method of its own"),
+    ):
+        if given:
+            raise BadInput(f"--summary cannot be combined with {option}: {reason}")
+
+
+def _summarise(
+    sources: dict[str, Events],
+    fleets: dict[str, str],
+    counts: EventCounts,
+    settings: Settings,
+    chosen: Selection,
+    layout: str,
+) -> None:
+    total, chains = 0, []
+    with progress("Summarising", sum(map(len, sources.values()))) as advance:
+        done = 0
+        for name, events in sources.items():
+            own = settings.of_fleet(fleets[name])
+            summary = summarise(
+                {name: events},
+                max_gap=own.max_span,
+                min_count=own.min_count,
+                min_probability=own.min_probability,
+                state_budget=own.state_budget,
+            )
+            chains += chosen.filter(summary)[: chosen.top]
+            total, done = total + len(summary), done + len(events)
+            advance(done)
+    CHAIN_WRITERS[layout](chains, settings)
+    for line in describe_events(counts):
+        say(line)
+    shown = f", {len(chains):,} shown" if len(chains) < total else ""
+    say(f"Chains: {total:,} in {counted(len(sources), 'source')}{shown}")
+    if counts.accepted and not total:
+        say("No frequent chain is beyond chance. A lower --min-count or a longer --max-span finds more.")
 
 
 def _query(settings: Settings, fleet: str) -> Query:

@@ -18,7 +18,6 @@ from stream_app.cli.loading import files_argument, load, report_unknown_types
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import announce_compiling, progress, say
 from stream_app.cli.output.files import OUTPUT_FILE, check_output
-from stream_app.cli.output.kinds import kinds_named
 from stream_app.cli.output.text import print_json_lines
 from stream_app.cli.pipe import arriving_lines
 from stream_app.engine.analysers.alerts.mutes import unmatched
@@ -28,6 +27,7 @@ from stream_app.errors import BadInput
 from stream_app.ingest.census import unseen_text
 from stream_app.ingest.decoders import encode
 from stream_app.model.batch import Batch
+from stream_app.model.kinds import kinds_named
 from stream_app.model.records import KINDS, Record
 from stream_app.model.text import listed
 from stream_app.pipeline import Pipeline

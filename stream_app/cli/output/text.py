@@ -1,7 +1,9 @@
 """Users' text on its way to a terminal or a spreadsheet, where it must stay text."""
 
+import csv
+import io
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 
@@ -26,6 +28,17 @@ def print_json_lines(objects: Iterable[object]) -> None:
     """One JSON object a line on stdout, in UTF-8 whatever the terminal's encoding."""
     sys.stdout.buffer.write(json_without_controls(msgspec.json.Encoder().encode_lines(objects)))
     sys.stdout.buffer.flush()
+
+
+def print_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    """A table on stdout. It is a file for programs, so it is UTF-8 too."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    writer = csv.DictWriter(sys.stdout, columns, lineterminator="\n")
+    writer.writeheader()
+    for row in rows:
+        writer.writerow({name: cell(printable(v)) if isinstance(v, str) else v for name, v in row.items()})
+    sys.stdout.flush()
 
 
 def cell(text: str) -> str:

@@ -10,12 +10,12 @@ from datetime import UTC, datetime
 import click
 
 from stream_app.cli.options import with_settings
-from stream_app.cli.output.kinds import kinds_named
 from stream_app.cli.output.text import printable
 from stream_app.errors import BadInput
 from stream_app.kafka import logs
 from stream_app.kafka.client.tailing import tail
 from stream_app.kafka.topics import TopicNames
+from stream_app.model.kinds import kinds_named
 from stream_app.model.records import KINDS, Record, decode_record
 from stream_app.model.text import json_without_controls
 from stream_app.settings import KafkaSettings, Settings
