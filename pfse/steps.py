@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import combinations
 from typing import Self
 
@@ -15,8 +15,6 @@ class Steps(tuple[tuple[str, ...], ...]):
 
     `Steps([("A", "C"), ("B",)])` is A + C → B. A record spells that as two fields, `episode` and `together`.
     """
-
-    __slots__ = ()
 
     @classmethod
     def of(cls, episode: Iterable[str], together: Iterable[Sequence[str]] = ()) -> Self:
@@ -47,8 +45,7 @@ class Steps(tuple[tuple[str, ...], ...]):
         """The steps that have several types."""
         return tuple(step for step in self if len(step) > 1)
 
-    @property
-    @lru_cache(maxsize=4096)  # noqa: B019 - steps are small values, so it does no harm to keep them alive
+    @cached_property
     def types(self) -> frozenset[str]:
         return frozenset().union(*self)
 
@@ -66,7 +63,7 @@ class Steps(tuple[tuple[str, ...], ...]):
         in_order = [pair for pair in combinations(self.episode, 2) if pair[0] != pair[1]]
         return in_order + [pair for step in self.together for pair in combinations(step[::-1], 2)]
 
-    @lru_cache(maxsize=4096)  # noqa: B019
+    @lru_cache(maxsize=4096)  # noqa: B019 - steps are small values, so it does no harm to keep them alive
     def pair_set(self) -> frozenset[Pair]:
         """The pairs by which chains are compared. A chain of one type has that type paired with itself."""
         return frozenset(self.pairs() or ((name, name) for name in self.types))

@@ -201,6 +201,8 @@ def occurrence_table(
     numbers, _, episode = _numbered(chain.steps)
     columns = log.codes, log.times, log.probabilities
     events = _step_events(*columns, _parts(log, chain), numbers, start, float(chain.min_probability))
+    if len(events[0]) < len(episode):
+        return np.empty((0, len(episode)), np.int64), np.empty(0)
     span = sum(chain.max_gaps) if max_span is None else max_span
     return _occurrence_table(
         *events, log.start, episode, np.array([0, *chain.max_gaps], np.float64), float(span)

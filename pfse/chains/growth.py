@@ -9,7 +9,7 @@ three B's, so A joins. X → B hits at 40/41 and 100/101 s, on other B's, so X d
 """
 
 from collections.abc import Callable, Container, Iterable, Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +60,7 @@ class Neighbours:
         #: Each row is a hit, with the event of `name` first. A link's hits end at its entry of `ends`.
         hits = [link.rows[:, ::-1] if link.second == name else link.rows for link in self.links]
         self.hits = np.ascontiguousarray(np.concatenate([np.empty((0, 2), np.int64), *hits]))
-        self.ends = np.cumsum([len(each) for each in hits], dtype=np.int64)
+        self.ends = np.array([*accumulate(map(len, hits))], np.int64)
         self.evidence = np.array([link.evidence for link in self.links], np.float64)
 
 
@@ -114,7 +114,7 @@ def _linked(
     Each comes with the expected number of runs that have it.
     """
     rows, weights = _other_ends(near.hits, near.ends, near.evidence >= least, step.rows, log.probabilities)
-    chosen = np.flatnonzero(weights >= 0).tolist()
+    chosen = (weights >= 0).nonzero()[0].tolist()
     return [(weights.item(at), _GrownStep(near.names[at], rows[at], near.links[at])) for at in chosen]
 
 

@@ -392,7 +392,7 @@ def timestamp(nanoseconds: int) -> str:
     """RFC 3339 in UTC, with as many groups of three decimals as the time needs."""
     seconds, rest = divmod(int(nanoseconds), 10**9)
     fraction = f".{rest:09d}".removesuffix("000").removesuffix("000").removesuffix(".000")
-    return f"{_EPOCH + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%S}{fraction}Z"
+    return f"{(_EPOCH + timedelta(0, seconds)).isoformat()[:19]}{fraction}Z"
 
 
 def nanoseconds(stamp: str) -> int:

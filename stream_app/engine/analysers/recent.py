@@ -91,6 +91,11 @@ class RecentEvents:
 
     def log(self, window: Window) -> EventLog:
         """The window's events, after those that came before it."""
+        if window.with_recent is None:
+            window.with_recent = self._joined(window)
+        return window.with_recent
+
+    def _joined(self, window: Window) -> EventLog:
         start = window.end - self._horizon
         events, parts = window.events, self._parts(window.start)
         if parts or start > window.start:

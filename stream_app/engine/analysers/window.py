@@ -1,11 +1,12 @@
 """One window of one source, as every analyser is given it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from pfse import Events
 from pfse.arrays import Hashes
+from pfse.chains import EventLog
 from stream_app.engine.events.reports import Reports
 from stream_app.engine.signals.changes import SignalChange
 from stream_app.model.findings import Item
@@ -57,6 +58,16 @@ class Window:
     reports: Reports | None = None
     changes: Sequence[SignalChange] = ()
     beats: Sequence[tuple[int, int]] = ()
+    #: What `RecentEvents.log` has made of it, since several analysers ask for that.
+    with_recent: EventLog | None = field(default=None, init=False)
+    _log: EventLog | None = field(default=None, init=False)
+
+    @property
+    def log(self) -> EventLog:
+        """Its `events`, prepared for questions about chains."""
+        if self._log is None:
+            self._log = EventLog(self.events, self.start, self.end)
+        return self._log
 
     def id(self, kind: str, subject: object) -> str:
         """An id that a rerun gives again. `subject` tells it from this window's others of that kind."""

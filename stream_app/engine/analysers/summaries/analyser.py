@@ -154,10 +154,9 @@ class Summaries(Analyser[SavedSummaries]):
             most, name = max((each for each in counts if each[1] not in in_routines), default=(0, None))
             background = name if most >= _BUSY else None
         first, later = [], []
-        log = EventLog(events, window.start, window.end) if routines else None
         for routine in routines:
-            if log and routine.from_warm_up and not self._config.mutes.ignores(routine.chain.steps):
-                first.append(_routine_finding(routine, log))
+            if routine.from_warm_up and not self._config.mutes.ignores(routine.chain.steps):
+                first.append(_routine_finding(routine, window.log))
                 first[-1].tally = self._tallies.of(routine.chain.steps)
             else:
                 later.append(Steps.of(routine.chain.steps.episode))

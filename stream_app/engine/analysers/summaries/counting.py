@@ -53,11 +53,13 @@ class ChainEvents:
 
     def count(self, start: int, end: int) -> float:
         events = self._between(start, end)
-        if len(self._episode) == 1 or not len(events):
+        if len(self._episode) == 1 or not len(events.times):
             return float(events.probabilities.sum())
         return measure_steps(events, self._episode, self._config.alerts.query_for(self._span)).expected_count
 
     def occurrences(self, start: int) -> list[Occurrence]:
+        if not len(times := self.events.times) or times.item(-1) < start:
+            return []
         if self.chain.steps:
             return occurrences(self.log, self.chain, start, self._span)
         events = self._between(start, self.log.end)

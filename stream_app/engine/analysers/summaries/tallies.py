@@ -51,7 +51,7 @@ class Tallies:
     def follow_incidents(self, window: Window) -> set[Steps]:
         """Count the firing chains and their other forms. Returns those whose figures have changed."""
         events, changed = window.events, set[Steps]()
-        log, new = EventLog(events, window.start, window.end), window.stable_before or window.start
+        log, new = window.log, window.stable_before or window.start
         entered = {
             events.names[code] for code in set(events.codes[bisect_left(events.times.data, new) :].tolist())
         }
@@ -81,7 +81,7 @@ class Tallies:
         """Count a resolved incident to its end, and give `finding` its last tally."""
         for counter in (each for each in self.counters if each.incident == incident):
             if counter.can_follow(window):
-                self._advance(window, EventLog(window.events, window.start, window.end), counter, finding)
+                self._advance(window, window.log, counter, finding)
             counter.incident = counter.tally.silent_since = None
             finding.tally = copy(counter.tally)
 
@@ -90,10 +90,10 @@ class Tallies:
         config, routines = self._config, {each.chain.steps: each.chain for each in self._alerts.routines}
         self._forget(window, routines)
         log, changed = self._alerts.log(window), []
-        for steps, chain in routines.items():
-            self._counter(
-                window, steps, max(log.start_of(*steps.episode), window.born), config.alerts.span(chain)
-            )
+        followed = {each.tally.steps for each in self.counters if each.can_follow(window)}
+        for steps, chain in (each for each in routines.items() if each[0] not in followed):
+            origin = max(log.start_of(*steps.episode), window.born)
+            self._counter(window, steps, origin, config.alerts.span(chain))
         for counter in self.counters:
             tally = counter.tally
             if (

@@ -197,7 +197,7 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
         events, period, lasting = look.window.events, look.config.cadence.period, self.parameters.lasting
         if not isinstance(item, str):
             return 0.0
-        rows = EventLog(events, 0, 0).rows(item) if item else slice(None)
+        rows = look.window.log.rows(item) if item else slice(None)
         counts = np.bincount(
             (look.window.end - 1 - events.times[rows]) // period, events.probabilities[rows], lasting
         )
@@ -240,14 +240,10 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
         """A flood that is firing keeps its name."""
         history, window = look.activity.changed[item], look.window
         start = _count(look, history, scale)[1]
-        log = (
-            EventLog(window.events, window.start, window.end)
-            if start >= window.start
-            else look.recent.log(window)
-        )
+        log = window.log if start >= window.start else look.recent.log(window)
         firing = (each.finding for each in look.incidents.firing if isinstance(each.finding, FloodFinding))
         same = next((each for each in firing if each.item == item), None)
-        items = self._companions(look, scale, item)
+        items = [] if same else self._companions(look, scale, item)
         steps = same.steps if same else Steps.of(items if isinstance(item, str) else item)
         rows = np.arange(len(log.times)) if item == WHOLE_SOURCE else log.rows(types_in([item])[-1])
         finding = FloodFinding(
@@ -295,7 +291,7 @@ def _measure(look: Look, finding: FloodFinding, history: ItemHistory) -> Figures
     # The window's own events lack the repeats of one timestamp, and the moves.
     finding.count, finding.usual = _count(look, history, 0)[0], 2 * history.counts[0].peak
     if isinstance(finding.item, str):
-        rows = EventLog(events, 0, 0).rows(finding.item) if finding.item else slice(None)
+        rows = look.window.log.rows(finding.item) if finding.item else slice(None)
         finding.count = max(finding.count, float(events.probabilities[rows].sum()))
     return finding.figures
 

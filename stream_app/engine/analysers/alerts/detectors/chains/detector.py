@@ -118,9 +118,8 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
         """The links of `log`. Without one, those of this look's search, or else of the window alone."""
         if log or self.name not in look.scratch:
             window = look.window
-            log = log or EventLog(
-                window.events, max(window.start, min(window.born, window.end - 1)), window.end
-            )
+            born = min(window.born, window.end - 1)
+            log = log or (window.log if born <= window.start else EventLog(window.events, born, window.end))
             config, warm_up = look.config.alerts, look.warm_up
             warm_up_end = warm_up.end(window.end - 1, config) or warm_up.end(window.start, config)
             history = LinkHistory(self.state, self.parameters, window.end, warm_up.age, warm_up_end)

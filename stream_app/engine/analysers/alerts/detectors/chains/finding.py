@@ -45,11 +45,13 @@ class ChainFinding(Finding, kw_only=True):
         return cls(detector, reason, key, count=0.0, usual=0.0, score=None, **fields)
 
     def pairs(self) -> set[Pair]:
-        return {pair for link in self.links for pair in link.orders}
+        return {link[:2] for link in self.links} | {link[1::-1] for link in self.links if not link.scale}
 
     def covers(self, steps: Steps) -> bool:
-        wanted, own = neighbours(steps), self.pairs()
-        return not wanted.isdisjoint(own) and wanted <= own.union(self.whole.pairs())
+        # An incident of a long cycle has hundreds of links, and nearly all of them are of other types.
+        types, wanted = steps.types, neighbours(steps)
+        own = {pair for link in self.links if link.first in types for pair in link.orders}
+        return not wanted.isdisjoint(own) and wanted <= own | self.whole.pair_set()
 
     def rescale(self, factor: float) -> None:
         self.usual_count = self.usual_count and self.usual_count * factor

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from pfse.chains import EventLog, occurrences
+from pfse.chains import occurrences
 from pfse.steps import Steps
 from stream_app.engine.analysers.alerts.config import AlertConfig
 from stream_app.engine.analysers.alerts.detectors.base import Detector, Found, Look, Teaching
@@ -161,10 +161,8 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
     def _follow_routines(self, look: Look) -> None:
         window, old = look.window, self.state.watches
         watches = self.state.watches = {key: watch for key, watch in old.items() if key == WHOLE_SOURCE}
-        log = EventLog(window.events, window.start, window.end) if look.routines else None
         for routine in look.routines:
-            assert log
-            key, chain = make_id(routine.chain.steps), routine.chain
+            key, chain, log = make_id(routine.chain.steps), routine.chain, window.log
             watch = old.get(key)
             runs = occurrences(log, chain, max(window.start, watch.last + 1) if watch else window.start)
             # Noise of the routine's types makes runs too, but seldom likely ones.
