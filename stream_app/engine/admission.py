@@ -1,6 +1,6 @@
 """Hands each row of a batch to its source: repeats are set aside first, and the rest meet the limits."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from functools import partial
 from itertools import islice
 
@@ -11,27 +11,58 @@ from stream_app.engine.config import EngineConfig
 from stream_app.engine.events.limits import limit_text
 from stream_app.engine.events.repeats import RecentReports, fingerprints
 from stream_app.engine.events.reports import by_source
+from stream_app.engine.held import HeldEvent, HeldEvents, reports_of
 from stream_app.engine.result import Admission, StepResult
 from stream_app.engine.source import Source
 from stream_app.engine.time.beginning import Beginning
-from stream_app.model.batch import Batch
+from stream_app.engine.time.timers import TimerQueue
+from stream_app.model.batch import EARLIEST, Batch
 from stream_app.model.rejections import HARMLESS, LimitReason, Rejection
 
 _SIBLINGS_ASKED = 32
 
+#: From this many sources on, events may be held. With fewer, the page shows each event at once.
+LARGE_FLEET = 500
+
 
 class Router:
-    """`sources` are the engine's, and `recent` knows the reports that they have had."""
+    """`sources` are the engine's, and those in `queued` wait for a turn.
 
-    def __init__(self, config: EngineConfig, sources: Mapping[str, Source]) -> None:
-        self._settings, self._sources = config.settings, sources
-        self.recent = RecentReports()
+    `recent` knows the reports that they have had, and `held` has those that they have yet to take.
+    """
+
+    def __init__(
+        self, config: EngineConfig, sources: Mapping[str, Source], queued: Container[str], timers: TimerQueue
+    ) -> None:
+        self._settings, self._sources, self._queued = config.settings, sources, queued
+        self.recent, self.held = RecentReports(), HeldEvents(timers)
+        #: Whether partitions forward events, so that these move no watermark until they are settled, and the
+        #: arrival time up to which they were settled in the last round of turns.
+        self.postponed, self.settled = False, EARLIEST
+
+    def release(self, source: Source, step: StepResult) -> bool:
+        """Hand a source its held events. Returns whether it had any."""
+        if events := self.held.release(source.name):
+            self.hand_over(source, events, step)
+        return bool(events)
+
+    def hand_over(self, source: Source, events: list[HeldEvent], step: StepResult) -> None:
+        """Leave the source as it would be if it had had a turn with each of these events."""
+        (reports, arrivals), timelines = reports_of(events, source), source.timelines
+        timelines.admit(reports, arrivals, self.postponed, result := Admission(counted=True))
+        if self.postponed:
+            timelines.settle(self.settled, result)
+        timelines.current.trim()
+        step.add_timelines(source.name, result.timelines)
+        if source.beginning:
+            source.beginning.follow(
+                reports.time, partial(self._beginnings, source.fleet), source.config.alerts
+            )
 
     def admit(
         self,
         batch: Batch,
         arrival: Ints,
-        postponed: bool,
         step: StepResult,
         source_in: Callable[[str, str], Source | None],
     ) -> Iterator[Source]:
@@ -45,12 +76,18 @@ class Router:
         fresh = firsts == np.arange(len(batch))
         rows, arrivals = np.flatnonzero(fresh), None
         refused: dict[int, LimitReason] = {}
-        result, young = Admission(), []
+        result, young, is_large = Admission(), [], len(self._sources) >= LARGE_FLEET
         for name, reports, part in by_source(batch, rows, settings):
             arrivals = arrivals or arrival[rows].tolist()
             source = known = self._sources.get(name)
             stays = known and batch.fleet is None and settings.fleet_field
             fleet = known.fleet if known and stays else batch.fleet_of(rows[part.stop - 1])
+            may_wait = is_large and known and known.fleet == fleet and name not in self._queued
+            if known and may_wait and self.held.hold(known, reports, arrivals[part]):
+                result.accepted += len(reports.time)
+                continue
+            if known:
+                self.release(known, step)
             if known is None or known.fleet != fleet:
                 source = source_in(name, fleet)
             if source is None:
@@ -62,7 +99,7 @@ class Router:
             if source.beginning and not source.beginning.is_settled(source.config.alerts):
                 young.append((source, source.beginning, reports.time))
             source.retired = False
-            source.timelines.admit(reports, arrivals[part], postponed, result)
+            source.timelines.admit(reports, arrivals[part], self.postponed, result)
             if result.rejected or result.timelines:
                 refused |= {int(rows[part.start + row]): reason for row, reason in result.rejected}
                 step.add_timelines(name, result.timelines)
@@ -82,7 +119,7 @@ class Router:
         for name, repeats, _ in by_source(
             batch, np.flatnonzero(taken & ~fresh & ~batch.is_reading()), settings
         ):
-            if (source := self._sources.get(name)) and source.improve(repeats):
+            if (source := self._sources.get(name)) and (self.release(source, step) | source.improve(repeats)):
                 yield source
         # A delayed report can regroup later ones into fewer events, or more. A counter must not fall.
         kept, step.counts.readings = int(taken.sum()), result.readings

@@ -1,8 +1,9 @@
 """The engine that `serve`, `replay` and `demo` all drive: events and the time in, records out.
 
 A step admits the events, then gives a turn to each source that has new events or whose timer has come. No
-other source is looked at. A step is bounded. Sources that need much work take turns, and what is left over
-waits for the next step, which changes when records come but not what they say.
+other source is looked at, and in a large fleet most new events are `held` until a window is due. A step is
+bounded. Sources that need much work take turns, and what is left over waits for the next step, which changes
+when records come but not what they say.
 """
 
 from collections import Counter, OrderedDict, defaultdict
@@ -18,6 +19,7 @@ from stream_app.engine.admission import Router
 from stream_app.engine.analysers.base import Output
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.events.repeats import RecentReports
+from stream_app.engine.held import HeldEvent
 from stream_app.engine.miners import Miners
 from stream_app.engine.result import Admission, SourceView, StepResult
 from stream_app.engine.source import AT_ONCE, SavedSource, Source
@@ -40,11 +42,15 @@ _EVICTION_CANDIDATES = 16
 
 
 class SavedEngine(msgspec.Struct):
-    """What changed. The sources named in `evicted` were forgotten before `sources` were saved."""
+    """What changed. The sources named in `evicted` were forgotten before `sources` were saved.
+
+    The `held` events came after that. A source that is saved has taken those of all earlier saves.
+    """
 
     evicted: list[str]
     sources: list[SavedSource]
     fingerprints: bytes
+    held: list[HeldEvent] = []
 
 
 class Engine:
@@ -59,11 +65,11 @@ class Engine:
         self.capacity = settings.max_sources
         self.buffered = 0
         self._miners = miners
-        self._router = Router(self.config, self.sources)
         self._timers = TimerQueue()
         self._step, self._now, self._resumed = StepResult(), EARLIEST, EARLIEST
         #: The sources that get a turn, each with whether it has changed since its last.
         self._queue: dict[str, bool] = {}
+        self._router = Router(self.config, self.sources, self._queue, self._timers)
         #: The sources with no window to come, longest first.
         self._idle: OrderedDict[str, None] = OrderedDict()
         self._sizes: dict[str, int] = {}
@@ -96,8 +102,9 @@ class Engine:
         """
         step = self._step = StepResult()
         self._now, self._resumed = now if settled is None else min(now, settled), max(self._resumed, resumed)
+        self._router.postponed = settled is not None
         if len(batch):
-            admit = partial(self._admit, batch.compacted(), arrival, postponed=settled is not None)
+            admit = partial(self._admit, batch.compacted(), arrival)
             if self._miners is None:
                 admit()
             else:
@@ -114,12 +121,12 @@ class Engine:
         That end is never after `now`, so that an event dated in the future makes no source look silent.
         """
         step = self._step = StepResult()
+        self.wake(self.sources)
         for source in self.sources.values():
             self._settle(source, LATEST)
         last = min(now, agreed_end(source.last_time() for source in self.sources.values()))
         for source in self.sources.values():
             source.flush(source.config.timing.end_after(last))
-        self.wake(self.sources)
         while self._queue:
             self._take_turns(bounded=False)
         return step
@@ -129,11 +136,11 @@ class Engine:
         step = self._step = StepResult()
         for name in names:
             if source := self.sources.get(name):
+                self.wake([name])
                 output = source.revisit()
                 step.records += output.records
                 step.summaries += output.summaries
                 self._note(source)
-                self.wake([name])
         return step
 
     def learn(self, lesson: SourceLesson, now: int) -> StepResult | None:
@@ -147,9 +154,9 @@ class Engine:
                 return None
             source.timelines.begin(now)
             source.retired = True
+        self.wake([source.name])
         source.learn(lesson, now)
         self._note(source)
-        self.wake([source.name])
         return step
 
     def forget(self, name: str) -> StepResult:
@@ -167,7 +174,10 @@ class Engine:
     def wake(self, names: Iterable[str]) -> None:
         """Give these sources a turn in the next step, which asks their analysers again what is due."""
         for name in names:
-            if name in self.sources:
+            if source := self.sources.get(name):
+                if self._router.release(source, self._step):
+                    self._queue[name] = True
+                    self._track(source)
                 self._queue.setdefault(name, False)
                 self._idle.pop(name, None)
 
@@ -192,7 +202,12 @@ class Engine:
     @property
     def load(self) -> int:
         """About how many bytes its state takes when stored, but for what analysers save."""
-        return 20 * self.buffered + 200 * len(self.sources) + 8 * len(self._router.recent)
+        return (
+            20 * self.buffered
+            + 50 * self._router.held.count
+            + 200 * len(self.sources)
+            + 8 * len(self._router.recent)
+        )
 
     def can_rest(self, duration: int) -> bool:
         """Whether no source needs a turn within that much arrival time."""
@@ -203,8 +218,8 @@ class Engine:
         names, evicted = (self.sources, []) if whole else (sorted(self._unsaved), self._evicted)
         sources = [self.sources[name].save(whole or name in self._moved) for name in names]
         self._unsaved, self._evicted, self._moved = set(), [], set()
-        prints = self._router.recent.save(whole)
-        return SavedEngine(evicted, sources, prints) if evicted or sources or prints else None
+        prints, held = self._router.recent.save(whole), self._router.held.save(whole)
+        return SavedEngine(evicted, sources, prints, held) if evicted or sources or prints or held else None
 
     def restore(self, saved: Iterable[SavedEngine], track: bool) -> None:
         """Fill a new engine from all that `save` has returned since the last whole.
@@ -214,12 +229,17 @@ class Engine:
         for config in self.config.all():
             config.saved = track
         parts: defaultdict[str, list[SavedSource]] = defaultdict(list)
+        held: defaultdict[str, list[HeldEvent]] = defaultdict(list)
         prints = []
         for entry in saved:
             for name in entry.evicted:
                 parts.pop(name, None)
+                held.pop(name, None)
             for part in entry.sources:
                 parts[part.name].append(part)
+                held.pop(part.name, None)
+            for event in entry.held:
+                held[event.source].append(event)
             prints.append(entry.fingerprints)
         self._router.recent = RecentReports(prints, track)
         sources = [Source(name, self.config.of(each[-1].fleet), each) for name, each in parts.items()]
@@ -227,15 +247,20 @@ class Engine:
             self.sources[source.name] = source
             self._queue[source.name] = False
             self._measure(source)
-            if source.finished:
+            if source.finished and source.name not in held:
                 self._idle[source.name] = None
+        for name, events in held.items():
+            self._router.hand_over(self.sources[name], events, self._step)
+            self._track(self.sources[name])
 
-    def _admit(self, batch: Batch, arrival: Ints, postponed: bool) -> None:
+    def _admit(self, batch: Batch, arrival: Ints) -> None:
         # They are not idle, so one of them is not evicted to make room for another.
-        self.wake(batch.sources)
-        for source in self._router.admit(batch, arrival, postponed, self._step, self._source_in):
+        for name in batch.sources:
+            self._idle.pop(name, None)
+        for source in self._router.admit(batch, arrival, self._step, self._source_in):
             self._queue[source.name] = True
             self._track(source)
+        self.wake([name for name in batch.sources if name not in self._router.held])
 
     def _source_in(self, name: str, fleet: str) -> Source | None:
         """A new source in that fleet, if there is room, or a known one that has moved there.
@@ -268,6 +293,7 @@ class Engine:
     def _take_turns(self, bounded: bool) -> None:
         """Give each queued source one turn."""
         self.wake(self._timers.take_due(self._now))
+        self._router.settled = self._now
         self._told.clear()
         waiting = [self.sources[name] for name in self._queue]
         turns = [source for source in waiting if source.heavy][:_HEAVY_A_STEP]
@@ -362,6 +388,7 @@ class Engine:
         self._sizes[source.name] = size
 
     def _evict(self, name: str, cause: Cause = "silent") -> None:
+        self._router.held.release(name)
         output = self.sources.pop(name).revisit(closing=cause)
         self._step.records += output.records
         self._step.summaries += output.summaries

@@ -47,8 +47,12 @@ class EventCounts:
 
 @dataclass(slots=True)
 class Admission:
-    """What a source made of some reports. `timelines` counts those that it started beside another."""
+    """What a source made of some reports. `timelines` counts those that it started beside another.
 
+    Reports that have been `counted` as accepted already are not held against the limits.
+    """
+
+    counted: bool = False
     accepted: int = 0
     tied: int = 0
     readings: int = 0

@@ -20,7 +20,7 @@ from stream_app.engine.signals.signals import SavedSignals, Signals
 from stream_app.engine.time.beginning import Beginning
 from stream_app.engine.time.timeline import FromReadings, SavedTimeline, Timeline
 from stream_app.engine.time.timelines import Timelines
-from stream_app.model.batch import EARLIEST
+from stream_app.model.batch import EARLIEST, LATEST
 from stream_app.model.lessons import SourceLesson
 from stream_app.model.packing import unpack
 from stream_app.model.records import AlertRecord, Cause, EventRejected, OccurrenceEvent, timestamp
@@ -121,6 +121,25 @@ class Source:
         windows = ((self._next_window(each), each.horizon(now, resumed)) for each in self.timelines)
         return any(window and window[0] <= horizon for window, horizon in windows)
 
+    def room(self) -> tuple[int, int, int] | None:
+        """What it would accept, in order, with nothing to do: events between two times, up to some number.
+
+        None if that is not plain to see, or if people watch its events because it has an incident.
+        """
+        timelines, settings = self.timelines, self.config.settings
+        if len(timelines.open) != 1 or timelines.closed or timelines.signals or self.retired:
+            return None
+        [timeline] = timelines.open
+        watermark, buffer = timeline.watermark, timeline.buffer
+        if watermark.jumps or watermark.unsettled or buffer.folds or self.analysers.alerts.incidents.firing:
+            return None
+        window = self._next_window(timeline)
+        return (
+            max(watermark.newest, timeline.cursor.mined_to - 1, buffer.last_time()),
+            window[0] + settings.lateness if window else LATEST,
+            min(settings.max_window_events - len(buffer), settings.max_window_types - len(buffer.names)),
+        )
+
     def improve(self, repeats: Reports) -> bool:
         """Count repeats, and take their probabilities where those are higher. They move no watermark."""
         changed, window = False, self.config.timing.window
@@ -175,6 +194,7 @@ class Source:
         """Merge in a lesson. It ends by `now` at the latest, so a wrong date cannot hide live events."""
         past = Alerts(self.config, [unpack(lesson.alerts, SavedAlerts)])
         self.analysers.alerts.learn(past, lesson.first, min(lesson.last, now))
+        self.analysers.touch()
         if lesson.signals:
             signals = self.timelines.signals = self.timelines.signals or Signals(self.config)
             signals.learn(Signals(self.config, unpack(lesson.signals, SavedSignals)))

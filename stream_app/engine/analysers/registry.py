@@ -30,7 +30,12 @@ SavedAnalysers = dict[str, bytes]
 
 
 class Analysers:
-    __slots__ = ("_config", "_saved", "members")
+    """Most events of a live source close no window, and so leave its analysers as they are.
+
+    They are then asked neither when they are due nor what to save. Whoever changes one must call `touch`.
+    """
+
+    __slots__ = ("_config", "_due", "_is_saved", "_saved", "alerts", "members")
 
     def __init__(self, config: EngineConfig, saved: Sequence[Mapping[str, bytes]] = ()) -> None:
         """`saved` is all that `save` has returned since it was last asked for the whole, oldest first."""
@@ -38,17 +43,23 @@ class Analysers:
         self.members: list[Analyser[Any]] = []
         for kind in ANALYSERS:
             own = [unpack(part[kind.name], kind.state_type) for part in saved if kind.name in part]
-            if kind.enabled(config) or (own and kind(config, own).has_open()):
-                self.members.append(kind(config, own))
+            if (enabled := kind.enabled(config)) or own:
+                analyser = kind(config, own)
+                if enabled or analyser.has_open():
+                    self.members.append(analyser)
         for analyser in self.members:
             analyser.connect(self.members)
+        self.alerts = next(each for each in self.members if isinstance(each, Alerts))
+        self.touch()
 
-    @property
-    def alerts(self) -> Alerts:
-        return next(each for each in self.members if isinstance(each, Alerts))
+    def touch(self) -> None:
+        """Some analyser may have changed."""
+        self._is_saved = False
+        self._due: tuple[int, int | None] | None = None
 
     def update(self, window: Window, entered: bool) -> Output:
         """Show the window to all if an event has `entered` it, and else to those that are due."""
+        self.touch()
         output, query = Output(), self._config.query
         for analyser in self.members:
             if entered or analyser.sees_all or _is_due(analyser, window):
@@ -74,6 +85,7 @@ class Analysers:
         return output
 
     def revisit(self, window: Window, closing: Cause | None) -> Output:
+        self.touch()
         output = Output()
         for analyser in self.members:
             if closing:
@@ -86,24 +98,32 @@ class Analysers:
         return all(analyser.can_go(timeline) for analyser in self.members)
 
     def due(self, timeline: int) -> int | None:
+        if self._due and self._due[0] == timeline:
+            return self._due[1]
         earliest = None
         for analyser in self.members:
             if (time := analyser.due(timeline)) is not None and (earliest is None or time < earliest):
                 earliest = time
+        self._due = timeline, earliest
         return earliest
 
     def retention(self) -> int:
         return max(analyser.retention() for analyser in self.members)
 
     def drop(self, timeline: int) -> None:
+        self.touch()
         for analyser in self.members:
             analyser.drop(timeline)
 
     def rewind(self, timeline: int, end: int) -> None:
+        self.touch()
         for analyser in self.members:
             analyser.rewind(timeline, end)
 
     def save(self, whole: bool) -> SavedAnalysers:
+        if self._is_saved and not whole:
+            return {}
+        self._is_saved = True
         return self._saved.save({each.name: each.save(whole) for each in self.members}, whole)
 
     def show(self, view: SourceView) -> None:

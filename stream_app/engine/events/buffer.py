@@ -65,6 +65,14 @@ class Buffer:
     def columns(self) -> ReportColumns:
         return self._columns.take(slice(self._first, self._stop))
 
+    @property
+    def folds(self) -> bool:
+        """Whether several reports can be one event though their times differ."""
+        return bool(self._settings.debounce or self._settings.id_field or self._settings.plan_field)
+
+    def last_time(self) -> int:
+        return self._times[self._stop - 1] if self._stop > self._first else EARLIEST
+
     def count_from(self, time: int) -> int:
         return self._stop - self._row(time)
 
@@ -215,7 +223,7 @@ class Buffer:
         self._columns = ReportColumns.empty(room, settings.id_field, settings.plan_field)
         self._columns.write(0, live, count)
         self._times, self._first, self._stop = self._columns.time.data, 0, count
-        if settings.debounce or settings.id_field or settings.plan_field:
+        if self.folds:
             self._folding = self._new_folding(room, min(room, settings.max_window_types))
             self._fold(0)
 

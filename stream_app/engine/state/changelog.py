@@ -142,7 +142,7 @@ def _entries(engine: SavedEngine | None, stages: dict[str, bytes]) -> Iterator[b
             yield pack(Entry(SavedEngine(engine.evicted, sources, b"")))
             engine.evicted, sources, size = [], [], 0
     if engine or stages:
-        yield pack(Entry(engine and SavedEngine(engine.evicted, sources, engine.fingerprints), stages))
+        yield pack(Entry(engine and msgspec.structs.replace(engine, sources=sources), stages))
 
 
 def _join_parts(values: list[bytes]) -> Iterator[bytes]:

@@ -27,7 +27,7 @@ START_AGAIN = (
 _PREFIX = VERSION.to_bytes(2)
 
 #: The flags of a part, and the size from which it is compressed.
-_LAST, _COMPRESSED, _COMPRESSED_FROM = 1, 2, 64 * 1024
+_LAST, _COMPRESSED, _COMPRESSED_FROM = 1, 2, 1024
 
 
 class Shape(msgspec.Struct, frozen=True):
@@ -69,7 +69,7 @@ def part_key(number: int) -> bytes:
 
 
 def pack_part(part: memoryview, last: bool) -> bytes:
-    """A piece of an encoded entry. `last` says that the entry ends with it. A large one is compressed."""
+    """A piece of an encoded entry. `last` says that the entry ends with it. Most are compressed."""
     flags = _LAST if last else 0
     if len(part) >= _COMPRESSED_FROM:
         part, flags = memoryview(cramjam.zstd.compress(part, level=1)), flags | _COMPRESSED

@@ -131,8 +131,7 @@ class Timeline:
 
     def last_time(self) -> int:
         """The time of its latest event or reading."""
-        times = self.buffer.columns.time
-        last = int(times[-1]) if len(times) else EARLIEST
+        last = self.buffer.last_time()
         return last if self.inbox is None else max(last, self.cursor.newest, self.inbox.last_time())
 
     def take_changes(self, end: int) -> FromReadings:

@@ -167,7 +167,7 @@ class Timelines:
             if not (rows := self._store_readings(timeline, reports, rows, result)):
                 return
             reports = new.take(rows)
-        if refused := past_limits(timeline.buffer, reports, self._config.settings):
+        if not result.counted and (refused := past_limits(timeline.buffer, reports, self._config.settings)):
             result.rejected += [(rows[row], reason) for row, reason in refused.items()]
             reports = reports.take([row for row in range(len(rows)) if row not in refused])
         events, tied, changed_from = timeline.buffer.add(reports)

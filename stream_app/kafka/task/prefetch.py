@@ -9,8 +9,9 @@ from stream_app.kafka.task.arrival import LONG_TICK, TICK
 from stream_app.kafka.task.processor import Processor
 from stream_app.settings.values import SECOND
 
-#: The least time between two fetches at a partition's end. A trickle is cheaper in batches.
-LINGER = 0.1
+#: The least time between two fetches at a partition's end. A trickle is cheaper in batches. A partition
+#: with thousands of sources waits up to `_MOST_LINGER`, which is still less than their windows take to mine.
+LINGER, _MOST_LINGER, _LINGER_A_SOURCE = 0.1, 0.8, 0.00015
 #: How long a fetch waits for forwarded events, and how often those that were committed are deleted.
 FORWARD_WAIT = 5.0
 DELETE_EVERY = 60.0
@@ -27,7 +28,7 @@ class _Input:
         self.task: asyncio.Task[Fetch] | None = None
         self.last: Fetch | None = None
         self.deletable: int | None = None
-        self.wait, self._due = wait, 0.0
+        self.wait, self.linger, self._due = wait, LINGER, 0.0
 
     @property
     def overdue(self) -> float:
@@ -53,7 +54,7 @@ class _Input:
         if self.last is None:
             return await self.reader.fetch(offset, 0)
         if offset >= self.last.stable:
-            await asyncio.sleep(LINGER - (time.monotonic_ns() - self.last.steady) / 1e9)
+            await asyncio.sleep(self.linger - (time.monotonic_ns() - self.last.steady) / 1e9)
         return await self.reader.fetch(offset, self.wait)
 
 
@@ -74,6 +75,7 @@ class Prefetcher:
             records = max(_RECORDS, _RECORDS_A_SOURCE * len(processor.engine.sources))
             own.reader.fetch_bytes = max(_RECORD_BYTES * min(records, processor.step_items), _LEAST_BYTES)
             own.wait = LONG_TICK if processor.can_rest(int(LONG_TICK * SECOND)) else TICK
+            own.linger = min(max(LINGER, _LINGER_A_SOURCE * len(processor.engine.sources)), _MOST_LINGER)
             own.request(processor.offsets.input)
 
     async def take(self, wait: bool, until: asyncio.Future[None]) -> tuple[Fetch | None, Fetch | None]:

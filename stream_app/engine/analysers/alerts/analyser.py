@@ -7,6 +7,7 @@ recent events. What is published depends only on the windows and the saved state
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
@@ -97,7 +98,7 @@ class Alerts(Analyser[SavedAlerts]):
             return unpack(parts[name], kind) if name in parts else kind()
 
         self.detectors: dict[str, Detector[Any, Any]] = {
-            kind.name: kind(parameters, restore(f"{kind.name} detector", kind.state_type))
+            kind.name: kind(parameters, restore(_part_of(kind.name), kind.state_type))
             for kind, parameters in config.detectors
         }
         progress: Progress = unpack(parts["progress"], Progress) if parts else (window, WarmUp(), {})
@@ -195,7 +196,7 @@ class Alerts(Analyser[SavedAlerts]):
             "routines": self.routines,
             "firing": self.incidents.firing,
             "past": self.incidents.past,
-            **{f"{name} detector": detector.state for name, detector in self.detectors.items()},
+            **{_part_of(name): detector.state for name, detector in self.detectors.items()},
         }
         logs = {timeline: changes for timeline, log in self._logs.items() if (changes := log.save(whole))}
         saved = SavedAlerts(self._saved.save(parts, whole), logs, self.activity.save(whole))
@@ -408,6 +409,12 @@ class Alerts(Analyser[SavedAlerts]):
             if not any(each.finding.covers(miss.tested) for each in self.incidents.firing)
         )
         self._misses = tuple(sorted(apart, key=nearness, reverse=True)[:_MOST_MISSES])
+
+
+@cache
+def _part_of(detector: str) -> str:
+    """The key of a detector's saved state. All sources share one copy of it."""
+    return f"{detector} detector"
 
 
 def _first_new(window: Window) -> int | None:

@@ -70,7 +70,7 @@ class Summaries(Analyser[SavedSummaries]):
     def update(self, window: Window, output: Output) -> None:
         state, firing = self._state, self._alerts.incidents.firing
         output.new_period = _crosses(window, self._config.cadence.period)
-        if firing or output.summaries:
+        if firing or IncidentSummary in map(type, output.summaries):
             self._report_incidents(window, output, output.new_period)
         if state.last_fleet not in (None, window.fleet):
             # Its new fleet would take its types for rare ones.

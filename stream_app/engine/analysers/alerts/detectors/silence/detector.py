@@ -1,5 +1,6 @@
 """Keeps a watch on the source and on each routine, and looks when a pause is due to be long."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 
 import msgspec
@@ -146,9 +147,9 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
         if (watch := watches.get(WHOLE_SOURCE)) is None:
             first = beats[0][0] if beats else events.times.item(0)
             watch = watches[WHOLE_SOURCE] = PauseWatch(Steps(), first, since=first)
-        if times := events.times[events.times.searchsorted(watch.last, "right") :].tolist():
+        if times := events.times[bisect_right(events.times.data, watch.last) :].tolist():
             self.state.newest = events.names[events.codes.item(-1)], events.probabilities.item(-1)
-        if beats := [each for each in beats if each[0] > watch.last]:
+        if beats and (beats := [each for each in beats if each[0] > watch.last]):
             self.state.readings += sum(count - 1 for _, count in beats)
             if not times or times[-1] < beats[-1][0]:
                 self.state.newest = "", 0.0
