@@ -5,7 +5,8 @@ BIN := .venv/bin
 # The stamps record which extras .venv has. `make demo` installs only what the product needs.
 PRODUCT := .venv/.has-product
 DEV := .venv/.has-dev
-PEER := .venv/.has-peer
+# The benchmarks have an environment of their own, since Quix Streams needs older versions of two packages.
+BENCH := .venv/bench
 
 .PHONY: help demo install test lint format kafka chaos bench generated clean
 
@@ -38,8 +39,8 @@ kafka: ## Run one Kafka node on 127.0.0.1 (KAFKA_PORT, KAFKA_DATA); needs Java 1
 chaos: $(DEV) ## Run the long fault test on real Kafka
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-bench: $(PEER) ## Run the benchmarks; ARGS may name some
-	$(BIN)/python -m benchmarks $(ARGS)
+bench: $(BENCH)/.has-peer ## Run the benchmarks; ARGS may name some
+	$(BENCH)/bin/python -m benchmarks $(ARGS)
 
 generated: $(DEV) ## Rewrite the dashboard and the docs pages that come from code
 	$(BIN)/python -m tools.generate
@@ -53,8 +54,14 @@ $(BIN)/pip:
 
 $(PRODUCT): INSTALL := .
 $(DEV): INSTALL := .[dev]
-$(PEER): INSTALL := .[dev,peer]
-$(PRODUCT) $(DEV) $(PEER): pyproject.toml constraints.txt | $(BIN)/pip
+$(PRODUCT) $(DEV): pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing pfse into .venv"
 	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '$(INSTALL)'
+	@touch $@
+
+$(BENCH)/.has-peer: pyproject.toml constraints.txt
+	@echo "Installing pfse and its peers into $(BENCH)"
+	$(PYTHON) -m venv $(BENCH)
+	@grep -v -e ^confluent-kafka -e ^pydantic constraints.txt >$(BENCH)/constraints.txt
+	@$(BENCH)/bin/pip install --quiet --constraint $(BENCH)/constraints.txt --editable '.[dev,peer]'
 	@touch $@

@@ -18,6 +18,7 @@ SERVICE = (
     "service.plant",
     "service.dense",
     "service.sparse",
+    "service.live",
     "service.idle",
     "service.folding",
     "service.readings",
@@ -25,6 +26,7 @@ SERVICE = (
 NAMES = (
     *("mining", *SERVICE, "scaling", "plans", "formats", "precursors", "suggest", "compile", "source_memory"),
     *("service.delay", "service.takeover", "service.soak", "alerts", "fleet", "signals", "paper", "real"),
+    "library",
     "summary",
 )
 PLOT = Path(__file__).parent.parent / "docs/images/performance.png"

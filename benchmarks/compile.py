@@ -1,51 +1,39 @@
-"""What the kernels cost on a first run and on later ones: `python -m benchmarks.compile`."""
+"""What the kernels cost at first use, beside release 0.2.0: `python -m benchmarks.compile`.
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
-
-_STEPS = """
-import json, time
-import pfse
-
-events, query = pfse.Events([1, 2] * 20, range(40), [0.9] * 40), pfse.Query(max_span=3)
-marks = [time.process_time()]
-from pfse.episodes.mining import measure, search
-from pfse.episodes.sliding import SlidingMiner
-marks.append(time.process_time())
-measure(events, [(1, 2)], query)
-marks.append(time.process_time())
-search(events, query)
-marks.append(time.process_time())
-SlidingMiner(query).update(events, None)
-marks.append(time.process_time())
-from pfse.synthetic import plant
-from stream_app import Pipeline
-from stream_app.model.batch import Batch
-for publish in ("all", "surprising"):
-    all(Pipeline(publish=publish, every="5m", max_length=3).replay(Batch.of(plant.generate(1, 1, 5))))
-    marks.append(time.process_time())
-print(json.dumps([after - before for before, after in zip(marks, marks[1:])]))
+The commands run in this order on an empty cache, so each pays only for what the ones before it did not need.
 """
 
-_NAMES = (
-    "Importing Numba",
-    "Probabilities (every use)",
-    "The search (`mine`)",
-    "Windows (`serve`, `replay`)",
-    "Alerts and summaries, on five hours of a source",
-    "`publish = surprising`, on the same",
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks.real import run
+from benchmarks.service.support import PRESENT, released
+
+COMMANDS = (
+    ("mine", "--max-length", 2),
+    ("replay", "--every", "5m", "--max-length", 3),
+    ("replay", "--every", "5m", "--publish", "surprising"),
 )
 
-if __name__ == "__main__":
+
+def compile_seconds(tree: Path, feed: Path) -> list[float]:
+    """The CPU time of each command's first run, less that of its second."""
     with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-        first, later = (
-            json.loads(subprocess.check_output([sys.executable, "-c", _STEPS], env=environment))
-            for _ in range(2)
-        )
-    print("| CPU seconds | First run | Later runs |\n| --- | --- | --- |")
-    for name, cold, warm in zip((*_NAMES, "All"), (*first, sum(first)), (*later, sum(later)), strict=True):
-        print(f"| {name} | {cold:.1f} | {warm:.2f} |")
+        os.environ["NUMBA_CACHE_DIR"] = cache
+        runs = [[run(tree, name, feed, *options).seconds for _ in range(2)] for name, *options in COMMANDS]
+    return [first - second for first, second in runs]
+
+
+def main() -> None:
+    with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
+        run(PRESENT, "generate", "--sources", 1, "--hours", 5, "--output", file.name)
+        before, now = (compile_seconds(tree, Path(file.name)) for tree in (released(2), PRESENT))
+    print("| First use of | CPU seconds, 0.2.0 | Now |\n| --- | --- | --- |")
+    names = [" ".join(map(str, each)) for each in COMMANDS]
+    for name, old, new in zip([*names, "All"], [*before, sum(before)], [*now, sum(now)], strict=True):
+        print(f"| {name} | {old:.1f} | {new:.1f} |")
+
+
+if __name__ == "__main__":
+    main()

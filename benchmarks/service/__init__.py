@@ -1,1 +1,1 @@
-"""The service and its engine, beside a Faust agent and beside the first release. Each module runs alone."""
+"""The service and its engine, beside a peer and beside earlier releases. Each module runs alone."""

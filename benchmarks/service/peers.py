@@ -3,9 +3,10 @@
 import asyncio
 import time
 import uuid
+from datetime import datetime
+from itertools import count
 from pathlib import Path
 
-import faust
 import msgspec
 from aiokafka import AIOKafkaConsumer
 
@@ -18,38 +19,27 @@ class _Event(msgspec.Struct, gc=False):
     value: float = 0.0
 
 
-def count_with_agent(broker: str, topic: str, records: int, folder: Path) -> float:
-    """A Faust agent that only counts. It does not decode, and its start-up is left out."""
+def count_in_windows(broker: str, topic: str, records: int, folder: Path) -> float:
+    """Quix Streams counts each source's events in windows of a minute, exactly once. Start-up is left out."""
+    from quixstreams import Application
 
-    async def run() -> float:
-        app = faust.App(
-            f"counter-{uuid.uuid4().hex}",
-            broker=f"kafka://{broker}",
-            env={},
-            datadir=folder / "faust",
-            web_enabled=False,
-            topic_disable_leader=True,
-            stream_recovery_delay=0,
-        )
-        spent: asyncio.Future[float] = asyncio.get_running_loop().create_future()
+    name, marks, seen = f"quix-{uuid.uuid4().hex}", [], count(1)
+    options = {"auto_offset_reset": "earliest", "processing_guarantee": "exactly-once", "loglevel": None}
+    app = Application(broker, consumer_group=name, state_dir=folder / name, **options)
 
-        @app.agent(app.topic(topic, key_serializer="raw", value_serializer="raw"))
-        async def count(stream: faust.Stream[bytes]) -> None:
-            seen, started = 0, 0.0
-            async for _ in stream:
-                seen += 1
-                if seen == 1:
-                    started = time.process_time()
-                elif seen == records:
-                    spent.set_result(time.process_time() - started)
+    def event_time(event: dict[str, str], *_: object) -> int:
+        return round(datetime.fromisoformat(event["time"]).timestamp() * 1000)
 
-        await app.start()
-        try:
-            return await asyncio.wait_for(spent, 1800)
-        finally:
-            await app.stop()
+    def note(_: object) -> None:
+        if (number := next(seen)) in (1, records):
+            marks.append(time.process_time())
+        if number == records:
+            app.stop()
 
-    return asyncio.run(run())
+    events = app.dataframe(app.topic(topic, timestamp_extractor=event_time)).update(note)
+    events.tumbling_window(60_000, grace_ms=30_000).count().final().to_topic(app.topic(name))
+    app.run()
+    return marks[1] - marks[0]
 
 
 def fetch_and_decode(broker: str, topic: str, events: int) -> float:

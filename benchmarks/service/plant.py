@@ -1,4 +1,4 @@
-"""`pfse serve` on real Kafka with the plant feed, beside a Faust agent and beside the first release.
+"""`pfse serve` on real Kafka with the plant feed, beside Quix Streams and beside release 0.2.0.
 
 Rates are events per CPU second of the whole process, with one mining thread and without its start-up.
 """
@@ -10,7 +10,7 @@ from functools import partial
 from multiprocessing import get_context
 
 from benchmarks.headlines import headline
-from benchmarks.service.peers import count_with_agent, fetch_and_decode
+from benchmarks.service.peers import count_in_windows, fetch_and_decode
 from benchmarks.service.support import PRESENT, fill, in_turn, own_broker, released, serve_seconds
 from pfse.synthetic import plant
 from stream_app.model.batch import Batch
@@ -32,21 +32,21 @@ def main() -> None:
     with own_broker() as (broker, folder):
         site = fill(Site(broker, folder), batch)
         serve = partial(serve_seconds, source=site, batch=batch)
-        agent, surprising = in_turn(
-            partial(_apart, count_with_agent, broker, site.input, count, folder),
+        peer, surprising = in_turn(
+            partial(_apart, count_in_windows, broker, site.input, count, folder),
             partial(serve, PRESENT, publish="surprising"),
         )
-        first, every = in_turn(partial(serve, released()), partial(serve, PRESENT))
+        before, every = in_turn(partial(serve, released(2)), partial(serve, PRESENT))
         bare = fetch_and_decode(broker, site.input, count)
-    headline("serve, surprising, against a Faust agent that only counts", agent / surprising)
-    headline("serve, all, against release 0.1.0", first / every)
+    headline("serve, surprising, against a windowed count in Quix Streams", peer / surprising)
+    headline("serve, all, against release 0.2.0", before / every)
     print(f"{count:,} events of {len(batch.sources)} sources, 4 partitions\n")
     print("| Work | Events a CPU second | Beside | Target |\n| --- | --- | --- | --- |")
     for work, seconds, beside, target in [
-        ("A Faust agent that only counts", agent, "", ""),
-        ("Release 0.1.0", first, "", ""),
-        ("serve, publish all", every, f"{first / every:.2f}× release 0.1.0", "1×"),
-        ("serve, publish surprising", surprising, f"{agent / surprising:.1f}× the agent", "5×"),
+        ("Quix Streams, a count in windows", peer, "", ""),
+        ("Release 0.2.0, publish all", before, "", ""),
+        ("serve, publish all", every, f"{before / every:.2f}× release 0.2.0", "1×"),
+        ("serve, publish surprising", surprising, f"{peer / surprising:.1f}× Quix Streams", "2×"),
         ("Bare fetch and decode", bare, "", ""),
     ]:
         print(f"| {work} | {count / seconds:,.0f} | {beside} | {target} |")

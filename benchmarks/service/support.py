@@ -129,7 +129,9 @@ def _windows_of(tree: Path, batch: Batch) -> int:
             np.unique(times // settings.every),
             (times.max() - settings.lateness) // settings.every,
         )
-        count += np.count_nonzero(entered < open_from) if tree == PRESENT else max(open_from - entered[0], 0)
+        count += (
+            max(open_from - entered[0], 0) if tree == released() else np.count_nonzero(entered < open_from)
+        )
     return int(count)
 
 
