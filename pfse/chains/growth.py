@@ -10,6 +10,7 @@ three B's, so A joins. X → B hits at 40/41 and 100/101 s, on other B's, so X d
 
 from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import accumulate, pairwise
+from statistics import median_high
 from typing import NamedTuple
 
 import numpy as np
@@ -82,8 +83,10 @@ def grow(
     New types join first, then the step that most runs have, then the nearest. The `common` types join last.
     Otherwise they could use up the steps and leave out the telling types.
     """
-    steps = [_GrownStep(name, rows.copy(), seed) for name, rows in zip(seed.pair, seed.rows.T, strict=True)]
-    growth = Growth([_chain(log, steps)], [seed])
+    order = _StepOrder(log)
+    for name, rows in zip(seed.pair, seed.rows.T, strict=True):
+        order.add(_GrownStep(name, rows.copy(), seed))
+    steps, growth = order.steps, Growth([order.chain()], [seed])
     offers: list[_Offer] = []
     asked = 0
     while len(steps) < most:
@@ -100,9 +103,9 @@ def grow(
         in_turn = (e.step for known in (False, True) for e in offers if (e.step.name in types) == known)
         if (chosen := next((each for each in in_turn if _fits(log, each, steps, chain)), None)) is None:
             break
-        steps.append(chosen)
+        order.add(chosen)
         growth.links.append(chosen.link)
-        growth.chains.append(_chain(log, steps))
+        growth.chains.append(order.chain())
     return growth
 
 
@@ -185,40 +188,45 @@ def _fits(log: EventLog, step: _GrownStep, steps: list[_GrownStep], chain: Chain
         if chain.steps.together or _weight(log, own) < _NEARLY_ALWAYS * _weight(log, same_type[0]):
             return False
     repeats = bool(same_type) or len(set(chain.steps.episode)) < len(steps)
-    return not repeats or all(_offset(log, other, step) for other in steps)
+    return not repeats or all(median_high(_gaps(log, other, step)) for other in steps)
 
 
-def _gaps(log: EventLog, one: _GrownStep, other: _GrownStep) -> Ints:
-    """The time from one step to the other, in each run that has both, sorted."""
-    gaps = _differences(log.times, one.rows, other.rows)
-    gaps.sort()
-    return gaps
+def _gaps(log: EventLog, one: _GrownStep, other: _GrownStep) -> list[int]:
+    """The time from one step to the other, in each run that has both, sorted.
+
+    Any two steps share a run, since each is in most.
+    """
+    gaps = log.times[other.rows] - log.times[one.rows]
+    return sorted(gaps[np.minimum(one.rows, other.rows) >= 0].tolist())
 
 
-@quick_kernel
-def _differences(times: Ints, one: Ints, other: Ints) -> Ints:
-    gaps, count = np.empty(len(one), np.int64), 0
-    for run in range(len(one)):
-        if one[run] >= 0 and other[run] >= 0:
-            gaps[count], count = times[other[run]] - times[one[run]], count + 1
-    return gaps[:count]
+class _StepOrder:
+    """The steps so far. Each one's rank is the number of others that come before it in most runs."""
 
+    def __init__(self, log: EventLog) -> None:
+        self._log = log
+        self.steps: list[_GrownStep] = []
+        self._ranks: list[int] = []
+        self._gaps: dict[tuple[int, int], list[int]] = {}
 
-def _offset(log: EventLog, one: _GrownStep, other: _GrownStep) -> int:
-    """The median time from one step to the other. Any two steps share a run, since each is in most."""
-    gaps = _gaps(log, one, other)
-    return int(gaps[len(gaps) // 2])
+    def add(self, step: _GrownStep) -> None:
+        new, rank = len(self.steps), 0
+        for old, other in enumerate(self.steps):
+            gaps = self._gaps[old, new] = _gaps(self._log, other, step)
+            rank += gaps[len(gaps) // 2] > 0
+            self._ranks[old] += gaps[(len(gaps) - 1) // 2] < 0
+        self.steps.append(step)
+        self._ranks.append(rank)
 
-
-def _chain(log: EventLog, steps: list[_GrownStep]) -> Chain:
-    ordered = sorted(steps, key=lambda step: sum(_offset(log, o, step) > 0 for o in steps if o is not step))
-    groups, max_gaps = [[ordered[0].name]], []
-    for earlier, later in pairwise(ordered):
-        gaps = _gaps(log, earlier, later)
-        if gaps[len(gaps) // 2] == 0 and later.name not in groups[-1]:
-            groups[-1].append(later.name)
-        else:
-            groups.append([later.name])
-            max_gaps.append(max(int(_SLACK * gaps[len(gaps) * 9 // 10]), log.resolution))
-    min_probability = min(step.link.min_probability for step in steps)
-    return Chain(Steps(tuple(sorted(group)) for group in groups), tuple(max_gaps), min_probability)
+    def chain(self) -> Chain:
+        order = sorted(range(len(self.steps)), key=self._ranks.__getitem__)
+        groups, max_gaps = [[self.steps[order[0]].name]], []
+        for earlier, later in pairwise(order):
+            gaps = self._gaps.get((earlier, later)) or [-gap for gap in self._gaps[later, earlier][::-1]]
+            if gaps[len(gaps) // 2] == 0 and self.steps[later].name not in groups[-1]:
+                groups[-1].append(self.steps[later].name)
+            else:
+                groups.append([self.steps[later].name])
+                max_gaps.append(max(int(_SLACK * gaps[len(gaps) * 9 // 10]), self._log.resolution))
+        min_probability = min(step.link.min_probability for step in self.steps)
+        return Chain(Steps(tuple(sorted(group)) for group in groups), tuple(max_gaps), min_probability)

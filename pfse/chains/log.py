@@ -77,7 +77,9 @@ class EventLog:
     @cached_property
     def resolution(self) -> int:
         """The unit that the times seem to be rounded to. Events closer than that can share a timestamp."""
-        return _resolution(self.times[-256:])
+        times = self.times[-256:]
+        step = int(np.gcd.reduce(times[1:] - times[:-1]))
+        return next(unit for unit in _CLOCK_UNITS if not step % unit)
 
     def rows(self, name: str, min_probability: float = 0.0) -> Ints:
         """The positions of a type's events that have at least `min_probability`."""
@@ -143,15 +145,3 @@ def count_between(index: LogIndex, start: int, end: int, counts: Ints) -> None:
             counts[code] += sign * index.before[block, code]
         for code in index.codes[block * index.stride : row]:
             counts[as_index(code)] += sign
-
-
-@quick_kernel
-def _resolution(times: Ints) -> int:
-    """The largest of the clock units that divides every gap."""
-    for unit in _CLOCK_UNITS:
-        row = 1
-        while row < len(times) and (times[row] - times[row - 1]) % unit == 0:
-            row += 1
-        if row >= len(times):
-            return unit
-    return 1

@@ -23,7 +23,7 @@ from pfse.chains import (
     measure_chain,
 )
 from pfse.chains.clusters import _count_near
-from pfse.chains.growth import _differences, _neighbours, _other_ends
+from pfse.chains.growth import _neighbours, _other_ends
 from pfse.chains.links import _BETS, _GAP_FACTORS, _LONGEST_INTERVAL, _MARGIN, _MIN_PROBABILITIES
 from pfse.chains.log import count_between
 from pfse.episodes.mining import measure
@@ -238,9 +238,6 @@ def test_the_steps_that_grow_a_chain(seed):
         assert partners.tolist() == [other_of.get(row, -1) for row in runs[0]]
         found = partners[partners >= 0]
         assert weight == pytest.approx(chances[found].sum() if len(found) >= 0.55 * len(partners) else -1)
-
-    both = [(one, other) for one, other in runs.T if min(one, other) >= 0]
-    assert _differences(times, *runs).tolist() == [times[other] - times[one] for one, other in both]
 
     for side in (-1, 1):
         expected = [

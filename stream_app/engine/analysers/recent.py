@@ -6,6 +6,7 @@ types shows within one window anyway, and a type that chatters must not crowd ou
 
 from bisect import bisect_left
 from collections.abc import Iterable
+from itertools import accumulate, compress
 
 import msgspec
 import numpy as np
@@ -158,24 +159,11 @@ def _join(parts: list[_ChunkHead], start: int) -> Events:
         bytearray().join([chunk.probabilities[: 8 * stop] for chunk, stop in parts])
     )
     codes = np.frombuffer(bytearray().join([chunk.codes[: 4 * stop] for chunk, stop in parts]), np.int32)
-    sizes = [size for chunk, stop in parts for size in (stop, len(chunk.names))]
-    _translate(codes, np.array([*map(code.__getitem__, spelled)], np.int32), np.array(sizes, np.int64))
+    offsets = [*accumulate((len(chunk.names) for chunk, _ in parts), initial=0)][:-1]
+    shared = np.array([*map(code.__getitem__, spelled)], np.int32)
+    codes = shared[codes + np.array(offsets, np.int32).repeat([stop for _, stop in parts])]
     rows = slice(bisect_left(times.data, start), None)
     return Events.from_columns(names, codes[rows], times[rows], probabilities[rows])
-
-
-@quick_kernel
-def _translate(codes: Codes, shared: Codes, sizes: Ints) -> None:
-    """Replace each part's own type codes by the `shared` ones.
-
-    For each part in turn, `sizes` has its number of events and its number of names.
-    """
-    row = offset = 0
-    for part in range(0, len(sizes), 2):
-        for _ in range(sizes[part]):
-            codes[row] = shared[offset + codes[row]]
-            row += 1
-        offset += sizes[part + 1]
 
 
 @quick_kernel
@@ -199,23 +187,9 @@ def take(events: Events, rows: slice | Bools) -> Events:
 
 def chunk_of(events: Events, start: int, end: int, cuts: dict[str, int]) -> LogChunk:
     """A chunk names only the types that it has."""
-    codes = events.codes.copy()
-    names = list(map(events.names.__getitem__, _renumber(codes, len(events.names))))
+    present = np.bincount(events.codes) > 0
+    codes = (present.cumsum(dtype=np.int32) - 1)[events.codes]
+    names = list(compress(events.names, present.tolist()))
     return LogChunk(
         start, end, names, codes.tobytes(), events.times.tobytes(), events.probabilities.tobytes(), cuts
     )
-
-
-@quick_kernel
-def _renumber(codes: Codes, types: int) -> list[int]:
-    """Close the gaps that absent types leave among `codes`. Returns the old code of each that is present."""
-    new, present = np.zeros(types, np.int32), [0][:0]
-    for code in codes:
-        new[code] = 1
-    for old in range(types):
-        if new[old]:
-            new[old] = len(present)
-            present.append(old)
-    for row in range(len(codes)):
-        codes[row] = new[codes[row]]
-    return present

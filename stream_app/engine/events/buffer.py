@@ -14,7 +14,7 @@ import numpy as np
 
 from pfse import Events
 from pfse.arrays import Hashes, Ints
-from stream_app.engine.events.columns import ReportColumns, merge, recode
+from stream_app.engine.events.columns import ReportColumns, merge
 from stream_app.engine.events.folding import Folding
 from stream_app.engine.events.reports import Reports, SavedReports, join
 from stream_app.model.batch import EARLIEST, LATEST, Batch
@@ -273,7 +273,8 @@ class Buffer:
         names = sorted({*kept, *wanted})
         if self._stop:
             renamed = np.array([*map(bisect_left, repeat(names), self.names)], np.int32)
-            recode(self._columns.type, self._stop, renamed)
+            codes = self._columns.type[: self._stop]
+            codes[:] = renamed[codes]
             self._fold(0)
         self.names = names
 

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pfse.arrays import Bools, Codes, Floats, Hashes, Ints
-from pfse.jit import quick_kernel
 
 
 class ReportColumns(NamedTuple):
@@ -39,13 +38,6 @@ class ReportColumns(NamedTuple):
             self.id[rows] = 0 if columns[3] is None else columns[3]
         if self.plan is not None:
             self.plan[rows] = 0 if columns[4] is None else columns[4]
-
-
-@quick_kernel
-def recode(codes: Codes, count: int, new: Codes) -> None:
-    """Replace each of the first `count` codes by the one that `new` has in its place."""
-    for row in range(count):
-        codes[row] = new[codes[row]]
 
 
 def merge(both: ReportColumns, old: int) -> tuple[ReportColumns, Bools]:

@@ -25,9 +25,9 @@ _NONE = np.zeros(0, np.uint64)
 def fingerprints(batch: Batch, settings: Settings) -> Hashes:
     """Equal for rows with the same source, type and time, and the same id, plan and value. Never 0."""
     prints = np.zeros(len(batch), np.uint64)
-    _mix(prints, _hash_names(batch.sources)[batch.source])
-    _mix(prints, _hash_names(batch.types)[batch.type])
-    _mix(prints, batch.time.astype(np.uint64))
+    for names, codes in ((batch.sources, batch.source), (batch.types, batch.type)):
+        prints = _mix(prints, _hash_names(names)[codes])
+    prints = _mix(prints, batch.time.astype(np.uint64))
     columns = [batch.id if settings.id_field else None, batch.plan if settings.plan_field else None]
     if batch.value is not None:
         values = batch.value.view(np.uint64) + np.uint64(1)
@@ -37,9 +37,7 @@ def fingerprints(batch: Batch, settings: Settings) -> Hashes:
     for column in columns:
         if column is not None:
             # Mixed only where there is one, so that a report without is the same with the field on or off.
-            mixed = prints.copy()
-            _mix(mixed, column.copy())
-            prints = np.where(column != 0, mixed, prints)
+            prints = np.where(column != 0, _mix(prints, column), prints)
     return prints
 
 
@@ -94,14 +92,12 @@ def _hash_names(names: Sequence[str]) -> Hashes:
     return np.frombuffer(digests, "<u8").astype(np.uint64)
 
 
-@kernel
-def _mix(prints: Hashes, values: Hashes) -> None:
-    """Stir `values` into `prints`, with the finaliser of SplitMix64."""
-    for row in range(len(prints)):
-        x = prints[row] + values[row] + np.uint64(0x9E3779B97F4A7C15)
-        x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        prints[row] = max(x ^ (x >> np.uint64(31)), np.uint64(1))
+def _mix(prints: Hashes, values: Hashes) -> Hashes:
+    """`values` stirred into `prints`, with the finaliser of SplitMix64."""
+    x = prints + values + np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> 27)) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(np.maximum(x ^ (x >> 31), 1), np.uint64)
 
 
 @kernel

@@ -23,7 +23,7 @@ from stream_app.engine.analysers.alerts.analyser import Alerts
 from stream_app.engine.analysers.alerts.routines import Routine, types_of
 from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.summaries.counting import ChainCounter
-from stream_app.engine.analysers.summaries.sightings import count_types, may_have_sightings, sightings_in
+from stream_app.engine.analysers.summaries.sightings import may_have_sightings, sightings_in
 from stream_app.engine.analysers.summaries.tallies import Tallies
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
@@ -149,7 +149,9 @@ class Summaries(Analyser[SavedSummaries]):
         routines, events, state = self._alerts.routines, window.events, self._state
         background = None
         if len(events) >= _BUSY:
-            counts = zip(count_types(events.codes, len(events.names)).tolist(), events.names, strict=True)
+            counts = zip(
+                np.bincount(events.codes, minlength=len(events.names)).tolist(), events.names, strict=True
+            )
             in_routines = types_of(routines)
             most, name = max((each for each in counts if each[1] not in in_routines), default=(0, None))
             background = name if most >= _BUSY else None

@@ -59,7 +59,7 @@ def sightings_in(
         # The pairs of the next period, each as one number.
         later = codes.take(_pairs(codes, times, next_rows, stop, max_gap)) @ (len(names), 1)
 
-    type_pairs, strengths = _group(codes, times, probabilities, len(names), pairs, max_gap)
+    type_pairs, strengths = _group(codes, times, probabilities, np.bincount(codes), pairs, max_gap)
     sightings: list[Sighting] = []
     for place in np.argsort(-strengths, kind="stable").tolist():
         first, second, seen, count = type_pairs.item(place)
@@ -75,15 +75,6 @@ def sightings_in(
             if len(sightings) == _MOST_SIGHTINGS:
                 break
     return sightings, repeats
-
-
-@quick_kernel
-def count_types(codes: Codes, types: int) -> Ints:
-    """How many events each type has. Unlike `np.bincount`, it keeps the GIL."""
-    counts = np.zeros(types, np.int64)
-    for code in codes:
-        counts[code] += 1
-    return counts
 
 
 @quick_kernel
@@ -152,16 +143,16 @@ def _pairs(codes: Codes, times: Ints, rows: Ints, start: int, max_gap: int) -> I
 
 @quick_kernel
 def _group(
-    codes: Codes, times: Ints, probabilities: Floats, types: int, pairs: Ints, max_gap: int
+    codes: Codes, times: Ints, probabilities: Floats, commonness: Ints, pairs: Ints, max_gap: int
 ) -> tuple[NDArray[np.void], Floats]:
     """One `_TYPE_PAIR` for each pair of types among the pairs of rows in `pairs`, and its strength.
 
     A sighting is strong if its events are likely and close, and their types are rare in the window.
     """
-    commonness = count_types(codes, types).astype(np.float64)
     type_pairs, strengths, used = np.zeros(len(pairs), _TYPE_PAIR), np.zeros(len(pairs)), 0
     # The pairs that end in one type form a list: the newest, and then each one's `previous`.
-    newest, previous, counted = np.full(types, -1), np.empty(len(pairs), np.int64), np.full(len(pairs), -1)
+    newest, counted = np.full(len(commonness), -1), np.full(len(pairs), -1)
+    previous = np.empty(len(pairs), np.int64)
     for first, second in pairs:
         place = newest[codes[second]]
         while place >= 0 and codes[type_pairs[place]["first"]] != codes[first]:
@@ -174,7 +165,7 @@ def _group(
         if counted[place] != second:
             pair["count"], counted[place] = pair["count"] + both, second
         gap = max(times[second] - times[first], max_gap // 5, 1)
-        strength = both / (commonness[codes[first]] * commonness[codes[second]] * gap)
+        strength = both / (float(commonness[codes[first]] * commonness[codes[second]]) * gap)
         if strength > strengths[place]:
             pair["first"], pair["second"], strengths[place] = first, second, strength
     return type_pairs[:used], strengths[:used]
