@@ -102,13 +102,14 @@ def confirm_all(log: EventLog, candidates: Sequence[LinkCandidate], start: int) 
     """`confirm` for many candidates in one call of the kernel. A long cycle has thousands."""
     if not candidates:
         return []
-    names = log.names
-    asked = np.array([(code_of(names, e[0]), code_of(names, e[1]), e[2]) for e in candidates], np.int64)
+    firsts, seconds, scales, *_ = zip(*candidates, strict=True)
+    code = {name: code_of(log.names, name) for name in {*firsts, *seconds}}.__getitem__
+    asked = np.array([[*map(code, firsts)], [*map(code, seconds)], scales], np.int64)
     table, hits = _confirm(log.index, asked, start, log.resolution, log.end)
     return [
-        Link(each[0], each[1], max_gap, min_probability, evidence, hits[first:stop], chance, tests)
-        for each, (max_gap, min_probability, evidence, first, stop, chance, tests) in zip(
-            candidates, table, strict=True
+        Link(a, b, max_gap, least, evidence, hits[first:stop], chance, tests)
+        for a, b, (max_gap, least, evidence, first, stop, chance, tests) in zip(
+            firsts, seconds, table, strict=True
         )
     ]
 
@@ -221,17 +222,17 @@ class _Room(NamedTuple):
 def _confirm(
     index: LogIndex, asked: Ints, start: int, resolution: int, end: int
 ) -> tuple[list[tuple[int, float, float, int, int, float, int]], Ints]:
-    """Test each row of `asked`: two codes and a scale. Returns each link's figures, and all their hits."""
+    """Test each column of `asked`: two codes and a scale. Returns each link's figures, and all their hits."""
     members, groups, sizes, most, total = index.members, index.groups, index.before[-1], 0, 0
-    for row in range(len(asked)):
-        most = max(most, sizes[asked[row, 0]], sizes[asked[row, 1]])
-        total += min(sizes[asked[row, 0]], sizes[asked[row, 1]])
+    for link in range(asked.shape[1]):
+        most = max(most, sizes[asked[0, link]], sizes[asked[1, link]])
+        total += min(sizes[asked[0, link]], sizes[asked[1, link]])
     events, out, chances = np.empty((2, most), np.int64), np.empty((most, 2), np.int64), np.empty(most)
     room = _Room(events[0], events[1], np.empty((most, 4), np.int64), out, chances)
     hits, counts = np.empty((total, 2), np.int64), np.empty((3, len(sizes)), np.int64)
     table, stop, first_row = [(0, 0.0, 0.0, 0, 0, 0.0, 0)][:0], 0, first_from(index.times, start)
-    for row in range(len(asked)):
-        leader, follower, scale = asked[row, 0], asked[row, 1], asked[row, 2]
+    for link in range(asked.shape[1]):
+        leader, follower, scale = asked[0, link], asked[1, link], asked[2, link]
         a, b = members[groups[leader] : groups[leader + 1]], members[groups[follower] : groups[follower + 1]]
         a, variants = a[first_from(a, first_row) :], len(_GAP_FACTORS) if scale else 1
         tests = len(_MIN_PROBABILITIES) * len(_BETS) * variants * max(min(len(a), len(b)), 1)

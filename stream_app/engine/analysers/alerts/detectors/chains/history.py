@@ -12,7 +12,7 @@ until it is seen to go on afterwards. If that has not happened after many times 
 counts as never seen.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import msgspec
 
@@ -35,7 +35,8 @@ class Baseline(msgspec.Struct, array_like=True, gc=False):
     unconfirmed_since: int | None = None
 
 
-class LinkHistory(NamedTuple):
+@dataclass(slots=True)
+class LinkHistory:
     """A source's `baselines` at the event time `now`, when it has that `age`.
 
     `warm_up_end` is the end of the warm-up if the window overlaps that, and else None.

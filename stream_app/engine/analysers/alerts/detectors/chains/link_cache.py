@@ -1,7 +1,9 @@
 """The links, chains and counts of one log. Each is worked out when it is first asked for, and only once."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from operator import itemgetter
 
 from pfse import Found
 from pfse.chains import (
@@ -25,6 +27,9 @@ from stream_app.engine.analysers.alerts.routines import types_of
 #: The nanoseconds that a pass takes for each pair of types, that a link's test takes, and that it takes to
 #: grow or count a chain.
 _A_PAIR, _A_LINK, _A_CHAIN = 40, 40_000, 500_000
+
+#: What the test of a candidate depends on: its two types and its scale.
+_TESTED = itemgetter(0, 1, 2)
 
 
 class LinkCache:
@@ -89,10 +94,10 @@ class LinkCache:
     def links(self, candidates: Sequence[LinkCandidate], start: int | None = None) -> list[Link]:
         """`link` for each of them, which is much quicker than one by one."""
         start = self.log.start if start is None else max(start, self.log.start)
-        known, keys = self._links.setdefault(start, {}), [each[:3] for each in candidates]
+        known, keys = self._links.setdefault(start, {}), list(map(_TESTED, candidates))
         if new := {key: each for key, each in zip(keys, candidates, strict=True) if key not in known}:
             known.update(zip(new, confirm_all(self.log, [*new.values()], start), strict=True))
-        return [known[key] for key in keys]
+        return list(map(known.__getitem__, keys))
 
     def allowance(self, link: Link) -> float:
         """What must come off a link's evidence before people are shown its p-value."""
@@ -141,9 +146,9 @@ class LinkCache:
         window, fastest = self.window, self.parameters.longest_fast_gap
         known = {candidate.pair for candidate in self.candidates if candidate.scale <= fastest}
         latest = self.quick_candidates(self.log.between(window.start, window.end), window.start)
-        by_type: dict[str, list[LinkCandidate]] = {}
+        by_type: defaultdict[str, list[LinkCandidate]] = defaultdict(list)
         for candidate in (*self.candidates, *(each for each in latest if each.pair not in known)):
-            if not self._mutes.ignores_a_type(candidate.pair):
-                for name in candidate[:2]:
-                    by_type.setdefault(name, []).append(candidate)
+            if not (self._mutes and self._mutes.ignores_a_type(candidate.pair)):
+                by_type[candidate.first].append(candidate)
+                by_type[candidate.second].append(candidate)
         return by_type

@@ -17,7 +17,7 @@ def learn_routines(look: Look, cache: LinkCache, parameters: RoutineParameters) 
     links, makes a few routines and not hundreds.
     """
     age, warming = look.warm_up.age, look.in_warm_up(max(look.reviewed, look.window.born))
-    usual = {each.pair: excess for each in cache.candidates if (excess := cache.history.usual(each.pair))}
+    usual = {pair: excess for each in cache.candidates if (excess := cache.history.usual(pair := each.pair))}
     # An unsettled routine has too few runs to be trusted, and is grown and measured again.
     kept, unsettled = [], []
     for routine in look.routines:
@@ -30,12 +30,11 @@ def learn_routines(look: Look, cache: LinkCache, parameters: RoutineParameters) 
         elif routine.seen >= age - cache.config.remember_for and any(map(cache.history.usual, pairs)):
             kept.append(routine)
     covered, early = types_of(kept), types_of([each for each in unsettled if each.from_warm_up])
-    for candidate in sorted(cache.candidates, key=lambda each: (-round(each.excess, -1), each.scale)):
-        if (
-            candidate.pair not in usual
-            or covered.issuperset(candidate.pair)
-            or len(kept) >= parameters.most_routines
-        ):
+    seeds = (
+        each for each in cache.candidates if (pair := each.pair) in usual and not covered.issuperset(pair)
+    )
+    for candidate in sorted(seeds, key=lambda each: (-round(each.excess, -1), each.scale)):
+        if covered.issuperset(candidate.pair) or len(kept) >= parameters.most_routines:
             continue
         if (link := cache.link(candidate)).evidence >= parameters.routine_evidence:
             chain = cache.grow(link).chains[-1]
