@@ -13,7 +13,7 @@ from scipy import stats
 
 import pfse
 from pfse.episodes.surprise import nulls
-from pfse.episodes.surprise.links import LinkCriteria, find_links, masses, reaches
+from pfse.episodes.surprise.links import LinkCriteria, find_links, reaches
 from pfse.episodes.surprise.occurrences import find_occurrences, usual_limits
 from tests.support.alerts import chatter, cycle, events_of, noise
 
@@ -34,7 +34,7 @@ def listed(events):
 
 def background(events):
     times = (events.times - events.times[0]).astype(float)
-    mass = masses(events.codes, events.probabilities, len(events.names))
+    mass = np.bincount(events.codes, events.probabilities, len(events.names))
     return nulls.Background(events.codes, times, events.probabilities, mass)
 
 

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Codes, Floats, Ints, Places, plain
+from pfse.arrays import Floats, Ints, Places, plain
 from pfse.episodes.query import Span, span_in_ticks
 from pfse.events import Events, possible
-from pfse.jit import as_index, borrowing_kernel, quick_kernel
+from pfse.jit import as_index, borrowing_kernel
 
 _LATEST = 2**63 - 1
 
@@ -68,7 +68,9 @@ def index_events(events: Events, max_span: Span) -> EventIndex:
 
 def of_types(events: Events, codes: Places) -> Events:
     """The events of these types alone. An episode's numbers do not depend on the events of other types."""
-    rows = _rows_of_types(plain(events.codes, np.int32), codes, len(events.names))
+    is_wanted = np.zeros(len(events.names) + 1, np.bool_)
+    is_wanted[codes] = True
+    rows = is_wanted.take(events.codes).nonzero()[0]
     return Events.from_columns(
         events.names, events.codes.take(rows), events.times.take(rows), events.probabilities.take(rows)
     )
@@ -92,17 +94,6 @@ def code_of(names: Sequence[Any], name: object) -> int:
     except TypeError:
         return len(names)
     return int(position) if position < len(names) and names[position] == name else len(names)
-
-
-@quick_kernel
-def _rows_of_types(codes: Codes, wanted: Places, types: int) -> Ints:
-    is_wanted, rows, count = np.zeros(types + 1, np.int64), np.empty(len(codes), np.int64), 0
-    for code in wanted:
-        is_wanted[code] = 1
-    for row in range(len(codes)):
-        rows[as_index(count)] = row
-        count += is_wanted[as_index(codes[row])]
-    return rows[:count]
 
 
 @borrowing_kernel

@@ -14,7 +14,7 @@ import numpy as np
 
 from pfse import stats
 from pfse.arrays import Codes, Floats, Places
-from pfse.jit import as_index, as_int64, kernel, quick_kernel
+from pfse.jit import as_index, as_int64, kernel
 
 #: Timing finer than this part of `max_span` is not looked at. Two types that tick in step are no chain.
 FINEST = 0.2
@@ -40,21 +40,10 @@ class LinkCriteria(NamedTuple):
     sigmas: float
 
 
-@quick_kernel
-def masses(codes: Codes, probabilities: Floats, types: int) -> Floats:
-    """The expected number of events of each type."""
-    mass = np.zeros(types)
-    for i in range(len(codes)):
-        mass[as_index(codes[i])] += probabilities[i]
-    return mass
-
-
-@quick_kernel
 def reaches(mass: Floats, length: float, span: float) -> Floats:
-    reach, least = np.empty(len(mass)), 0.0 if math.isinf(span) or length == 0 else FINEST * span
-    for code in range(len(mass)):
-        reach[code] = min(span, max(least, length / (3 * max(mass[code], 1.0))))
-    return reach
+    """For each type, a third of the mean time between its events, within the limits that `span` sets."""
+    least = 0.0 if math.isinf(span) or length == 0 else FINEST * span
+    return np.asarray(length / (3 * np.maximum(mass, 1.0))).clip(least, span)
 
 
 @kernel

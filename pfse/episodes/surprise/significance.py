@@ -18,10 +18,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pfse.arrays import Codes, Floats, Ints, Places, plain
+from pfse.arrays import Codes, Floats, Places, plain
 from pfse.episodes.query import Span, span_in_ticks
 from pfse.episodes.results import Episode
-from pfse.episodes.surprise.links import LinkCriteria, find_links, masses, reaches
+from pfse.episodes.surprise.links import LinkCriteria, find_links, reaches
 from pfse.episodes.surprise.nulls import (
     EXPLAINED,
     Background,
@@ -32,7 +32,7 @@ from pfse.episodes.surprise.nulls import (
 )
 from pfse.episodes.surprise.occurrences import usual_limits
 from pfse.events import Events, possible
-from pfse.jit import kernel, quick_kernel
+from pfse.jit import kernel
 from pfse.stats import normal_tail
 
 #: An episode with a p-value at or below this is surprising.
@@ -72,7 +72,10 @@ class SignificanceTest:
         ticks = span_in_ticks(events, max_span)
         span, events = math.inf if ticks is None else float(ticks), possible(events)
         codes, probabilities = plain(events.codes, np.int32), plain(events.probabilities, np.float64)
-        times, mass = _elapsed(events.times), masses(codes, probabilities, len(events.names))
+        times, mass = (
+            _elapsed(events.times),
+            np.bincount(codes, probabilities, len(events.names)).astype(float),
+        )
         reach = reaches(mass, times.item(-1) if len(times) else 0.0, span)
         self.timed = TimedEvents(Background(codes, times, probabilities, mass), reach, span)
         self._names = events.names
@@ -166,12 +169,5 @@ def _elapsed(times: NDArray[Any]) -> Floats:
     """Time since the first. Whole numbers are subtracted first, and unsigned, so none is lost or wraps."""
     if times.dtype.kind == "f":
         return np.asarray(times - times[:1], np.float64)
-    return _ticks_since_first(plain(times, np.int64))
-
-
-@quick_kernel
-def _ticks_since_first(times: Ints) -> Floats:
-    elapsed = np.empty(len(times))
-    for row in range(len(times)):
-        elapsed[row] = np.uint64(times[row] - times[0])
-    return elapsed
+    ticks = plain(times, np.int64)
+    return np.asarray((ticks - ticks[:1]).view(np.uint64), np.float64)
