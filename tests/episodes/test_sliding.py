@@ -61,6 +61,29 @@ def test_every_slide_equals_a_fresh_search(seed, query, step, kind):
         check(miner, query, window(events, end - 70, end), end - step)
 
 
+def test_coasting_gives_what_a_search_would():
+    assert sum(map(coasted_windows, range(12))) > 100
+
+
+def coasted_windows(seed):
+    """Bursts of events, between which the window only loses its oldest."""
+    random, query, coasted = np.random.default_rng(seed), Query(3, 0.8, max_span=4, max_length=3), 0
+    times = np.cumsum(np.where(random.random(300) < 0.04, 40, random.poisson(1, 300)))
+    events = Events(random.zipf(1.5, 300) % 4, times, random.choice([0.6, 0.9, 1][seed % 3 :], 300))
+    miner = SlidingMiner(query)
+    for end in range(4, times[-1] + 100, 4):
+        held, fresh = window(events, end - 90, end), SlidingMiner(query)
+        slide = None if len(window(events, end - 4, end)) else miner.coast(held)
+        coasted += slide is not None
+        slide, expected = slide or miner.update(held, end - 4), fresh.update(held, None)
+        assert (miner.frequent, slide[2:4], slide.settled) == (
+            fresh.frequent,
+            expected[2:4],
+            expected.settled,
+        )
+    return coasted
+
+
 @worlds.examples(60)
 @given(st.integers(0, 10**6), queries)
 def test_late_changes_new_names_and_restarts_change_nothing(seed, query):

@@ -22,7 +22,19 @@ from pfse.episodes.results import Episode, Slide, in_order
 from pfse.episodes.sliding.masses import summarise
 from pfse.episodes.sliding.slide import TOTALS, WindowChange, slide
 from pfse.episodes.sliding.surprising import SurprisingMiner
-from pfse.episodes.sliding.tree import CODE, EARLIEST, NONE, PARENT, WAS, Tree, make_tree, spare_tree
+from pfse.episodes.sliding.tree import (
+    CLOSE_FROM,
+    CODE,
+    EARLIEST,
+    NONE,
+    OLDEST,
+    PARENT,
+    ROOT,
+    WAS,
+    Tree,
+    make_tree,
+    spare_tree,
+)
 from pfse.events import Events, possible
 
 __all__ = ["Slide", "SlidingMiner", "SurprisingMiner"]
@@ -33,7 +45,17 @@ _NO_TREE = make_tree(0, 0)
 class SlidingMiner:
     """Follows one sequence. `frequent` may start with the episodes that were frequent before a restart."""
 
-    __slots__ = ("_least_mass", "_loose", "_names", "_newest", "_query", "_shown", "_tree", "frequent")
+    __slots__ = (
+        "_deeper",
+        "_least_mass",
+        "_loose",
+        "_names",
+        "_newest",
+        "_query",
+        "_shown",
+        "_tree",
+        "frequent",
+    )
 
     def __init__(self, query: Query, frequent: Iterable[Episode] = ()) -> None:
         self._query, self._least_mass = query, query.least_mass
@@ -41,6 +63,8 @@ class SlidingMiner:
         self._tree = _NO_TREE
         #: How many of the tree's nodes were the last result, and the time of that window's last event.
         self._shown, self._newest = 0, EARLIEST
+        #: How many of that result's candidates had more than one step, or None if the search was cut.
+        self._deeper: int | None = None
         self._names: Sequence[Any] = ()
         #: The frequent episodes that are not among those nodes.
         self._loose: list[Episode] = list(self.frequent)
@@ -71,14 +95,27 @@ class SlidingMiner:
             if self._tree is not _NO_TREE or self.frequent:
                 self._drop_tree()
             return self._settle(Slide([], [], types, types, 0, None, 0, 0, True))
-        events = possible(events)
+        events = events if count == len(events.times) else possible(events)
         if stable_before is None or events.times.dtype.kind != "i":
             stable_before = EARLIEST
             self._drop_tree()
         self._rename(events.names)
-        return self._slide(events, int(stable_before))
+        return self._slide(events, int(stable_before), types)
 
-    def _slide(self, events: Events, stable_before: int) -> Slide:
+    def coast(self, events: Events) -> Slide | None:
+        """`update` for a window that has only lost events, if it has lost none that a decision rests on.
+
+        Then nothing is searched, and so no work is counted. Otherwise it returns None and changes nothing.
+        """
+        if self._deeper is None or self._shown < 2 or not len(events.times):
+            return None
+        if events.times.item(0) >= self._tree.times[1:, OLDEST :: CLOSE_FROM - OLDEST].min():
+            return None
+        types = summarise(events.codes, events.probabilities, len(events.names), self._least_mass)[1]
+        candidates, frequent = self._deeper + types, self._shown - 1
+        return Slide([], [], candidates, candidates - frequent, 0, None, frequent, 0)
+
+    def _slide(self, events: Events, stable_before: int, types: int) -> Slide:
         query, old, count = self._query, self._tree, len(events)
         index = index_events(events, query.max_span)
         criteria = make_criteria(query, count, PROBABILITY_ONLY)
@@ -95,14 +132,16 @@ class SlidingMiner:
             change = change._replace(new=spare_tree(larger=True))
         new, (nodes, slacks, shown, candidates, charged, cut) = change.new, totals.tolist()
 
-        was = new.nodes[:shown, WAS]
-        known = (was != NONE) & (was < self._shown)
-        gone = np.ones(self._shown, np.bool_)
-        gone[was[known]] = False
-        self._loose += self._spell(old, gone.nonzero()[0].tolist())
-        born = self._spell(new, (~known).nonzero()[0].tolist())
+        was, born = new.nodes[:shown, WAS], []
+        if shown != self._shown or was.tolist() != [*range(shown)]:
+            known = (was != NONE) & (was < self._shown)
+            gone = np.ones(self._shown, np.bool_)
+            gone[was[known]] = False
+            self._loose += self._spell(old, gone.nonzero()[0].tolist())
+            born = self._spell(new, (~known).nonzero()[0].tolist())
         self._tree = Tree(new.nodes[:nodes].copy(), new.times[:nodes].copy(), new.slack[:slacks].copy())
         self._shown, self._newest = shown, times.item(-1)
+        self._deeper = candidates - types if cut == NONE else None
         effort = meter.item(SPENT) + cost.WINDOW_RESULT * len(born)
         frequent, length = shown - 1, None if cut == NONE else cut
         figures = candidates, candidates - frequent, charged, length, frequent, effort
@@ -125,15 +164,15 @@ class SlidingMiner:
 
     def _spell(self, tree: Tree, nodes: list[int]) -> list[Episode]:
         """The episodes of `nodes`, but for the root's."""
-        read, names = tree.nodes.item, self._names
-        episodes = []
-        for node in filter(None, nodes):
-            steps = []
-            while node:
-                steps.append(names[read(node, CODE)])
+        read, names, spelled = tree.nodes.item, self._names, dict[int, Episode]({ROOT: ()})
+        for node in nodes:
+            path = []
+            while node not in spelled:
+                path.append(node)
                 node = read(node, PARENT)
-            episodes.append(tuple(reversed(steps)))
-        return episodes
+            for child in reversed(path):
+                spelled[child], node = (*spelled[node], names[read(child, CODE)]), child
+        return [spelled[node] for node in nodes if node]
 
     def _rename(self, names: Sequence[Any]) -> None:
         """Give the tree the codes of a new vocabulary. Both are sorted, so its order holds."""

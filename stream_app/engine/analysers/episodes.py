@@ -71,7 +71,8 @@ class _Tracker:
         if isinstance(self.miner, SurprisingMiner):
             slide = self.miner.update(window.events, returning=self.fading)
         else:
-            slide = self.miner.update(window.events, window.stable_before)
+            coasted = self.miner.coast(window.events) if window.is_unchanged else None
+            slide = coasted or self.miner.update(window.events, window.stable_before)
         self.cut = slide.complete_to_length is not None
         self.oldest = None if slide.settled else int(window.events.times[0])
         if not (slide.entered or slide.left or self.fading):

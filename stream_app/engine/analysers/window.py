@@ -63,6 +63,12 @@ class Window:
     _log: EventLog | None = field(default=None, init=False)
 
     @property
+    def is_unchanged(self) -> bool:
+        """Whether it is the last window again, less the events that have slid out."""
+        stable = self.stable_before
+        return stable is not None and stable == self.previous_end and self.newest < stable
+
+    @property
     def log(self) -> EventLog:
         """Its `events`, prepared for questions about chains."""
         if self._log is None:
