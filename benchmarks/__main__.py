@@ -26,8 +26,7 @@ SERVICE = (
 NAMES = (
     *("mining", *SERVICE, "scaling", "plans", "formats", "precursors", "suggest", "compile", "source_memory"),
     *("service.delay", "service.takeover", "service.soak", "alerts", "fleet", "signals", "paper", "real"),
-    "library",
-    "summary",
+    *("library", "summary", "commands"),
 )
 PLOT = Path(__file__).parent.parent / "docs/images/performance.png"
 

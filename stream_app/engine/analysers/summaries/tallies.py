@@ -222,6 +222,7 @@ class Tallies:
                 since = times[
                     max(min(bisect_left(times.data, tally.first), len(times) - _FEWEST_PAUSES) - 1, 0) :
                 ]
-                allowed = min(_PAUSES * int((since[1:] - since[:-1]).max()), length)
+                pauses = since[1:] - since[:-1]
+                allowed = min(_PAUSES * pauses.item(pauses.argmax()), length)
             counter.silent_at = max(window.newest + allowed, window.end) + 1
         tally.silent_since = window.silent_since if window.end >= counter.silent_at else None
