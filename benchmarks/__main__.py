@@ -26,7 +26,7 @@ SERVICE = (
 NAMES = (
     *("mining", *SERVICE, "scaling", "plans", "formats", "precursors", "suggest", "compile", "source_memory"),
     *("service.delay", "service.takeover", "service.soak", "alerts", "fleet", "signals", "paper", "real"),
-    *("library", "summary", "commands"),
+    *("library", "summary", "commands", "service.neighbour"),
 )
 PLOT = Path(__file__).parent.parent / "docs/images/performance.png"
 

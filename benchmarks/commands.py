@@ -26,7 +26,6 @@ WORK = (
     ("microwave_alarms.csv", "mine", "--summary"),
     ("wireless_alarms.csv", "precursors", "--target", "7", "--within", "2h"),
     ("process_events.csv", "replay"),
-    ("process_events.csv", "plans", "--plan-field", "case", "--item-field", "type", "--step-field", "time"),
     ("pumps_readings.csv", "replay"),
 )
 
@@ -65,6 +64,10 @@ def main() -> None:
                 row(" ".join([command, *more[: command == "mine"]]), file, runs[1].seconds, runs[2].seconds)
             if name == WORK[0][0]:
                 row("Pipeline.push", file, *[push_seconds(each, config) for each in (few, few, file)][1:])
+        file, options = data / "flight_plans.txt", ("--layout", "lines", "--dimension", data / "airports.csv")
+        few = Path(scratch, file.name)
+        few.write_bytes(b"\n".join(file.read_bytes().splitlines()[:FEW_ROWS]))
+        row("plans", file, *(run(PRESENT, "plans", each, *options).seconds for each in (few, file)))
 
 
 if __name__ == "__main__":

@@ -80,6 +80,11 @@ def suggested(file: Path) -> list[bytes]:
     return [run(tree, "suggest", file).output for tree in (released(2), PRESENT)]
 
 
+def every_for(hard: Path) -> str:
+    """The file of many incidents is hard only if they all resolve in one window."""
+    return "15m" if hard.name.startswith("many") else "1m"
+
+
 def main() -> None:
     if "PFSE_TEST_DATA" not in os.environ:
         print("The real feeds are left out, since PFSE_TEST_DATA is not set.")
@@ -96,8 +101,7 @@ def main() -> None:
     print("\n| Hard file | CPU seconds, with the start-up | MB |\n| --- | --- | --- |")
     hard = os.environ.get("PFSE_TEST_LOAD")
     for file in sorted(Path(hard).iterdir()) if hard else ():
-        every = "15m" if file.name.startswith("many") else "1m"
-        seconds, megabytes, _ = run(PRESENT, "replay", file, "--every", every, "--only", "problems")
+        seconds, megabytes, _ = run(PRESENT, "replay", file, "--every", every_for(file), "--only", "problems")
         print(f"| {file.name} | {seconds:.1f} | {megabytes} |", flush=True)
 
 

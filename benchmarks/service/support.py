@@ -71,14 +71,14 @@ def noise(sources: int, types: int, rate: float, hours: float) -> Batch:
     )
 
 
-def starter() -> Batch:
+def starter(minutes: int = 90) -> Batch:
     """A feed that takes next to no work, but loads the kernels. What it costs is taken to be start-up.
 
     It is one chain and nothing else, which is learned in the warm-up, and then a second one, which alerts.
     """
-    minutes = np.repeat(np.arange(90), 2)
-    types = (2 * (minutes >= 70) + np.arange(len(minutes)) % 2).astype(np.int32)
-    times = START + (60 * minutes + minutes**2 % 47 + types) * 10**9
+    minute = np.repeat(np.arange(minutes), 2)
+    types = (2 * (minute >= minutes * 7 // 9) + np.arange(len(minute)) % 2).astype(np.int32)
+    times = START + (60 * minute + minute**2 % 47 + types) * 10**9
     return Batch(["starter"], list("ABCD"), 0 * types, types, times, np.full(len(types), 0.9))
 
 
