@@ -9,6 +9,7 @@ from copy import copy
 
 import msgspec
 
+from stream_app.engine.analysers.alerts import relearning
 from stream_app.engine.analysers.alerts.analyser import Alerts, SavedAlerts
 from stream_app.engine.analysers.base import Output
 from stream_app.engine.analysers.registry import Analysers, SavedAnalysers
@@ -193,7 +194,7 @@ class Source:
     def learn(self, lesson: SourceLesson, now: int) -> None:
         """Merge in a lesson. It ends by `now` at the latest, so a wrong date cannot hide live events."""
         past = Alerts(self.config, [unpack(lesson.alerts, SavedAlerts)])
-        self.analysers.alerts.learn(past, lesson.first, min(lesson.last, now))
+        relearning.learn(self.analysers.alerts, past, lesson.first, min(lesson.last, now))
         self.analysers.touch()
         if lesson.signals:
             signals = self.timelines.signals = self.timelines.signals or Signals(self.config)

@@ -14,13 +14,13 @@ from typing import Any
 import msgspec
 
 from pfse.chains import EventLog
+from stream_app.engine.analysers.alerts import relearning
 from stream_app.engine.analysers.alerts.activity import Activity, SavedActivity
-from stream_app.engine.analysers.alerts.detectors.base import Detector, Look, Teaching
-from stream_app.engine.analysers.alerts.detectors.chains.finding import of_chains
+from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
 from stream_app.engine.analysers.alerts.incidents import Alert, Incident, Incidents
 from stream_app.engine.analysers.alerts.records import last_words
 from stream_app.engine.analysers.alerts.rescaling import Rescaling
-from stream_app.engine.analysers.alerts.routines import Routine, types_of
+from stream_app.engine.analysers.alerts.routines import Routine
 from stream_app.engine.analysers.alerts.warm_up import WarmUp
 from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.recent import LogChanges, RecentEvents, take
@@ -114,9 +114,11 @@ class Alerts(Analyser[SavedAlerts]):
         self.activity = Activity(config, (each.activity for each in saved if each.activity))
         self._misses: tuple[Miss, ...] = ()
         if saved_window != window:
-            self._rescale(Rescaling(saved_window, window, (log.events() for log in self._logs.values())))
+            relearning.rescale(
+                self, Rescaling(saved_window, window, (log.events() for log in self._logs.values()))
+            )
         if "meaning" in parts and unpack(parts["meaning"], str) != config.meaning:
-            self._start_over()
+            relearning.start_over(self)
 
     def in_warm_up(self, time: int) -> bool:
         return self.warm_up.end(time, self._config.alerts) is not None
@@ -208,29 +210,6 @@ class Alerts(Analyser[SavedAlerts]):
             view.incidents = tuple(each.record for each in firing if each.record)
             view.findings = {each.id: each.finding.snapshot() for each in firing}
 
-    def learn(self, past: "Alerts", first: int, last: int) -> None:
-        """Take in what was learned from a history of the source, which ran from `first` to `last`.
-
-        A fault that is firing is probably in that history too, so its links are not taken for usual.
-        """
-        own, length = self.warm_up, past.warm_up.age
-        own.taught, own.unfollowed = (
-            max(own.taught, past.warm_up.taught),
-            min(own.unfollowed, own.age - length),
-        )
-        earlier = own.taught_times or (first, last)
-        own.taught_times = min(first, earlier[0]), max(last, earlier[1])
-        firing = {pair for each in of_chains(self.incidents.firing) for pair in each.finding.pairs()}
-        teaching = Teaching(own.age - length, firing)
-        self.activity.learn(past.activity, teaching.shift)
-        known = types_of(self.routines)
-        for routine in past.routines:
-            steps = routine.chain.steps
-            if not known.issuperset(steps.types) and firing.isdisjoint(steps.pair_set()):
-                self.routines.append(msgspec.structs.replace(routine, seen=routine.seen + teaching.shift))
-        for name, detector in self.detectors.items():
-            detector.learn(past.detectors[name].state, teaching)
-
     def drop_logs(self) -> None:
         """Forget the events that have left the window."""
         self._logs = {timeline: RecentEvents(self._config.alerts.horizon) for timeline in self._logs}
@@ -250,26 +229,6 @@ class Alerts(Analyser[SavedAlerts]):
             kind: Any = detector.finding_type if detector else Finding
             incidents.append(convert(each, Incident[kind]))
         return incidents
-
-    def _rescale(self, rescaling: Rescaling) -> None:
-        for routine in self.routines:
-            routine.usual *= rescaling.of(routine.chain.steps.types)
-        for incident in self.incidents.firing:
-            incident.finding.rescale(rescaling.factor)
-        self.activity.rescale(rescaling.factor)
-        for detector in self.detectors.values():
-            detector.rescale(rescaling)
-
-    def _start_over(self) -> None:
-        """The same input now gives other events, so the source warms up again.
-
-        What excuses a finding is kept, such as usual counts. What expects events is dropped.
-        """
-        self.warm_up.unfollowed, self.warm_up.taught, self.warm_up.anew = self.warm_up.age, 0, True
-        self.routines.clear()
-        self.activity.start_over()
-        for detector in self.detectors.values():
-            detector.start_over()
 
     def _look(self, window: Window, review: bool, reviewed: int) -> Look:
         schedule = self._schedules.get(window.timeline)

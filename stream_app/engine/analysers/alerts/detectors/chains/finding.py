@@ -170,6 +170,11 @@ def of_chains(incidents: Iterable[Incident[Any]]) -> list[Incident[ChainFinding]
     return [each for each in incidents if isinstance(each.finding, ChainFinding)]
 
 
+def links_of(incidents: Iterable[Incident[Any]]) -> set[Pair]:
+    """The links of those incidents that are chains."""
+    return {pair for each in of_chains(incidents) for pair in each.finding.pairs()}
+
+
 def neighbours(steps: Steps) -> set[Pair]:
     """Each two neighbouring types of a chain that differ."""
     return {pair for pair in pairwise(steps.episode) if pair[0] != pair[1]}

@@ -19,7 +19,12 @@ from stream_app.engine.analysers.alerts.detectors.chains.anomaly import (
     near_miss,
     quick_failure,
 )
-from stream_app.engine.analysers.alerts.detectors.chains.finding import ChainFinding, chance_share, of_chains
+from stream_app.engine.analysers.alerts.detectors.chains.finding import (
+    ChainFinding,
+    chance_share,
+    links_of,
+    of_chains,
+)
 from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
 from stream_app.engine.analysers.alerts.incidents import Incident
 from stream_app.model.findings import Miss
@@ -35,7 +40,7 @@ class LinkSearch:
             cache.history,
             cache.parameters,
         )
-        self._firing = {pair for each in of_chains(look.incidents.firing) for pair in each.finding.pairs()}
+        self._firing = links_of(look.incidents.firing)
         self._remembered, self._of_types = self._resolved_by_link(), self._history.of_types()
 
     def has_suspect(self) -> bool:
