@@ -34,7 +34,7 @@ def plant() -> bool:
         found |= {(seed, chain.source, chain.episode) for chain in summarise(sources, max_gap=10 * SECOND)}
     print(
         f"In {len(SEEDS)} plant feeds it finds {len(found & planted)} of {len(planted)} routines and faults, "
-        f"and {len(found - planted)} other chains.\n"
+        f"and {len(found - planted)} other chains."
     )
     return found == planted
 
@@ -55,13 +55,14 @@ def cloud(log: Path, folder: Path) -> bool:
 
 
 def main() -> int:
-    met = plant()
-    if "PFSE_TEST_DATA" not in os.environ:
+    # The commands run first, since a child's peak memory is never reported as less than its parent's.
+    met = True
+    if data := os.environ.get("PFSE_TEST_DATA"):
+        with tempfile.TemporaryDirectory() as folder:
+            met = cloud(Path(data, "cloud_events.csv"), Path(folder))
+    else:
         print("The cloud log is left out, since PFSE_TEST_DATA is not set.")
-        return int(not met)
-    with tempfile.TemporaryDirectory() as folder:
-        met &= cloud(Path(os.environ["PFSE_TEST_DATA"], "cloud_events.csv"), Path(folder))
-    return int(not met)
+    return int(not (plant() and met))
 
 
 if __name__ == "__main__":
