@@ -16,13 +16,15 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from benchmarks.real import every_for
 from benchmarks.service.support import fill, own_broker, starter
 from stream_app.cli.loading import load
+from stream_app.engine.time.watermark import MOST_JUMPS
 from stream_app.ingest.decoders import encode
-from stream_app.model.batch import Batch
+from stream_app.model.batch import Batch, concatenate
 from stream_app.settings import Settings
+from stream_app.settings.values import MINUTE
 from tests.support.kafka_site import PATIENCE, Site
 
 #: Long enough for silence to close a file's last windows, and for the slowest file to be mined.
-SECONDS = 30
+SECONDS = 70
 
 
 def fault_of(source: str) -> bytes:
@@ -30,6 +32,15 @@ def fault_of(source: str) -> bytes:
     own = starter(minutes=180)
     batch = Batch([source], own.types, own.source, own.type, own.time, own.probability)
     return b"[%s]" % b",".join(encode(batch))
+
+
+def as_sent(file: Path) -> Batch:
+    """The file's events in order. Its busiest source then ticks on, so that its last windows are due."""
+    batch = load([file], Settings()).batch
+    busiest, codes = batch.sources[np.bincount(batch.source).argmax()], np.zeros(2 * MOST_JUMPS, np.int32)
+    times = batch.time.max() + np.arange(1, len(codes) + 1) * MINUTE
+    ticks = Batch([busiest], ["tick"], codes, codes, times, np.ones(len(codes)))
+    return concatenate([batch.take(np.argsort(batch.time, kind="stable")), ticks])
 
 
 async def delays(site: Site, hard: Batch) -> list[float]:
@@ -70,11 +81,10 @@ def main() -> None:
     print("| Hard file | Its alerts | Others | Their longest wait | Seconds to stop |\n" + "| --- " * 5 + "|")
     with own_broker() as (broker, folder):
         for file in sorted(Path(os.environ["PFSE_TEST_LOAD"]).iterdir()):
-            hard = load([file], Settings()).batch
             with Site(broker, folder) as site:
                 site.create(partitions=1)
                 worker = site.serve(threads=1, lateness=1, every=every_for(file)).ready()
-                waits = asyncio.run(delays(site, hard.take(np.argsort(hard.time, kind="stable"))))
+                waits = asyncio.run(delays(site, as_sent(file)))
                 worker.stop()
                 own = sum(not each.key.startswith(b"neighbour") for each in site.raw("alerts"))
                 stop = seconds_to_stop(site, every_for(file))

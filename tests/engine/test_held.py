@@ -1,11 +1,14 @@
 """Holding a large fleet's events until a window is due changes no record, and makes none later."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from stream_app.engine import admission
 from stream_app.engine.held import HeldEvents
 from tests.support.engine import Worker, assert_same_records, batch_of, chain, ns, of_kind
+from tests.support.recorded import read_sample
 
 SETTINGS = {"window": 600, "every": 60, "warm_up": 300, "min_count": 5, "threads": 1}
 
@@ -91,6 +94,12 @@ def test_a_source_that_is_forgotten_leaves_no_held_event(large):
     worker.live([("pump", "C", 20, 1.0)])
     worker.restart()
     assert [each["events"] for each in of_kind(worker.finish(), "window.mined")] == [1]
+
+
+def test_the_recorded_state_opens_with_its_held_events():
+    """It has one source of format version 3, whose events at seconds 10 and 20 were held."""
+    worker = Worker(read_sample(Path(__file__).with_name("state_v3_held.json")), **SETTINGS)
+    assert [each["events"] for each in of_kind(worker.wait_until(200).records, "window.mined")] == [3]
 
 
 def _one(name, seconds):
