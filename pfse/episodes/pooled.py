@@ -18,7 +18,7 @@ from pfse.episodes.core.index import EventIndex, encode, index_events
 from pfse.episodes.core.workspace import EXPECTED_COUNT
 from pfse.episodes.counts import tabulate
 from pfse.episodes.mining import search_index
-from pfse.episodes.query import Progress, Query, Span, span_in_ticks
+from pfse.episodes.query import Frequency, Progress, Query, Span, span_in_ticks
 from pfse.episodes.results import Episode, Result
 from pfse.episodes.surprise import Surprise, surprise
 from pfse.events import Events, possible
@@ -67,12 +67,15 @@ class Pool:
         return search_index(self._index, self._events, replace(query, max_span=None), threads, progress)
 
     def surprise(self, episodes: Sequence[Episode], counts: Sequence[float] | None = None) -> list[Surprise]:
-        """How far each pooled count is beyond chance, which is judged on each source's own rates."""
+        """How far each pooled count is beyond chance, which is judged on each source's own rates.
+
+        `counts` are the expected counts that a search gave. Without them, the non-overlapped ones are used.
+        """
         if counts is None:
-            counts = _expected_counts(self._index, self._events, episodes).tolist()
+            counts = _expected_counts(self._index, self._events, episodes, "non-overlapped").tolist()
         return surprise(self._events, episodes, self._span, counts)
 
-    def spread(self, episodes: Sequence[Episode]) -> list[Spread]:
+    def spread(self, episodes: Sequence[Episode], frequency: Frequency = "non-overlapped") -> list[Spread]:
         """Tells a chain of the whole fleet from that of one noisy source."""
         if not episodes:
             return []
@@ -84,7 +87,7 @@ class Pool:
             present[self._events.codes[start : start + len(events)]] = True
             start += len(events)
             rows = np.flatnonzero(np.logical_and.reduceat(present[steps], bounds[:-1]))
-            counts = _expected_counts(index, events, [episodes[row] for row in rows.tolist()])
+            counts = _expected_counts(index, events, [episodes[row] for row in rows.tolist()], frequency)
             sources[rows] += counts > 0
             total[rows] += counts
             largest[rows[counts > most[rows]]] = number
@@ -98,10 +101,12 @@ class Pool:
         ]
 
 
-def _expected_counts(index: EventIndex, events: Events, episodes: Sequence[Episode]) -> Floats:
+def _expected_counts(
+    index: EventIndex, events: Events, episodes: Sequence[Episode], frequency: Frequency
+) -> Floats:
     if not episodes:
         return np.empty(0)
-    return tabulate(index, events, episodes, Query(min_count=1))[:, EXPECTED_COUNT]
+    return tabulate(index, events, episodes, Query(min_count=1, frequency=frequency))[:, EXPECTED_COUNT]
 
 
 def _join(events: Events, parts: Sequence[EventIndex]) -> EventIndex:

@@ -64,11 +64,6 @@ class Query:
                 self._need(name, _is(value, Real) and value >= 0, "a number of at least 0")
         for name, choices in (("method", get_args(Method)), ("frequency", get_args(Frequency))):
             self._need(name, getattr(self, name) in choices, f"one of {', '.join(choices)}")
-        if self.frequency == "distinct" and self.method == "optimized":
-            raise ValueError(
-                "the optimized method counts only non-overlapped occurrences: for the distinct frequency "
-                "choose the method paper-exact, paper-approximate or paper-optimized"
-            )
 
     @property
     def threshold(self) -> float:

@@ -28,7 +28,10 @@ class MiningSettings(Group):
         "which is much faster. Alerts are the same.",
     )
     method: Method = Field("optimized", description="The algorithm.")
-    frequency: Frequency = Field("non-overlapped", description="How occurrences are counted.")
+    frequency: Frequency = Field(
+        "non-overlapped",
+        description="Whether the occurrences that count must not overlap in time, or only share no event.",
+    )
     work_budget: Annotated[PositiveInt | None, OrNone] = Field(
         WORK_BUDGET,
         description="The most work in a search of a whole file's source, in rough nanoseconds, or none.",

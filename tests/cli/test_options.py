@@ -33,7 +33,7 @@ def test_a_flag_beats_the_environment_which_beats_the_file(tmp_path, monkeypatch
         ("window = 0", "window: must be longer than 0"),
         ('window = "99999d"', "longer than the limit of 3650d"),
         ('every = "2h"', r"every \(2h\) is longer than window \(1h\)"),
-        ('frequency = "distinct"', "paper-exact"),
+        ('frequency = "overlapped"', "frequency: .*distinct"),
     ],
 )
 def test_a_bad_setting_is_named(tmp_path, content, message):

@@ -149,7 +149,7 @@ def test_bad_columns_are_refused_by_name(columns, message):
         ([1, 2], {"max_length": 0}, "max_length"),
         ([1, 2], {"threads": 0}, "threads"),
         ([1, 2], {"method": "fast"}, "one of optimized, paper-exact"),
-        ([1, 2], {"frequency": "distinct"}, "paper-exact, paper-approximate or paper-optimized"),
+        ([1, 2], {"frequency": "overlapped"}, "one of non-overlapped, distinct"),
     ],
 )
 def test_bad_options_are_refused_by_name(times, options, message):

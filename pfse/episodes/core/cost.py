@@ -42,6 +42,12 @@ SAMPLE_TIME, SAMPLE_DRAW, SAMPLE_RESET = 20, 10, 4
 #: A draw and a reset also cost 1 for this many worlds.
 DRAWS_A_UNIT, RESETS_A_UNIT = 2, 4
 
+# The distinct count.
+#: Its automaton: each time, each move of a state, each word of a reading, and each word in a comparison.
+READING_TIME, READING_STATE, READING_WORD, READING_PAIR_WORD = 80, 15, 6, 1
+#: A greedy count of one world, each event of the segment, and each step of an occurrence that it finds.
+GREEDY, GREEDY_EVENT, GREEDY_STEP = 20, 3, 6
+
 # A sliding window.
 #: A node of the tree, each of its new ends, and each event that follows one.
 NODE, NODE_END, NODE_FOLLOWER = 100, 8, 10

@@ -29,6 +29,9 @@ CELLS_A_STATE, LEAST_CELLS = 16, 1 << 20
 #: Followers are written this many at a time.
 STRIDE = 16
 
+#: The greedy distinct count keeps this many numbers for each step.
+STEP_COLUMNS = 6
+
 
 class Ends(NamedTuple):
     """The events at which an occurrence of an episode can end, in order."""
@@ -80,7 +83,8 @@ class AutomatonMemory(NamedTuple):
 class Scratch(NamedTuple):
     """Room to find the probability of one episode."""
 
-    #: `needed[r]` is the probability that exactly r more occurrences are needed.
+    #: `needed[r]` is the probability that exactly r more occurrences are needed. The distinct count keeps
+    #: a second distribution in the second half.
     needed: Floats
     #: By type, whether the episode has it. All zeros between uses.
     wanted: Places
@@ -140,13 +144,13 @@ def _allocate(events: int, types: int, state_budget: int) -> Workspace:
     rows, room = events + STRIDE, max(LEAST_CELLS, CELLS_A_STATE * state_budget)
     solver = Solver(
         fits=np.empty(rows, np.int64),
-        worlds=lazy_zeros(room + rows, np.int64),
+        worlds=lazy_zeros(room + STEP_COLUMNS * rows, np.int64),
         masses=lazy_zeros(2 * room + 8 * rows),
         answer=np.empty(rows),
     )
     automaton = AutomatonMemory(
         opening=np.empty(rows, np.int64),
-        least=lazy_zeros(room + rows, np.int64),
+        least=lazy_zeros(room + STEP_COLUMNS * rows, np.int64),
         moving=np.empty(rows, np.int64),
         deadlines=lazy_zeros(2 * room, np.int64),
         slots=lazy_zeros(2 * room, np.uint32),
@@ -155,7 +159,7 @@ def _allocate(events: int, types: int, state_budget: int) -> Workspace:
     return Workspace(
         ends=make_ends(4 * rows),
         followers=Followers(np.empty(rows, np.uint32), np.empty(rows, np.uint32)),
-        scratch=Scratch(np.empty(rows), wanted, segment, solver, automaton, MEMO),
+        scratch=Scratch(np.empty(2 * rows), wanted, segment, solver, automaton, MEMO),
         gains=np.zeros((types + 2, 2)),
         types=np.empty((types + 2, 4)),
         traced=np.empty((2, 3), np.int64),

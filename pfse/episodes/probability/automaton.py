@@ -54,10 +54,10 @@ from pfse.episodes.probability.segment import Segment, conclude, match_time, res
 from pfse.jit import as_index, as_int64, inner, short_loops, tiny
 
 #: The automaton branches over the subsets of at most this many events that share a time.
-_MOST_TIED = 12
+MOST_TIED = 12
 
 #: In place of a number of rows, when the states do not fit.
-_OVERFLOW = -1
+OVERFLOW = -1
 
 
 class StateTable(NamedTuple):
@@ -94,7 +94,7 @@ class Transition(NamedTuple):
 
 
 @tiny
-def _choose(index: EventIndex, segment: Segment, first: int, last: int, subset: int) -> float:
+def choose(index: EventIndex, segment: Segment, first: int, last: int, subset: int) -> float:
     """The probability that, of the events `first:last`, just those with a bit in `subset` are real."""
     probability = 1.0
     for place in range(first, last):
@@ -177,7 +177,7 @@ def _apply(memory: AutomatonMemory, masses: Floats, table: StateTable, move: Tra
             scale(masses, source, (table.new + target) * stride, move.probability, low, high)
             rows += 1
         else:
-            return _OVERFLOW
+            return OVERFLOW
     return rows
 
 
@@ -200,13 +200,13 @@ def _pass_time(
                 fits, (4 * word, min(4 * word + 4, prefixes)), first, subset
             )
         move = Transition(
-            _choose(index, segment, first, last, subset),
+            choose(index, segment, first, last, subset),
             as_int64(memory.opening[as_index(first)]),
             as_int64(closer >= 0),
             field_of(prefixes - 1) if closer >= 0 and (subset >> (closer - first)) & 1 else 0,
             (last - 1) * table.words,
         )
-        if move.probability > 0.0 and rows != _OVERFLOW:
+        if move.probability > 0.0 and rows != OVERFLOW:
             rows = _apply(memory, solver.masses, table, move, rows)
     return rows
 
@@ -234,14 +234,14 @@ def by_automaton(
     masses[stride] = masses[stride + high] = 1.0
     while first < len(events) and meter[SPENT] <= meter[LIMIT]:
         last = match_time(index.codes, index.after, segment, first, solver.fits)
-        if last - first > _MOST_TIED:
+        if last - first > MOST_TIED:
             return False
         slots, moves = as_int64(4), (rows - 1) << (last - first)
         while slots < 4 * min(rows << (last - first), capacity):
             slots *= 2
         table = StateTable(words, stride, capacity, old, rows, new, slots, low, high)
         rows = _pass_time(index, segment, (first, last), table, solver, memory)
-        if rows == _OVERFLOW:
+        if rows == OVERFLOW:
             return False
         move_cost = cost.AUTOMATON_MOVE + cost.AUTOMATON_WORD * words + (high - low) // cost.COUNTS_A_UNIT
         meter[SPENT] += cost.AUTOMATON_TIME + moves * move_cost

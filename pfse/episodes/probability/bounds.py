@@ -1,8 +1,9 @@
 """Bounds on Pr(count ≥ target) that cost far less than the probability and are never wrong.
 
-Above: non-overlapped occurrences share no event, so the count is stochastically at most a sum of independent
+Above: the occurrences that count share no event, so the count is stochastically at most a sum of independent
 trials, one for each end, with the probability that an occurrence ends there (the BK inequality, as extended
 by Baron and Kahn). Below: any fixed set of occurrences that do not overlap is a set of independent trials.
+Both hold for either frequency.
 """
 
 import math

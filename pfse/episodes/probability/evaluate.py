@@ -7,7 +7,7 @@ import numpy as np
 
 from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.core import cost
-from pfse.episodes.core.ends import most, trace
+from pfse.episodes.core.ends import trace
 from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.workspace import (
     EXPECTED_COUNT,
@@ -19,9 +19,10 @@ from pfse.episodes.core.workspace import (
     Ends,
     Workspace,
 )
+from pfse.episodes.probability import frequency
 from pfse.episodes.probability.bounds import MARGIN, at_most, proof
 from pfse.episodes.probability.distribution import SURE
-from pfse.episodes.probability.tail import PROBABILITY_ONLY, WHOLE_PASS, Criteria, tail_probability
+from pfse.episodes.probability.tail import PROBABILITY_ONLY, WHOLE_PASS, Criteria, most_possible
 from pfse.jit import as_int64, borrowing_kernel, short_loops
 
 #: In place of the probability of an episode that a bound ruled out.
@@ -67,17 +68,19 @@ def evaluate(
         numbers[PROBABILITY_ERROR] = numbers[EXPECTED_COUNT_ERROR] = 0.0
         numbers[EXPECTED_COUNT] = math.nan
         meter[SPENT] += cost.COUNT + cost.COUNT_END * (last - first)
-        count = most(index.after, ends, first, last)
+        count = most_possible(index.after, ends, first, last, criteria)
         if prune and count < criteria.target:
             numbers[PROBABILITY] = PRUNED
-        elif index.certain:
+        elif index.certain and criteria.distinct is None:
             numbers[PROBABILITY], numbers[EXPECTED_COUNT] = count >= criteria.target, count
         elif prune and proof(index.after, ends, first, last, criteria.target, risk) >= 0:
             numbers[PROBABILITY] = 1.0
         elif prune and at_most(ends, first, last, criteria.target, enough, needed, meter) < enough:
             numbers[PROBABILITY] = PRUNED
         else:
-            outcome = tail_probability(index, episode, ends, (first, last), criteria, space.scratch, meter)
+            outcome = frequency.outcome_of(
+                index, episode, ends, (first, last), criteria, space.scratch, meter
+            )
             numbers[PROBABILITY], numbers[PROBABILITY_ERROR] = outcome.probability, outcome.error
             if outcome.whole:
                 numbers[EXPECTED_COUNT], numbers[EXPECTED_COUNT_ERROR] = outcome.mean, outcome.mean_error

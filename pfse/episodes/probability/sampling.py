@@ -12,7 +12,7 @@ from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.memo import hash_mix
 from pfse.episodes.core.workspace import LANES, LIMIT, SPENT, Solver
 from pfse.episodes.probability.segment import COUNTS, MEAN, VARIANCE, Segment, match_time
-from pfse.jit import as_int64, inner
+from pfse.jit import as_int64, inner, tiny
 
 WORLDS = 8192
 
@@ -48,6 +48,23 @@ def _mix(value: int) -> int:
     return value ^ (value >> 15)
 
 
+@tiny
+def bar_of(probability: float) -> int:
+    return int(probability * (_MASK + 1))
+
+
+@tiny
+def is_real(key: int, world: int, bar: int) -> bool:
+    """Whether the event with this key and `bar_of` its probability is real in that world."""
+    return _mix(((key & _MASK) + world * 0x3779B1) & _MASK) < bar
+
+
+@tiny
+def variance_of_mean(mean: float, squares: float, worlds: int) -> float:
+    """One stray world is assumed, so that a sample without spread is not taken for an exact one."""
+    return (max(squares / worlds - mean * mean, 0.0) + 1.0 / worlds) / worlds
+
+
 @inner
 def by_sampling(
     index: EventIndex, segment: Segment, worlds: int, seed: int, solver: Solver, meter: Ints
@@ -77,12 +94,11 @@ def by_sampling(
                 state[lane] = index.reach[event]
             for step in range(length - 1, -1, -1):
                 if fits[step] >= 0:
-                    bar = int(index.probabilities[events[fits[step]]] * (_MASK + 1))
-                    key = hash_mix(hash_mix(hash_mix(seed, bar), as_int64(fits[step])), batch) & _MASK
+                    bar = bar_of(index.probabilities[events[fits[step]]])
+                    key = hash_mix(hash_mix(hash_mix(seed, bar), as_int64(fits[step])), batch)
                     shorter, row = state[step * lanes :], state[(step + 1) * lanes :]
                     for lane in range(lanes):
-                        real = _mix((key + lane * 0x3779B1) & _MASK) < bar
-                        row[lane] = max(row[lane], shorter[lane] * real)
+                        row[lane] = max(row[lane], shorter[lane] * is_real(key, lane, bar))
                     meter[SPENT] += cost.SAMPLE_DRAW + lanes // cost.DRAWS_A_UNIT
             meter[SPENT] += cost.SAMPLE_TIME + length
             if fits[length - 1] >= 0:
@@ -98,6 +114,4 @@ def by_sampling(
                 answer[COUNTS + min(counts[lane], segment.width - 1)] += 1.0 / worlds
             total += counts[lane]
             squares += float(counts[lane]) * counts[lane]
-    mean = total / worlds
-    # One stray world is assumed, so that a sample without spread is not taken for an exact one.
-    answer[MEAN], answer[VARIANCE] = mean, (max(squares / worlds - mean * mean, 0.0) + 1.0 / worlds) / worlds
+    answer[MEAN], answer[VARIANCE] = total / worlds, variance_of_mean(total / worlds, squares, worlds)

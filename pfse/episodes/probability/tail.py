@@ -12,9 +12,9 @@ Older ones can only raise it, so the pass may stop as soon as it is high enough.
 """
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from pfse.arrays import Ints, Places
+from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.core import cost
 from pfse.episodes.core.ends import most
 from pfse.episodes.core.index import EventIndex
@@ -24,11 +24,14 @@ from pfse.episodes.probability.automaton import by_automaton
 from pfse.episodes.probability.distribution import SURE, add_count, add_trial, reached, start_distribution
 from pfse.episodes.probability.sampling import DEVIATIONS, WORLDS, by_sampling, sampling_error
 from pfse.episodes.probability.segment import COUNTS, MEAN, VARIANCE, WORK, Segment, by_progress
-from pfse.episodes.query import Query
+from pfse.episodes.query import STATE_BUDGET, Query
 from pfse.jit import as_index, as_int64, inlined, inner, short_loops
 
 #: A segment is remembered if it has this many events, and may be relaxed if it has this many.
-_DENSE, _LARGE = 12, 40
+DENSE, _LARGE = 12, 40
+
+#: The distinct count samples this many worlds at the default `state_budget`, and more in proportion.
+_DISTINCT_WORLDS = 512
 
 
 class Criteria(NamedTuple):
@@ -45,6 +48,8 @@ class Criteria(NamedTuple):
     worlds: int
     #: Whether an upper bound will do. A large segment is then solved quickly, as if there were no span.
     relaxed: bool = False
+    #: Whether the count is the distinct one. None stands for False, so that the type tells `frequency`.
+    distinct: Literal[True] | None = None
 
 
 #: Values for `Criteria.enough`.
@@ -70,7 +75,18 @@ class Outcome(NamedTuple):
 
 def make_criteria(query: Query, events: int, enough: float) -> Criteria:
     target, states = int(min(query.min_count, events + 1)), int(query.state_budget)
-    return Criteria(target, float(query.threshold), enough, states, WORLDS)
+    criteria = Criteria(target, float(query.threshold), enough, states, WORLDS)
+    if query.frequency == "distinct":
+        # Its worlds cost far more, and the gap between its bounds soon outweighs the error of sampling.
+        worlds = _DISTINCT_WORLDS * max(states // STATE_BUDGET, 1)
+        return criteria._replace(worlds=min(worlds, WORLDS), distinct=True)
+    return criteria
+
+
+@inlined
+def most_possible(after: Places, ends: Ends, first: int, last: int, criteria: Criteria) -> int:
+    """At least the count in any world. Distinct occurrences have different ends."""
+    return most(after, ends, first, last) if criteria.distinct is None else last - first
 
 
 @inner
@@ -100,7 +116,7 @@ def _gather(
 
 
 @inner
-def _fingerprint(index: EventIndex, segment: Segment, criteria: Criteria, seed: int) -> int:
+def fingerprint(index: EventIndex, segment: Segment, criteria: Criteria, seed: int) -> int:
     """A hash of all that the answer to a segment depends on."""
     short_loops()
     key = as_int64(1)
@@ -147,11 +163,11 @@ def _solve_long(
     Returns whether it was relaxed instead.
     """
     answer = scratch.solver.answer[: COUNTS + segment.width]
-    dense = len(segment.events) >= _DENSE
+    dense = len(segment.events) >= DENSE
     keep = dense and len(answer) <= LONGEST
     key, known = as_int64(0), False
     if keep:
-        key = _fingerprint(index, segment, criteria, seed)
+        key = fingerprint(index, segment, criteria, seed)
         known = recall(scratch.memo, key, answer)
     relaxed = criteria.relaxed and not known and len(segment.events) >= _LARGE
     if relaxed:
@@ -177,6 +193,53 @@ def _solve_long(
     return relaxed
 
 
+@inlined
+def next_segment(
+    index: EventIndex, episode: Places, ends: Ends, span: tuple[int, int], scratch: Scratch, meter: Ints
+) -> tuple[int, Places]:
+    """The newest segment among the ends in `span`: its first end, and its events."""
+    first, last = span
+    newest = as_int64(ends.event[last - 1])
+    if len(episode) == 1:
+        last, opened = last - 1, len(scratch.segment) - 1
+        scratch.segment[opened] = newest
+    else:
+        last, opened = _gather(index, ends, first, last, as_int64(episode[0]), scratch)
+    meter[SPENT] += cost.SEGMENT + cost.SEGMENT_EVENT * (newest - as_int64(scratch.segment[opened]))
+    return last, scratch.segment[opened:]
+
+
+@inlined
+def solve(
+    index: EventIndex, segment: Segment, criteria: Criteria, seed: int, scratch: Scratch, meter: Ints
+) -> bool:
+    """Solve a segment by the cheapest method that fits. Returns whether it was relaxed."""
+    events, answer, relaxed = segment.events, scratch.solver.answer, False
+    if len(events) == len(segment.episode):
+        answer[MEAN], answer[VARIANCE] = 1.0, 0.0
+        for step in range(len(events)):
+            answer[MEAN] *= index.probabilities[events[step]]
+    elif index.reach[events[0]] > events[-1]:
+        by_progress(index, segment, scratch.solver, meter)
+    else:
+        relaxed = _solve_long(index, segment, criteria, seed, scratch, meter)
+    return relaxed
+
+
+@inlined
+def add_answer(
+    needed: Floats, live: tuple[int, int], answer: Floats, width: int, spare: Floats, meter: Ints
+) -> tuple[int, int]:
+    """Add a segment's count to `needed`. Takes and returns its live part."""
+    low, high = live
+    meter[SPENT] += width * cost.SEGMENT_COUNT + (width + 1) * ((high - low) // cost.COUNTS_A_UNIT)
+    if width:
+        live = add_count(needed, low, high, answer[COUNTS : COUNTS + width], spare)
+    else:
+        live = add_trial(needed, low, high, min(answer[MEAN], 1.0))
+    return live
+
+
 @inner
 def tail_probability(
     index: EventIndex,
@@ -197,39 +260,19 @@ def tail_probability(
     for step in range(length):
         scratch.wanted[episode[step]] = 1
     while last > first and needed[0] < criteria.enough and meter[SPENT] <= meter[LIMIT]:
-        stop, newest = last, as_int64(ends.event[last - 1])
-        if length == 1:
-            last, opened = last - 1, len(scratch.segment) - 1
-            scratch.segment[opened] = newest
-        else:
-            last, opened = _gather(index, ends, first, last, as_int64(episode[0]), scratch)
-        events = scratch.segment[opened:]
+        stop = last
+        last, events = next_segment(index, episode, ends, (first, last), scratch, meter)
         oldest = as_int64(events[0])
-        meter[SPENT] += (
-            cost.SEGMENT + cost.SEGMENT_EVENT * (newest - oldest) + (high - low) // cost.COUNTS_A_UNIT
-        )
         # Where the count is at most 1, or no longer matters, the mean says all.
         short = needed[0] < PROBABILITY_ONLY and low <= high
         largest = most(index.after, ends, last, stop) if short and stop - last > 1 else 1
         segment = Segment(episode, events, min(largest, criteria.target) + 1 if largest > 1 else 0)
-        if len(events) == length:
-            answer[MEAN], answer[VARIANCE] = 1.0, 0.0
-            for step in range(length):
-                answer[MEAN] *= index.probabilities[events[step]]
-        elif index.reach[oldest] > newest:
-            by_progress(index, segment, scratch.solver, meter)
-        else:
-            relaxed |= _solve_long(index, segment, criteria, sampled + 1, scratch, meter)
+        relaxed |= solve(index, segment, criteria, sampled + 1, scratch, meter)
         mean += answer[MEAN]
         if answer[VARIANCE]:
             sampled, variance, doubtful = sampled + 1, variance + answer[VARIANCE], doubtful or short
-        if segment.width:
-            meter[SPENT] += segment.width * (cost.SEGMENT_COUNT + (high - low) // cost.COUNTS_A_UNIT)
-            low, high = add_count(
-                needed, low, high, answer[COUNTS : COUNTS + segment.width], scratch.solver.masses
-            )
-        elif short:
-            low, high = add_trial(needed, low, high, min(answer[MEAN], 1.0))
+        if short:
+            low, high = add_answer(needed, (low, high), answer, segment.width, scratch.solver.masses, meter)
     for step in range(length):
         scratch.wanted[episode[step]] = 0
     probability = reached(needed, low, high)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Floats, Ints, Places
+from pfse.arrays import Bools, Floats, Ints, Places
 from pfse.episodes.core import cost
 from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.workspace import LIMIT, PROBABILITY, SPENT, Ends, Workspace, make_ends, workspace
@@ -75,11 +75,17 @@ class LevelSearch:
     """One search. Without `prune`, every episode that can occur at all has its probability computed."""
 
     def __init__(self, index: EventIndex, query: Query, prune: bool = True) -> None:
-        self._index, self._query = index, query
+        # The ends alone do not give the distinct count, so certain events are then treated as any others.
+        self._index, self._query = (
+            index._replace(certain=index.certain and query.frequency != "distinct"),
+            query,
+        )
         self._criteria = make_criteria(query, len(index.codes), PROBABILITY_ONLY if prune else WHOLE_PASS)
         self._least = self._criteria.target if prune else 1
         self._most_ends = MOST_ENDS + ENDS_AN_EVENT * len(index.codes)
         self._held = 0
+        #: The frequent episodes of the last length that is finished.
+        self._shorter: Places = np.empty((0, 0), np.uint32)
         self._spare_extensions: list[Extensions] = []
         self._lock = threading.Lock()
 
@@ -115,6 +121,7 @@ class LevelSearch:
         levels.candidates += sum(result.candidates for result in results)
         levels.pruned += sum(result.candidates - result.computed for result in results)
         levels.episodes.append(np.concatenate([result.block.episodes for result in results]))
+        self._shorter = levels.episodes[-1]
         levels.tables.append(np.concatenate([result.table for result in results]))
         if self._held > self._most_ends:
             for result in results:
@@ -135,6 +142,9 @@ class LevelSearch:
             episodes = np.column_stack(
                 (parents.episodes[start + extensions.parents[order]], extensions.codes[order])
             )
+            if self._criteria.distinct and self._criteria.enough < WHOLE_PASS:
+                possible = _parts_are_among(episodes, self._shorter)
+                episodes, order = episodes[possible], order[possible]
             result = self._select(
                 EpisodeBlock(episodes, extensions.spans[order], extensions.ends), seen, meter
             )
@@ -177,6 +187,21 @@ class LevelSearch:
 
     def _space(self) -> Workspace:
         return workspace(len(self._index.codes), len(self._index.groups), self._criteria.states)
+
+
+def _parts_are_among(episodes: Places, shorter: Places) -> Bools:
+    """Whether each episode is in the sorted `shorter` with any one step left out, as a frequent one is.
+
+    This pays for the distinct count, whose bounds rule out less and whose probabilities cost more.
+    """
+    row = np.dtype([("", shorter.dtype)] * shorter.shape[1])
+    known, among = shorter.view(row).ravel(), np.ones(len(episodes), np.bool_)
+    for step in range(shorter.shape[1]):
+        rows = np.flatnonzero(among)
+        parts = np.ascontiguousarray(np.delete(episodes[rows], step, axis=1))
+        places = known.searchsorted(parts.view(row).ravel()).clip(max=len(known) - 1)
+        among[rows] = (shorter[places] == parts).all(axis=1)
+    return among
 
 
 def _split(block: EpisodeBlock) -> list[EpisodeBlock]:

@@ -30,12 +30,11 @@ from typing import NamedTuple
 
 from pfse.arrays import Floats, Ints, Places
 from pfse.episodes.core import cost
-from pfse.episodes.core.ends import most
 from pfse.episodes.core.workspace import SPENT, Ends
 from pfse.episodes.probability.bounds import as_trials, proof, weight
 from pfse.episodes.probability.distribution import SURE
 from pfse.episodes.probability.sampling import sampling_error
-from pfse.episodes.probability.tail import PROBABILITY_ONLY, Criteria, Outcome
+from pfse.episodes.probability.tail import PROBABILITY_ONLY, Criteria, Outcome, most_possible
 from pfse.jit import inner, short_loops, tiny
 
 #: In place of a slack: nothing is known, and the two kinds of close call.
@@ -69,7 +68,15 @@ def _margin(criteria: Criteria) -> float:
 def with_margin(criteria: Criteria, relaxed: bool) -> Criteria:
     """`criteria` for a pass that stops as soon as it has a proof, and may be `relaxed`."""
     enough = min(criteria.threshold + _margin(criteria), PROBABILITY_ONLY)
-    return Criteria(criteria.target, criteria.threshold, enough, criteria.states, criteria.worlds, relaxed)
+    return Criteria(
+        criteria.target,
+        criteria.threshold,
+        enough,
+        criteria.states,
+        criteria.worlds,
+        relaxed,
+        criteria.distinct,
+    )
 
 
 @tiny
@@ -137,7 +144,7 @@ def by_bounds(
     """Decide on the episode whose ends are `span`, if the bounds can do so by the margin."""
     first, last = span
     meter[SPENT] += cost.DECISION + cost.DECISION_END * (last - first)
-    count = most(after, ends, first, last)
+    count = most_possible(after, ends, first, last, criteria)
     mean = min(weight(ends, first, last), float(count))
     limit = _limit(criteria)
     if mean < limit * criteria.target - _MOST_NEW:
@@ -165,5 +172,5 @@ def by_outcome(outcome: Outcome, criteria: Criteria, needed: Floats) -> Decision
         proved = outcome.probability >= criteria.enough and not outcome.error
         return Decision(True, True, EXPIRED if proved else CLOSE_FREQUENT, outcome.oldest)
     room = _poisson_room(needed, outcome.low, outcome.high, _limit(criteria))
-    slack = CLOSE_INFREQUENT if outcome.error else slack_of(criteria, outcome.mean, room)
+    slack = CLOSE_INFREQUENT if outcome.mean_error else slack_of(criteria, outcome.mean, room)
     return Decision(True, False, slack, outcome.oldest if slack == CLOSE_INFREQUENT else NO_EVENT)

@@ -23,7 +23,8 @@ from pfse.episodes.core import cost
 from pfse.episodes.core.ends import seek, trace
 from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.workspace import LIMIT, SPENT, UNLIMITED, Workspace
-from pfse.episodes.probability.tail import Criteria, tail_probability
+from pfse.episodes.probability import frequency
+from pfse.episodes.probability.tail import Criteria
 from pfse.episodes.sliding.certificates import by_bounds
 from pfse.episodes.sliding.tree import CODE, FIRST, LAST, ROOT, candidates_of, parts_are_frequent, spell
 from pfse.jit import as_index, as_int64, inlined, inner, short_loops
@@ -96,7 +97,7 @@ def _probe(
     if by_bounds(index.after, space.ends, span, criteria, space.scratch.needed, meter).made:
         return 0
     before = meter[SPENT]
-    tail_probability(index, episode, space.ends, span, criteria, space.scratch, meter)
+    frequency.outcome_of(index, episode, space.ends, span, criteria, space.scratch, meter)
     return as_int64(meter[SPENT] - before)
 
 

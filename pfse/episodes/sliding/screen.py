@@ -12,7 +12,8 @@ from pfse.episodes.core import cost
 from pfse.episodes.core.ends import extend, trace
 from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.workspace import LIMIT, SPENT, Workspace
-from pfse.episodes.probability.tail import Criteria, tail_probability
+from pfse.episodes.probability import frequency
+from pfse.episodes.probability.tail import Criteria
 from pfse.episodes.sliding.certificates import by_bounds, with_margin
 from pfse.jit import as_int64, inlined, inner, short_loops
 
@@ -90,9 +91,17 @@ def _status(
         return FREQUENT if decision.frequent else INFREQUENT
     states = min(criteria.states, _ROUGH_STATES)
     rough = Criteria(
-        criteria.target, criteria.threshold, criteria.enough, states, as_int64(_ROUGH_WORLDS), False
+        criteria.target,
+        criteria.threshold,
+        criteria.enough,
+        states,
+        as_int64(_ROUGH_WORLDS),
+        False,
+        criteria.distinct,
     )
-    outcome = tail_probability(index, episode, space.ends, span, rough, space.scratch, meter)
+    outcome = frequency.outcome_of(index, episode, space.ends, span, rough, space.scratch, meter)
     if outcome.error:
-        return IN_DOUBT if outcome.probability + _ROUGH_ERROR >= criteria.threshold else INFREQUENT
+        # The error of a distinct count also holds the gap between its bounds.
+        error = _ROUGH_ERROR if criteria.distinct is None else _ROUGH_ERROR + outcome.error
+        return IN_DOUBT if outcome.probability + error >= criteria.threshold else INFREQUENT
     return FREQUENT if outcome.probability >= criteria.threshold and outcome.probability > 0 else INFREQUENT

@@ -19,7 +19,8 @@ from pfse.episodes.core import cost
 from pfse.episodes.core.ends import any_before, begin, extend, follow, seek, trace
 from pfse.episodes.core.index import EventIndex
 from pfse.episodes.core.workspace import SPENT, Ends, Workspace
-from pfse.episodes.probability.tail import Criteria, tail_probability
+from pfse.episodes.probability import frequency
+from pfse.episodes.probability.tail import Criteria
 from pfse.episodes.sliding.certificates import (
     CLOSE_FREQUENT,
     CLOSE_INFREQUENT,
@@ -207,7 +208,7 @@ def _decide(
     decision = by_bounds(index.after, ends, span, criteria, space.scratch.needed, meter)
     while not decision.made:
         this_pass = with_margin(criteria, relaxed)
-        outcome = tail_probability(index, episode, ends, span, this_pass, space.scratch, meter)
+        outcome = frequency.outcome_of(index, episode, ends, span, this_pass, space.scratch, meter)
         decision, relaxed = by_outcome(outcome, criteria, space.scratch.needed), False
     oldest, newest, times = EARLIEST, EARLIEST, change.new.times
     if decision.frequent and decision.slack == EXPIRED:

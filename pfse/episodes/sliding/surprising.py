@@ -23,7 +23,7 @@ from pfse.episodes.core.index import encode, index_events, of_types
 from pfse.episodes.core.workspace import PROBABILITY, SPENT, make_meter, workspace
 from pfse.episodes.mining import search
 from pfse.episodes.probability.evaluate import NO_SPANS, EpisodeBatch, evaluate
-from pfse.episodes.probability.sampling import WORLDS, largest_error
+from pfse.episodes.probability.sampling import largest_error
 from pfse.episodes.probability.tail import PROBABILITY_ONLY, make_criteria
 from pfse.episodes.query import Query
 from pfse.episodes.results import Episode, Slide, in_order
@@ -91,8 +91,10 @@ def _decide(events: Events, episodes: Sequence[Episode], query: Query) -> tuple[
         return [], 0
     steps, bounds = encode(events.names, episodes)
     index = index_events(of_types(events, steps), query.max_span)
-    enough = min(query.threshold + largest_error(WORLDS), PROBABILITY_ONLY)
-    criteria, meter = make_criteria(query, len(index.codes), enough), make_meter(query.work_budget)
+    criteria, meter = make_criteria(query, len(index.codes), PROBABILITY_ONLY), make_meter(query.work_budget)
+    criteria = criteria._replace(
+        enough=min(query.threshold + largest_error(criteria.worlds), PROBABILITY_ONLY)
+    )
     space = workspace(len(index.codes), len(index.groups), criteria.states)
     table = np.empty((len(episodes), 4))
     done = evaluate(index, EpisodeBatch(steps, bounds, NO_SPANS, space.ends), criteria, table, space, meter)
