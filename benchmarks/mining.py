@@ -9,6 +9,7 @@ import os
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -142,9 +143,9 @@ def two_threads():
     headline("mine on two threads, against one", one / two)
 
 
-def follow(events, every, reuse):
+def follow(events, every, reuse, query=WINDOW_QUERY):
     """For each window of the second to fourth hour: the CPU time to update and to measure what is new."""
-    miner, seen, costs, cut = SlidingMiner(WINDOW_QUERY), set(), [], 0
+    miner, seen, costs, cut = SlidingMiner(query), set(), [], 0
     for end in range(START + 60 * MINUTE, START + 240 * MINUTE + 1, every):
         part = slice(*np.searchsorted(events.times, [end - 60 * MINUTE, end]))
         window = pfse.Events.from_columns(
@@ -152,19 +153,23 @@ def follow(events, every, reuse):
         )
         start = time.process_time()
         slide = miner.update(window, end - every if reuse else None)
-        measure(window, [episode for episode in slide.entered if episode not in seen], WINDOW_QUERY)
+        measure(window, [episode for episode in slide.entered if episode not in seen], query)
         costs.append(time.process_time() - start)
         seen.update(slide.entered)
         cut += slide.complete_to_length is not None
     return costs[1:], cut, miner.nbytes / len(window)
 
 
-def sliding():
+def plant_sources():
     feed = plant.generate(1, sources=4, hours=4, faults=False)
-    sources = [
+    return [
         pfse.Events(feed.type[own], feed.time[own], feed.probability[own])
         for own in (feed.source == source for source in range(4))
     ]
+
+
+def sliding():
+    sources = plant_sources()
     follow(sources[0], 180 * MINUTE, True)
     for minutes, reuse in ((5, False), (5, True), (1, True)):
         MEMO[:] = 0
@@ -173,6 +178,31 @@ def sliding():
             f"Plant windows every {minutes}m, {'reusing decisions' if reuse else 'deciding afresh'}",
             f"median {np.median(costs) * 1e3:.2f} ms, mean {np.mean(costs) * 1e3:.1f} ms, "
             f"{np.sum(costs):.1f} s in all, {sum(cut)} cut, {np.mean(kept):.1f} bytes kept an event",
+        )
+
+
+def distinct():
+    """The distinct count against the non-overlapped one, at the defaults. It has more frequent episodes."""
+    sources = plant_sources()
+
+    def whole(frequency):
+        query = replace(DEFAULTS.query(None), frequency=frequency)
+        found = [each for events in sources for each in search(events, query)]
+        return f"{len(found):,} episodes, {sum(each.probability_error > 0 for each in found):,} estimated"
+
+    def windows(frequency):
+        query = replace(WINDOW_QUERY, frequency=frequency)
+        return f"{sum(follow(events, 5 * MINUTE, True, query)[1] for events in sources)} cut"
+
+    frequencies = "non-overlapped", "distinct"
+    for frequency in frequencies:
+        follow(sources[0], 180 * MINUTE, True, replace(WINDOW_QUERY, frequency=frequency, max_length=2))
+    for name, work in (("each plant source", whole), ("plant windows every 5m", windows)):
+        (usual, few), (seconds, many) = (timed(partial(work, each), 1) for each in frequencies)
+        row(
+            f"Distinct against non-overlapped, {name}",
+            f"{seconds:.1f} s ({many}) against {usual:.1f} s ({few}): {seconds / usual:.1f}× the time",
+            "at most 5×",
         )
 
 
@@ -211,5 +241,13 @@ if __name__ == "__main__":
     mine(zipf(1000), 5)
     row("Work", "Measured", "Target")
     row("---", "---", "---")
-    for part in (beside_the_peer, beside_a_decoder, ten_times_the_events, two_threads, sliding, budgets):
+    for part in (
+        beside_the_peer,
+        beside_a_decoder,
+        ten_times_the_events,
+        two_threads,
+        sliding,
+        distinct,
+        budgets,
+    ):
         part()

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -51,25 +52,33 @@ def summarise(results: Results) -> None:
                     print(f"{', '.join(topics):22} {frequency:15} {label:12} {name:10} {spread}")
 
 
-def show_accuracy(picks: Batch) -> None:
+def show_model_errors() -> None:
     print("\nLargest error of each model, by the number of occurrences and the events' probabilities")
     for low in (0, 0.8):
         for size in (5, 10, 20, 50, 100):
             errors = "  ".join(f"{name} {error:.4f}" for name, error in model_errors(size, low).items())
             print(f"{size:4} occurrences, {low:.1f} to 1: {errors}")
-    print("\nRecall of paper-exact against optimized: non-overlapped, two or more steps")
+
+
+def show_recall(picks: Batch) -> None:
+    print("\nRecall of paper-exact against optimized: two or more steps")
     service = Query(max_span=10 * 10**9)
     for name, all_events, query in (
         ("generator, ℓ = 400", [paper.generate(400)], Query(16, 0.1, max_length=MAX_LENGTH)),
         ("pairs at ℓ = 600", [paper.generate(600)], Query(16, 0.1, max_length=2)),
-        ("plant feed, by hour", sequences(plant.generate(0), hourly=True), service),
-        ("seismic, by hour", sequences(picks, hourly=True), service),
-        ("seismic, whole", sequences(picks, hourly=False), service),
+        ("plant feed, by hour", [*sequences(plant.generate(0), hourly=True)], service),
+        ("seismic, by hour", [*sequences(picks, hourly=True)], service),
+        ("seismic, whole", [*sequences(picks, hourly=False)], service),
     ):
-        frequent, found, false = recall(all_events, query)
-        print(
-            f"{name:20} {found:7,} of {frequent:9,} = {found / frequent:7.2%}, and {false} false", flush=True
-        )
+        # With no span, up to a million triples have a distinct count that costs milliseconds.
+        triples = query.max_span is None and query.max_length == MAX_LENGTH
+        for frequency in FREQUENCIES[1:] if triples else FREQUENCIES:
+            frequent, found, false, doubtful = recall(all_events, replace(query, frequency=frequency))
+            print(
+                f"{name:20} {frequency:15} {found:7,} of {frequent:9,} = {found / frequent:7.2%}, "
+                f"{false} false, {doubtful:,} within their error of the threshold",
+                flush=True,
+            )
 
 
 def plot(results: Results, folder: Path) -> None:
@@ -109,7 +118,8 @@ def main(arguments: Sequence[str] = ()) -> int:
                 results.setdefault(frequency, []).append(sweep)
     summarise(results)
     plot(results, options.plots)
-    show_accuracy(picks)
+    show_model_errors()
+    show_recall(picks)
     return 0
 
 

@@ -28,18 +28,22 @@ def sequences(feed: Batch | Feed, hourly: bool) -> Iterator[Events]:
             yield events((feed.source == source) & (part == each))
 
 
-def recall(all_events: Iterable[Events], query: Query) -> tuple[int, int, int]:
-    """Episodes of two or more steps: the frequent ones, those `paper-exact` finds, and its false finds."""
-    frequent = found = false = 0
+def recall(all_events: Iterable[Events], query: Query) -> tuple[int, int, int, int]:
+    """Episodes of two or more steps: the frequent ones, those `paper-exact` finds, and its false finds.
+
+    Last come the frequent ones that are estimates within their error of the threshold.
+    """
+    frequent = found = false = doubtful = 0
     for events in all_events:
         defined, published = (
-            {each.episode for each in search(events, replace(query, method=method)) if len(each.episode) > 1}
+            {f.episode: f for f in search(events, replace(query, method=method)) if len(f.episode) > 1}
             for method in ("optimized", "paper-exact")
         )
         frequent += len(defined)
-        found += len(defined & published)
-        false += len(published - defined)
-    return frequent, found, false
+        found += len(defined.keys() & published)
+        false += len(published.keys() - defined)
+        doubtful += sum(f.probability - f.probability_error < query.threshold for f in defined.values())
+    return frequent, found, false, doubtful
 
 
 def model_errors(size: int, low: float, lists: int = 200) -> dict[str, float]:
