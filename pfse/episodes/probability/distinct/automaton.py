@@ -127,7 +127,7 @@ def _add_share(masses: Floats, source: int, target: int, share: float, rise: int
         masses[as_index(target + min(column + rise, high))] += masses[as_index(source + column)] * share
 
 
-class _States(NamedTuple):
+class _StateRows(NamedTuple):
     """The states before or after one time: where their cells and masses start, and how many there are."""
 
     cells: int
@@ -156,7 +156,7 @@ def by_readings(
         cells[cell] = cell == _SIZE
     for column in range(stride):
         masses[column] = column < 2
-    old, first, mean = _States(as_int64(0), as_int64(0), as_int64(1)), as_int64(0), 0.0
+    old, first, mean = _StateRows(as_int64(0), as_int64(0), as_int64(1)), as_int64(0), 0.0
     start, high = as_int64(events[0]), min(1, segment.width)
     while first < len(events) and meter[SPENT] <= meter[LIMIT]:
         last = match_time(index.codes, index.after, segment, first, fits)
@@ -210,7 +210,7 @@ def by_readings(
                 mean += masses[as_index(source)] * share * rise
                 work += cost.READING_STATE + high
         meter[SPENT] += cost.READING_TIME + work
-        old, first = _States(room - old.cells, base, rows), last
+        old, first = _StateRows(room - old.cells, base, rows), last
     solver.answer[MEAN], solver.answer[VARIANCE] = mean, 0.0
     # No partial occurrence can be finished after the last event, so one state is left.
     for count in range(segment.width):
