@@ -7,6 +7,8 @@ pfse replay --every 30m --debounce 100ms - <feed.jsonl >/dev/null
 pfse replay --every 30m --publish surprising feed.jsonl >/dev/null
 printf 'time,temperature\n0,60.5\n10,61.5\n' >readings.csv
 pfse replay readings.csv --signal-fields temperature >/dev/null
+pfse replay --every 30m --frequency distinct --max-length 2 feed.jsonl >/dev/null
+pfse replay --every 30m --frequency distinct --max-length 2 --publish surprising feed.jsonl >/dev/null
 pfse mine feed.jsonl --max-length 2 >/dev/null
 pfse mine feed.jsonl --max-length 2 --method paper-optimized >/dev/null
 rm -r "$PWD"

@@ -42,14 +42,14 @@ def plot_episode(found: Found, events: Events, query: Query, zone: str | None) -
 
 
 def _count(axes: Axes, found: Found, events: Events, query: Query) -> None:
-    chances, error = count_distribution(events, found.episode, query.max_span)
+    chances, error = count_distribution(events, found.episode, query.max_span, query.frequency)
     counts = np.flatnonzero(chances >= _INVISIBLE * chances.max())
     frequent = counts >= query.min_count
     axes.bar(counts, chances[counts], color=np.where(frequent, "C0", "C7").tolist())
     axes.set_xlim(counts[0] - 2, counts[-1] + 2)
     axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True))
     tail = f"Pr(count ≥ {query.min_count}) {'≈' if error else '='} {chances[query.min_count :].sum():.4g}"
-    axes.set(title=tail, xlabel="non-overlapped count", ylabel="probability")
+    axes.set(title=tail, xlabel=f"{query.frequency} count", ylabel="probability")
 
 
 def _over_time(axes: Axes, found: Found, events: Events, query: Query, zone: str | None) -> None:

@@ -155,7 +155,7 @@ def measure_chain(log: EventLog, chain: Chain, start: int, query: Query) -> Foun
 
 def measure_steps(events: Events, episode: tuple[int, ...], query: Query) -> Found:
     """`measure` for what `as_episode` gives. Most logs are certain, and then one short pass is enough."""
-    if query.method == "optimized" and query.frequency == "non-overlapped":
+    if query.is_default_count:
         span = -1 if query.max_span is None else cast(int, query.max_span)
         count = _certain_count(events.codes, events.times, events.probabilities, np.array(episode), span)
         if count >= 0:

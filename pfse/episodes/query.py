@@ -71,6 +71,11 @@ class Query:
         return self.min_probability - TOLERANCE
 
     @property
+    def is_default_count(self) -> bool:
+        """Whether it asks for the true probability of the non-overlapped count."""
+        return self.method == "optimized" and self.frequency == "non-overlapped"
+
+    @property
     def least_mass(self) -> float:
         """A type with fewer expected events than this is in no frequent episode, by Markov's inequality."""
         return self.min_count * max(self.threshold, 0.0) * (1 - 1e-9)

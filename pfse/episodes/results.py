@@ -111,7 +111,7 @@ class Found:
         return Found, (*self._fields(), self.origin)
 
     def __repr__(self) -> str:
-        names = ["source"] * (self.source is not None) + ["episode", "probability", "expected_count"]
+        names = [*([] if self.source is None else ["source"]), "episode", "probability", "expected_count"]
         names += [name for name in ("probability_error", "expected_count_error") if getattr(self, name)]
         return f"Found({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
@@ -137,8 +137,7 @@ class EpisodeRow(NamedTuple):
 
 def method_fields(query: Query) -> dict[str, str]:
     """The further columns that say how the numbers were found, unless that was in the default way."""
-    default = (query.method, query.frequency) == ("optimized", "non-overlapped")
-    return {} if default else {"method": query.method, "frequency": query.frequency}
+    return {} if query.is_default_count else {"method": query.method, "frequency": query.frequency}
 
 
 @dataclass(frozen=True, slots=True, repr=False)

@@ -50,7 +50,7 @@ class Record(msgspec.Struct, tag_field="kind", kw_only=True, omit_defaults=True,
 
 
 class WindowRecord(Record, kw_only=True):
-    """A record about one window of one source. `method` and `frequency` are set by the paper's methods."""
+    """A record about one window of one source. `method` and `frequency` are set unless both are default."""
 
     source: str
     window_start: str

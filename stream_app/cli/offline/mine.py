@@ -228,7 +228,7 @@ def _mine_pooled(
             surprises = pool.surprise([f.episode for f in kept], [f.expected_count for f in kept])
             rows = sorted((Row(fleet, *pair) for pair in zip(kept, surprises, strict=True)), key=Row.rank)
             rows = chosen.shown(rows)
-            spreads = pool.spread([row.found.episode for row in rows])
+            spreads = pool.spread([row.found.episode for row in rows], query.frequency)
             yield fleet, (result, [row._replace(spread=s) for row, s in zip(rows, spreads, strict=True)])
             advance(done)
 

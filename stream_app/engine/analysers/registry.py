@@ -14,7 +14,15 @@ from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import SourceView
 from stream_app.engine.saving import TrackedValues
 from stream_app.model.packing import unpack
-from stream_app.model.records import CUT_ADVICE, Cause, PlanRecord, WindowMined, WindowRecord
+from stream_app.model.records import (
+    CUT_ADVICE,
+    Cause,
+    EpisodeEmerged,
+    EpisodeFaded,
+    PlanRecord,
+    WindowMined,
+    WindowRecord,
+)
 
 #: In the order in which they see a window.
 ANALYSERS: list[type[Analyser[Any]]] = [
@@ -78,9 +86,13 @@ class Analysers:
             if output.complete_to_length is not None and self._config.settings.publish == "all":
                 mined.advice = CUT_ADVICE
             output.records.append(mined)
-        if query.method != "optimized":
+        if not query.is_default_count:
+            # Under the default method, alerts keep to the non-overlapped count.
+            named = (
+                (EpisodeEmerged, EpisodeFaded, WindowMined) if query.method == "optimized" else WindowRecord
+            )
             for record in output.records:
-                if isinstance(record, WindowRecord) and not isinstance(record, PlanRecord):
+                if isinstance(record, named) and not isinstance(record, PlanRecord):
                     record.method, record.frequency = query.method, query.frequency
         return output
 

@@ -26,7 +26,11 @@ def frequency(log: EventLog, chain: Chain, query: Query) -> Iterator[str]:
     )
     if query.method != "optimized":
         yield f"Those are by {query.method}, {query.frequency}. The chart is by optimized."
-    chances, sampling_error = count_distribution(*as_episode(log, chain, log.start), query.max_span)
+    elif query.frequency == "distinct":
+        yield "Those and the chart are of the distinct count. Alerts and the list below are not."
+    chances, sampling_error = count_distribution(
+        *as_episode(log, chain, log.start), query.max_span, query.frequency
+    )
     yield ""
     yield from chart(chances, query.min_count)
     if sampling_error:

@@ -46,8 +46,10 @@ class AlertConfig:
         window = settings.window
         review_every = max(window // 4 // settings.every, 1) * settings.every
         horizon, slot = min(24 * window, 2**62), max(window // 2 // settings.every, 1) * settings.every
+        query = replace(settings.query(settings.window_budget), min_count=settings.alert_count)
+        # Alerts list occurrences that do not overlap, and their totals add up only for that count.
         return cls(
-            query=replace(settings.query(settings.window_budget), min_count=settings.alert_count),
+            query=replace(query, frequency="non-overlapped") if query.method == "optimized" else query,
             window=window,
             warm_up=window if settings.warm_up is None else settings.warm_up,
             remember_for=settings.remember_for or 5 * settings.forget_after,
