@@ -45,6 +45,14 @@ def test_the_table_ranks_by_surprise(feed):
     assert not any(" * " in line for line in lines[6:])
 
 
+def test_the_distinct_count_alone_and_pooled(tmp_path):
+    rows = "".join(f"{source},{name},{at},1\n" for source in "uv" for at, name in enumerate("aabb"))
+    (path := tmp_path / "feed.csv").write_text("source,type,time,probability\n" + rows)
+    assert "a b" not in episodes(path, "--min-count", 2)
+    assert "a b" in episodes(path, "--min-count", 2, "--frequency", "distinct")
+    assert "a b" in episodes(path, "--min-count", 4, "--frequency", "distinct", "--pool")
+
+
 def test_filters(feed):
     assert episodes(feed, "--maximal", "--without-type", "fan") == ["open", "hot dry stop"]
     assert episodes(feed, "--min-length", 3, "--without-type", "fan") == ["hot dry stop"]

@@ -60,7 +60,7 @@ def test_the_other_options_select_among_the_chains(feed, tmp_path):
     "option",
     [
         *("--pool", "--maximal", "--max-length 3", "--max-span none", "--work-budget 9"),
-        *("--method paper-exact", "--frequency distinct --method paper-exact"),
+        *("--method paper-exact", "--frequency distinct"),
     ],
 )
 def test_options_that_would_be_ignored_are_refused(feed, option):

@@ -55,7 +55,9 @@ def test_frames_of_each_library_go_in_and_come_out(log, library, unit, zone):
     assert nw.from_native(frame)["p_value"].to_list() == [found.p_value for found in result]
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "paper-exact", "frequency": "distinct"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"frequency": "distinct"}, {"method": "paper-exact", "frequency": "distinct"}]
+)
 def test_the_frame_is_what_the_command_prints(log, tmp_path, options):
     log.to_csv(path := tmp_path / "log.csv", index=False)
     flags = [f"--{name}={value}" for name, value in options.items()]
@@ -182,6 +184,15 @@ def test_any_kind_of_time_is_plotted(times, span):
     frame = pd.DataFrame({"type": [1, 2] * 12, "time": times})
     figure = mine(frame, max_span=span).plot("1 → 2")
     assert sum(bar.get_height() for bar in figure.axes[1].patches) == 12
+
+
+@pytest.mark.usefixtures("figures")
+def test_a_plot_has_the_count_that_was_mined():
+    result = pfse.mine(pfse.Events(list("AABB"), range(4)), min_count=1, frequency="distinct")
+    axes = result.plot(("A", "B")).axes[0]
+    assert axes.get_xlabel() == "distinct count" and [round(bar.get_center()[0]) for bar in axes.patches] == [
+        2
+    ]
 
 
 def test_without_matplotlib_the_error_says_what_to_install(log, monkeypatch):

@@ -77,6 +77,8 @@ def _table(rows: list[Row], settings: Settings) -> None:
         click.echo(
             f"Method {settings.method}, {settings.frequency}: a probability is a lower bound or its estimate."
         )
+    elif rows and settings.frequency == "distinct":
+        click.echo("The counts are of distinct occurrences, which may interleave but share no event.")
 
 
 def _json_lines(rows: list[Row], settings: Settings) -> None:
