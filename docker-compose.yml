@@ -1,4 +1,4 @@
-# The whole stack on one machine, fed with a simulated plant. docs/deploy.md has the tour.
+# The whole stack on one machine, fed with a simulated plant. docs/service.md has the tour.
 name: pfse
 
 x-service: &service

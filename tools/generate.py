@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from deploy.grafana.dashboard import dashboard_json
-from tools import metrics_page, records_page, settings_page
+from tools import commands_page, metrics_page, records_page, settings_page
 
 ROOT = Path(__file__).parent.parent
 
 
 def files() -> dict[Path, str]:
     return {
+        ROOT / "docs/commands.md": commands_page.text(),
         ROOT / "docs/metrics.md": metrics_page.text(),
         ROOT / "docs/records.md": records_page.text(ROOT / "docs/records.md"),
         ROOT / "docs/settings.md": settings_page.text(),

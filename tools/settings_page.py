@@ -11,7 +11,7 @@ _INTRODUCTION = """\
 
 <!-- Made by `make generated` from stream_app/settings. -->
 
-[`pfse suggest`](suggest.md) proposes settings for your data. [Terms](terms.md) explains the words.
+[`pfse suggest`](input.md#let-pfse-suggest-the-settings) proposes settings for your data.
 You can give a setting in three ways. A flag wins over the environment, and that over the file:
 
 | Where | Example |

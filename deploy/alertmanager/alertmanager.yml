@@ -21,5 +21,5 @@ inhibit_rules:
 
 receivers:
   # Alerts show in Alertmanager's own page, and go nowhere else until this has an integration.
-  # docs/deploy.md has an example.
+  # docs/service.md has an example.
   - name: operators

@@ -1,4 +1,9 @@
-"""Chooses rules on the earlier part of a history, and offers those that the later part confirms."""
+"""Chooses rules on the earlier part of a history, and offers those that the later part confirms.
+
+On the later part a rule must beat chance with a p-value under 0.05, divided by the number of rules that were
+chosen. It must also beat its parts again, and have three hits. The p-values are Hoeffding bounds, which err
+on the safe side.
+"""
 
 import difflib
 import math

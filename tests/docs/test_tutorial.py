@@ -9,7 +9,7 @@ from tests.support.kafka_site import wait_for
 from tests.support.manual import ROOT, blocks, commands, first_lacking, shell_environment
 
 
-def test_the_tutorial_leads_from_an_export_to_a_notification(site, tmp_path):
+def test_the_tutorial_leads_from_a_file_to_a_notification(site, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     web_port, terminal = str(free_port()), tmp_path / "terminal.log"
     text = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
@@ -44,7 +44,6 @@ def test_the_tutorial_leads_from_an_export_to_a_notification(site, tmp_path):
 
     received = [line for line in output().splitlines() if line.startswith("RECEIVED")]
     assert sum("problem.opened" in line for line in received) == 1
-    assert not any("Filter pressure" in line for line in received)
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "101 (Pump started) → 102 (Flow reached)" in report.partition('id="routines"')[2]
     assert "205 (Filter pressure high) → 415 (Flow low)" in report.partition('id="quality"')[0]

@@ -3,7 +3,7 @@
 from stream_app.engine.analysers.alerts import detectors
 from tests.support.manual import ROOT, blocks
 
-[(_, _EXAMPLE)] = blocks((ROOT / "docs/detectors.md").read_text(encoding="utf-8"))
+[(_, _EXAMPLE), *_] = blocks((ROOT / "docs/detectors.md").read_text(encoding="utf-8"))
 exec(compile(_EXAMPLE, "docs/detectors.md", "exec"))
 
 BURSTS = f"{__name__}:BurstDetector"

@@ -56,7 +56,7 @@ def command(kind: str, seed: int, output: Path | None, layout: str | None, **opt
     """Write seeded synthetic events.
 
     KIND is `plant` for a plant's sensor feed with known faults, `maintenance` for a year's errors and
-    failures of 100 machines, `paper` for a sequence as in Wan et al. (2013), or one of the scenarios below.
+    failures of 100 machines, `paper` for a sequence as in Wan et al. (2013), or a scenario that --help lists.
     """
     context = click.get_current_context()
     for name in options.keys() - _OWN_OPTIONS[kind]:
