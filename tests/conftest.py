@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,6 +7,9 @@ from hypothesis import HealthCheck, settings
 from tests.support.needs import data_folder
 
 pytest_plugins = ["tests.support.kafka"]
+
+# As the command does. A test process holds so many objects that the default would slow every test.
+gc.set_threshold(100_000)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -1,8 +1,8 @@
 """The chain detector: when it searches, and how it follows the chains that are firing.
 
 Each window with new events gets a quick pass at the fast time scales. Each review searches the whole log of
-recent events, at all time scales. A quick pass that finds a suspect link starts such a search at once, so
-every alert rests on the same evidence.
+recent events, at all time scales up to an eighth of a window. A quick pass that finds a suspect link starts
+such a search at once, so every alert rests on the same evidence.
 """
 
 from collections.abc import Iterable, Iterator
