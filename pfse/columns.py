@@ -72,7 +72,11 @@ def read_probabilities(column: Any) -> Floats:
         probabilities = _widen(values)
     except (TypeError, ValueError) as error:
         raise ValueError(f"probabilities must be numbers: {error}") from None
-    _refuse(~((probabilities >= 0) & (probabilities <= 1)), probabilities, "probabilities", "between 0 and 1")
+    in_percent = 1 < probabilities.max(initial=0) <= 100
+    expected = (
+        "between 0 and 1. If these are percentages, divide them by 100" if in_percent else "between 0 and 1"
+    )
+    _refuse(~((probabilities >= 0) & (probabilities <= 1)), probabilities, "probabilities", expected)
     return probabilities
 
 

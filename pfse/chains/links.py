@@ -208,7 +208,7 @@ def _evidence(out: Ints, chances: Floats, count: int) -> float:
     return banked + math.log(most)
 
 
-class _Room(NamedTuple):
+class _TestArrays(NamedTuple):
     """Room to test one link: its A's and B's, and a row of `intervals`, `out` and `chances` for each A."""
 
     leaders: Ints
@@ -228,7 +228,7 @@ def _confirm(
         most = max(most, sizes[asked[0, link]], sizes[asked[1, link]])
         total += min(sizes[asked[0, link]], sizes[asked[1, link]])
     events, out, chances = np.empty((2, most), np.int64), np.empty((most, 2), np.int64), np.empty(most)
-    room = _Room(events[0], events[1], np.empty((most, 4), np.int64), out, chances)
+    room = _TestArrays(events[0], events[1], np.empty((most, 4), np.int64), out, chances)
     hits, counts = np.empty((total, 2), np.int64), np.empty((3, len(sizes)), np.int64)
     table, stop, first_row = [(0, 0.0, 0.0, 0, 0, 0.0, 0)][:0], 0, first_from(index.times, start)
     for link in range(asked.shape[1]):
@@ -256,7 +256,7 @@ def _confirm(
 
 @inner
 def _strongest(
-    index: LogIndex, leaders: Ints, followers: Ints, scale: int, resolution: int, end: int, room: _Room
+    index: LogIndex, leaders: Ints, followers: Ints, scale: int, resolution: int, end: int, room: _TestArrays
 ) -> tuple[int, float]:
     """The maximum gap and the minimum probability that give the most evidence. Of equals, the first."""
     short_loops()

@@ -36,9 +36,10 @@ class Router:
     ) -> None:
         self._settings, self._sources, self._queued = config.settings, sources, queued
         self.recent, self.held = RecentReports(), HeldEvents(timers)
-        #: Whether partitions forward events, so that these move no watermark until they are settled, and the
-        #: arrival time up to which they were settled in the last round of turns.
-        self.postponed, self.settled = False, EARLIEST
+        #: Whether partitions forward events. An event then moves no watermark until it is settled.
+        self.postponed = False
+        #: The arrival time up to which events were settled in the last round of turns.
+        self.settled = EARLIEST
 
     def release(self, source: Source, step: StepResult) -> bool:
         """Hand a source its held events. Returns whether it had any."""
@@ -84,7 +85,7 @@ class Router:
             fleet = known.fleet if known and stays else batch.fleet_of(rows[part.stop - 1])
             may_wait = is_large and known and known.fleet == fleet and name not in self._queued
             if known and may_wait and self.held.hold(known, reports, arrivals[part]):
-                result.accepted += len(reports.time)
+                result.accepted, step.held[name] = result.accepted + len(reports.time), reports.time[-1]
                 continue
             if known:
                 self.release(known, step)

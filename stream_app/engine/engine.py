@@ -44,7 +44,7 @@ _EVICTION_CANDIDATES = 16
 class SavedEngine(msgspec.Struct):
     """What changed. The sources named in `evicted` were forgotten before `sources` were saved.
 
-    The `held` events came after that. A source that is saved has taken those of all earlier saves.
+    The `held` events came after `sources` were saved. A saved source has taken those of all earlier saves.
     """
 
     evicted: list[str]
@@ -172,7 +172,7 @@ class Engine:
         return step
 
     def wake(self, names: Iterable[str]) -> None:
-        """Give these sources a turn in the next step, which asks their analysers again what is due."""
+        """Hand these sources their held events, and give them a turn in the next step."""
         for name in names:
             if source := self.sources.get(name):
                 if self._router.release(source, self._step):

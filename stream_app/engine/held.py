@@ -32,7 +32,10 @@ class HeldEvent(msgspec.Struct, array_like=True, gc=False):
 
 @dataclass(slots=True)
 class _Hold:
-    """It takes `room` further events, later than `newest` and before `until`. The first few are `saved`."""
+    """One source's `events`, of which the first so many have been `saved`.
+
+    It takes `room` further events, if they are later than `newest` and earlier than `until`.
+    """
 
     newest: int
     until: int

@@ -161,6 +161,8 @@ class StepResult:
     rejections: list[Rejection] = field(default_factory=list)
     counts: EventCounts = field(default_factory=EventCounts)
     views: dict[str, SourceView | None] = field(default_factory=dict)
+    #: The sources whose events were held, and so have no new view, each with the time of its newest event.
+    held: dict[str, int] = field(default_factory=dict)
     behind: bool = False
     #: How many sources were dropped to make room for others, and how many further timelines each one started.
     evicted: int = 0
@@ -177,6 +179,7 @@ class StepResult:
         self.misses += later.misses
         self.counts.add(later.counts)
         self.views |= later.views
+        self.held |= later.held
         self.behind = later.behind
         self.evicted += later.evicted
         self.timelines.update(later.timelines)

@@ -6,6 +6,7 @@ however it was batched.
 
 from collections.abc import Iterator, Sequence
 from copy import copy
+from typing import NamedTuple
 
 import msgspec
 
@@ -46,6 +47,14 @@ class SavedSource(msgspec.Struct, array_like=True, gc=False):
     retired: bool = False
     beginning: Beginning | None = None
     signals: SavedSignals | None = None
+
+
+class Room(NamedTuple):
+    """Room for that many `events`, in order, later than `after` and earlier than `before`."""
+
+    after: int
+    before: int
+    events: int
 
 
 class Source:
@@ -122,10 +131,11 @@ class Source:
         windows = ((self._next_window(each), each.horizon(now, resumed)) for each in self.timelines)
         return any(window and window[0] <= horizon for window, horizon in windows)
 
-    def room(self) -> tuple[int, int, int] | None:
-        """What it would accept, in order, with nothing to do: events between two times, up to some number.
+    def room(self) -> Room | None:
+        """Which further events it would accept without having a window to mine.
 
-        None if that is not plain to see, or if people watch its events because it has an incident.
+        None if it has several timelines, readings, or events that wait or are merged. It is also None while
+        it has an incident, because the page then shows each of its events.
         """
         timelines, settings = self.timelines, self.config.settings
         if len(timelines.open) != 1 or timelines.closed or timelines.signals or self.retired:
@@ -135,7 +145,7 @@ class Source:
         if watermark.jumps or watermark.unsettled or buffer.folds or self.analysers.alerts.incidents.firing:
             return None
         window = self._next_window(timeline)
-        return (
+        return Room(
             max(watermark.newest, timeline.cursor.mined_to - 1, buffer.last_time()),
             window[0] + settings.lateness if window else LATEST,
             min(settings.max_window_events - len(buffer), settings.max_window_types - len(buffer.names)),

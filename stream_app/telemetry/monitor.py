@@ -107,8 +107,11 @@ class Monitor:
         self._count_records(step.records, seconds)
         self._exporter.add(metrics.TIMELINES, step.timelines.total())
         held, now = self.partitions.get(partition), self.clock()
-        if held and (newest := held.update(step.views, now)) is not None:
-            held.delay = (now - newest) / SECOND
+        if held:
+            newest = held.update(step.views, now)
+            held.note_held(step.held, now)
+            if times := [*step.held.values(), *([] if newest is None else [newest])]:
+                held.delay = (now - max(times)) / SECOND
 
     def heard_problems(self, problems: Mapping[str, ProblemStatus]) -> None:
         self.problems, self.problems_heard = problems, time.monotonic()

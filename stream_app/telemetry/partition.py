@@ -1,7 +1,7 @@
 """What a worker shows of one partition. Totals are kept as views change, so a scrape visits no source."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stream_app.engine.result import ForecastScore, RuleLabel, SourceView
 from stream_app.model.records import AlertRecord
@@ -47,6 +47,12 @@ class PartitionStatus:
                     if now:
                         self.heard[source] = now
         return max(times, default=None)
+
+    def note_held(self, newest: Mapping[str, int], now: int) -> None:
+        """These sources have sent events up to those times, which the engine holds for their next turn."""
+        for source, time in newest.items():
+            if (view := self.views.get(source)) and (view.newest is None or view.newest < time):
+                self.views[source], self.heard[source] = replace(view, newest=time), now
 
     def firing(self) -> Iterator[AlertRecord]:
         """The newest record of each firing incident."""

@@ -216,3 +216,42 @@ def test_explain_lists_only_the_incidents_that_name_the_pair(tmp_path):
     assert "It alerts, in 1 incident:" in own and "named A → B" in own
     assert "No incident is named after it. Its events were taken for part of 1 other:" in absorbed
     assert "It does not alert" in normal
+
+
+def explained_fleet(tmp_path, runs):
+    """What explain says of A → B → C on the source pump, among three siblings. `runs` gives a source's."""
+    events = [
+        (name, *each[1:])
+        for seed, name in enumerate(("pump", "fan", "mill", "saw"))
+        for each in (*noise(480 * M, 0.02, seed=seed), *cycle("RS", 0, 480 * M, 120, seed), *runs(name))
+    ]
+    file = write_csv(tmp_path / "fleet.csv", events)
+    return pfse("explain", file, "A", "B", "C", "--source", "pump").stdout
+
+
+def test_explain_says_that_a_chain_pages_though_it_was_learned_in_the_warm_up(tmp_path):
+    text = explained_fleet(tmp_path, lambda name: cycle("ABC", 0, 480 * M, 100) if name == "pump" else ())
+    assert "it first came within that" in text
+    assert 'fails the test "not routine".\n\nIt pages, in the problem' in text
+
+
+def test_explain_names_the_siblings_that_keep_an_alert_from_paging(tmp_path):
+    text = explained_fleet(tmp_path, lambda name: cycle("ABC", 300 * M * (name == "pump"), 480 * M, 100))
+    assert "It alerts, in 1 incident" in text
+    assert "It does not page: no problem has it.\n  It is a routine of fan, mill, saw." in text
+
+
+def test_explain_blames_the_warm_up_for_a_chain_that_came_only_then(tmp_path):
+    def runs(name):
+        return [*cycle("ABC", 0, 30 * M, 100), ("pump", "C", 420 * M, 1.0)]
+
+    assert 'fails the test "after warm-up"' in explained_fleet(tmp_path, runs)
+
+
+def test_explain_says_when_the_steps_are_too_far_apart(tmp_path):
+    def runs(name):
+        return [("pump", "ABC"[n % 3], 60 * M + 1000 * n + n**2, 1.0) for n in range(21)]
+
+    assert "never occurs within max_span (10s), nor stands out at gaps up to 7m 30s" in explained_fleet(
+        tmp_path, runs
+    )

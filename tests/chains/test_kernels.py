@@ -133,6 +133,13 @@ def test_the_crowd_is_the_events_within_the_gap_of_a_leader(rows, max_gap):
         assert count == ((gaps > 0) & (gaps <= max_gap) if max_gap else gaps == 0).any(axis=1).sum()
 
 
+def test_a_cut_before_the_logs_start_changes_no_rate():
+    rows = [(name, 1000 + 50 * run + (name == "B"), 1.0) for run in range(20) for name in "AB"]
+    logs = (EventLog(events_of(rows), 1000, 2000, cuts) for cuts in ({}, {"A": 0, "B": 0}))
+    plain, cut = (find_candidates(log, np.array([0, 2, 8]), 3, 0, 0) for log in logs)
+    assert plain == cut != []
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_candidates_excess_is_its_hits_less_those_of_chance(seed):
     random, end = np.random.default_rng(seed), 100_000

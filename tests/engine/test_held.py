@@ -7,6 +7,8 @@ import pytest
 
 from stream_app.engine import admission
 from stream_app.engine.held import HeldEvents
+from stream_app.settings import Settings
+from stream_app.telemetry.monitor import Monitor
 from tests.support.engine import Worker, assert_same_records, batch_of, chain, ns, of_kind
 from tests.support.recorded import read_sample
 
@@ -72,6 +74,16 @@ def test_a_held_event_costs_no_turn_and_no_write_of_its_source(large):
     saved = worker.engine.save(whole=False)
     assert (step.views, step.counts.accepted, saved.sources) == ({}, 1, [])
     assert [(each.source, each.type) for each in saved.held] == [("pump", "B")]
+
+
+def test_a_source_whose_events_are_held_is_neither_late_nor_silent_on_the_page(large):
+    worker, monitor = Worker(**SETTINGS), Monitor(Settings(**SETTINGS))
+    monitor.assigned(0, {}, 0.0)
+    for now in range(1, 400, 7):
+        monitor.clock = lambda now=now: ns(now)
+        monitor.stepped(0, worker.engine.step(*_one("A", now)), 0.0)
+        shown = monitor.partitions[0]
+        assert (shown.delay, shown.heard["pump"], shown.views["pump"].newest) == (0, ns(now), ns(now))
 
 
 @pytest.mark.parametrize("changed", [{}, {"max_window_types": 2}, {"id_field": "id"}, {"window": 300}])

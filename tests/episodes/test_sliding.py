@@ -62,14 +62,14 @@ def test_every_slide_equals_a_fresh_search(seed, query, step, kind):
 
 
 def test_coasting_gives_what_a_search_would():
-    assert sum(map(coasted_windows, range(12))) > 100
+    assert sum(map(coasted_windows, range(16))) > 100
 
 
 def coasted_windows(seed):
     """Bursts of events, between which the window only loses its oldest."""
     random, query, coasted = np.random.default_rng(seed), Query(3, 0.8, max_span=4, max_length=3), 0
     times = np.cumsum(np.where(random.random(300) < 0.04, 40, random.poisson(1, 300)))
-    events = Events(random.zipf(1.5, 300) % 4, times, random.choice([0.6, 0.9, 1][seed % 3 :], 300))
+    events = Events(random.zipf(1.5, 300) % 4, times, random.choice([0, 0.6, 0.9, 1][seed % 4 :], 300))
     miner = SlidingMiner(query)
     for end in range(4, times[-1] + 100, 4):
         held, fresh = window(events, end - 90, end), SlidingMiner(query)

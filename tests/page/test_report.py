@@ -74,7 +74,7 @@ def test_a_problem_that_is_open_at_the_end_runs_to_its_last_occurrence(browser, 
     page.goto(report([events(part) for part in (QUIET, PAIR)], "--alert-count", 60))
     expect(page.locator("#problems")).to_contain_text("No problem would have been opened")
     expect(page.locator("#problems")).to_contain_text(
-        "heat → noise came too seldom. To be told of it, lower alert_count"
+        "heat → noise came too seldom. If it is a fault, lengthen window"
     )
     expect(page.locator("#misses")).to_contain_text("It came too seldom: it was reported within")
 

@@ -30,6 +30,16 @@ def test_a_lasting_excursion_is_one_problem_with_its_value_and_limit():
     assert (last["first_occurrence"], last["last_occurrence"]) == (stamp(3 * HOUR), stamp(8 * HOUR))
 
 
+@pytest.mark.parametrize("minutes", [25, 44, 100, 170])
+def test_a_level_that_swings_is_not_taken_to_drift_and_so_hides_no_step(minutes):
+    minute = np.arange(10 * 60)
+    swing = 1.5 * np.sin(2 * np.pi * minute / minutes) + np.random.default_rng(0).normal(0, 0.4, len(minute))
+    readings = polled(60 + swing + np.clip(minute - 9 * 60, 0, 9), period=60)
+    [alert] = of_kind(backtest(readings, window="2h", every="2m"), "alert.firing")
+    assert alert["episode"] == ["temp_high"]
+    assert stamp(9 * HOUR) < alert["window_end"] < stamp(9 * HOUR + 20 * 60)
+
+
 def test_one_wild_value_pages_only_past_a_limit_that_was_set():
     readings = steady(5 * HOUR, (3 * HOUR, 10, 95))
     assert not backtest(readings)

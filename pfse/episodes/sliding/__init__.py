@@ -109,9 +109,12 @@ class SlidingMiner:
         """
         if self._deeper is None or self._shown < 2 or not len(events.times):
             return None
-        if events.times.item(0) >= self._tree.times[1:, OLDEST :: CLOSE_FROM - OLDEST].min():
+        if events.times.item(0) >= self._tree.times[1:, [OLDEST, CLOSE_FROM]].min():
             return None
-        types = summarise(events.codes, events.probabilities, len(events.names), self._least_mass)[1]
+        count, types, _ = summarise(events.codes, events.probabilities, len(events.names), self._least_mass)
+        if count < len(events.times):
+            # The window's first event may be one that is in no world.
+            return None
         candidates, frequent = self._deeper + types, self._shown - 1
         return Slide([], [], candidates, candidates - frequent, 0, None, frequent, 0)
 

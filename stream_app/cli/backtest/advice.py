@@ -9,7 +9,8 @@ from stream_app.model.text import Descriptions, chain_text, duration_text
 _ADVICE = {
     "frequent": (
         "came too seldom",
-        "To be told of it, lower alert_count, which is {alert_count}, or lengthen window, which is {window}.",
+        "If it is a fault, lengthen window, which is {window}, until that holds {alert_count} of them. "
+        "A lower alert_count helps only down to about 5.",
     ),
     "surprising": (
         "may be chance",

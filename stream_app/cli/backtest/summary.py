@@ -31,6 +31,8 @@ def summary(backtest: Backtest, descriptions: Descriptions) -> Iterator[str]:
         yield "Noisiest sources: " + ", ".join(f"{source} ({count})" for source, count in noisiest)
     if fired or kinds["problem.opened"]:
         yield f"Problems: {kinds['problem.opened']:,} opened, {kinds['problem.closed']:,} closed"
+    if fired and not kinds["problem.opened"]:
+        yield "An alert opens no problem if its source only does what its siblings do. See `pfse explain`."
     if not fired and backtest.counts.accepted:
         yield from _nearest_misses(backtest, descriptions)
     if backtest.settings.forecasts:

@@ -43,7 +43,7 @@ def announce_compiling() -> None:
         def on_start(self, _: object) -> None:
             if not self.said:
                 self.said = True
-                say("Compiling kernels. This happens once after installing, and takes some seconds.")
+                say("Compiling kernels. Each kind of work does this once after installing.")
 
         def on_end(self, _: object) -> None:
             pass

@@ -138,7 +138,9 @@ def _set_limits(band: Any, estimate: Any) -> None:
         band.step = estimate.step if estimate.step < math.inf else 0.1 * abs(estimate.level)
     band.step = min(band.step, estimate.step)
     extent = max(furthest_level(band, 0, HELD) + furthest_level(band, 1, HELD), 0.0)
-    drift = _median(band.moves, int(min(band.slots - 1, _MOVES)))
+    # A level that really drifted would have covered the range. One that moves faster only swings within it.
+    pace = extent / min(band.slots, _DRIFT_SLOTS)
+    drift = min(_median(band.moves, int(min(band.slots - 1, _MOVES))), pace)
     drift *= drift / max(drift + noise, 1e-200)
     share = _RANGE_SHARE + _YOUNG_SHARE / band.slots
     margin = max(share * extent + _DRIFT_SLOTS * drift, noise, _LEAST_STEPS * band.step)

@@ -3,7 +3,7 @@
 Each commit appends entries with what has changed. When the entries have outgrown what they describe, one
 commit that holds everything replaces them, and they are tombstoned. So the state is at most a few times the
 size of what the engine holds. Restoring repeats no decision and needs no old input. An entry is not deleted
-when its events expire, because it mixes sources, and one that has gone silent would keep it for ever.
+when its events expire, because it mixes sources, and the events of a silent source never expire.
 """
 
 from collections.abc import Callable, Iterator, Mapping

@@ -30,7 +30,7 @@ _ENDINGS = {
     "stopped": "has stopped",
     "silent": "is no longer reported, as all has gone silent",
     "ignored": "is now ignored",
-    "accepted": "has been accepted as normal",
+    "accepted": "has been accepted",
     "forgotten": "is no longer followed, as its source has been forgotten",
 }
 

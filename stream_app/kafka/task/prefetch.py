@@ -10,7 +10,7 @@ from stream_app.kafka.task.processor import Processor
 from stream_app.settings.values import SECOND
 
 #: The least time between two fetches at a partition's end. A trickle is cheaper in batches. A partition
-#: with thousands of sources waits up to `_MOST_LINGER`, which is still less than their windows take to mine.
+#: with many sources waits about as long as one window of each takes to mine, so that at most doubles a delay.
 LINGER, _MOST_LINGER, _LINGER_A_SOURCE = 0.1, 0.8, 0.00015
 #: How long a fetch waits for forwarded events, and how often those that were committed are deleted.
 FORWARD_WAIT = 5.0
@@ -55,7 +55,8 @@ class _Input:
             return await self.reader.fetch(offset, 0)
         if offset >= self.last.stable:
             await asyncio.sleep(self.linger - (time.monotonic_ns() - self.last.steady) / 1e9)
-        return await self.reader.fetch(offset, self.wait)
+        # Lingering must not lengthen the time between two looks, or that could pass for an outage.
+        return await self.reader.fetch(offset, self.wait - (self.linger - LINGER))
 
 
 class Prefetcher:

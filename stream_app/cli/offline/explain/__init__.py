@@ -1,4 +1,4 @@
-"""`pfse explain`: one chain's numbers, and why it does or does not alert."""
+"""`pfse explain`: one chain's numbers, and why it does or does not alert and page."""
 
 import difflib
 import re
@@ -13,6 +13,7 @@ from pfse.steps import Steps
 from stream_app.cli.loading import load_sources, named
 from stream_app.cli.offline.explain import numbers
 from stream_app.cli.offline.explain.outcome import outcome, trace
+from stream_app.cli.offline.explain.paging import paging
 from stream_app.cli.options import with_settings
 from stream_app.cli.output.feedback import announce_compiling, progress
 from stream_app.cli.output.summary import counted
@@ -73,7 +74,10 @@ def command(
         )
     [(source, events)] = sources.items()
     if not len(events):
-        raise BadInput(f"the readings of source {source!r} gave no event")
+        raise BadInput(
+            f"the readings of source {source!r} gave no event: no signal left its band or changed its state. "
+            "To set limits, add a section [signal.NAME] to the config"
+        )
     all_fleets, settings = settings, settings.of_fleet(loaded.fleets[source])
     whole = EventLog(events, int(events.times[0]), int(events.times[-1]) + 1)
     chain = _chain(types[len(files) - 1 :], source, whole, settings.max_span)
@@ -96,6 +100,11 @@ def command(
     with progress("Replaying", len(rows)) as advance:
         found = trace(source, rows, chain.steps, all_fleets, advance)
     _show(outcome(found, whole, chain, settings))
+    if len(loaded.rows.sources) > 1:
+        with progress("Replaying all sources", len(loaded.rows)) as advance:
+            incidents = found.incidents.keys() | found.absorbed.keys()
+            lines = [*paging(source, loaded.rows, chain.steps, incidents, all_fleets, advance)]
+        _show(lines)
 
 
 def _extent(log: EventLog) -> str:

@@ -6,18 +6,17 @@ from operator import attrgetter
 
 import numpy as np
 
-from pfse.chains import Chain, EventLog, measure_chain
+from pfse.chains import Chain, EventLog, measure_chain, occurrences
 from pfse.steps import Steps
 from stream_app.cli.output.summary import counted
-from stream_app.engine.analysers.alerts.analyser import Alerts
 from stream_app.engine.analysers.alerts.config import AlertConfig
 from stream_app.engine.analysers.alerts.detectors.chains.anomaly import TESTS
 from stream_app.engine.analysers.alerts.mutes import Mutes
 from stream_app.model.batch import Batch
 from stream_app.model.findings import EXCURSION, FLOOD, RARE, Miss
-from stream_app.model.records import AlertRecord, AlertResolved
+from stream_app.model.records import AlertRecord, AlertResolved, timestamp
 from stream_app.model.summaries import IncidentSummary
-from stream_app.model.text import duration_text, episode_text
+from stream_app.model.text import chain_text, duration_text, episode_text
 from stream_app.pipeline import Pipeline
 from stream_app.settings import Settings
 
@@ -64,7 +63,7 @@ def trace(
                 involved.add(summary.incident)
                 found.pending = found.pending or (summary if summary.finding.pending else None)
         if held := pipeline.engine.sources.get(source):
-            [alerts] = (each for each in held.analysers.members if isinstance(each, Alerts))
+            alerts = held.analysers.alerts
             incidents = (*alerts.incidents.firing, *alerts.incidents.past)
             involved.update(
                 each.id for each in incidents if not each.finding.rank and each.finding.covers(steps)
@@ -141,21 +140,41 @@ def _tests(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> Ite
     yield "not ignored", not ignored, "the ignore setting mutes it" if ignored else ""
     if len(set(episode)) < 2:
         yield "flood", False, "a single type is no chain, and it was never far enough above its past"
-    passed, why = (miss.passed, {miss.failed: miss.why}) if miss else ((), {})
+    passed, why = (miss.passed, {miss.failed: _named(miss, chain.steps)}) if miss else ((), {})
+    runs = occurrences(log, chain, log.start, settings.max_span)
     probability = _best_probability(log, chain, config)
     detail = f"Pr(count ≥ {settings.alert_count}) in its best window is {probability:.6f}"
     if probability >= config.query.threshold or "frequent" in passed:
         yield "frequent", True, detail if probability >= config.query.threshold else "over a longer time"
+    elif not (runs or why):
+        span, gap = (
+            duration_text(settings.max_span or 0),
+            duration_text(max(settings.window // 8, settings.max_span or 0)),
+        )
+        yield (
+            "frequent",
+            False,
+            f"it never occurs within max_span ({span}), nor stands out at gaps up to {gap}",
+        )
     else:
         yield "frequent", False, why.get("frequent", detail)
     if not found.learned and "surprising" not in passed:
         yield "surprising", False, why.get("surprising", "its links are no more than chance")
     yield "surprising", True, ""
-    warm = log.times[log.rows(episode[-1])[-1]] >= log.times[0] + config.warm_up
-    yield "after warm-up", bool(warm), f"warm_up is {duration_text(config.warm_up)}"
+    warm_from, detail = log.times.item(0) + config.warm_up, f"warm_up is {duration_text(config.warm_up)}"
+    last = runs[-1].times[-1] if runs else log.times.item(log.rows(episode[-1])[-1])
+    if runs and runs[0].times[0] < warm_from:
+        detail += f", and it first came within that, at {timestamp(runs[0].times[0])}"
+    yield "after warm-up", last >= warm_from, detail
     yield "not timers", "not timers" not in why, why.get("not timers", "")
-    if last := found.learned or miss:
-        yield last.failed, False, last.why
+    if reason := found.learned or miss:
+        yield reason.failed, False, _named(reason, chain.steps)
+
+
+def _named(miss: Miss, asked: Steps) -> str:
+    """Why it missed. If the figures are of a piece of the chain that was asked about, that is named."""
+    is_of_piece = miss.tested != asked and miss.why.startswith("it ")
+    return chain_text(miss.tested) + miss.why.removeprefix("it") if is_of_piece else miss.why
 
 
 def _best_probability(log: EventLog, chain: Chain, config: AlertConfig) -> float:

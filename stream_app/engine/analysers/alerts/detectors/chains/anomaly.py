@@ -123,7 +123,7 @@ def near_miss(cache: LinkCache, link: Link, steps: Steps, failed: str) -> Miss:
     elif failed == "not timers":
         why = f"{seen}, but its types are steady timers that have drifted into step"
     else:
-        why = f"{seen}, but about as often before that"
+        why = f"{seen}, but it came about as often before, or the source has too short a past to tell"
     return Miss(steps, link.candidate.steps, TESTS[: TESTS.index(failed)], failed, p_value, why)
 
 

@@ -106,9 +106,8 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
 
     def explain(self, steps: Steps, now: int) -> Miss | None:
         usual = min(map(LinkHistory(self.state, self.parameters, now).usual, neighbours(steps)), default=0)
-        why = (
-            f"usually up to {usual:,.1f} a window; a routine alerts from {self.parameters.rise:g} times that"
-        )
+        rise = self.parameters.rise
+        why = f"its usual pace is {usual:,.1f} a window, and a routine alerts from {rise:g} times that"
         return Miss(steps, steps, TESTS[:-1], TESTS[-1], 0.0, why) if usual else None
 
     def evidence(self, log: EventLog, steps: Steps) -> Iterable[str]:

@@ -24,7 +24,7 @@ def describe_links(log: EventLog, chain: Steps, parameters: ChainParameters) -> 
         link = max(tested, key=lambda each: each.evidence)
         p_value = p_value_of(link.evidence - link.allowance(len(scales)))
         if link.evidence < parameters.link_evidence or p_value == 1:
-            yield f"  {name}: no more often than by chance, at any time scale"
+            yield f"  {name}: no more often than by chance, at gaps of up to {duration_text(max(scales))}"
         else:
             within = "" if tied else f" within {duration_text(link.max_gap)}"
             figures = f"against {link.chance:,.1f} by chance, p-value {p_text(p_value)}"
