@@ -1,17 +1,13 @@
 """Runs benchmarks one after another, each in a process of its own. Leave the machine to them.
 
-With no name it runs them all, the longest on fewer seeds, and draws the picture for docs/performance.md.
+With no name it runs them all, the longest on fewer seeds.
 """
 
 import argparse
-import os
 import signal
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
-
-from benchmarks.headlines import COLLECTOR, draw
 
 #: What the name `service` stands for.
 SERVICE = (
@@ -28,16 +24,15 @@ NAMES = (
     *("service.delay", "service.takeover", "service.soak", "alerts", "fleet", "signals", "paper", "real"),
     *("library", "summary", "commands", "service.neighbour"),
 )
-PLOT = Path(__file__).parent.parent / "docs/images/performance.png"
 
 #: In a run of them all, one that takes longer than this is stopped and counts as failed.
 LIMIT_MINUTES = 10
 
 
-def run(name: str, arguments: list[str], collected: Path, minutes: int | None) -> bool:
+def run(name: str, arguments: list[str], minutes: int | None) -> bool:
     """Whether the benchmark ended well, and in time."""
     command = [sys.executable, "-m", f"benchmarks.{name}", *arguments]
-    with subprocess.Popen(command, env=os.environ | {COLLECTOR: str(collected)}) as process:
+    with subprocess.Popen(command) as process:
         try:
             return process.wait(minutes and 60 * minutes) == 0
         except subprocess.TimeoutExpired:
@@ -57,17 +52,14 @@ def main() -> int:
         parser.error(f"no benchmark is called {min(unknown)}")
     failed = []
     with tempfile.TemporaryDirectory() as scratch:
-        collected = Path(scratch, "headlines")
         brief = {"alerts": ["--seeds", "1"], "fleet": ["--seeds", "1"], "paper": ["--plots", scratch]}
         for name in named or NAMES:
             print(f"\n## {name}\n", flush=True)
             arguments, minutes = ([], None) if named else (brief.get(name, []), LIMIT_MINUTES)
-            if not run(name, arguments, collected, minutes):
+            if not run(name, arguments, minutes):
                 failed.append(name)
         if failed:
             print(f"\nFailed: {', '.join(failed)}")
-        elif not named:
-            draw(collected, PLOT)
     return int(bool(failed))
 
 

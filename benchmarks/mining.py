@@ -16,7 +16,6 @@ from pathlib import Path
 import numpy as np
 
 import pfse
-from benchmarks.headlines import GROWTH, headline
 from pfse.episodes.core.memo import MEMO
 from pfse.episodes.mining import measure, search
 from pfse.episodes.sliding import SlidingMiner
@@ -81,7 +80,6 @@ def beside_the_peer():
             f"{ours * 1e3:.0f} ms, Desbordante {theirs[count] * 1e3:,.0f} ms: {theirs[count] / ours:.1f}×",
             f"{target}×",
         )
-        headline(f"mine, {kind}, min_count {count}, against Desbordante", theirs[count] / ours)
 
 
 def beside_a_decoder():
@@ -126,7 +124,6 @@ def ten_times_the_events():
             f"{after / before:.1f}× the time, {peak_memory(large) / peak_memory(small):.1f}× the memory",
             "at most 12×",
         )
-        headline(f"mine, {size:,} to {10 * size:,} events", after / before, GROWTH)
 
 
 def two_threads():
@@ -140,7 +137,6 @@ def two_threads():
         f"{one * 1e3:.0f} to {two * 1e3:.0f} ms: {one / two:.2f}×",
         "1.6×",
     )
-    headline("mine on two threads, against one", one / two)
 
 
 def follow(events, every, reuse, query=WINDOW_QUERY):

@@ -14,7 +14,6 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.headlines import headline
 from benchmarks.service.support import PRESENT, released
 
 FEEDS = ("windfarm_events", "wireless_alarms", "microwave_alarms")
@@ -69,7 +68,6 @@ def compare(title: str, file: Path, configs: list[bytes], folder: Path) -> None:
         replay(tree, file, config, folder)
         for tree, config in zip((released(2), PRESENT), configs, strict=True)
     )
-    headline(f"replay, {title}, against release 0.2.0", old / new)
     print(
         f"| {title} | {events / old:,.0f} | {events / new:,.0f} | {old / new:.1f}× | {old_cut}, {cut} |",
         flush=True,

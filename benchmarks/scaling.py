@@ -6,7 +6,6 @@ import time
 import tracemalloc
 from dataclasses import replace
 
-from benchmarks.headlines import GROWTH, headline
 from pfse.episodes.core.memo import MEMO
 from pfse.synthetic import plant
 from stream_app.engine.engine import Engine
@@ -77,8 +76,6 @@ def main() -> None:
     (size, _), (many_size, engine) = held(few), held(many)
     # With a threshold that nothing reaches, no episode is held.
     bare, buffering = held(many, min_count=10**6)
-    headline("The engine on two threads, against one", wall / shared_wall)
-    headline("The engine, 3 to 30 plant sources", many_cpu / cpu, GROWTH)
     print(f"{SOURCES} sources: {1e6 * cpu / len(few):.0f} µs of CPU an event")
     print(f"Ten times the sources: {many_cpu / cpu:.1f} times the time (limit 12)")
     print(f"Ten times the sources: {many_size / size:.1f} times the memory (limit 12)")

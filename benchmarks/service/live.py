@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from aiokafka import AIOKafkaProducer
 
-from benchmarks.headlines import headline
 from benchmarks.service.support import PRESENT, fill, noise, own_broker, released, start_worker, starter
 from pfse.synthetic.feed import START
 from stream_app.ingest.decoders import encode
@@ -56,7 +55,6 @@ def main() -> None:
             for worker, start_up in zip(workers, start_ups, strict=True)
         )
         stored = [sum(len(each.value or b"") for each in site.raw("state")) for site in (old, new)]
-    headline(f"serve, {SOURCES:,} live sources, against release 0.2.0", before / now)
     print(f"{len(feed):,} events of {SOURCES:,} sources in {minutes:g} minutes, 4 partitions\n")
     print("| Work | Events a CPU second | Ratio | Bytes of state for each of input |\n" + "| --- " * 4 + "|")
     for name, seconds, state in zip(("Release 0.2.0", "Now"), (before, now), stored, strict=True):

@@ -9,7 +9,6 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 
-from benchmarks.headlines import headline
 from benchmarks.service.peers import count_in_windows, fetch_and_decode
 from benchmarks.service.support import PRESENT, fill, in_turn, own_broker, released, serve_seconds
 from pfse.synthetic import plant
@@ -38,8 +37,6 @@ def main() -> None:
         )
         before, every = in_turn(partial(serve, released(2)), partial(serve, PRESENT))
         bare = fetch_and_decode(broker, site.input, count)
-    headline("serve, surprising, against a windowed count in Quix Streams", peer / surprising)
-    headline("serve, all, against release 0.2.0", before / every)
     print(f"{count:,} events of {len(batch.sources)} sources, 4 partitions\n")
     print("| Work | Events a CPU second | Beside | Target |\n| --- | --- | --- | --- |")
     for work, seconds, beside, target in [

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.headlines import headline
 from benchmarks.service.peers import fetch_and_decode
 from benchmarks.service.support import PRESENT, fill, in_turn, own_broker, start_worker
 from pfse.synthetic.feed import START
@@ -65,7 +64,6 @@ def main() -> None:
             partial(fetch_and_decode, broker, site.input, len(batch)),
         )
         peaks = [served(fill(Site(broker, folder), each), each)[1] for each in fleets]
-    headline("serve, quiet readings, against a bare fetch and decode", bare / (whole - idle))
     print(f"{len(batch):,} readings of {10 * arguments.sources:,} signals, 4 partitions\n")
     print("| Work | Figure | Beside | Target |\n| --- | --- | --- | --- |")
     print(f"| Bare fetch and decode | {len(batch) / bare:,.0f} a CPU second | | |")

@@ -7,7 +7,6 @@ import argparse
 from functools import partial
 from statistics import fmean
 
-from benchmarks.headlines import GROWTH, headline
 from benchmarks.service.support import (
     PRESENT,
     fill,
@@ -43,8 +42,6 @@ def main() -> None:
     first, few, many = (
         len(b) / each for b, each in zip([batches[arguments.full], *batches], seconds, strict=True)
     )
-    headline("serve, 10,000 sparse sources, against release 0.1.0", many / first)
-    headline("serve, 1,000 to 10,000 sparse sources", 10 * few / many, GROWTH)
     print("| Work | Events a CPU second | Beside | Target |\n| --- | --- | --- | --- |")
     print(f"| Release 0.1.0, {len(feeds[arguments.full].sources):,} sources | {first:,.0f} | | |")
     print(f"| 1,000 sources | {few:,.0f} | {few / first:.1f}× release 0.1.0 | |")

@@ -5,7 +5,7 @@ import importlib
 from benchmarks.__main__ import NAMES
 from tests.support.release import ROOT
 
-HELPERS = {"headlines", "labelled", "service.peers", "service.support"}
+HELPERS = {"labelled", "service.peers", "service.support"}
 
 
 def test_every_benchmark_is_listed_and_can_be_imported():
