@@ -9,14 +9,14 @@ For example, A at 0, 60 and 120 s and B at 1, 61 and 122 s, all certain, give 3 
 an hour the three A's cover 7.5 s, so three B's at random would give 3 × 7.5 / 3600 = 0.006.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pfse import stats
 from pfse.arrays import Codes, Floats, Ints
 from pfse.chains.log import EventLog
-from pfse.jit import as_index, inner, kernel, quick_kernel
+from pfse.jit import as_index, inner, kernel
 from pfse.steps import Pair, Steps
 
 #: Each time scale is this many times the one before.
@@ -34,9 +34,6 @@ _LOOK_AHEAD = 1024
 
 #: A pass gives about this many candidates at most. Types that all come together have a link for each pair.
 MOST_CANDIDATES = 8192
-
-#: A pass over fewer events than this is too short to be worth releasing the GIL.
-_FEW_EVENTS = 500
 
 #: Totals are kept apart for the leader's events before the time `recent`, and for those from then on.
 _OLDER, _RECENT = range(2)
@@ -107,18 +104,11 @@ def find_candidates(
     """
     starts, columns = log.whole_from[:-1], (log.codes, log.times, log.probabilities)
     new_from -= _NEW_FOR * log.resolution
-    sweep = _sweep_few if len(log.times) < _FEW_EVENTS else _sweep
     arguments = *columns, starts, log.end, scales, least, new_from, recent, latest or len(log.times)
-    if len(found := sweep(*arguments, len(starts))) > MOST_CANDIDATES:
-        found = sweep(*arguments, max(MOST_CANDIDATES // log.type_count, 1))
+    if len(found := _sweep(*arguments, len(starts))) > MOST_CANDIDATES:
+        found = _sweep(*arguments, max(MOST_CANDIDATES // log.type_count, 1))
     names = log.names
     return [LinkCandidate(names[a], names[b], scale, excess, newest) for a, b, scale, excess, newest in found]
-
-
-@quick_kernel
-def _sweep_few(*arguments: Any) -> list[tuple[int, int, int, float, int]]:
-    """`_sweep`, but with the GIL held."""
-    return _sweep(*arguments)
 
 
 @kernel

@@ -22,7 +22,7 @@ from pfse.episodes.results import Found
 from pfse.episodes.surprise.nulls import Tracks
 from pfse.episodes.surprise.occurrences import find_occurrences
 from pfse.events import Events
-from pfse.jit import as_index, kernel, quick_kernel
+from pfse.jit import as_index, kernel, quick_kernel, short_loops
 from pfse.steps import Steps
 
 
@@ -213,6 +213,7 @@ def occurrence_table(
 def _occurrence_table(
     steps: Codes, times: Ints, probabilities: Floats, origin: int, episode: Codes, limits: Floats, span: float
 ) -> tuple[Ints, Floats]:
+    short_loops()
     starts, rows = np.zeros(len(episode) + 1, np.int64), np.empty(len(steps), np.int64)
     tracks = Tracks(starts, np.empty(len(steps)), np.empty(len(steps)))
     for step in range(len(episode)):

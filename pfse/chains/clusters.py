@@ -14,7 +14,7 @@ import math
 from pfse import stats
 from pfse.arrays import Ints
 from pfse.chains.log import LogIndex, count_between
-from pfse.jit import as_index, inner
+from pfse.jit import as_index, inner, short_loops
 
 #: Events come in clusters if the crowd is this many times larger than their rates would make it.
 _CLUSTERED = 1.5
@@ -40,6 +40,7 @@ def evidence_given_clusters(
     so it may be a further step of the chain. The other stays out of the clusters, as a machine's cycle does.
     Counting its events would make B look rarer than it is among the types that do cluster.
     """
+    short_loops()
     leader, follower, times = index.codes[hits[0, 0]], index.codes[hits[0, 1]], index.times
     near, in_run, in_log = room[0], room[1], room[2]
     first, last = times[tries[0]], times[tries[-1]] + max_gap
@@ -64,7 +65,8 @@ def evidence_given_clusters(
 def _count_near(index: LogIndex, tries: Ints, max_gap: int, near: Ints) -> float:
     """Count each type's events within `max_gap` after one of `tries`. Returns the time so covered."""
     codes, times, covered = index.codes, index.times, 0.0
-    near[:] = 0
+    for code in range(len(near)):
+        near[code] = 0
     for place in range(len(tries)):
         j = tries[place]
         time = times[j]

@@ -18,7 +18,7 @@ import numpy as np
 from pfse.arrays import Bools, Floats, Ints
 from pfse.chains.chain import Chain
 from pfse.chains.links import Link
-from pfse.chains.log import EventLog
+from pfse.chains.log import EventLog, first_from
 from pfse.jit import quick_kernel
 from pfse.steps import Steps
 
@@ -133,7 +133,7 @@ def _other_ends(
             continue
         found, weight, column = 0, 0.0, hits[first:stop, 0]
         for run, event in enumerate(events):
-            hit = first + np.searchsorted(column, event)
+            hit = first + first_from(column, event)
             if hit < stop and hits[hit, 0] == event:
                 others[link, run] = hits[hit, 1]
                 found, weight = found + 1, weight + probabilities[hits[hit, 1]]
@@ -164,7 +164,7 @@ def _neighbours(
     """
     neighbours, found = np.full(len(events), -1), 0
     for run, event in enumerate(events):
-        near = same_type[(np.searchsorted(same_type, event) + side) % len(same_type)]
+        near = same_type[(first_from(same_type, event) + side) % len(same_type)]
         for other in runs[:, run]:
             if event >= 0 and other >= 0 and abs(times[near] - times[other]) <= max_gap:
                 neighbours[run], found = near, found + 1

@@ -223,6 +223,7 @@ def _confirm(
     index: LogIndex, asked: Ints, start: int, resolution: int, end: int
 ) -> tuple[list[tuple[int, float, float, int, int, float, int]], Ints]:
     """Test each column of `asked`: two codes and a scale. Returns each link's figures, and all their hits."""
+    short_loops()
     members, groups, sizes, most, total = index.members, index.groups, index.before[-1], 0, 0
     for link in range(asked.shape[1]):
         most = max(most, sizes[asked[0, link]], sizes[asked[1, link]])

@@ -137,11 +137,10 @@ def first_from(times: Ints, time: int) -> int:
 @inner
 def count_between(index: LogIndex, start: int, end: int, counts: Ints) -> None:
     """Fill `counts` with each type's number of events in [start, end), without a pass over them all."""
-    counts[:] = 0
-    for time, sign in ((start, -1), (end, 1)):
-        row = first_from(index.times, time)
-        block = row // index.stride
-        for code in range(len(counts)):
-            counts[code] += sign * index.before[block, code]
-        for code in index.codes[block * index.stride : row]:
-            counts[as_index(code)] += sign
+    first, stop, stride = first_from(index.times, start), first_from(index.times, end), index.stride
+    for code in range(len(counts)):
+        counts[code] = index.before[stop // stride, code] - index.before[first // stride, code]
+    for row in range(first // stride * stride, first):
+        counts[as_index(index.codes[as_index(row)])] -= 1
+    for row in range(stop // stride * stride, stop):
+        counts[as_index(index.codes[as_index(row)])] += 1

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pfse import Events
 from pfse.arrays import Codes, Floats, Ints
+from pfse.chains.log import first_from
 from pfse.jit import quick_kernel
 from pfse.steps import Pair
 from stream_app.model.summaries import Cadence, Sighting
@@ -81,7 +82,7 @@ def sightings_in(
 def _has_pair(codes: Codes, times: Ints, probabilities: Floats, types: int, since: int, max_gap: int) -> bool:
     """Whether two likely events from `since` on are within `max_gap`, or of one type."""
     seen, previous = np.zeros(types, np.bool_), -1
-    for row in range(np.searchsorted(times, since), len(times)):
+    for row in range(first_from(times, since), len(times)):
         if probabilities[row] >= _LIKELY:
             if seen[codes[row]] or (previous >= 0 and times[row] - times[previous] <= max_gap):
                 return True
@@ -98,7 +99,7 @@ def _likely(
     Types that have more than `most` of them from the middle bound on are left out.
     """
     since, start, stop = bounds
-    first, last = np.searchsorted(times, since), np.searchsorted(times, stop)
+    first, last = first_from(times, since), first_from(times, stop)
     counts, rows, kept = np.zeros(types, np.int64), np.empty(last - first, np.int64), 0
     for row in range(first, last):
         counts[codes[row]] += probabilities[row] >= _LIKELY and times[row] >= start
