@@ -25,7 +25,7 @@ from pfse.chains.chain import (
 )
 from pfse.chains.growth import Growth, Neighbours, grow
 from pfse.chains.links import Link, best_run, confirm, confirm_all, run_allowance
-from pfse.chains.log import EventLog
+from pfse.chains.log import EventLog, first_from
 from pfse.chains.timers import are_timers
 
 __all__ = [
@@ -42,6 +42,7 @@ __all__ = [
     "confirm",
     "confirm_all",
     "find_candidates",
+    "first_from",
     "grow",
     "least_likely",
     "measure_chain",

@@ -5,6 +5,7 @@ import pytest
 
 from pfse.chains import EventLog, find_candidates, time_scales
 from pfse.chains.candidates import MOST_CANDIDATES
+from stream_app.engine.analysers.alerts.detectors.chains import search
 from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
 from stream_app.fleet.problems.index import Problems
 from tests.support.alerts import alerts, cycle, events_of, noise, story
@@ -73,12 +74,19 @@ def test_skipping_the_links_within_routines_changes_no_alert(seed, monkeypatch):
     monkeypatch.setattr(
         LinkCache, "is_within_routines", lambda *both: skipped.append(within(*both)) or skipped[-1]
     )
+    is_old, not_grown = search.is_old_link_of_routines, []
+    monkeypatch.setattr(
+        search, "is_old_link_of_routines", lambda *all_: not_grown.append(is_old(*all_)) or not_grown[-1]
+    )
     quick = alerts(events, min_count=10**6)
+    monkeypatch.setattr(search, "is_old_link_of_routines", lambda *_: False)
     monkeypatch.setattr(LinkCache, "is_within_routines", lambda *_: False)
     naive = alerts(events, min_count=10**6)
     # A skipped link starts no search, so an update may have the p-value of the window and not of the log.
     assert [each | {"p_value": 0} for each in quick] == [each | {"p_value": 0} for each in naive]
     assert any(skipped)
+    # With the first seed, too few chains are grown for any to be passed over.
+    assert any(not_grown) == (seed > 0)
     assert story(quick)[0].startswith("firing")
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pfse import Events
 from pfse.arrays import Codes, Floats, Ints
-from pfse.chains.log import first_from
+from pfse.chains import first_from
 from pfse.jit import quick_kernel
 from pfse.steps import Pair
 from stream_app.model.summaries import Cadence, Sighting
