@@ -231,7 +231,7 @@ def explained_fleet(tmp_path, runs):
 
 def test_explain_says_that_a_chain_pages_though_it_was_learned_in_the_warm_up(tmp_path):
     text = explained_fleet(tmp_path, lambda name: cycle("ABC", 0, 480 * M, 100) if name == "pump" else ())
-    assert "it first came within that" in text
+    assert ", and went on afterwards" in text
     assert 'fails the test "not routine".\n\nIt pages, in the problem' in text
 
 

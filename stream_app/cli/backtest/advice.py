@@ -22,7 +22,7 @@ _ADVICE = {
     ),
     "not routine": (
         "was taken as normal",
-        "If it is a fault, replay a file that starts before it did, or shorten warm_up, which is {warm_up}.",
+        "If it is a fault, replay a file that starts at least the warm_up of {warm_up} before it did.",
     ),
     "together": (
         "may be chance",

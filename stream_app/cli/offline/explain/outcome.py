@@ -164,7 +164,8 @@ def _tests(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> Ite
     warm_from, detail = log.times.item(0) + config.warm_up, f"warm_up is {duration_text(config.warm_up)}"
     last = runs[-1].times[-1] if runs else log.times.item(log.rows(episode[-1])[-1])
     if runs and runs[0].times[0] < warm_from:
-        detail += f", and it first came within that, at {timestamp(runs[0].times[0])}"
+        later = "went on afterwards" if last >= warm_from else "did not come afterwards"
+        detail += f". It first came within that, at {timestamp(runs[0].times[0])}, and {later}"
     yield "after warm-up", last >= warm_from, detail
     yield "not timers", "not timers" not in why, why.get("not timers", "")
     if reason := found.learned or miss:
