@@ -21,7 +21,7 @@ from stream_app.model.rejections import HARMLESS, LimitReason, Rejection
 
 _SIBLINGS_ASKED = 32
 
-#: From this many sources on, events may be held. With fewer, the page shows each event at once.
+#: From this many sources on, a source's events may wait in `HeldEvents` until its next window is due.
 LARGE_FLEET = 500
 
 
@@ -120,8 +120,10 @@ class Router:
         for name, repeats, _ in by_source(
             batch, np.flatnonzero(taken & ~fresh & ~batch.is_reading()), settings
         ):
-            if (source := self._sources.get(name)) and (self.release(source, step) | source.improve(repeats)):
-                yield source
+            if source := self._sources.get(name):
+                had_held = self.release(source, step)
+                if source.improve(repeats) or had_held:
+                    yield source
         # A delayed report can regroup later ones into fewer events, or more. A counter must not fall.
         kept, step.counts.readings = int(taken.sum()), result.readings
         step.counts.accepted, step.counts.tied = (

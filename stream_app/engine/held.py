@@ -2,7 +2,7 @@
 
 Live, a sparse source's events come one by one. Each would cost a turn and a write of that source's state,
 though nothing can be published before the source's next window is due. So until then they are *held* in one
-log of the engine, which is saved as a whole. The source takes them all before anything else happens to it.
+saved log that all sources share. A source takes all of its events before anything else happens to it.
 
 For example, windows end each minute and `lateness` is 5 s. Events at seconds 10, 30 and 62 are held. At
 second 65, or with the first event from then on, the source takes all three and mines its window.
@@ -45,7 +45,10 @@ class _Hold:
 
 
 class HeldEvents:
-    """It plans in `timers` the turn of each source that it holds events of. `count` is their number."""
+    """The events that wait for their source's next window. `count` is the number of these events.
+
+    Each source with waiting events has an entry in `timers`, so it gets its turn even if no more arrive.
+    """
 
     def __init__(self, timers: TimerQueue) -> None:
         self._timers = timers

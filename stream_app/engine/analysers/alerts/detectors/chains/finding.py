@@ -45,7 +45,7 @@ class ChainFinding(Finding, kw_only=True):
         return cls(detector, reason, key, count=0.0, usual=0.0, score=None, **fields)
 
     def pairs(self) -> set[Pair]:
-        return {link[:2] for link in self.links} | {link[1::-1] for link in self.links if not link.scale}
+        return {pair for link in self.links for pair in link.orders}
 
     def covers(self, steps: Steps) -> bool:
         # An incident of a long cycle has hundreds of links, and nearly all of them are of other types.
