@@ -28,6 +28,6 @@ def plain(column: NDArray[Any], dtype: type) -> NDArray[Any]:
 
     Numba would compile every kernel again for a strided or read-only array.
     """
-    if column.dtype == dtype and column.flags.carray:
+    if column.dtype.type is dtype and column.flags.carray and column.dtype.isnative:
         return column
     return column.astype(dtype, order="C")

@@ -7,13 +7,15 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.extending import intrinsic, register_jitable
 
 F = TypeVar("F", bound=Callable[..., object])
+P = ParamSpec("P")
+R = TypeVar("R")
 
 _INNER = {
     "error_model": "numpy",
@@ -86,6 +88,23 @@ def also_in_kernels(function: F) -> F:
 def inlined(function: F) -> F:
     """Paste `function` into its one caller. Each level of calls compiles all that is below it once more."""
     return cast(F, numba.njit(inline="always")(function))
+
+
+class FixedTypes(Generic[P, R]):
+    """Calls a kernel whose arguments always have the types that they had at the first call.
+
+    Numba works out the types at each call. For tuples of many arrays that takes longer than the kernel's work
+    on a small window. Nothing checks the types here, so arrays must have been through `plain`.
+    """
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        self._kernel: Any = function
+        self._compiled = function if numba.config.DISABLE_JIT else None
+
+    def __call__(self, *arguments: P.args, **_: P.kwargs) -> R:
+        if self._compiled is None:
+            self._compiled = self._kernel.compile(tuple(map(numba.typeof, arguments)))
+        return self._compiled(*arguments, **_)
 
 
 def _cached(function: F, nogil: bool = True, **options: bool) -> F:

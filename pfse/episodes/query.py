@@ -90,8 +90,10 @@ def _is(value: object, kind: type) -> bool:
 
 
 def span_in_ticks(events: Events, span: Span) -> int | float | None:
-    """`span` as a number in the unit of the events' times."""
+    """`span` as a number in the unit of the events' times. It raises if the two are of different kinds."""
     dated = events.times.dtype.kind in "Mm"
+    if isinstance(span, int) and not dated:
+        return span
     if span is None or not len(events):
         return None
     if not isinstance(span, timedelta | np.timedelta64):

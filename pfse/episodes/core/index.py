@@ -11,11 +11,12 @@ from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pfse.arrays import Floats, Ints, Places, plain
 from pfse.episodes.query import Span, span_in_ticks
 from pfse.events import Events, possible
-from pfse.jit import as_index, borrowing_kernel
+from pfse.jit import as_index, borrowing_kernel, short_loops
 
 _LATEST = 2**63 - 1
 
@@ -36,34 +37,33 @@ class EventIndex(NamedTuple):
 
 
 def index_events(events: Events, max_span: Span) -> EventIndex:
-    """Every count goes through here, so this is where a span is held against the kind of the times."""
+    """The index of the events that can be real."""
     span, events = span_in_ticks(events, max_span), possible(events)
-    times, count = (
-        events.times.view(np.int64) if events.times.dtype.kind in "Mm" else events.times,
-        len(events),
-    )
-    reach = np.empty(count, np.uint32)
-    ticks = -1
+    after, reach, members = np.empty((3, len(events)), np.uint32)
+    codes, groups = plain(events.codes, np.int32).view(np.uint32), np.empty(len(events.names) + 3, np.uint32)
+    columns = codes, plain(events.probabilities, np.float64), after, reach, members
+    certain = fill_index(*columns, groups, *as_ticks(events.times, span, reach))
+    return EventIndex(*columns, groups[:-1], certain)
+
+
+def as_ticks(times: NDArray[Any], span: float | None, reach: Places) -> tuple[Ints, int]:
+    """Whole numbers that are ordered and tied as the `times` are, and the span in their unit.
+
+    If the span cannot be put that way, it is given as -1, and `reach` is filled in here.
+    """
+    count, kind, ticks = len(times), times.dtype.kind, -1
+    times = times.view(np.int64) if kind in "Mm" else times
     if span is None or span == math.inf:
-        reach[:] = count
-    elif times.dtype.kind == "f":
+        reach[:count] = count
+    elif kind == "f":
         # 0.4 − 0.1 is a little more than 0.3. Allow for the rounding of both times and of the span.
         rounding = 2 * np.spacing(np.abs(times) + float(span))
-        reach[:] = np.maximum.accumulate(np.searchsorted(times, times + float(span) + rounding, "right"))
+        reach[:count] = np.maximum.accumulate(np.searchsorted(times, times + float(span) + rounding, "right"))
     elif span > _LATEST:
-        reach[:] = np.searchsorted(times.astype(object), times.astype(object) + int(span), "right")
+        reach[:count] = np.searchsorted(times.astype(object), times.astype(object) + int(span), "right")
     else:
         ticks = int(span)
-    whole = np.cumsum(np.diff(times, prepend=times[:1]) > 0) if times.dtype.kind == "f" else times
-    codes, probabilities = (
-        plain(events.codes, np.int32).view(np.uint32),
-        plain(events.probabilities, np.float64),
-    )
-    after, members = np.empty(count, np.uint32), np.empty(count, np.uint32)
-    groups = np.zeros(len(events.names) + 3, np.uint32)
-    index = EventIndex(codes, probabilities, after, reach, members, groups, False)
-    certain = _fill(index, plain(whole, np.int64), ticks)
-    return EventIndex(codes, probabilities, after, reach, members, groups[:-1], bool(certain))
+    return plain(np.cumsum(np.diff(times, prepend=times[:1]) > 0) if kind == "f" else times, np.int64), ticks
 
 
 def of_types(events: Events, codes: Places) -> Events:
@@ -97,9 +97,21 @@ def code_of(names: Sequence[Any], name: object) -> int:
 
 
 @borrowing_kernel
-def _fill(index: EventIndex, times: Ints, span: int) -> bool:
-    """Fill in `index`, but leave `reach` alone if `span` is negative. Returns whether all is certain."""
-    codes, after, reach, members, groups = index.codes, index.after, index.reach, index.members, index.groups
+def fill_index(
+    codes: Places,
+    probabilities: Floats,
+    after: Places,
+    reach: Places,
+    members: Places,
+    groups: Places,
+    times: Ints,
+    span: int,
+) -> bool:
+    """Fill the arrays of an index from what `as_ticks` gave. Returns whether all the events are certain.
+
+    `groups` needs one place more than it has in the index.
+    """
+    short_loops()
     count = len(codes)
     later = count
     for event in range(count - 1, -1, -1):
@@ -116,9 +128,11 @@ def _fill(index: EventIndex, times: Ints, span: int) -> bool:
     for rest in range(event if span >= 0 else count, count):
         reach[rest] = count
     certain = True
+    for code in range(len(groups)):
+        groups[code] = 0
     for event in range(count):
         groups[codes[event] + 2] += 1
-        certain &= index.probabilities[event] == 1.0
+        certain &= probabilities[event] == 1.0
     for code in range(2, len(groups)):
         groups[code] += groups[code - 1]
     for event in range(count):

@@ -13,45 +13,49 @@ import numpy as np
 
 from pfse.arrays import plain
 from pfse.episodes.core import cost
-from pfse.episodes.core.index import encode, index_events
-from pfse.episodes.core.workspace import SPENT, UNLIMITED, make_meter, workspace
+from pfse.episodes.core.index import as_ticks, encode
+from pfse.episodes.core.workspace import UNLIMITED, workspace
 from pfse.episodes.mining import search
 from pfse.episodes.probability.tail import PROBABILITY_ONLY, make_criteria
-from pfse.episodes.query import Query
+from pfse.episodes.query import Query, span_in_ticks
 from pfse.episodes.results import Episode, Slide, in_order
 from pfse.episodes.sliding.masses import summarise
-from pfse.episodes.sliding.slide import TOTALS, WindowChange, slide
+from pfse.episodes.sliding.room import ROOM
+from pfse.episodes.sliding.slide import WindowChange, WindowEvents, slide
 from pfse.episodes.sliding.surprising import SurprisingMiner
 from pfse.episodes.sliding.tree import (
-    CLOSE_FROM,
     CODE,
     EARLIEST,
     NONE,
-    OLDEST,
     PARENT,
     ROOT,
     WAS,
     Tree,
     make_tree,
-    spare_tree,
 )
 from pfse.events import Events, possible
+from pfse.jit import FixedTypes
 
 __all__ = ["Slide", "SlidingMiner", "SurprisingMiner"]
 
 _NO_TREE = make_tree(0, 0)
+
+#: The kernel for each value of `Criteria.distinct`, which is all that the types of its arguments depend on.
+_KERNELS = {distinct: FixedTypes(slide) for distinct in (None, True)}
 
 
 class SlidingMiner:
     """Follows one sequence. `frequent` may start with the episodes that were frequent before a restart."""
 
     __slots__ = (
+        "_criteria",
         "_deeper",
         "_least_mass",
         "_loose",
         "_names",
         "_newest",
         "_query",
+        "_rests_from",
         "_shown",
         "_tree",
         "frequent",
@@ -59,11 +63,14 @@ class SlidingMiner:
 
     def __init__(self, query: Query, frequent: Iterable[Episode] = ()) -> None:
         self._query, self._least_mass = query, query.least_mass
+        self._criteria = make_criteria(query, query.min_count, PROBABILITY_ONLY)
         self.frequent: set[Episode] = set(frequent)
         self._tree = _NO_TREE
         #: How many of the tree's nodes were the last result, and the time of that window's last event.
         self._shown, self._newest = 0, EARLIEST
-        #: How many of that result's candidates had more than one step, or None if the search was cut.
+        #: The time of the earliest event that a decision of the tree rests on.
+        self._rests_from = EARLIEST
+        #: How many of that result's candidates had more than one step, or None if it cannot coast.
         self._deeper: int | None = None
         self._names: Sequence[Any] = ()
         #: The frequent episodes that are not among those nodes.
@@ -109,7 +116,7 @@ class SlidingMiner:
         """
         if self._deeper is None or self._shown < 2 or not len(events.times):
             return None
-        if events.times.item(0) >= self._tree.times[1:, [OLDEST, CLOSE_FROM]].min():
+        if events.times.item(0) >= self._rests_from:
             return None
         count, types, _ = summarise(events.codes, events.probabilities, len(events.names), self._least_mass)
         if count < len(events.times):
@@ -119,36 +126,52 @@ class SlidingMiner:
         return Slide([], [], candidates, candidates - frequent, 0, None, frequent, 0)
 
     def _slide(self, events: Events, stable_before: int, types: int) -> Slide:
-        query, old, count = self._query, self._tree, len(events)
-        index = index_events(events, query.max_span)
-        criteria = make_criteria(query, count, PROBABILITY_ONLY)
-        space = workspace(count, len(index.groups), criteria.states)
-        times = plain(events.times, np.int64) if events.times.dtype.kind == "i" else np.zeros(count, np.int64)
-        fresh, appended = int(times.searchsorted(stable_before)), self._newest < stable_before
+        old, shown_before, times = self._tree, self._shown, events.times
+        nodes, slacks, shown, candidates, charged, cut, _, self._rests_from, kept, effort = self._build(
+            events, stable_before
+        )
+        born: list[Episode] = []
+        if not (kept and shown == shown_before):
+            new = ROOM.tree
+            was = new.nodes[:shown, WAS].tolist()
+            self._loose += self._spell(old, sorted(set(range(shown_before)).difference(was)))
+            born = self._spell(new, [node for node in range(shown) if not 0 <= was[node] < shown_before])
+            self._tree = Tree(new.nodes[:nodes].copy(), new.times[:nodes].copy(), new.slack[:slacks].copy())
+        is_whole = times.dtype.kind == "i"
+        self._shown, self._newest = shown, times.item(-1) if is_whole else EARLIEST
+        self._deeper = candidates - types if cut == NONE and is_whole else None
+        frequent, length = shown - 1, None if cut == NONE else cut
+        effort += cost.WINDOW_RESULT * len(born)
+        settled = not frequent and length is None
+        return self._settle(
+            Slide(born, [], candidates, candidates - frequent, charged, length, frequent, effort, settled)
+        )
+
+    def _build(self, events: Events, stable_before: int) -> list[int]:
+        """Build the window's tree in this thread's room. Returns the totals of the kernel."""
+        query, criteria, count, types = self._query, self._criteria, len(events.codes), len(events.names)
+        if count + types + 3 > len(ROOM.reach):
+            ROOM.fit_index(2 * (count + types))
+        ticks, span = as_ticks(events.times, span_in_ticks(events, query.max_span), ROOM.reach)
+        columns = plain(events.codes, np.int32), plain(events.probabilities, np.float64)
+        window, space = (
+            WindowEvents(*columns, ticks, span, types, ROOM.places),
+            workspace(count, types + 2, criteria.states),
+        )
         limits = (
             int(min(query.max_length or count, count)),
             int(min(query.work_budget or UNLIMITED, UNLIMITED)),
         )
-        new, totals, meter = spare_tree(), np.empty(TOTALS, np.int64), make_meter(None)
-        change = WindowChange(old, new, totals, times, stable_before, fresh, appended, *limits)
-        while not slide(index, change, criteria, space, meter):
-            change = change._replace(new=spare_tree(larger=True))
-        new, (nodes, slacks, shown, candidates, charged, cut) = change.new, totals.tolist()
-
-        was, born = new.nodes[:shown, WAS], []
-        if shown != self._shown or was.tolist() != [*range(shown)]:
-            known = (was != NONE) & (was < self._shown)
-            gone = np.ones(self._shown, np.bool_)
-            gone[was[known]] = False
-            self._loose += self._spell(old, gone.nonzero()[0].tolist())
-            born = self._spell(new, (~known).nonzero()[0].tolist())
-        self._tree = Tree(new.nodes[:nodes].copy(), new.times[:nodes].copy(), new.slack[:slacks].copy())
-        self._shown, self._newest = shown, times.item(-1)
-        self._deeper = candidates - types if cut == NONE else None
-        effort = meter.item(SPENT) + cost.WINDOW_RESULT * len(born)
-        frequent, length = shown - 1, None if cut == NONE else cut
-        figures = candidates, candidates - frequent, charged, length, frequent, effort
-        return self._settle(Slide(born, [], *figures, settled=not frequent and length is None))
+        kernel, totals, appended = _KERNELS[criteria.distinct], ROOM.totals, self._newest < stable_before
+        while not kernel(
+            window,
+            WindowChange(self._tree, ROOM.tree, totals, ticks, stable_before, appended, *limits),
+            criteria,
+            space,
+            ROOM.meter,
+        ):
+            ROOM.grow_tree()
+        return totals.tolist()
 
     def _settle(self, raw: Slide) -> Slide:
         """Bring `frequent` up to date. `raw.entered` has those found that had no place in the old tree."""

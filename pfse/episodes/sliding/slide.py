@@ -14,10 +14,12 @@ result. What was finished of it stays in the tree, so that the next window need 
 
 from typing import NamedTuple
 
-from pfse.arrays import Ints, Places
+import numpy as np
+
+from pfse.arrays import Codes, Floats, Ints, Places
 from pfse.episodes.core import cost
 from pfse.episodes.core.ends import any_before, begin, extend, follow, seek, trace
-from pfse.episodes.core.index import EventIndex
+from pfse.episodes.core.index import EventIndex, fill_index
 from pfse.episodes.core.workspace import SPENT, Ends, Workspace
 from pfse.episodes.probability import frequency
 from pfse.episodes.probability.tail import Criteria
@@ -60,10 +62,25 @@ from pfse.jit import as_int64, borrowing_kernel, inlined, inner, short_loops, ti
 #: Places in the totals of a slide. `NODES` and `SLACKS` are the size of the new tree, and its first `SHOWN`
 #: nodes are the result. `CUT` is the length to which that is complete, or `NONE` if the budget sufficed.
 NODES, SLACKS, SHOWN, CANDIDATES, CHARGED, CUT = range(6)
-TOTALS = 6
+#: `FRESH` is the first event that is not before `stable_before`, and `RESTS_FROM` the time of the earliest
+#: that a decision rests on. `KEPT` says that the new tree has the old one's episodes, and was copied over it.
+FRESH, RESTS_FROM, KEPT, EFFORT = range(6, 10)
+TOTALS = 10
 
 #: Rows of `Workspace.traced`, which note whose ends are at hand: a node's, and its parent's.
 _OWN, _PARENTS = 0, 1
+
+
+class WindowEvents(NamedTuple):
+    """A window's events of that many `types`, with the `ticks` and `span` of `as_ticks`."""
+
+    codes: Codes
+    probabilities: Floats
+    ticks: Ints
+    span: int
+    types: int
+    #: Room for their index.
+    places: Places
 
 
 class WindowChange(NamedTuple):
@@ -73,9 +90,8 @@ class WindowChange(NamedTuple):
     new: Tree
     totals: Ints
     times: Ints
-    #: Events before this time are as they were. `fresh` is the first that is not.
+    #: Events before this time are as they were.
     stable_before: int
-    fresh: int
     #: Whether every event of the old window was before `stable_before`.
     appended: bool
     max_length: int
@@ -152,7 +168,8 @@ def _update_slack(
         untouched = slack_if_short(criteria, 0.0)
         for place in range(last - first):
             slack[place] = untouched
-    followers = _add_gains(index, episode, change.fresh if reuse else 0, space, meter) if last > first else 0
+    fresh = change.totals[FRESH] if reuse else 0
+    followers = _add_gains(index, episode, fresh, space, meter) if last > first else 0
     for place in range(last - first if followers else 0):
         code = nodes[first + place, CODE]
         if gains[code, 0] > 0:
@@ -275,14 +292,50 @@ def _expand(
             _append(change, node, code, ROOT if node == ROOT else candidate, was, (oldest, newest))
 
 
+@inlined
+def _index(window: WindowEvents) -> EventIndex:
+    codes, places, count = window.codes.view(np.uint32), window.places, len(window.codes)
+    after, reach, members = places[0, :count], places[1, :count], places[2, :count]
+    groups = places[3, : window.types + 3]
+    certain = fill_index(
+        codes, window.probabilities, after, reach, members, groups, window.ticks, window.span
+    )
+    return EventIndex(codes, window.probabilities, after, reach, members, groups[:-1], certain)
+
+
+@inner
+def _finish(change: WindowChange) -> None:
+    """Fill in `RESTS_FROM` and `KEPT`. Most windows have the episodes of the one before."""
+    short_loops()
+    old, new, totals = change.old, change.new, change.totals
+    kept = totals[SHOWN] == totals[NODES] == len(old.nodes) and totals[SLACKS] == len(old.slack)
+    rests_from = LATEST
+    for node in range(1, totals[NODES]):
+        rests_from = min(rests_from, min(new.times[node, OLDEST], new.times[node, CLOSE_FROM]))
+        kept &= new.nodes[node, WAS] == node
+    totals[RESTS_FROM], totals[KEPT] = rests_from, kept
+    if kept:
+        for node in range(len(old.nodes)):
+            for column in range(old.nodes.shape[1]):
+                old.nodes[node, column] = new.nodes[node, column]
+            for column in range(old.times.shape[1]):
+                old.times[node, column] = new.times[node, column]
+        for place in range(len(old.slack)):
+            old.slack[place] = new.slack[place]
+
+
 @borrowing_kernel
-def slide(index: EventIndex, change: WindowChange, asked: Criteria, space: Workspace, meter: Ints) -> bool:
+def slide(window: WindowEvents, change: WindowChange, asked: Criteria, space: Workspace, meter: Ints) -> bool:
     """Build `change.new` and fill `change.totals`. Returns False if the new tree needs more room.
 
-    `meter` has no limit. It is left with the work that was done, which depends on the old tree.
+    `meter` has no limit. The work that it counts depends on the old tree, and is the `EFFORT` of the totals.
     """
     short_loops()
-    criteria, nodes, totals = with_margin(asked, False), change.new.nodes, change.totals
+    index, criteria = _index(window), with_margin(asked, False)
+    nodes, totals, meter[SPENT] = change.new.nodes, change.totals, 0
+    totals[FRESH] = len(change.times)
+    while totals[FRESH] and change.times[totals[FRESH] - 1] >= change.stable_before:
+        totals[FRESH] -= 1
     first = length = totals[NODES] = totals[SLACKS] = totals[CANDIDATES] = totals[CHARGED] = as_int64(0)
     totals[CUT] = space.traced[_OWN, 0] = space.traced[_PARENTS, 0] = NONE
     _append(change, first, first, first, as_int64(ROOT if len(change.old.nodes) else NONE), (first, first))
@@ -304,8 +357,11 @@ def slide(index: EventIndex, change: WindowChange, asked: Criteria, space: Works
         if charge > left:
             totals[SHOWN], totals[CANDIDATES] = last, candidates
             totals[CHARGED], totals[CUT] = change.budget, length
-            return True
+            break
         totals[CHARGED] += int(charge)
         first, length = last, length + 1
-    totals[SHOWN] = totals[NODES]
+    if totals[CUT] == NONE:
+        totals[SHOWN] = totals[NODES]
+    totals[EFFORT] = meter[SPENT]
+    _finish(change)
     return True

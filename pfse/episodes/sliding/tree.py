@@ -24,7 +24,6 @@ Invariants:
    why it is not. `certificates` describes both. `EXPIRED` says nothing, and is always allowed.
 """
 
-import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -54,19 +53,6 @@ def make_tree(nodes: int, candidates: int) -> Tree:
     return Tree(
         np.empty((nodes, 7), np.int32), np.empty((nodes, 3), np.int64), np.empty(candidates, np.int16)
     )
-
-
-_local = threading.local()
-
-
-def spare_tree(larger: bool = False) -> Tree:
-    """This thread's room to build a tree in. Pages that are never touched cost no memory."""
-    if not hasattr(_local, "tree"):
-        _local.tree = make_tree(1 << 15, 1 << 20)
-    if larger:
-        _local.tree = make_tree(8 * len(_local.tree.nodes), 8 * len(_local.tree.slack))
-    tree: Tree = _local.tree
-    return tree
 
 
 @tiny
