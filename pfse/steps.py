@@ -35,7 +35,7 @@ class Steps(tuple[tuple[str, ...], ...]):
         parts = re.split("->|→", re.sub("[\u2068\u2069]", "", text))
         return cls(tuple(name.strip() for name in part.split(" + ")) for part in parts)
 
-    @property
+    @cached_property
     def episode(self) -> tuple[str, ...]:
         """All the types, in order."""
         return sum(self, ())
@@ -52,7 +52,7 @@ class Steps(tuple[tuple[str, ...], ...]):
     def contains(self, other: "Steps") -> bool:
         """Whether each occurrence of this chain has one of `other` in it, as A + C → B has one of A → B."""
         own = iter(self)
-        return all(any(set(step) <= set(each) for each in own) for step in other)
+        return self == other or all(any(set(step) <= set(each) for each in own) for step in other)
 
     def keeps_half_of(self, other: "Steps") -> bool:
         """Whether this chain has at least half of the other's types."""

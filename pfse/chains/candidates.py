@@ -11,6 +11,7 @@ an hour the three A's cover 7.5 s, so three B's at random would give 3 × 7.5 / 
 
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from pfse import stats
@@ -39,7 +40,7 @@ MOST_CANDIDATES = 8192
 _OLDER, _RECENT = range(2)
 
 
-class LinkCandidate(NamedTuple):
+class LinkCandidate(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """`second` often comes within `scale` after `first`. At a scale of 0 they share their timestamp.
 
     `excess` is the expected number of recent hits beyond chance. `newest` is the time of the last hit.
@@ -58,7 +59,8 @@ class LinkCandidate(NamedTuple):
     @property
     def orders(self) -> list[Pair]:
         """Its pair, and for tied types the reverse too, because they sometimes fall just apart."""
-        return [self.pair] if self.scale else [self.pair, (self.second, self.first)]
+        pair = self.first, self.second
+        return [pair] if self.scale else [pair, pair[::-1]]
 
     @property
     def steps(self) -> Steps:

@@ -4,18 +4,21 @@ Types that come together are one step. That step happens when all its events are
 event whose probability is the product of theirs. The chain is then an ordinary episode of such events.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
+from operator import sub
 from statistics import median_low
-from typing import NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from pfse.arrays import Codes, Floats, Ints
 from pfse.chains.links import Link
 from pfse.chains.log import EventLog, first_from
-from pfse.episodes.core.index import code_of
 from pfse.episodes.mining import measure
 from pfse.episodes.query import Query
 from pfse.episodes.results import Found
@@ -53,7 +56,7 @@ class Chain(NamedTuple):
         return self._replace(steps=Steps(steps), max_gaps=tuple(max_gaps[1:]))
 
 
-class Occurrence(NamedTuple):
+class Occurrence(msgspec.Struct, frozen=True, gc=False):
     """The time of each step, and the probability that all its events are real."""
 
     times: tuple[int, ...]
@@ -65,14 +68,14 @@ class Occurrence(NamedTuple):
 
     @property
     def gaps(self) -> list[int]:
-        return [later - earlier for earlier, later in pairwise(self.times)]
+        return list(map(sub, self.times[1:], self.times))
 
     def events(self, log: EventLog, chain: Chain) -> list[tuple[str, int, float]]:
         """The type, time and probability of each of its events."""
-        found = []
+        found, times = [], log.times.data
         for step, time in zip(chain.steps, self.times, strict=True):
             for name in step:
-                row = int(log.times.searchsorted(time))
+                row = bisect_left(times, time)
                 while log.names[log.codes.item(row)] != name:
                     row += 1
                 found.append((name, time, log.probabilities.item(row)))
@@ -83,25 +86,37 @@ def as_episode(
     log: EventLog, chain: Chain, start: int, min_probability: float = 0.0
 ) -> tuple[Events, tuple[int, ...]]:
     """The chain as an ordinary episode from `start` on, in which each step is one type with a number."""
-    numbers, episode, _ = _numbered(chain.steps)
-    columns = log.codes, log.times, log.probabilities
-    found = _step_events(*columns, _parts(log, chain), numbers, start, float(min_probability))
-    return Events.from_columns(range(max(episode) + 1), *found), episode
+    numbered = _numbered(chain.steps)
+    parts = np.array([*map(log.code, numbered.types)], np.int64)
+    found = _step_events(
+        log.codes, log.times, log.probabilities, parts, numbered.parts, start, float(min_probability)
+    )
+    return Events.from_columns(numbered.names, *found), numbered.episode
+
+
+class _Numbered(msgspec.Struct, frozen=True):
+    """A chain whose distinct steps have the numbers in `names`, and so make up `episode`.
+
+    `types` are those of each distinct step in turn, and `parts` has the number of each one's step.
+    """
+
+    names: range
+    episode: tuple[int, ...]
+    types: tuple[str, ...]
+    parts: Ints
 
 
 @lru_cache(maxsize=4096)
-def _numbered(steps: Steps) -> tuple[Ints, tuple[int, ...], Codes]:
-    """The number of the step that each of `_parts` is in, and the steps' numbers as a tuple and an array."""
+def _numbered(steps: Steps) -> _Numbered:
     distinct = list(dict.fromkeys(steps))
-    numbers = np.array([number for number, step in enumerate(distinct) for _ in step], np.int64)
-    episode = tuple(map(distinct.index, steps))
-    return numbers, episode, np.array(episode, np.int32)
+    parts = np.array([number for number, step in enumerate(distinct) for _ in step], np.int64)
+    return _Numbered(range(len(distinct)), tuple(map(distinct.index, steps)), Steps(distinct).episode, parts)
 
 
-def _parts(log: EventLog, chain: Chain) -> Ints:
-    """The codes of the types in each distinct step, one step after another."""
-    names = log.names
-    return np.array([code_of(names, name) for step in dict.fromkeys(chain.steps) for name in step], np.int64)
+@lru_cache(maxsize=4096)
+def _as_array(numbers: tuple[int, ...], dtype: type) -> NDArray[Any]:
+    """The same few short tuples are needed as arrays in window after window."""
+    return np.array(numbers, dtype)
 
 
 @kernel
@@ -148,30 +163,41 @@ def _step_events(
 
 def measure_chain(log: EventLog, chain: Chain, start: int, query: Query) -> Found:
     """The chain's exact probability and expected count, over all events from `start` on."""
-    found = measure_steps(*as_episode(log, chain, start), query)
-    errors = found.probability_error, found.expected_count_error
-    return Found(chain.steps.episode, found.probability, found.expected_count, *errors)
+    found = measure_steps(*as_episode(log, chain, start), query, start, log.end)
+    found.episode = chain.steps.episode
+    return found
 
 
-def measure_steps(events: Events, episode: tuple[int, ...], query: Query) -> Found:
-    """`measure` for what `as_episode` gives. Most logs are certain, and then one short pass is enough."""
+def measure_steps(events: Events, episode: tuple[int, ...], query: Query, start: int, end: int) -> Found:
+    """`measure` for those in [start, end) of the events that `as_episode` gives.
+
+    Most logs are certain, and then one short pass is enough.
+    """
+    times = events.times
     if query.is_default_count:
-        span = -1 if query.max_span is None else cast(int, query.max_span)
-        count = _certain_count(events.codes, events.times, events.probabilities, np.array(episode), span)
-        if count >= 0:
+        span, steps = (
+            -1 if query.max_span is None else cast(int, query.max_span),
+            _as_array(episode, np.int32),
+        )
+        if (count := _certain_count(events.codes, times, events.probabilities, steps, span, start, end)) >= 0:
             return Found(episode, float(count >= query.min_count), float(count))
-    return measure(events, [episode], query)[0]
+    rows = slice(bisect_left(times.data, start), bisect_left(times.data, end))
+    within = Events.from_columns(events.names, events.codes[rows], times[rows], events.probabilities[rows])
+    return measure(within, [episode], query)[0]
 
 
 @quick_kernel
-def _certain_count(codes: Codes, times: Ints, probabilities: Floats, episode: Ints, span: int) -> int:
+def _certain_count(
+    codes: Codes, times: Ints, probabilities: Floats, episode: Codes, span: int, start: int, end: int
+) -> int:
     """The non-overlapped count within `span`, which is no limit if negative. It is -1 if an event is unsure.
 
     `starts[k]` is the row of the latest start of steps 0 to k that have ended since the last occurrence, and
     before the present time. Taking each occurrence as soon as it ends leaves the most room for the others.
     """
-    starts, count, row = np.full(len(episode), -1), 0, 0
-    while row < len(codes):
+    short_loops()
+    starts, count, row = np.full(len(episode), -1), 0, first_from(times, start)
+    while row < len(codes) and times[row] < end:
         first = row
         while row < len(codes) and times[row] == times[first]:
             if probabilities[row] != 1.0:
@@ -191,21 +217,22 @@ def _certain_count(codes: Codes, times: Ints, probabilities: Floats, episode: In
 def occurrences(log: EventLog, chain: Chain, start: int, max_span: int | None = None) -> list[Occurrence]:
     """The chain's occurrences from `start` on that keep to its limits, and to `max_span`. None overlap."""
     times, weights = occurrence_table(log, chain, start, max_span)
-    return list(map(Occurrence, map(tuple, times.tolist()), weights.tolist())) if len(weights) else []
+    return (
+        list(map(Occurrence, zip(*times.T.tolist(), strict=True), weights.tolist())) if len(weights) else []
+    )
 
 
 def occurrence_table(
     log: EventLog, chain: Chain, start: int, max_span: int | None = None
 ) -> tuple[Ints, Floats]:
     """`occurrences` as arrays: a row of times for each, and their probabilities."""
-    numbers, _, episode = _numbered(chain.steps)
-    columns = log.codes, log.times, log.probabilities
-    events = _step_events(*columns, _parts(log, chain), numbers, start, float(chain.min_probability))
-    if len(events[0]) < len(episode):
+    events, episode = as_episode(log, chain, start, chain.min_probability)
+    if len(events.times) < len(episode):
         return np.empty((0, len(episode)), np.int64), np.empty(0)
     span = sum(chain.max_gaps) if max_span is None else max_span
+    steps, limits = _as_array(episode, np.int32), _as_array((0, *chain.max_gaps), np.float64)
     return _occurrence_table(
-        *events, log.start, episode, np.array([0, *chain.max_gaps], np.float64), float(span)
+        events.codes, events.times, events.probabilities, log.start, steps, limits, float(span)
     )
 
 
@@ -238,4 +265,5 @@ def least_likely(found: Sequence[Occurrence]) -> float:
 
 def typical_gaps(found: Sequence[Occurrence]) -> list[int]:
     """The median time between each two neighbouring steps."""
-    return [median_low(gaps) for gaps in zip(*(each.gaps for each in found), strict=True)]
+    steps = zip(*[each.times for each in found], strict=True)
+    return [median_low(map(sub, later, earlier)) for earlier, later in pairwise(steps)]

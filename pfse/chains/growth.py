@@ -13,9 +13,10 @@ from itertools import accumulate, pairwise
 from statistics import median_high
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
-from pfse.arrays import Bools, Floats, Ints
+from pfse.arrays import Floats, Ints
 from pfse.chains.chain import Chain
 from pfse.chains.links import Link
 from pfse.chains.log import EventLog, first_from
@@ -41,12 +42,16 @@ class Growth(NamedTuple):
     links: list[Link]
 
 
-class _GrownStep(NamedTuple):
-    """A type, and its event in each run as a position in the log, or -1. `link` brought it."""
+class _GrownStep(msgspec.Struct, frozen=True, gc=False):
+    """A type, and its event in each run as a position in the log, or -1. `link` brought it.
+
+    `weight` is the expected number of runs that have it.
+    """
 
     name: str
     rows: Ints
     link: Link
+    weight: float
 
 
 class Neighbours:
@@ -65,16 +70,6 @@ class Neighbours:
         self.evidence = np.array([link.evidence for link in self.links], np.float64)
 
 
-class _Offer(NamedTuple):
-    """A step that could join. Offers sort by preference, and `number` keeps equal ones in their order."""
-
-    is_common: bool
-    fewer_runs: int
-    max_gap: int
-    number: int
-    step: _GrownStep
-
-
 def grow(
     log: EventLog, seed: Link, neighbours: Callable[[str], Neighbours], most: int, common: Container[str] = ()
 ) -> Growth:
@@ -85,23 +80,19 @@ def grow(
     """
     order = _StepOrder(log)
     for name, rows in zip(seed.pair, seed.rows.T, strict=True):
-        order.add(_GrownStep(name, rows.copy(), seed))
+        order.add(_GrownStep(name, rows.copy(), seed, _weight(log, rows.tolist())))
     steps, growth = order.steps, Growth([order.chain()], [seed])
-    offers: list[_Offer] = []
+    offers: list[_GrownStep] = []
     asked = 0
     while len(steps) < most:
         chain = growth.chains[-1]
         for step in steps[asked:]:
-            linked = _linked(log, step, neighbours(step.name), _COMPARABLE * seed.evidence)
-            near = _repeats(log, step, steps, max(chain.max_gaps, default=0))
-            for weight, each in (*linked, *((_weight(log, each), each) for each in near)):
-                offers.append(
-                    _Offer(each.name in common, -round(weight), each.link.max_gap, len(offers), each)
-                )
-        asked, types = len(steps), chain.steps.types
-        offers.sort()
-        in_turn = (e.step for known in (False, True) for e in offers if (e.step.name in types) == known)
-        if (chosen := next((each for each in in_turn if _fits(log, each, steps, chain)), None)) is None:
+            offers += _linked(log, step, neighbours(step.name), _COMPARABLE * seed.evidence)
+            offers += _repeats(log, step, steps, max(chain.max_gaps, default=0))
+        asked, types = len(steps), {step.name for step in steps}
+        offers.sort(key=lambda each: (each.name in common, -round(each.weight), each.link.max_gap))
+        in_turn = (each for known in (False, True) for each in offers if (each.name in types) == known)
+        if (chosen := next((each for each in in_turn if _fits(order, each, chain)), None)) is None:
             break
         order.add(chosen)
         growth.links.append(chosen.link)
@@ -109,27 +100,27 @@ def grow(
     return growth
 
 
-def _linked(
-    log: EventLog, step: _GrownStep, near: Neighbours, least: float
-) -> list[tuple[float, _GrownStep]]:
-    """The other type of each of `step`'s links that has the `least` evidence and is in most runs.
-
-    Each comes with the expected number of runs that have it.
-    """
-    rows, weights = _other_ends(near.hits, near.ends, near.evidence >= least, step.rows, log.probabilities)
-    chosen = (weights >= 0).nonzero()[0].tolist()
-    return [(weights.item(at), _GrownStep(near.names[at], rows[at], near.links[at])) for at in chosen]
+def _linked(log: EventLog, step: _GrownStep, near: Neighbours, least: float) -> list[_GrownStep]:
+    """The other type of each of `step`'s links that has the `least` evidence and is in most runs."""
+    if not near.links:
+        return []
+    rows, weights = _other_ends(near.hits, near.ends, near.evidence, least, step.rows, log.probabilities)
+    return [
+        _GrownStep(near.names[at], rows[at], near.links[at], weight)
+        for at, weight in enumerate(weights.tolist())
+        if weight >= 0
+    ]
 
 
 @quick_kernel
 def _other_ends(
-    hits: Ints, ends: Ints, wanted: Bools, events: Ints, probabilities: Floats
+    hits: Ints, ends: Ints, evidence: Floats, least: float, events: Ints, probabilities: Floats
 ) -> tuple[Ints, Floats]:
     """For each link, the partner of each of `events` or -1, and their weight, or -1 if too few have one."""
     others, weights = np.full((len(ends), len(events)), -1), np.full(len(ends), -1.0)
     for link in range(len(ends)):
         first, stop = ends[link - 1] if link else 0, ends[link]
-        if not wanted[link]:
+        if evidence[link] < least:
             continue
         found, weight, column = 0, 0.0, hits[first:stop, 0]
         for run, event in enumerate(events):
@@ -151,7 +142,7 @@ def _repeats(log: EventLog, step: _GrownStep, steps: list[_GrownStep], max_gap: 
     for side in (-1, 1):
         rows, found = _neighbours(log.times, same_type, step.rows, side, runs, max_gap)
         if found >= _NEARLY_ALWAYS * len(rows):
-            yield step._replace(rows=rows)
+            yield _GrownStep(step.name, rows, step.link, _weight(log, rows.tolist()))
 
 
 @quick_kernel
@@ -172,51 +163,60 @@ def _neighbours(
     return neighbours, found
 
 
-def _weight(log: EventLog, step: _GrownStep) -> float:
-    """The expected number of runs that have the step."""
-    return float(log.probabilities[step.rows[step.rows >= 0]].sum())
+def _weight(log: EventLog, rows: list[int]) -> float:
+    """The expected number of the runs that have these events."""
+    probabilities = log.probabilities.data
+    return float(sum([probabilities[row] for row in rows if row >= 0]))
 
 
-def _fits(log: EventLog, step: _GrownStep, steps: list[_GrownStep], chain: Chain) -> bool:
+def _fits(order: "_StepOrder", step: _GrownStep, chain: Chain) -> bool:
     """Whether a step can join. No chain has both ties and repeats, as two steps could then share an event."""
-    same_type = [other for other in steps if other.name == step.name]
+    same_type = [other for other in order.steps if other.name == step.name]
     if same_type:
+        if chain.steps.together:
+            return False
         # A repeat needs events of its own, about as probable as those of the step that it repeats. Fainter
         # ones are a detector's echo, and events that the chain has already belong to the next run.
         taken = {row for other in same_type for row in other.rows.tolist()}
-        own = step._replace(rows=np.array([row for row in step.rows.tolist() if row not in taken], np.int64))
-        if chain.steps.together or _weight(log, own) < _NEARLY_ALWAYS * _weight(log, same_type[0]):
+        own = [row for row in step.rows.tolist() if row not in taken]
+        if _weight(order.log, own) < _NEARLY_ALWAYS * same_type[0].weight:
             return False
-    repeats = bool(same_type) or len(set(chain.steps.episode)) < len(steps)
-    return not repeats or all(median_high(_gaps(log, other, step)) for other in steps)
-
-
-def _gaps(log: EventLog, one: _GrownStep, other: _GrownStep) -> list[int]:
-    """The time from one step to the other, in each run that has both, sorted.
-
-    Any two steps share a run, since each is in most.
-    """
-    gaps = log.times[other.rows] - log.times[one.rows]
-    return sorted(gaps[np.minimum(one.rows, other.rows) >= 0].tolist())
+    repeats = bool(same_type) or len(set(chain.steps.episode)) < len(order.steps)
+    return not repeats or all(map(median_high, order.gaps_to(step)))
 
 
 class _StepOrder:
     """The steps so far. Each one's rank is the number of others that come before it in most runs."""
 
     def __init__(self, log: EventLog) -> None:
-        self._log = log
+        self.log = log
         self.steps: list[_GrownStep] = []
         self._ranks: list[int] = []
+        self._times: list[list[int | None]] = []
         self._gaps: dict[tuple[int, int], list[int]] = {}
 
     def add(self, step: _GrownStep) -> None:
         new, rank = len(self.steps), 0
-        for old, other in enumerate(self.steps):
-            gaps = self._gaps[old, new] = _gaps(self._log, other, step)
+        for old, gaps in enumerate(self.gaps_to(step)):
+            self._gaps[old, new] = gaps
             rank += gaps[len(gaps) // 2] > 0
             self._ranks[old] += gaps[(len(gaps) - 1) // 2] < 0
         self.steps.append(step)
         self._ranks.append(rank)
+        self._times.append(self._times_of(step))
+
+    def gaps_to(self, step: _GrownStep) -> Iterator[list[int]]:
+        """For each step so far, the time from it to `step` in each run that has both, sorted.
+
+        Any two steps share a run, since each is in most.
+        """
+        own = self._times_of(step)
+        for other in self._times:
+            yield sorted([b - a for a, b in zip(other, own, strict=True) if a is not None and b is not None])
+
+    def _times_of(self, step: _GrownStep) -> list[int | None]:
+        times = self.log.times.data
+        return [times[row] if row >= 0 else None for row in step.rows.tolist()]
 
     def chain(self) -> Chain:
         order = sorted(range(len(self.steps)), key=self._ranks.__getitem__)
@@ -227,6 +227,6 @@ class _StepOrder:
                 groups[-1].append(self.steps[later].name)
             else:
                 groups.append([self.steps[later].name])
-                max_gaps.append(max(int(_SLACK * gaps[len(gaps) * 9 // 10]), self._log.resolution))
+                max_gaps.append(max(int(_SLACK * gaps[len(gaps) * 9 // 10]), self.log.resolution))
         min_probability = min(step.link.min_probability for step in self.steps)
         return Chain(Steps(tuple(sorted(group)) for group in groups), tuple(max_gaps), min_probability)

@@ -22,14 +22,14 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from pfse.arrays import Bools, Floats, Ints
 from pfse.chains.candidates import LinkCandidate
 from pfse.chains.clusters import evidence_given_clusters
 from pfse.chains.log import EventLog, LogIndex, first_from
-from pfse.episodes.core.index import code_of
-from pfse.jit import borrowing_kernel, inner, kernel, short_loops
+from pfse.jit import FixedTypes, borrowing_kernel, inner, kernel, short_loops
 from pfse.steps import Pair
 
 #: Faint noise can hide a link. So the test is tried with only the events of at least each such probability.
@@ -52,7 +52,7 @@ _LONGEST_INTERVAL = 128
 _LARGEST_STAKE = 1e100
 
 
-class Link(NamedTuple):
+class Link(msgspec.Struct, frozen=True, gc=False):
     """A pair that has been tested, with the hits of its best run.
 
     `max_gap` is 0 for types that share a timestamp. Events below `min_probability` were left out. `rows` has
@@ -84,8 +84,12 @@ class Link(NamedTuple):
 
     def excess(self, log: EventLog, start: int) -> float:
         """The expected number of hits from `start` on, beyond chance."""
-        rows = self.rows[log.times[self.rows[:, 0]] >= start]
-        return float(log.probabilities[rows].prod(axis=1).sum()) * (1 - self.chance_share)
+        chances = log.probabilities.take(self.rows[self.onsets(log).searchsorted(start) :])
+        return float((chances[:, 0] * chances[:, 1]).sum()) * (1 - self.chance_share)
+
+    def onsets(self, log: EventLog) -> Ints:
+        """The time of each hit's first event, in order."""
+        return log.times.take(self.rows[:, 0])
 
     @property
     def chance_share(self) -> float:
@@ -102,14 +106,15 @@ def confirm_all(log: EventLog, candidates: Sequence[LinkCandidate], start: int) 
     """`confirm` for many candidates in one call of the kernel. A long cycle has thousands."""
     if not candidates:
         return []
-    firsts, seconds, scales, *_ = zip(*candidates, strict=True)
-    code = {name: code_of(log.names, name) for name in {*firsts, *seconds}}.__getitem__
-    asked = np.array([[*map(code, firsts)], [*map(code, seconds)], scales], np.int64)
-    table, hits = _confirm(log.index, asked, start, log.resolution, log.end)
+    code = {name: log.code(name) for name in {name for e in candidates for name in (e.first, e.second)}}
+    asked = np.array(
+        [part for e in candidates for part in (code[e.first], code[e.second], e.scale)], np.int64
+    )
+    table, hits = _CONFIRM(log.index, asked.reshape(-1, 3), start, log.resolution, log.end)
     return [
-        Link(a, b, max_gap, least, evidence, hits[first:stop], chance, tests)
-        for a, b, (max_gap, least, evidence, first, stop, chance, tests) in zip(
-            firsts, seconds, table, strict=True
+        Link(each.first, each.second, max_gap, least, evidence, hits[first:stop], chance, tests)
+        for each, (max_gap, least, evidence, first, stop, chance, tests) in zip(
+            candidates, table, strict=True
         )
     ]
 
@@ -222,18 +227,18 @@ class _TestArrays(NamedTuple):
 def _confirm(
     index: LogIndex, asked: Ints, start: int, resolution: int, end: int
 ) -> tuple[list[tuple[int, float, float, int, int, float, int]], Ints]:
-    """Test each column of `asked`: two codes and a scale. Returns each link's figures, and all their hits."""
+    """Test each row of `asked`: two codes and a scale. Returns each link's figures, and all their hits."""
     short_loops()
     members, groups, sizes, most, total = index.members, index.groups, index.before[-1], 0, 0
-    for link in range(asked.shape[1]):
-        most = max(most, sizes[asked[0, link]], sizes[asked[1, link]])
-        total += min(sizes[asked[0, link]], sizes[asked[1, link]])
+    for link in range(len(asked)):
+        most = max(most, sizes[asked[link, 0]], sizes[asked[link, 1]])
+        total += min(sizes[asked[link, 0]], sizes[asked[link, 1]])
     events, out, chances = np.empty((2, most), np.int64), np.empty((most, 2), np.int64), np.empty(most)
     room = _TestArrays(events[0], events[1], np.empty((most, 4), np.int64), out, chances)
     hits, counts = np.empty((total, 2), np.int64), np.empty((3, len(sizes)), np.int64)
     table, stop, first_row = [(0, 0.0, 0.0, 0, 0, 0.0, 0)][:0], 0, first_from(index.times, start)
-    for link in range(asked.shape[1]):
-        leader, follower, scale = asked[0, link], asked[1, link], asked[2, link]
+    for link in range(len(asked)):
+        leader, follower, scale = asked[link, 0], asked[link, 1], asked[link, 2]
         a, b = members[groups[leader] : groups[leader + 1]], members[groups[follower] : groups[follower + 1]]
         a, variants = a[first_from(a, first_row) :], len(_GAP_FACTORS) if scale else 1
         tests = len(_MIN_PROBABILITIES) * len(_BETS) * variants * max(min(len(a), len(b)), 1)
@@ -253,6 +258,9 @@ def _confirm(
             evidence = min(evidence, given)
         table.append((max_gap, least, evidence, first, stop, chance, tests))
     return table, hits
+
+
+_CONFIRM = FixedTypes(_confirm)
 
 
 @inner

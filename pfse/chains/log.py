@@ -1,15 +1,14 @@
 """One source's events over a stretch of time, prepared for questions about chains."""
 
+from bisect import bisect_left
 from collections.abc import Mapping
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from pfse.arrays import Codes, Floats, Ints, plain
-from pfse.episodes.core.index import code_of
 from pfse.events import Events
-from pfse.jit import as_index, inner, quick_kernel
+from pfse.jit import as_index, inner, quick_kernel, short_loops
 
 _SECOND = 10**9
 
@@ -18,6 +17,9 @@ _CLOCK_UNITS = (
     *(seconds * _SECOND for seconds in (86_400, 3600, 900, 600, 300, 60)),
     *(10**power for power in range(9, -1, -1)),
 )
+
+#: How many gaps the unit is judged by.
+_GAPS_SEEN = 255
 
 
 class LogIndex(NamedTuple):
@@ -44,6 +46,19 @@ class EventLog:
     `complete_from` has the time from which the log has all its events.
     """
 
+    __slots__ = (
+        "_index",
+        "_resolution",
+        "codes",
+        "complete_from",
+        "end",
+        "events",
+        "names",
+        "probabilities",
+        "start",
+        "times",
+    )
+
     def __init__(
         self, events: Events, start: int, end: int, complete_from: Mapping[str, int] | None = None
     ) -> None:
@@ -53,12 +68,16 @@ class EventLog:
         self.probabilities = plain(events.probabilities, np.float64)
         self.start, self.end = start, end
         self.complete_from = complete_from or {}
+        self._index: LogIndex | None = None
+        self._resolution = 0
 
-    @cached_property
+    @property
     def index(self) -> LogIndex:
-        # With this stride, the table of counts is no larger than the log.
-        stride, columns = len(self.names) + 1, (self.codes, self.times, self.probabilities)
-        return LogIndex(*columns, *_group(self.codes, stride), stride, self.whole_from)
+        if self._index is None:
+            # With this stride, the table of counts is no larger than the log.
+            stride, columns = len(self.names) + 1, (self.codes, self.times, self.probabilities)
+            self._index = LogIndex(*columns, *_group(self.codes, stride), stride, self.whole_from)
+        return self._index
 
     @property
     def whole_from(self) -> Ints:
@@ -66,24 +85,29 @@ class EventLog:
         starts = np.empty(len(self.names) + 1, np.int64)
         starts.fill(self.start)
         for name, start in self.complete_from.items():
-            starts[code_of(self.names, name)] = max(start, self.start)
+            starts[self.code(name)] = max(start, self.start)
         return starts
 
-    @cached_property
+    @property
     def type_count(self) -> int:
         """How many types have an event."""
         return int(np.count_nonzero(self.index.before[-1]))
 
-    @cached_property
+    @property
     def resolution(self) -> int:
         """The unit that the times seem to be rounded to. Events closer than that can share a timestamp."""
-        times = self.times[-256:]
-        step = int(np.gcd.reduce(times[1:] - times[:-1]))
-        return next(unit for unit in _CLOCK_UNITS if not step % unit)
+        self._resolution = self._resolution or _clock_unit(self.times)
+        return self._resolution
+
+    def code(self, name: str) -> int:
+        """A type's position in `names`, or else the code of the type that has no events."""
+        names = self.names
+        code = bisect_left(names, name)
+        return code if code < len(names) and names[code] == name else len(names)
 
     def rows(self, name: str, min_probability: float = 0.0) -> Ints:
         """The positions of a type's events that have at least `min_probability`."""
-        index, code = self.index, code_of(self.names, name)
+        index, code = self.index, self.code(name)
         rows = index.members[index.groups[code] : index.groups[code + 1]]
         return rows[self.probabilities[rows] >= min_probability] if min_probability else rows
 
@@ -104,6 +128,22 @@ class EventLog:
             return self.start
         cuts = (self.complete_from.get(name, self.start) for name in names or self.complete_from)
         return max(self.start, *cuts)
+
+
+@quick_kernel
+def _clock_unit(times: Ints) -> int:
+    """The largest clock unit that divides each gap between the latest times."""
+    short_loops()
+    step = 0
+    for row in range(max(len(times) - _GAPS_SEEN, 1), len(times)):
+        gap = times[row] - times[row - 1]
+        while step:
+            gap, step = step, gap % step
+        step = gap
+    for unit in _CLOCK_UNITS:
+        if step % unit == 0:
+            return unit
+    return 1
 
 
 @quick_kernel

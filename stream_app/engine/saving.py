@@ -40,14 +40,19 @@ class TrackedTable(Generic[K, V]):
         self._changed: dict[K, None] = {}
 
     def put(self, key: K, row: V) -> None:
-        self.remove(key)
+        self.rows.pop(key, None)
         self.rows[key] = row
+        if self._saved:
+            self._note(key)
 
     def remove(self, key: K) -> None:
         self.rows.pop(key, None)
         if self._saved:
-            self._changed.pop(key, None)
-            self._changed[key] = None
+            self._note(key)
+
+    def _note(self, key: K) -> None:
+        self._changed.pop(key, None)
+        self._changed[key] = None
 
     @property
     def dirty(self) -> bool:

@@ -391,8 +391,8 @@ def make_id(*parts: object) -> str:
 def timestamp(nanoseconds: int) -> str:
     """RFC 3339 in UTC, with as many groups of three decimals as the time needs."""
     seconds, rest = divmod(int(nanoseconds), 10**9)
-    fraction = f".{rest:09d}".removesuffix("000").removesuffix("000").removesuffix(".000")
-    return f"{(_EPOCH + timedelta(0, seconds)).isoformat()[:19]}{fraction}Z"
+    whole: str = msgspec.to_builtins(_EPOCH + timedelta(0, seconds))
+    return f"{whole[:-1]}.{rest:09d}".removesuffix("000").removesuffix("000") + "Z" if rest else whole
 
 
 def nanoseconds(stamp: str) -> int:

@@ -7,7 +7,6 @@ and what it publishes depends on the events alone, not on the other analysers or
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
@@ -23,8 +22,7 @@ from stream_app.model.summaries import Summary
 State = TypeVar("State", bound=msgspec.Struct)
 
 
-@dataclass(slots=True)
-class Output:
+class Output(msgspec.Struct, gc=False):
     """What the analysers make of one window. Each adds to it, and can read what those before it added.
 
     `records` are published. `summaries` go to the next stage, in the same transaction, and to nobody else.
@@ -32,9 +30,9 @@ class Output:
     The detectors add their own work to `work`.
     """
 
-    records: list[Record] = field(default_factory=list)
-    summaries: list[Summary] = field(default_factory=list)
-    misses: list[Miss] = field(default_factory=list)
+    records: list[Record] = []
+    summaries: list[Summary] = []
+    misses: list[Miss] = []
     #: Whether the window is the first of a period, so that the fleet stage should be told the time.
     new_period: bool = False
     #: How many events readings have added to the window.

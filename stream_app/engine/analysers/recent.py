@@ -6,7 +6,6 @@ types shows within one window anyway, and a type that chatters must not crowd ou
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from itertools import accumulate, compress
 
 import msgspec
 import numpy as np
@@ -23,7 +22,10 @@ _NEW_SHARE = 1 / 16
 
 
 class LogChunk(msgspec.Struct, array_like=True, gc=False):
-    """The events in [start, end), as the bytes of their columns. `complete_from` is as in `EventLog`."""
+    """The events in [start, end), as the bytes of their columns. `complete_from` is as in `EventLog`.
+
+    In memory most chunks share one list of `names` with the window, and so are joined without recoding.
+    """
 
     start: int
     end: int
@@ -72,7 +74,7 @@ class RecentEvents:
         first = bisect_left(events.times.data, start)
         if first == len(events):
             return 0
-        chunk = chunk_of(take(events, slice(first, None)), start, end, {})
+        chunk = chunk_of(events, start, end, {}, first)
         self._append(chunk)
         if self._unsaved is not None:
             self._unsaved.append(chunk)
@@ -84,8 +86,8 @@ class RecentEvents:
         """The whole log, or with `whole` off what has changed since the last call."""
         changes, self._unsaved = self._unsaved, []
         if whole or changes is None:
-            return [None, *self._chunks] if self._chunks else []
-        return [*changes]
+            return [None, *map(_with_own_names, self._chunks)] if self._chunks else []
+        return [*map(_with_own_names, changes)]
 
     def events(self) -> Events:
         return _join(self._parts(LATEST), EARLIEST)
@@ -100,8 +102,7 @@ class RecentEvents:
         start = window.end - self._horizon
         events, parts = window.events, self._parts(window.start)
         if parts or start > window.start:
-            columns = events.codes.tobytes(), events.times.tobytes(), events.probabilities.tobytes()
-            events = _join([*parts, (LogChunk(0, 0, list(events.names), *columns), len(events))], start)
+            events = _join([*parts, (chunk_of(events, 0, 0, {}), len(events))], start)
         cuts = self._chunks[0].complete_from if self._chunks else {}
         known = set(events.names) if cuts else ()
         complete_from = {name: min(time, window.start) for name, time in cuts.items() if name in known}
@@ -130,7 +131,8 @@ class RecentEvents:
         """The chunks, cut off at that time. Where two overlap, the one that was added later counts."""
         parts = []
         for chunk in reversed(self._chunks):
-            if count := bisect_left(memoryview(chunk.times).cast("q"), before):
+            whole = chunk.end <= before
+            if count := len(chunk) if whole else bisect_left(memoryview(chunk.times).cast("q"), before):
                 parts.append((chunk, count))
             before = min(before, chunk.start)
         return parts[::-1]
@@ -144,26 +146,46 @@ class RecentEvents:
         start = max(first.start, chunk.end - self._horizon)
         events, cuts = self.thin(_join(self._parts(chunk.end), start))
         cuts = {name: time for name, time in (first.complete_from | cuts).items() if time > start}
-        self._chunks = [chunk_of(events, start, chunk.end, cuts)]
-        self.size = len(self._chunks[0])
+        joined = chunk_of(events, start, chunk.end, cuts)
+        self._chunks, self.size = (
+            [joined if joined.names == chunk.names else _with_own_names(joined)],
+            len(joined),
+        )
 
 
 def _join(parts: list[_ChunkHead], start: int) -> Events:
     """The parts' events from `start` on."""
+    names = parts[-1][0].names if parts else []
+    if others := [chunk.names for chunk, _ in parts if chunk.names != names]:
+        union = set(names).union(*others)
+        names = sorted(union) if len(union) > len(names) else names
     # The columns are joined as bytes. A sparse source has many tiny parts, and NumPy is slow on those.
-    spelled = [name for chunk, _ in parts for name in chunk.names]
-    names = sorted(set(spelled))
-    code = dict(zip(names, range(len(names)), strict=True))
-    times = np.frombuffer(bytearray().join([chunk.times[: 8 * stop] for chunk, stop in parts]), np.int64)
-    probabilities = np.frombuffer(
-        bytearray().join([chunk.probabilities[: 8 * stop] for chunk, stop in parts])
+    codes, times, probabilities = bytearray(), bytearray(), bytearray()
+    for chunk, stop in parts:
+        codes += _recoded(chunk, names)[: 4 * stop]
+        times += chunk.times[: 8 * stop]
+        probabilities += chunk.probabilities[: 8 * stop]
+    first = bisect_left(memoryview(times).cast("q"), start)
+    return Events.from_columns(
+        names,
+        np.frombuffer(codes, np.int32, -1, 4 * first),
+        np.frombuffer(times, np.int64, -1, 8 * first),
+        np.frombuffer(probabilities, np.float64, -1, 8 * first),
     )
-    codes = np.frombuffer(bytearray().join([chunk.codes[: 4 * stop] for chunk, stop in parts]), np.int32)
-    offsets = [*accumulate((len(chunk.names) for chunk, _ in parts), initial=0)][:-1]
-    shared = np.array([*map(code.__getitem__, spelled)], np.int32)
-    codes = shared[codes + np.array(offsets, np.int32).repeat([stop for _, stop in parts])]
-    rows = slice(bisect_left(times.data, start), None)
-    return Events.from_columns(names, codes[rows], times[rows], probabilities[rows])
+
+
+def _recoded(chunk: LogChunk, names: list[str]) -> bytes:
+    """The chunk's codes as positions in `names`, which must have the type of each of its events."""
+    if chunk.names == names:
+        return chunk.codes
+    positions = np.array([bisect_left(names, name) for name in chunk.names], np.int32)
+    return positions.take(np.frombuffer(chunk.codes, np.int32)).tobytes()
+
+
+def _with_own_names(chunk: LogChunk) -> LogChunk:
+    """The chunk without the names that it has no event of."""
+    names = [chunk.names[code] for code in sorted(set(memoryview(chunk.codes).cast("i")))]
+    return msgspec.structs.replace(chunk, names=names, codes=_recoded(chunk, names))
 
 
 @quick_kernel
@@ -185,11 +207,12 @@ def take(events: Events, rows: slice | Bools) -> Events:
     )
 
 
-def chunk_of(events: Events, start: int, end: int, cuts: dict[str, int]) -> LogChunk:
-    """A chunk names only the types that it has."""
-    present = np.bincount(events.codes) > 0
-    codes = (present.cumsum(dtype=np.int32) - 1)[events.codes]
-    names = list(compress(events.names, present.tolist()))
-    return LogChunk(
-        start, end, names, codes.tobytes(), events.times.tobytes(), events.probabilities.tobytes(), cuts
+def chunk_of(events: Events, start: int, end: int, cuts: dict[str, int], first: int = 0) -> LogChunk:
+    """A chunk of the events from the row `first` on."""
+    columns = (
+        events.codes[first:].tobytes(),
+        events.times[first:].tobytes(),
+        events.probabilities[first:].tobytes(),
     )
+    names = events.names if isinstance(events.names, list) else list(events.names)
+    return LogChunk(start, end, names, *columns, cuts)

@@ -63,15 +63,19 @@ class Analysers:
     def touch(self) -> None:
         """Some analyser may have changed."""
         self._is_saved = False
-        self._due: tuple[int, int | None] | None = None
+        self._due: tuple[int, list[int | None]] | None = None
 
     def update(self, window: Window, entered: bool) -> Output:
         """Show the window to all if an event has `entered` it, and else to those that are due."""
+        output, query, members = Output(), self._config.query, self.members
+        if not entered:
+            times = zip(members, self._due_times(window.timeline), strict=True)
+            members = [
+                each for each, due in times if each.sees_all or (due is not None and due <= window.end)
+            ]
         self.touch()
-        output, query = Output(), self._config.query
-        for analyser in self.members:
-            if entered or analyser.sees_all or _is_due(analyser, window):
-                analyser.update(window, output)
+        for analyser in members:
+            analyser.update(window, output)
         if entered or output.records:
             mined = window.record(
                 WindowMined,
@@ -110,13 +114,10 @@ class Analysers:
         return all(analyser.can_go(timeline) for analyser in self.members)
 
     def due(self, timeline: int) -> int | None:
-        if self._due and self._due[0] == timeline:
-            return self._due[1]
         earliest = None
-        for analyser in self.members:
-            if (time := analyser.due(timeline)) is not None and (earliest is None or time < earliest):
+        for time in self._due_times(timeline):
+            if time is not None and (earliest is None or time < earliest):
                 earliest = time
-        self._due = timeline, earliest
         return earliest
 
     def retention(self) -> int:
@@ -142,7 +143,7 @@ class Analysers:
         for analyser in self.members:
             analyser.show(view)
 
-
-def _is_due(analyser: Analyser[Any], window: Window) -> bool:
-    due = analyser.due(window.timeline)
-    return due is not None and due <= window.end
+    def _due_times(self, timeline: int) -> list[int | None]:
+        if self._due is None or self._due[0] != timeline:
+            self._due = timeline, [analyser.due(timeline) for analyser in self.members]
+        return self._due[1]

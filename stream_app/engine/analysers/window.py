@@ -1,8 +1,10 @@
 """One window of one source, as every analyser is given it."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
+
+import msgspec
 
 from pfse import Events
 from pfse.arrays import Hashes
@@ -16,8 +18,7 @@ from stream_app.settings.fleets import DEFAULT_FLEET
 R = TypeVar("R", bound=WindowRecord)
 
 
-@dataclass(slots=True)
-class Window:
+class Window(msgspec.Struct, gc=False):
     """The events of one timeline in [start, end), with times in nanoseconds.
 
     `events` are the ones to mine, at the chosen level. `items` are the same before they were raised to
@@ -59,8 +60,9 @@ class Window:
     changes: Sequence[SignalChange] = ()
     beats: Sequence[tuple[int, int]] = ()
     #: What `RecentEvents.log` has made of it, since several analysers ask for that.
-    with_recent: EventLog | None = field(default=None, init=False)
-    _log: EventLog | None = field(default=None, init=False)
+    with_recent: EventLog | None = None
+    _log: EventLog | None = None
+    _fresh: Reports | None = None
 
     @property
     def is_unchanged(self) -> bool:
@@ -74,6 +76,19 @@ class Window:
         if self._log is None:
             self._log = EventLog(self.events, self.start, self.end)
         return self._log
+
+    @property
+    def fresh(self) -> Reports:
+        """Its `events` that are new or may have changed, as lists."""
+        if self._fresh is None:
+            events, names = self.events, self.events.names
+            first = bisect_left(events.times.data, self.stable_before or self.start)
+            types = [names[code] for code in events.codes[first:].tolist()]
+            self._fresh = Reports(events.times[first:].tolist(), types, events.probabilities[first:].tolist())
+        return self._fresh
+
+    def with_events(self, events: Events) -> "Window":
+        return msgspec.structs.replace(self, events=events, with_recent=None, _log=None, _fresh=None)
 
     def id(self, kind: str, subject: object) -> str:
         """An id that a rerun gives again. `subject` tells it from this window's others of that kind."""

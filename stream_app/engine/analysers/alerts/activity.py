@@ -7,9 +7,7 @@ Each event is counted once, in the first window that shows it. An event is new i
 one of its type, so one type can lag behind the others, and a window that is mined again adds nothing.
 """
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import msgspec
 
@@ -69,7 +67,7 @@ class ItemHistory(msgspec.Struct, array_like=True, gc=False):
     reports: tuple[int, int] = _ONE
 
 
-class Arrival(NamedTuple):
+class Arrival(msgspec.Struct, frozen=True, gc=False):
     """An event that is the likeliest of its item in its period so far. It has added `gain` to `periods`."""
 
     time: int
@@ -109,22 +107,19 @@ class Activity:
         Those from the first to the last time of `counted` have been counted from a history.
         """
         self.arrivals, self.changed = [], {}
-        events, mutes = window.events, self._config.mutes
-        first = bisect_left(events.times.data, window.stable_before or window.start)
-        if first == len(events):
+        fresh, mutes = window.fresh, self._config.mutes
+        if not fresh.time:
             return
-        names = map(events.names.__getitem__, events.codes[first:].tolist())
-        new = list(
-            zip(events.times[first:].tolist(), names, events.probabilities[first:].tolist(), strict=True)
-        )
+        new = list(zip(fresh.time, fresh.type, fresh.probability, strict=True))
         if counted and new[0][0] <= counted[1]:
             new = [each for each in new if not counted[0] <= each[0] <= counted[1]]
         if mutes:
             ignored = {name for name in {each[1] for each in new} if mutes.ignores_a_type([name])}
             new = [each for each in new if each[1] not in ignored]
         if total := self._count(new, window, age):
-            self._touch(WHOLE_SOURCE, new[-1][0], age).last = new[-1][0]
-            for slots in self.changed[WHOLE_SOURCE].counts:
+            whole = self._touch(WHOLE_SOURCE, new[-1][0], age)
+            whole.last = new[-1][0]
+            for slots in whole.counts:
                 slots.current += total
         if window.reports and window.reports.plan and new:
             self._count(self._moves(window, new[0][0]), window, age)
@@ -177,6 +172,7 @@ class Activity:
         for time, item, probability in events:
             history = changed.get(item) or self._touch(item, time, age)
             last = history.last
+            is_other_period = time // period != last // period
             if time > last or time < last - length or (time == last and not isinstance(item, str)):
                 count = probability
                 if repeats or history.reports != _ONE:
@@ -186,9 +182,9 @@ class Activity:
                 long.current += count
                 total += count
                 history.last = time
-                if time // period != last // period:
+                if is_other_period:
                     history.highest = 0.0
-            elif time // period != last // period:
+            elif is_other_period:
                 continue
             if (gain := probability - history.highest) > 0:
                 history.periods += gain
@@ -200,10 +196,10 @@ class Activity:
         """The item's history, with its slots moved on to `time`."""
         config = self._config.alerts
         history = self.items.rows.get(item) or ItemHistory(time - 1, age, age, (Slots(), Slots()))
-        is_other_slot = time // config.slots[0] != history.last // config.slots[0]
-        if is_other_slot and not history.last - config.window <= time <= history.last:
+        last, short = history.last, config.slots[0]
+        if time // short != last // short and not last - config.window <= time <= last:
             for slots, length in zip(history.counts, config.slots, strict=True):
-                if passed := abs(time // length - history.last // length):
+                if passed := abs(time // length - last // length):
                     slots.advance(passed, config.fade(min(passed * length, age - history.seen + length)))
         history.seen = age
         self.items.put(item, history)

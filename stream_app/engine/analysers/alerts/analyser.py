@@ -6,8 +6,8 @@ recent events. What is published depends only on the windows and the saved state
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
+from itertools import islice
 from operator import attrgetter
 from typing import Any
 
@@ -136,9 +136,7 @@ class Alerts(Analyser[SavedAlerts]):
                 self.warm_up.starts = [window.end]
             return
         if window.start < schedule.hidden_before:
-            window = replace(
-                window, events=take(window.events, window.events.times >= schedule.hidden_before)
-            )
+            window = window.with_events(take(window.events, window.events.times >= schedule.hidden_before))
         review = window.end >= self._next_review(window.timeline, schedule) and self._log(window, schedule)
         look = self._look(window, review, schedule.reviewed)
         self.activity.add(window, self.warm_up.age, self.warm_up.taught_times)
@@ -148,8 +146,9 @@ class Alerts(Analyser[SavedAlerts]):
         if review:
             self._check(look, output)
         self._detect(look, output, after_checks=True)
-        if look.scratch:
-            output.work += sum(detector.work(look) for detector in self.detectors.values())
+        for name in look.scratch:
+            if name in self.detectors:
+                output.work += self.detectors[name].work(look)
         if review:
             self.incidents.forget(self.warm_up.age - self._config.alerts.remember_for)
             schedule.reviewed, schedule.unreviewed = window.end, 0
@@ -232,7 +231,6 @@ class Alerts(Analyser[SavedAlerts]):
 
     def _look(self, window: Window, review: bool, reviewed: int) -> Look:
         schedule = self._schedules.get(window.timeline)
-        known = self.warm_up, self.activity, self.routines, self.incidents, self.detectors
         return Look(
             self._config,
             window,
@@ -240,7 +238,11 @@ class Alerts(Analyser[SavedAlerts]):
             reviewed,
             self._recent(window),
             schedule.hidden_before if schedule else EARLIEST,
-            *known,
+            self.warm_up,
+            self.activity,
+            self.routines,
+            self.incidents,
+            self.detectors,
             {},
         )
 
@@ -263,7 +265,7 @@ class Alerts(Analyser[SavedAlerts]):
                 # A routine that is learned from both kinds of events would seem to have lost a step.
                 schedule.logged = schedule.hidden_before = first
                 self._logs[window.timeline] = RecentEvents(config.horizon)
-        if not schedule.pending and len(times) and times[-1] >= schedule.logged:
+        if not schedule.pending and len(times) and times.item(-1) >= schedule.logged:
             schedule.pending = True
         arrival = window.first_arrival
         if not warm_up.live and arrival is not None and 0 <= window.end - arrival <= config.window:
@@ -289,11 +291,12 @@ class Alerts(Analyser[SavedAlerts]):
 
     def _needs_review(self, timeline: int) -> bool:
         """Whether an incident can change without an event. A silence that goes on cannot."""
-        return any(
-            each.low_since is not None
-            or not getattr(self.detectors.get(each.finding.detector), "watches_silence", False)
-            for each in self.incidents.on(timeline)
-        )
+        for each in self.incidents.firing:
+            if each.timeline == timeline:
+                detector = self.detectors.get(each.finding.detector)
+                if each.low_since is not None or not (detector and detector.watches_silence):
+                    return True
+        return False
 
     def _log(self, window: Window, schedule: Schedule) -> bool:
         """Add the new events to the log. Returns whether there is enough reason for a review."""
@@ -362,12 +365,13 @@ class Alerts(Analyser[SavedAlerts]):
         """Remember the few misses that came nearest: one for each chain, and none of a chain that fires."""
         nearness = attrgetter("nearness")
         best = {miss.tested.episode: miss for miss in sorted(misses, key=nearness)}.values()
+        findings = [each.finding for each in self.incidents.firing]
         apart = (
             miss
-            for miss in best
-            if not any(each.finding.covers(miss.tested) for each in self.incidents.firing)
+            for miss in sorted(best, key=nearness, reverse=True)
+            if not (findings and any(each.covers(miss.tested) for each in findings))
         )
-        self._misses = tuple(sorted(apart, key=nearness, reverse=True)[:_MOST_MISSES])
+        self._misses = tuple(islice(apart, _MOST_MISSES))
 
 
 @cache

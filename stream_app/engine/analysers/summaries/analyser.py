@@ -12,6 +12,7 @@ So a source that is silent, or sends an event now and then, says nothing and is 
 
 from collections.abc import Sequence
 from copy import copy
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -70,7 +71,7 @@ class Summaries(Analyser[SavedSummaries]):
     def update(self, window: Window, output: Output) -> None:
         state, firing = self._state, self._alerts.incidents.firing
         output.new_period = _crosses(window, self._config.cadence.period)
-        if firing or IncidentSummary in map(type, output.summaries):
+        if firing or (output.summaries and IncidentSummary in map(type, output.summaries)):
             self._report_incidents(window, output, output.new_period)
         if state.last_fleet not in (None, window.fleet):
             # Its new fleet would take its types for rare ones.
@@ -104,13 +105,13 @@ class Summaries(Analyser[SavedSummaries]):
         state = self._state
         if not (state.routines_due or state.unreported or state.counters):
             return None
-        times = list(self._tallies.due(timeline))
+        times = list(self._tallies.due(timeline)) if self._alerts.incidents.firing else []
         if state.routines_due and state.routines_due[0] == timeline:
             times.append(state.routines_due[1])
         for line, start in state.unreported:
             if line == timeline:
                 times.append(self._ready_at(start))
-        return min(times, default=None)
+        return min(times) if times else None
 
     def save(self, whole: bool) -> SavedSummaries:
         return self._state
@@ -128,20 +129,20 @@ class Summaries(Analyser[SavedSummaries]):
     def _report_incidents(self, window: Window, output: Output, all_of_them: bool) -> None:
         """Give each summary of an incident its tally, and add one for each incident that is due to report."""
         told = [each for each in output.summaries if isinstance(each, IncidentSummary)]
-        for summary in (each for each in told if each.cause):
-            self._tallies.end(window, summary.incident, summary.finding)
-        changed, has_told = self._tallies.follow_incidents(window), {each.incident for each in told}
-        for incident in self._alerts.incidents.firing:
-            steps = incident.finding.chain_to_count()
-            if incident.id not in has_told and (all_of_them or steps in changed):
-                told.append(incident.summary(window))
-                output.summaries.append(told[-1])
-            own = [each for each in told if each.incident == incident.id and not each.cause]
-            for summary in (each for each in own if each.finding.steps == incident.finding.steps):
-                summary.finding.tally = self._tallies.of(steps)
-            forms = (
-                (each.tally for each in self._tallies.forms_of(incident.finding)) if own or changed else ()
-            )
+        for summary in told:
+            if summary.cause:
+                self._tallies.end(window, summary.incident, summary.finding)
+        changed = self._tallies.follow_incidents(window)
+        for incident in self._alerts.incidents.firing if told or changed or all_of_them else ():
+            steps, own = incident.finding.chain_to_count(), [e for e in told if e.incident == incident.id]
+            if not own and (all_of_them or steps in changed):
+                own = [incident.summary(window)]
+                output.summaries += own
+            own = [each for each in own if not each.cause]
+            for summary in own:
+                if summary.finding.steps == incident.finding.steps:
+                    summary.finding.tally = self._tallies.of(steps)
+            forms = [each.tally for each in self._tallies.forms_of(incident.finding)]
             if others := [copy(e) for e in forms if e.steps != steps and (own or e.steps in changed)]:
                 output.summaries.append(TallySummary(incident.fleet, window.source, window.end, others))
 
@@ -149,12 +150,12 @@ class Summaries(Analyser[SavedSummaries]):
         routines, events, state = self._alerts.routines, window.events, self._state
         background = None
         if len(events) >= _BUSY:
-            counts = zip(
-                np.bincount(events.codes, minlength=len(events.names)).tolist(), events.names, strict=True
+            counts, in_routines = (
+                zip(np.bincount(events.codes).tolist(), events.names, strict=False),
+                types_of(routines),
             )
-            in_routines = types_of(routines)
-            most, name = max((each for each in counts if each[1] not in in_routines), default=(0, None))
-            background = name if most >= _BUSY else None
+            busy = [(count, name) for count, name in counts if count >= _BUSY and name not in in_routines]
+            background = max(busy)[1] if busy else None
         first, later = [], []
         for routine in routines:
             if routine.from_warm_up and not self._config.mutes.ignores(routine.chain.steps):
@@ -168,7 +169,7 @@ class Summaries(Analyser[SavedSummaries]):
                 RoutineSummary(state.fleet, window.source, window.end, first, later, background)
             )
         every = self._config.alerts.review_every
-        running = any(each.count for each in self._tallies.routines())
+        running = routines and any(each.count for each in self._tallies.routines())
         state.routines_due = (window.timeline, (window.end // every + 1) * every) if running else None
 
     def _report_pairs(self, window: Window, output: Output) -> None:
@@ -235,5 +236,5 @@ def _routine_finding(routine: Routine, log: EventLog) -> Finding:
         finding.count = sum(run.probability for run in runs)
         finding.first, finding.last = runs[0].times[0], runs[-1].times[-1]
         finding.examples = [occurrence_events(events)]
-        finding.gaps = (np.diff([time for _, time, _ in events]) / SECOND).tolist()
+        finding.gaps = [(later[1] - earlier[1]) / SECOND for earlier, later in pairwise(events)]
     return finding

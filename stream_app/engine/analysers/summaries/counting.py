@@ -20,7 +20,6 @@ from pfse.arrays import Codes, Ints
 from pfse.chains import Chain, EventLog, Occurrence, as_episode, least_likely, measure_steps, occurrences
 from pfse.jit import quick_kernel
 from pfse.steps import Steps
-from stream_app.engine.analysers.recent import take
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.model.batch import EARLIEST, LATEST
@@ -52,22 +51,22 @@ class ChainEvents:
         return found[0] if found[0] >= start else None, found[1] if found[1] >= counted else None
 
     def count(self, start: int, end: int) -> float:
-        events = self._between(start, end)
-        if len(self._episode) == 1 or not len(events.times):
-            return float(events.probabilities.sum())
-        return measure_steps(events, self._episode, self._config.alerts.query_for(self._span)).expected_count
+        if len(self._episode) == 1:
+            return float(self.events.probabilities[self._rows(start, end)].sum())
+        query = self._config.alerts.query_for(self._span)
+        return measure_steps(self.events, self._episode, query, start, end).expected_count
 
     def occurrences(self, start: int) -> list[Occurrence]:
         if not len(times := self.events.times) or times.item(-1) < start:
             return []
         if self.chain.steps:
             return occurrences(self.log, self.chain, start, self._span)
-        events = self._between(start, self.log.end)
-        return list(map(Occurrence, zip(events.times.tolist()), events.probabilities.tolist()))
+        rows = self._rows(start, self.log.end)
+        return list(map(Occurrence, zip(times[rows].tolist()), self.events.probabilities[rows].tolist()))
 
-    def _between(self, start: int, end: int) -> Events:
+    def _rows(self, start: int, end: int) -> slice:
         times = self.events.times.data
-        return take(self.events, slice(bisect_left(times, start), bisect_left(times, end)))
+        return slice(bisect_left(times, start), bisect_left(times, end))
 
 
 @quick_kernel

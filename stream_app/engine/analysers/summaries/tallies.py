@@ -6,12 +6,13 @@ that the counts of all a problem's sources are of the same window. The rest are 
 the log of recent events.
 """
 
-from bisect import bisect_left
 from collections.abc import Container, Iterator
 from copy import copy, deepcopy
 from typing import Any
 
-from pfse.chains import EventLog, typical_gaps
+from pfse.arrays import Ints
+from pfse.chains import EventLog, first_from, typical_gaps
+from pfse.jit import quick_kernel, short_loops
 from pfse.steps import Steps
 from stream_app.engine.analysers.alerts.analyser import Alerts
 from stream_app.engine.analysers.alerts.incidents import Incident
@@ -33,38 +34,41 @@ _FLOOD_PACE = 2.5
 
 _EXAMPLES, _MOST_FORMER = 3, 16
 
+_NO_TYPES = frozenset[str]()
+
 
 class Tallies:
     """`counters` is all that it remembers."""
 
-    __slots__ = ("_alerts", "_config", "counters")
+    __slots__ = ("_alerts", "_config", "_forms", "counters")
 
     def __init__(self, config: EngineConfig, alerts: Alerts, counters: list[ChainCounter]) -> None:
         self._config, self._alerts, self.counters = config, alerts, counters
+        #: What `forms_of` has answered since the counters were last listed anew, as each review does.
+        self._forms: dict[tuple[Steps | None, frozenset[str]], list[ChainCounter]] = {}
 
     def of(self, steps: Steps | None) -> Tally | None:
         return copy(counter.tally) if (counter := self._find(steps)) else None
 
     def of_incident(self, incident: str) -> Tally | None:
-        return next((copy(each.tally) for each in self.counters if each.incident == incident), None)
+        return copy(counter.tally) if (counter := self._of_incident(incident)) else None
 
     def follow_incidents(self, window: Window) -> set[Steps]:
         """Count the firing chains and their other forms. Returns those whose figures have changed."""
-        events, changed = window.events, set[Steps]()
-        log, new = window.log, window.stable_before or window.start
-        entered = {
-            events.names[code] for code in set(events.codes[bisect_left(events.times.data, new) :].tolist())
-        }
+        changed: set[Steps] = set()
+        entered = set(window.fresh.type)
         for incident in self._alerts.incidents.on(window.timeline):
             is_named = self._name(window, incident)
-            for counter in (each for each in self.forms_of(incident.finding) if each.can_follow(window)):
+            for counter in self.forms_of(incident.finding):
+                if not counter.can_follow(window):
+                    continue
                 tally = counter.tally
                 before = tally.count, tally.total, tally.silent_since
                 may_end = not tally.steps or entered.issuperset(tally.steps[-1])
                 if tally.until == window.previous_end and not (may_end or counter.is_stale(window.end)):
                     tally.until = window.end
                 elif tally.until != window.end or (window.stable_before is None and not is_named):
-                    self._advance(window, log, counter, incident.finding)
+                    self._advance(window, window.log, counter, incident.finding)
                 if counter.incident:
                     self._note_silence(window, counter)
                 if is_named or before != (tally.count, tally.total, tally.silent_since):
@@ -73,9 +77,13 @@ class Tallies:
 
     def forms_of(self, finding: Finding) -> list[ChainCounter]:
         """The counter of a finding and, if it is a chain, those of the chains that share two of its types."""
-        steps = finding.chain_to_count()
-        types = frozenset[str]() if finding.rank else finding.whole.types
-        return [e for e in self.counters if e.tally.steps == steps or len(types & e.tally.steps.types) > 1]
+        steps, types = key = finding.chain_to_count(), _NO_TYPES if finding.rank else finding.whole.types
+        if (forms := self._forms.get(key)) is None:
+            forms = [
+                e for e in self.counters if e.tally.steps == steps or len(types & e.tally.steps.types) > 1
+            ]
+            self._forms[key] = forms
+        return forms
 
     def end(self, window: Window, incident: str, finding: Finding) -> None:
         """Count a resolved incident to its end, and give `finding` its last tally."""
@@ -90,8 +98,7 @@ class Tallies:
         config, routines = self._config, {each.chain.steps: each.chain for each in self._alerts.routines}
         self._forget(window, routines)
         log, changed = self._alerts.log(window), []
-        followed = {each.tally.steps for each in self.counters if each.can_follow(window)}
-        for steps, chain in (each for each in routines.items() if each[0] not in followed):
+        for steps, chain in routines.items():
             origin = max(log.start_of(*steps.episode), window.born)
             self._counter(window, steps, origin, config.alerts.span(chain))
         for counter in self.counters:
@@ -113,9 +120,10 @@ class Tallies:
     def due(self, timeline: int) -> Iterator[int]:
         """The times at which the figures of a firing chain change if no event comes."""
         for incident in self._alerts.incidents.on(timeline):
-            for counter in (each for each in self.forms_of(incident.finding) if each.timeline == timeline):
-                times = counter.expires, counter.silent_at if counter.incident else None
-                yield from (time for time in times if time is not None and time > counter.tally.until)
+            for counter in self.forms_of(incident.finding):
+                for time in (counter.expires, counter.silent_at if counter.incident else None):
+                    if time is not None and time > counter.tally.until and counter.timeline == timeline:
+                        yield time
 
     def routines(self) -> Iterator[RoutineView]:
         for routine in self._alerts.routines:
@@ -135,15 +143,28 @@ class Tallies:
                 finding.tally, counter.tally.silent_since = counter.tally, None
 
     def _find(self, steps: Steps | None) -> ChainCounter | None:
-        return next((each for each in self.counters if each.tally.steps == steps), None)
+        for each in self.counters:
+            if each.tally.steps == steps:
+                return each
+        return None
+
+    def _of_incident(self, incident: str) -> ChainCounter | None:
+        for each in self.counters:
+            if each.incident == incident:
+                return each
+        return None
 
     def _counter(self, window: Window, steps: Steps, origin: int, span: int | None) -> ChainCounter:
         """The counter of a chain. If it has none that can go on, a new one counts from `origin` on."""
         if (counter := self._find(steps)) and (counter.incident or counter.can_follow(window)):
             return counter
-        self.counters[:] = [each for each in self.counters if each is not counter]
-        self.counters.append(ChainCounter.of(steps, span, window.timeline, origin))
-        return self.counters[-1]
+        new = ChainCounter.of(steps, span, window.timeline, origin)
+        self._keep([*(each for each in self.counters if each is not counter), new])
+        return new
+
+    def _keep(self, counters: list[ChainCounter]) -> None:
+        self.counters[:] = counters
+        self._forms.clear()
 
     def _forget(self, window: Window, routines: Container[Steps]) -> None:
         """Of the chains that are neither firing nor routines, keep the few that have occurred last."""
@@ -153,12 +174,12 @@ class Tallies:
         ranked = sorted(former, key=lambda each: -each.last)
         long_ago = (each for each in ranked if window.end - each.last > self._config.alerts.remember_for)
         gone = {each.steps for each in (*ranked[_MOST_FORMER:], *long_ago)}
-        self.counters[:] = [each for each in self.counters if each.tally.steps not in gone]
+        self._keep([each for each in self.counters if each.tally.steps not in gone])
 
     def _name(self, window: Window, incident: Incident[Any]) -> bool:
         """Start a spell if the incident is new or has another name. Returns whether it has."""
         finding, steps = incident.finding, incident.finding.chain_to_count()
-        old = next((each for each in self.counters if each.incident == incident.id), None)
+        old = self._of_incident(incident.id)
         if old and old.tally.steps == steps and old.can_follow(window):
             return False
         if old:
@@ -181,7 +202,7 @@ class Tallies:
         )
         since = max(since if began is None else min(since, began), log.start_of(*steps.episode))
         span = figures.max_span or config.settings.max_span
-        self.counters[:] = [e for e in self.counters if e.tally.steps != steps or e.tally.max_span == span]
+        self._keep([e for e in self.counters if e.tally.steps != steps or e.tally.max_span == span])
         own = self._counter(window, steps, since, span)
         forms = self.forms_of(finding) if began is None else [own]
         for counter in (each for each in forms if each.can_follow(window) and not each.incident):
@@ -219,10 +240,16 @@ class Tallies:
         if counter.silent_at is None or window.newest >= (window.previous_end or window.start):
             allowed = length
             if len(times) > _FEWEST_PAUSES:
-                since = times[
-                    max(min(bisect_left(times.data, tally.first), len(times) - _FEWEST_PAUSES) - 1, 0) :
-                ]
-                pauses = since[1:] - since[:-1]
-                allowed = min(_PAUSES * pauses.item(pauses.argmax()), length)
+                allowed = min(_PAUSES * _longest_pause(times, tally.first), length)
             counter.silent_at = max(window.newest + allowed, window.end) + 1
         tally.silent_since = window.silent_since if window.end >= counter.silent_at else None
+
+
+@quick_kernel
+def _longest_pause(times: Ints, since: int) -> int:
+    """The longest of the pauses that end from `since` on, and of the last `_FEWEST_PAUSES`."""
+    short_loops()
+    longest = 0
+    for row in range(max(min(first_from(times, since), len(times) - _FEWEST_PAUSES), 1), len(times)):
+        longest = max(longest, times[row] - times[row - 1])
+    return longest

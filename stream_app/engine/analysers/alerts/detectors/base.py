@@ -5,8 +5,9 @@ and from there they reach problems, the page, the report and notifications, with
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import msgspec
 
 from pfse.chains import EventLog
 from pfse.steps import Pair, Steps
@@ -30,8 +31,7 @@ Saved = TypeVar("Saved")
 Found = Finding | Miss | Summary
 
 
-@dataclass(slots=True)
-class Look:
+class Look(msgspec.Struct):
     """One look at a source: a window, and what is known of the source. It is not valid afterwards."""
 
     config: EngineConfig
@@ -49,12 +49,12 @@ class Look:
     incidents: Incidents
     #: The source's detectors, by name.
     detectors: dict[str, "Detector[Any, Any]"]
-    #: Room for what a detector works out for this window and needs again, in `check` for example.
+    #: Room, under its name, for what a detector works out for this window and needs again, as in `check`.
     scratch: dict[str, Any]
 
     @property
     def warming_up(self) -> bool:
-        return self.in_warm_up(self.window.end - 1)
+        return self.warm_up.end(self.window.end - 1, self.config.alerts) is not None
 
     @property
     def age(self) -> int:

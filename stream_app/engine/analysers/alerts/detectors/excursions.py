@@ -79,7 +79,8 @@ class ExcursionDetector(Detector[ExcursionParameters, Departures]):
 
     def detect(self, look: Look) -> Iterator[Finding]:
         window, present = look.window, self.state.present
-        self._take(look)
+        if window.changes:
+            self._take(look)
         if not present:
             return
         for name in [name for name, each in present.items() if self._last(look, each) < window.start]:
@@ -130,7 +131,7 @@ class ExcursionDetector(Detector[ExcursionParameters, Departures]):
             (self._take_state if change.limit is None else self._take_excursion)(look, change)
         # Signals may come and go, so what is known of the oldest gives way.
         most = 4 * look.config.settings.max_signals
-        for table in (self.state.present, self.state.usual, self.state.states) if look.window.changes else ():
+        for table in (self.state.present, self.state.usual, self.state.states):
             while len(table) > most:
                 del table[next(iter(table))]
 

@@ -97,13 +97,12 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
         return FloodParameters(AlertConfig.of(settings).slots[0])
 
     def detect(self, look: Look) -> Iterator[Finding | Miss]:
+        age, rise, changed = look.age, self.parameters.rise, look.activity.changed.items()
         for scale, length in enumerate(look.config.alerts.slots):
-            if look.age < _SETTLED * length:
-                continue
             scores = {}
-            for item, history in look.activity.changed.items():
+            for item, history in changed if age >= _SETTLED * length else ():
                 slots = history.counts[scale]
-                if (count := slots.current + slots.previous) >= self.parameters.rise * (mark := _mark(slots)):
+                if (count := slots.current + slots.previous) >= rise * (mark := _mark(slots)):
                     scores[item] = poisson_evidence(count, mark)
             if scores and (found := self._judge(look, scale, scores)):
                 yield found
@@ -315,7 +314,7 @@ def _excess(slots: Slots) -> float:
 
 
 def _mark(slots: Slots) -> float:
-    return max(2 * slots.peak, 1.0)
+    return 2 * slots.peak if slots.peak > 0.5 else 1.0
 
 
 def _count(look: Look, history: ItemHistory, scale: int) -> tuple[float, int]:

@@ -71,7 +71,7 @@ class RareFinding(Finding, kw_only=True):
 
     def chain_to_count(self) -> Steps | None:
         """Rare moves are not counted, since the events of their types come in other plans too."""
-        return self.steps if sum(isinstance(each.item, str) for each in self.arrivals) > 1 else None
+        return self.steps if len([each for each in self.arrivals if isinstance(each.item, str)]) > 1 else None
 
 
 class RareDetector(Detector[RareParameters, list[Unusual]]):
@@ -135,9 +135,16 @@ class RareDetector(Detector[RareParameters, list[Unusual]]):
             yield f"  {len(set((log.times[log.rows(name)] // period).tolist())):,} have {name_text(name)}"
 
     def _judge(self, look: Look) -> Iterator[Finding | Miss]:
-        config, needed = look.config.alerts, self.parameters.evidence
-        self.state = [each for each in self.state if look.window.start <= each.time < look.window.end]
+        config, needed, start, end = (
+            look.config.alerts,
+            self.parameters.evidence,
+            look.window.start,
+            look.window.end,
+        )
+        self.state = [each for each in self.state if start <= each.time < end]
         best, chosen = max(self._candidates(look), key=itemgetter(0), default=(0.0, []))
+        if not self.state:
+            return
         pasts = max(look.age, 1) / (self.parameters.least_past * config.window)
         best += math.log(min(pasts, 1.0))
         # People are shown the chance of as much evidence at some time in the source's life. That allows for
@@ -165,7 +172,8 @@ class RareDetector(Detector[RareParameters, list[Unusual]]):
         usual_from = rarity.least_count_with(usual_share)
         for time, group in groupby(look.activity.arrivals, attrgetter("time")):
             new, usual = {}, 0.0
-            for _, item, probability, gain in group:
+            for arrival in group:
+                item, probability, gain = arrival.item, arrival.probability, arrival.gain
                 periods = counts.get(item, 0.0)
                 usual += gain * (periods >= usual_from)
                 # A rare type makes its moves rare too, and must not count three times.
@@ -190,7 +198,9 @@ class RareDetector(Detector[RareParameters, list[Unusual]]):
             rarity.least_count_with(usual_share),
         )
         rows = look.activity.items.rows
-        rarity.newcomers = sum(each.born > settled and each.periods >= usual_from for each in rows.values())
+        rarity.newcomers = len(
+            [each for each in rows.values() if each.periods >= usual_from and each.born > settled]
+        )
         return rarity
 
     def _choices(self, new: Set[Item], rarity: Rarity, rate: float) -> Iterator[tuple[float, list[Unusual]]]:

@@ -73,8 +73,10 @@ def judge(look: Look, cache: LinkCache, suspect: Suspect) -> Judgement:
 
 def quick_failure(cache: LinkCache, link: Link) -> str | None:
     """The test that the link's chain is sure to fail, if that can be told without growing the chain."""
-    times, needed = cache.log.times[link.rows[:, 0]], cache.config.query.min_count
-    if len(times) < cache.parameters.slow_count * needed and (times >= cache.window.start).sum() < needed:
+    times, needed = link.onsets(cache.log), cache.config.query.min_count
+    if len(times) < cache.parameters.slow_count * needed and (
+        len(times) < needed or times[-needed] < cache.window.start
+    ):
         return "frequent"
     if link.evidence < cache.parameters.promising_evidence:
         return "surprising"
@@ -138,9 +140,9 @@ def _fullest_frequent(cache: LinkCache, growth: Growth, start: int | None) -> tu
     It is counted in the window first. Failing that, it is counted over as many windows as it has gone on for.
     """
     window, length, seed = cache.window, cache.config.window, growth.links[0]
-    times = cache.log.times[seed.rows[:, 0]]
+    times = seed.onsets(cache.log)
     stretches = []
-    if np.count_nonzero(times >= window.start) >= cache.config.query.min_count:
+    if len(times) - times.searchsorted(window.start) >= cache.config.query.min_count:
         stretches.append((window.start, 1))
     if times[0] < window.start:
         began = int(times[0]) - sum(growth.chains[-1].max_gaps)

@@ -48,11 +48,12 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
             return ()
         cache, window = self.cache(look), look.window
         new_from = window.start if window.previous_end is None else window.previous_end
-        if len(cache.log.times) and cache.log.times[-1] >= new_from and not look.warming_up:
+        if len(cache.log.times) and cache.log.times.item(-1) >= new_from and not look.warming_up:
             cache.candidates = cache.quick_candidates(cache.log, new_from)
         if cache.candidates and LinkSearch(look, cache).has_suspect():
             return self._search(look)
-        return self._follow(cache, of_chains(look.incidents.on(window.timeline)), regrow=False)
+        firing = of_chains(look.incidents.on(window.timeline)) if look.incidents.firing else None
+        return self._follow(cache, firing, regrow=False) if firing else ()
 
     def check(self, look: Look, incident: Incident[ChainFinding]) -> bool:
         """It goes on while one of its links has half of `alert_count` in hits, beyond chance and routine."""
@@ -90,7 +91,7 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
         return f"{name} {ending}: it occurred {count_text(look.window, finding)}"
 
     def work(self, look: Look) -> int:
-        return self.cache(look).work if self.name in look.scratch else 0
+        return self.cache(look).work
 
     def rescale(self, rescaling: Rescaling) -> None:
         for pair, baseline in self.state.items():

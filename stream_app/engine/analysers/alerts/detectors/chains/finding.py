@@ -49,7 +49,10 @@ class ChainFinding(Finding, kw_only=True):
 
     def covers(self, steps: Steps) -> bool:
         # An incident of a long cycle has hundreds of links, and nearly all of them are of other types.
-        types, wanted = steps.types, neighbours(steps)
+        types = steps.types
+        if not any(link.first in types and link.second in types for link in self.links):
+            return False
+        wanted = neighbours(steps)
         own = {pair for link in self.links if link.first in types for pair in link.orders}
         return not wanted.isdisjoint(own) and wanted <= own | self.whole.pair_set()
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from operator import itemgetter
+from operator import attrgetter
 
 from pfse import Found
 from pfse.chains import (
@@ -29,7 +29,7 @@ from stream_app.engine.analysers.alerts.routines import types_of
 _A_PAIR, _A_LINK, _A_CHAIN = 40, 40_000, 500_000
 
 #: What the test of a candidate depends on: its two types and its scale.
-_TESTED = itemgetter(0, 1, 2)
+_TESTED = attrgetter("first", "second", "scale")
 
 
 class LinkCache:
@@ -105,7 +105,7 @@ class LinkCache:
 
     def onset(self, link: Link) -> int:
         """The time of the link's first hit."""
-        return int(self.log.times[link.rows[0, 0]])
+        return int(self.log.times.item(link.rows.item(0)))
 
     def grow(self, seed: Link, start: int | None = None) -> Growth:
         """The chain around a link. Ignored types stay out of it, and the types of routines join last."""

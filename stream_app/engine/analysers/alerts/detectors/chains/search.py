@@ -31,17 +31,14 @@ from stream_app.model.findings import Miss
 
 
 class LinkSearch:
-    """`_firing` has the links of the firing incidents. `_remembered` gives a link's last resolved one."""
+    """`_firing` has the links of the firing incidents."""
 
     def __init__(self, look: Look, cache: LinkCache) -> None:
-        self._look, self._cache, self._history, self._parameters = (
-            look,
-            cache,
-            cache.history,
-            cache.parameters,
-        )
-        self._firing = links_of(look.incidents.firing)
-        self._remembered, self._of_types = self._resolved_by_link(), self._history.of_types()
+        self._look, self._cache = look, cache
+        self._history, self._parameters = cache.history, cache.parameters
+        self._firing = links_of(look.incidents.firing) if look.incidents.firing else set[Pair]()
+        self._of_types = self._history.of_types()
+        self._resolved: dict[Pair, Incident[ChainFinding]] | None = None
 
     def has_suspect(self) -> bool:
         """Whether a link of the window is worth a search of the whole log."""
@@ -73,18 +70,19 @@ class LinkSearch:
             if found := self._judge(suspects[link.pair]):
                 yield found
             if isinstance(found, ChainFinding) and (opened := look.incidents.find(found)):
-                self._remembered, opened_so_far = self._resolved_by_link(), opened_so_far + 1
+                self._resolved, opened_so_far = None, opened_so_far + 1
                 links, left = self._absorb(opened, links), self._absorb(opened, left)
             else:
                 left.append(link)
+        warming = look.warming_up
         noted = {link.pair for link in left if link.pair not in self._remembered}
         unconfirmed: defaultdict[int, list[LinkCandidate]] = defaultdict(list)
         for candidate in candidates:
             if (pair := candidate.pair) not in self._firing and (pair in noted or self._history.usual(pair)):
                 self._history.note(candidate)
-                if (since := self._history.unconfirmed_since(pair)) is not None:
+                if not warming and (since := self._history.unconfirmed_since(pair)) is not None:
                     unconfirmed[since].append(candidate)
-        for since, each in () if look.warming_up else unconfirmed.items():
+        for since, each in unconfirmed.items():
             self._confirm(each, since)
 
     def _confirm(self, candidates: list[LinkCandidate], since: int) -> None:
@@ -99,10 +97,13 @@ class LinkSearch:
             if link.evidence >= parameters.link_evidence:
                 self._history.confirm(candidate)
 
-    def _resolved_by_link(self) -> dict[Pair, Incident[ChainFinding]]:
-        """Broken routines are left out, since their links are the healthy routine's."""
-        past = (each for each in of_chains(self._look.incidents.past) if each.finding.routine is None)
-        return {pair: each for each in past for pair in each.finding.pairs()}
+    @property
+    def _remembered(self) -> dict[Pair, Incident[ChainFinding]]:
+        """Each link's last resolved incident, but for broken routines. Their links are the healthy ones."""
+        if self._resolved is None:
+            past = (each for each in of_chains(self._look.incidents.past) if each.finding.routine is None)
+            self._resolved = {pair: each for each in past for pair in each.finding.pairs()}
+        return self._resolved
 
     def _rank(self, link: Link) -> tuple[int, float]:
         """A fault is best named by the types that no routine has. Among equals, the strongest goes first."""
@@ -118,7 +119,7 @@ class LinkSearch:
         candidates = [each for each in quiet if warming or not self._history.usual(each.pair)]
         for candidate, link in zip(candidates, cache.links(candidates), strict=True):
             if link.evidence >= self._parameters.link_evidence:
-                times = cache.log.times[link.rows[:, 0]].tolist()
+                times = link.onsets(cache.log).tolist()
                 if look.in_warm_up(times[: self._parameters.warm_up_hits][-1]):
                     covered = min(max(times[-1] - times[0], length / 3), length) if len(times) > 4 else length
                     self._history.learn(candidate, candidate.excess * length / float(covered))
@@ -133,8 +134,9 @@ class LinkSearch:
     def _suspects(self, candidates: list[LinkCandidate]) -> Iterator[Suspect]:
         """The candidates' links, but for those that are chance, at their usual count, muted or firing."""
         cache, unusual = self._cache, list(filter(self._is_unusual, candidates))
-        for candidate, link in zip(unusual, cache.links(unusual), strict=True):
+        for candidate, link in zip(unusual, cache.links(unusual) if unusual else (), strict=True):
             usual, start = self._history.usual(link.pair), None
+            # A usual link goes on after a fault has stopped, so its hits do not show that the fault is back.
             if earlier := None if usual else self._resolved_as_new(link.pair):
                 link = cache.link(candidate, start := earlier.resumes_from(cache.window.end))
             if link.evidence >= self._parameters.link_evidence and (
@@ -146,7 +148,6 @@ class LinkSearch:
         """Whether it is worth the test: it is neither firing nor muted, nor at about its usual count."""
         if (pair := candidate.pair) in self._firing:
             return False
-        # A routine's link goes on after a fault has stopped, so its hits do not show that the fault is back.
         if not (likely := self._history.usual(pair)) and self._of_types and not self._resolved_as_new(pair):
             likely = min(self._of_types.get(name, 0.0) for name in pair)
         if likely and not has_risen(self._cache, candidate.excess, likely):
@@ -222,7 +223,7 @@ class LinkSearch:
         cache, window, seed, usual = self._cache, self._cache.window, suspect.link, self._history.usual
         risen = suspect.start is None and usual(seed.pair) > 0
         links = [seed, *(link for link in judgement.links[1:] if risen or not usual(link.pair))]
-        times = cache.log.times[seed.rows[:, 0]]
+        times = seed.onsets(cache.log)
         times = self._without_early_strays(times[times >= judgement.counted_from])
         finding = ChainFinding.of(
             *("chains", "rate" if risen else "new", window.id("chain", seed.pair)),

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import lru_cache
 
 import msgspec
 
@@ -23,6 +24,9 @@ TESTS = ("long pause", "unusual pause")
 
 #: Watches on this timeline wait for the source's first event.
 _NO_TIMELINE = -1
+
+#: The key of a routine's watch.
+_key_of = lru_cache(maxsize=4096)(make_id)
 
 
 class Watches(msgspec.Struct, array_like=True, gc=False):
@@ -142,14 +146,14 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
 
     def _follow_source(self, look: Look) -> None:
         events, beats, watches = look.window.events, look.window.beats, self.state.watches
-        if not (len(events) or beats):
+        if not (len(events.times) or beats):
             return
         if (watch := watches.get(WHOLE_SOURCE)) is None:
             first = beats[0][0] if beats else events.times.item(0)
             watch = watches[WHOLE_SOURCE] = PauseWatch(Steps(), first, since=first)
         if times := events.times[bisect_right(events.times.data, watch.last) :].tolist():
             self.state.newest = events.names[events.codes.item(-1)], events.probabilities.item(-1)
-        if beats and (beats := [each for each in beats if each[0] > watch.last]):
+        if beats := beats and [each for each in beats if each[0] > watch.last]:
             self.state.readings += sum(count - 1 for _, count in beats)
             if not times or times[-1] < beats[-1][0]:
                 self.state.newest = "", 0.0
@@ -163,11 +167,12 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
         window, old = look.window, self.state.watches
         watches = self.state.watches = {key: watch for key, watch in old.items() if key == WHOLE_SOURCE}
         for routine in look.routines:
-            key, chain, log = make_id(routine.chain.steps), routine.chain, window.log
+            key, chain, log = _key_of(routine.chain.steps), routine.chain, window.log
             watch = old.get(key)
             runs = occurrences(log, chain, max(window.start, watch.last + 1) if watch else window.start)
             # Noise of the routine's types makes runs too, but seldom likely ones.
-            if runs := [run for run in runs if run.probability >= 0.5 ** len(chain.steps.episode)]:
+            least = 0.5 ** len(chain.steps.episode)
+            if runs := [run for run in runs if run.probability >= least]:
                 watch = watch or PauseWatch(chain.steps, runs[0].times[-1])
                 self._add(look, key, watch, [run.times[-1] for run in runs])
                 watch.example = occurrence_events(runs[-1].events(log, chain))

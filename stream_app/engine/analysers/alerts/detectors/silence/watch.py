@@ -64,10 +64,8 @@ class PauseWatch(msgspec.Struct, array_like=True, gc=False):
 
     def add(self, times: list[int], accepted: int, parameters: SilenceParameters) -> None:
         """Learn the pauses before further events or runs. Pauses of up to `accepted` raise no alert."""
-        long, fade = (
-            self.long(parameters),
-            parameters.config.fade(min(times[-1] - self.last, parameters.config.window)),
-        )
+        long, config = self.long(parameters), parameters.config
+        fade = config.fade(min(times[-1] - self.last, config.window))
         for time in times:
             pause = time - self.last
             if pause >= parameters.given_up:
@@ -112,7 +110,7 @@ class PauseWatch(msgspec.Struct, array_like=True, gc=False):
     def limits(self, accepted: int, parameters: SilenceParameters) -> Limits:
         long, hour = max(self.long(parameters), accepted + 1), self.last // HOUR
         unusual = int(max(long, parameters.unusual * self.longest))
-        is_break = any(self.breaks >> (hour + near) % 24 & 1 for near in (-1, 0, 1))
+        is_break = self.breaks and any(self.breaks >> (hour + near) % 24 & 1 for near in (-1, 0, 1))
         return Limits(
             unusual if is_break else int(long), unusual if self.watched >= parameters.config.youth else None
         )
