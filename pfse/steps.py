@@ -29,6 +29,12 @@ class Steps(tuple[tuple[str, ...], ...]):
         return cls(steps)
 
     @classmethod
+    @lru_cache(maxsize=4096)
+    def of_link(cls, first: str, second: str, tied: bool) -> Self:
+        """The steps of two types. The same links come up in search after search."""
+        return cls([(first, second)] if tied else [(first,), (second,)])
+
+    @classmethod
     def parse(cls, text: str) -> Self:
         """Read a chain as alerts show it or as people type it, such as `A + C -> B`."""
         # Alerts put these two invisible marks around a name that is written from right to left.

@@ -64,7 +64,7 @@ class LinkCandidate(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
     @property
     def steps(self) -> Steps:
-        return Steps([(self.first,), (self.second,)] if self.scale else [self.pair])
+        return Steps.of_link(self.first, self.second, tied=not self.scale)
 
     def is_new_at(self, time: int, log: EventLog) -> bool:
         """Whether its last hit came too late to count in a test that was made at `time`."""

@@ -42,7 +42,7 @@ class Chain(NamedTuple):
     @classmethod
     def of(cls, link: Link) -> Self:
         """A link as a chain of its two types."""
-        return cls(link.candidate.steps, (link.max_gap,) if link.max_gap else (), link.min_probability)
+        return cls(link.steps, (link.max_gap,) if link.max_gap else (), link.min_probability)
 
     def without(self, name: str) -> Self:
         """The chain that is left when a type is taken out."""

@@ -34,6 +34,8 @@ _COMPARABLE = 0.25
 #: The maximum gap between two steps is this many times the gap that nine runs in ten stay within.
 _SLACK = 1.5
 
+_NO_HITS = np.empty((0, 2), np.int64)
+
 
 class Growth(NamedTuple):
     """The chain after each step that was added, the shortest first, and the link that brought each."""
@@ -62,11 +64,10 @@ class Neighbours:
 
     def __init__(self, name: str, links: Iterable[Link]) -> None:
         self.links = list(links)
-        self.names = [link.first if link.second == name else link.second for link in self.links]
-        #: Each row is a hit, with the event of `name` first. A link's hits end at its entry of `ends`.
-        hits = [link.rows[:, ::-1] if link.second == name else link.rows for link in self.links]
-        self.hits = np.ascontiguousarray(np.concatenate([np.empty((0, 2), np.int64), *hits]))
-        self.ends = np.array([*accumulate(map(len, hits))], np.int64)
+        #: A link's hits end at its entry of `ends`, and have the event of `name` in the column of `sides`.
+        self.hits = np.concatenate([_NO_HITS, *[link.rows for link in self.links]])
+        self.ends = np.array([*accumulate([len(link.rows) for link in self.links])], np.int64)
+        self.sides = np.array([link.second == name for link in self.links], np.int64)
         self.evidence = np.array([link.evidence for link in self.links], np.float64)
 
 
@@ -82,16 +83,22 @@ def grow(
     for name, rows in zip(seed.pair, seed.rows.T, strict=True):
         order.add(_GrownStep(name, rows.copy(), seed, _weight(log, rows.tolist())))
     steps, growth = order.steps, Growth([order.chain()], [seed])
-    offers: list[_GrownStep] = []
+    # Offers sort by preference, and their number keeps equal ones in their order.
+    offers: list[tuple[bool, int, int, int, _GrownStep]] = []
     asked = 0
     while len(steps) < most:
         chain = growth.chains[-1]
         for step in steps[asked:]:
-            offers += _linked(log, step, neighbours(step.name), _COMPARABLE * seed.evidence)
-            offers += _repeats(log, step, steps, max(chain.max_gaps, default=0))
+            linked = _linked(log, step, neighbours(step.name), _COMPARABLE * seed.evidence)
+            for each in (*linked, *_repeats(log, step, steps, max(chain.max_gaps, default=0))):
+                offers.append(
+                    (each.name in common, -round(each.weight), each.link.max_gap, len(offers), each)
+                )
         asked, types = len(steps), {step.name for step in steps}
-        offers.sort(key=lambda each: (each.name in common, -round(each.weight), each.link.max_gap))
-        in_turn = (each for known in (False, True) for each in offers if (each.name in types) == known)
+        offers.sort()
+        in_turn = (
+            each[-1] for known in (False, True) for each in offers if (each[-1].name in types) == known
+        )
         if (chosen := next((each for each in in_turn if _fits(order, each, chain)), None)) is None:
             break
         order.add(chosen)
@@ -104,17 +111,19 @@ def _linked(log: EventLog, step: _GrownStep, near: Neighbours, least: float) -> 
     """The other type of each of `step`'s links that has the `least` evidence and is in most runs."""
     if not near.links:
         return []
-    rows, weights = _other_ends(near.hits, near.ends, near.evidence, least, step.rows, log.probabilities)
+    rows, weights = _other_ends(
+        near.hits, near.ends, near.sides, near.evidence, least, step.rows, log.probabilities
+    )
     return [
-        _GrownStep(near.names[at], rows[at], near.links[at], weight)
-        for at, weight in enumerate(weights.tolist())
+        _GrownStep(link.first if link.second == step.name else link.second, rows[at], link, weight)
+        for at, (link, weight) in enumerate(zip(near.links, weights.tolist(), strict=True))
         if weight >= 0
     ]
 
 
 @quick_kernel
 def _other_ends(
-    hits: Ints, ends: Ints, evidence: Floats, least: float, events: Ints, probabilities: Floats
+    hits: Ints, ends: Ints, sides: Ints, evidence: Floats, least: float, events: Ints, probabilities: Floats
 ) -> tuple[Ints, Floats]:
     """For each link, the partner of each of `events` or -1, and their weight, or -1 if too few have one."""
     others, weights = np.full((len(ends), len(events)), -1), np.full(len(ends), -1.0)
@@ -122,12 +131,12 @@ def _other_ends(
         first, stop = ends[link - 1] if link else 0, ends[link]
         if evidence[link] < least:
             continue
-        found, weight, column = 0, 0.0, hits[first:stop, 0]
+        found, weight, own = 0, 0.0, hits[first:stop, sides[link]]
         for run, event in enumerate(events):
-            hit = first + first_from(column, event)
-            if hit < stop and hits[hit, 0] == event:
-                others[link, run] = hits[hit, 1]
-                found, weight = found + 1, weight + probabilities[hits[hit, 1]]
+            hit = first + first_from(own, event)
+            if hit < stop and hits[hit, sides[link]] == event:
+                others[link, run] = hits[hit, 1 - sides[link]]
+                found, weight = found + 1, weight + probabilities[others[link, run]]
         if found >= _MOSTLY * len(events):
             weights[link] = weight
     return others, weights

@@ -30,7 +30,7 @@ from pfse.chains.candidates import LinkCandidate
 from pfse.chains.clusters import evidence_given_clusters
 from pfse.chains.log import EventLog, LogIndex, first_from
 from pfse.jit import FixedTypes, borrowing_kernel, inner, kernel, short_loops
-from pfse.steps import Pair
+from pfse.steps import Pair, Steps
 
 #: Faint noise can hide a link. So the test is tried with only the events of at least each such probability.
 _MIN_PROBABILITIES = (0.75, 0.45, 0.0)
@@ -77,6 +77,10 @@ class Link(msgspec.Struct, frozen=True, gc=False):
     def candidate(self) -> LinkCandidate:
         """What to hand to `confirm` to test it again on other events."""
         return LinkCandidate(self.first, self.second, self.max_gap)
+
+    @property
+    def steps(self) -> Steps:
+        return Steps.of_link(self.first, self.second, tied=not self.max_gap)
 
     def allowance(self, scales: int) -> float:
         """What must come off its evidence to give a true p-value, if so many time scales were tried."""

@@ -109,7 +109,7 @@ class EventLog:
         """The positions of a type's events that have at least `min_probability`."""
         index, code = self.index, self.code(name)
         rows = index.members[index.groups[code] : index.groups[code + 1]]
-        return rows[self.probabilities[rows] >= min_probability] if min_probability else rows
+        return rows.compress(self.probabilities.take(rows) >= min_probability) if min_probability else rows
 
     def between(self, start: int, end: int) -> "EventLog":
         rows = slice(*self.times.searchsorted([start, end]))

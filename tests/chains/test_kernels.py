@@ -239,7 +239,10 @@ def test_the_steps_that_grow_a_chain(seed):
 
     links, chances = [hits, runs[:, runs.min(axis=0) >= 0].T, hits[:0]], random.random(60)
     ends = np.cumsum([len(each) for each in links])
-    others, weights = _other_ends(np.concatenate(links), ends, np.ones(3), 1.0, runs[0], chances)
+    stored, sides = np.concatenate([links[0][:, ::-1], *links[1:]]), np.array([1, 0, 0])
+    others, weights = _other_ends(
+        np.ascontiguousarray(stored), ends, sides, np.ones(3), 1.0, runs[0], chances
+    )
     for link, partners, weight in zip(links, others, weights, strict=True):
         other_of = dict(link.tolist())
         assert partners.tolist() == [other_of.get(row, -1) for row in runs[0]]

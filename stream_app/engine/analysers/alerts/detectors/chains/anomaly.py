@@ -13,12 +13,14 @@
 import math
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from pfse.arrays import Ints
 from pfse.chains import Chain, Growth, Link, are_timers, occurrence_table
 from pfse.stats import binomial_evidence, poisson_evidence
 from pfse.steps import Pair, Steps
+from stream_app.engine.analysers.alerts.config import AlertConfig
 from stream_app.engine.analysers.alerts.detectors.base import Look
 from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
 from stream_app.model.findings import Miss
@@ -73,9 +75,9 @@ def judge(look: Look, cache: LinkCache, suspect: Suspect) -> Judgement:
 
 def quick_failure(cache: LinkCache, link: Link) -> str | None:
     """The test that the link's chain is sure to fail, if that can be told without growing the chain."""
-    times, needed = link.onsets(cache.log), cache.config.query.min_count
-    if len(times) < cache.parameters.slow_count * needed and (
-        len(times) < needed or times[-needed] < cache.window.start
+    hits, needed = len(link.rows), cache.config.query.min_count
+    if hits < cache.parameters.slow_count * needed and (
+        hits < needed or cache.log.times[link.rows[-needed, 0]] < cache.window.start
     ):
         return "frequent"
     if link.evidence < cache.parameters.promising_evidence:
@@ -107,26 +109,46 @@ def has_risen(cache: LinkCache, count: float, usual: float) -> bool:
     return count >= parameters.rise * usual and poisson_evidence(count, usual) >= parameters.link_evidence
 
 
-def near_miss(cache: LinkCache, link: Link, steps: Steps, failed: str) -> Miss:
-    """The chain `steps` has failed a test. The figures are those of the link that it was grown from."""
-    end, p_value = cache.window.end, math.exp(cache.allowance(link) - link.evidence)
-    subject = "it" if steps == link.candidate.steps else chain_text(link.candidate.steps)
-    within = f" within {duration_text(link.max_gap)}" if link.max_gap else ""
-    stretch = f"in the {duration_text(end - cache.onset(link))} up to {timestamp(end)}"
-    seen = f"{subject} was reported{within} at least {len(link.rows):,} times {stretch}"
-    if failed == "frequent":
-        needed = f"{cache.config.query.min_count} probably real ones in {duration_text(cache.config.window)}"
-        why = f"{seen}, but an alert needs {needed}, or twice as many over a longer time"
-    elif failed == "surprising":
-        doubt = "but among so many chains some are that lucky"
-        why = (
-            f"{seen}, against about {link.chance:.1f} by chance, {doubt} (p-value {p_text(min(p_value, 1))})"
-        )
-    elif failed == "not timers":
-        why = f"{seen}, but its types are steady timers that have drifted into step"
-    else:
-        why = f"{seen}, but it came about as often before, or the source has too short a past to tell"
-    return Miss(steps, link.candidate.steps, TESTS[: TESTS.index(failed)], failed, p_value, why)
+def near_miss(cache: LinkCache, link: Link, steps: Steps | None, failed: str) -> Miss:
+    """A chain has failed a test: `steps` if it was grown from `link`, and else the link alone."""
+    p_value, tested, config = math.exp(cache.allowance(link) - link.evidence), link.steps, cache.config
+    figures = link.max_gap, len(link.rows), link.chance, p_value, cache.onset(link), cache.window.end
+    why = _WhyMissed(None if steps in (None, tested) else tested, failed, *figures, config)
+    return Miss(steps or tested, tested, TESTS[: TESTS.index(failed)], failed, p_value, why)
+
+
+class _WhyMissed(msgspec.Struct, frozen=True, gc=False):
+    """The figures of a link whose chain has `failed` a test. `part` is the link, if the chain is longer.
+
+    A long cycle has thousands of misses and few are shown, so they are put in words only then.
+    """
+
+    part: Steps | None
+    failed: str
+    max_gap: int
+    hits: int
+    chance: float
+    p_value: float
+    onset: int
+    end: int
+    config: AlertConfig
+
+    def __str__(self) -> str:
+        subject = chain_text(self.part) if self.part else "it"
+        within = f" within {duration_text(self.max_gap)}" if self.max_gap else ""
+        stretch = f"in the {duration_text(self.end - self.onset)} up to {timestamp(self.end)}"
+        seen = f"{subject} was reported{within} at least {self.hits:,} times {stretch}"
+        if self.failed == "frequent":
+            needed = (
+                f"{self.config.query.min_count} probably real ones in {duration_text(self.config.window)}"
+            )
+            return f"{seen}, but an alert needs {needed}, or twice as many over a longer time"
+        if self.failed == "surprising":
+            doubt = f"but among so many chains some are that lucky (p-value {p_text(min(self.p_value, 1))})"
+            return f"{seen}, against about {self.chance:.1f} by chance, {doubt}"
+        if self.failed == "not timers":
+            return f"{seen}, but its types are steady timers that have drifted into step"
+        return f"{seen}, but it came about as often before, or the source has too short a past to tell"
 
 
 def _is_normal(look: Look, cache: LinkCache, pair: Pair) -> bool:

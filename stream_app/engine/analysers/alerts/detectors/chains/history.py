@@ -73,22 +73,18 @@ class LinkHistory:
         baseline = self._get(pair)
         return baseline is not None and (baseline.usual > 0 or baseline.since < time)
 
-    def note(self, link: LinkCandidate) -> None:
+    def note(self, link: LinkCandidate) -> Baseline:
         """Take note of an excess that raised no alert. It counts as usual after the delay."""
-        for pair in link.orders:
-            baseline = self._get(pair)
-            if baseline is None or abs(self.now - baseline.since) >= self.parameters.learning_delay:
-                baseline = self._put(pair, self.usual(pair), 1.0)
-            baseline.peak, baseline.seen = max(baseline.peak, link.excess), self.age
+        baseline = self._note((link.first, link.second), link.excess)
+        if not link.scale:
+            self._note((link.second, link.first), link.excess)
+        return baseline
 
     def learn(self, link: LinkCandidate, excess: float) -> None:
         """Take an excess as usual at once."""
         for pair in link.orders:
             usual = max(excess, self.usual(pair), 1.0)
             self._put(pair, usual, usual)
-
-    def unconfirmed_since(self, pair: Pair) -> int | None:
-        return baseline.unconfirmed_since if (baseline := self._get(pair)) else None
 
     def confirm(self, link: LinkCandidate) -> None:
         for baseline in filter(None, map(self._get, link.orders)):
@@ -112,6 +108,15 @@ class LinkHistory:
         if len(kept) < len(self.baselines):
             self.baselines.clear()
             self.baselines.update(kept)
+
+    def _note(self, pair: Pair, excess: float) -> Baseline:
+        baseline = self._get(pair)
+        if baseline is None or abs(self.now - baseline.since) >= self.parameters.learning_delay:
+            baseline = self._put(pair, self.usual(pair), 1.0)
+        if excess > baseline.peak:
+            baseline.peak = excess
+        baseline.seen = self.age
+        return baseline
 
     def _get(self, pair: Pair) -> Baseline | None:
         baseline = self.baselines.get(pair)

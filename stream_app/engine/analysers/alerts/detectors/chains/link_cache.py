@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from operator import attrgetter
 
 from pfse import Found
 from pfse.chains import (
@@ -13,12 +12,11 @@ from pfse.chains import (
     Link,
     LinkCandidate,
     Neighbours,
-    Occurrence,
     confirm_all,
     find_candidates,
     grow,
     measure_chain,
-    occurrences,
+    occurrence_table,
 )
 from stream_app.engine.analysers.alerts.detectors.base import Look
 from stream_app.engine.analysers.alerts.detectors.chains.history import LinkHistory
@@ -27,9 +25,6 @@ from stream_app.engine.analysers.alerts.routines import types_of
 #: The nanoseconds that a pass takes for each pair of types, that a link's test takes, and that it takes to
 #: grow or count a chain.
 _A_PAIR, _A_LINK, _A_CHAIN = 40, 40_000, 500_000
-
-#: What the test of a candidate depends on: its two types and its scale.
-_TESTED = attrgetter("first", "second", "scale")
 
 
 class LinkCache:
@@ -40,11 +35,11 @@ class LinkCache:
         self.parameters, self._mutes, self._routines = history.parameters, look.config.mutes, look.routines
         self.candidates: list[LinkCandidate] = []
         self.grown = 0
-        self._links: dict[int, dict[tuple[object, ...], Link]] = {}
+        self._links: dict[int, dict[LinkCandidate, Link]] = {}
         self._found: dict[tuple[Chain, int, int], Found] = {}
         self._neighbours: dict[tuple[str, int | None], Neighbours] = {}
-        self._runs: dict[Chain, list[Occurrence]] = {}
-        self._runs_of: dict[str, set[int]] = {}
+        self._runs: dict[Chain, list[list[int]]] = {}
+        self._in_runs: dict[str, set[int]] = {}
 
     @property
     def work(self) -> int:
@@ -61,23 +56,21 @@ class LinkCache:
         """Whether both its types are in routines, and most of its hits are on an event of a routine's run."""
         if not self.routine_types.issuperset(link.pair):
             return False
-        times = self.log.times[link.rows].T.tolist()
-        shared = (
-            sum(map(self._run_times(name).__contains__, own))
-            for name, own in zip(link.pair, times, strict=True)
-        )
-        return any(2 * count > len(link.rows) for count in shared)
+        firsts, seconds = self.log.times.take(link.rows.T).tolist()
+        return 2 * len(self._run_times(link.first).intersection(firsts)) > len(firsts) or 2 * len(
+            self._run_times(link.second).intersection(seconds)
+        ) > len(seconds)
 
     def _run_times(self, name: str) -> set[int]:
         """The times of a type's events in the runs of routines."""
-        if name not in self._runs_of:
-            times = self._runs_of[name] = set()
-            for chain in (each.chain for each in self._routines if name in each.chain.steps.types):
+        if name not in self._in_runs:
+            times = self._in_runs[name] = set()
+            for chain in [each.chain for each in self._routines if name in each.chain.steps.types]:
                 if chain not in self._runs:
-                    self._runs[chain] = occurrences(self.log, chain, self.log.start)
-                for place in (place for place, step in enumerate(chain.steps) if name in step):
-                    times.update(run.times[place] for run in self._runs[chain])
-        return self._runs_of[name]
+                    self._runs[chain] = occurrence_table(self.log, chain, self.log.start)[0].T.tolist()
+                for step, own in zip(chain.steps, self._runs[chain], strict=True):
+                    times.update(own if name in step else ())
+        return self._in_runs[name]
 
     def quick_candidates(self, log: EventLog, new_from: int) -> list[LinkCandidate]:
         """The candidates among each type's latest events in a window's `log`, at the fast time scales."""
@@ -94,10 +87,10 @@ class LinkCache:
     def links(self, candidates: Sequence[LinkCandidate], start: int | None = None) -> list[Link]:
         """`link` for each of them, which is much quicker than one by one."""
         start = self.log.start if start is None else max(start, self.log.start)
-        known, keys = self._links.setdefault(start, {}), list(map(_TESTED, candidates))
-        if new := {key: each for key, each in zip(keys, candidates, strict=True) if key not in known}:
-            known.update(zip(new, confirm_all(self.log, [*new.values()], start), strict=True))
-        return list(map(known.__getitem__, keys))
+        known = self._links.setdefault(start, {})
+        if new := [each for each in candidates if each not in known]:
+            known.update(zip(new, confirm_all(self.log, new, start), strict=True))
+        return [known[each] for each in candidates]
 
     def allowance(self, link: Link) -> float:
         """What must come off a link's evidence before people are shown its p-value."""
@@ -113,8 +106,10 @@ class LinkCache:
         def neighbours(name: str) -> Neighbours:
             if (name, start) not in self._neighbours:
                 links = self.links(self._by_type.get(name, ()), start)
-                strong = (link for link in links if link.evidence >= self.parameters.link_evidence)
-                self._neighbours[name, start] = Neighbours(name, strong)
+                least = self.parameters.link_evidence
+                self._neighbours[name, start] = Neighbours(
+                    name, [link for link in links if link.evidence >= least]
+                )
             return self._neighbours[name, start]
 
         self.grown += 1

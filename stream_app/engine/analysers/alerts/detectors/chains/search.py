@@ -79,8 +79,8 @@ class LinkSearch:
         unconfirmed: defaultdict[int, list[LinkCandidate]] = defaultdict(list)
         for candidate in candidates:
             if (pair := candidate.pair) not in self._firing and (pair in noted or self._history.usual(pair)):
-                self._history.note(candidate)
-                if not warming and (since := self._history.unconfirmed_since(pair)) is not None:
+                since = self._history.note(candidate).unconfirmed_since
+                if since is not None and not warming:
                     unconfirmed[since].append(candidate)
         for since, each in unconfirmed.items():
             self._confirm(each, since)
@@ -107,7 +107,8 @@ class LinkSearch:
 
     def _rank(self, link: Link) -> tuple[int, float]:
         """A fault is best named by the types that no routine has. Among equals, the strongest goes first."""
-        return len(self._cache.routine_types & set(link.pair)), -link.evidence
+        known = self._cache.routine_types
+        return (link.first in known) + (link.second in known), -link.evidence
 
     def _learn_warm_up(self, candidates: list[LinkCandidate]) -> None:
         """Take the links that ran in the warm-up as usual, with the count that a whole window would have."""
@@ -195,10 +196,10 @@ class LinkSearch:
         if look.warming_up:
             return None
         if failed := quick_failure(cache, link):
-            return near_miss(cache, link, link.candidate.steps, failed)
+            return near_miss(cache, link, None, failed)
         if cache.grown >= self._parameters.always_grown and is_old_link_of_routines(look, cache, suspect):
             self._learn_if_from_warm_up(link)
-            return near_miss(cache, link, link.candidate.steps, "not routine")._replace(passed=())
+            return near_miss(cache, link, None, "not routine")._replace(passed=())
         judgement = judge(look, cache, suspect)
         if look.is_muted(judgement.fullest.steps):
             return None
