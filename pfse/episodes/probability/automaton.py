@@ -182,6 +182,12 @@ def _apply(memory: AutomatonMemory, masses: Floats, table: StateTable, move: Tra
 
 
 @tiny
+def _of_one_word(table: StateTable) -> StateTable:
+    _, stride, capacity, old, old_rows, new, slots, low, high = table
+    return StateTable(as_int64(1), stride, capacity, old, old_rows, new, slots, low, high)
+
+
+@tiny
 def _pass_time(
     index: EventIndex,
     segment: Segment,
@@ -207,7 +213,11 @@ def _pass_time(
             (last - 1) * table.words,
         )
         if move.probability > 0.0 and rows != OVERFLOW:
-            rows = _apply(memory, solver.masses, table, move, rows)
+            # The calls are the same. The compiler makes the first far shorter, since it knows `words` there.
+            if table.words == 1:
+                rows = _apply(memory, solver.masses, _of_one_word(table), move, rows)
+            else:
+                rows = _apply(memory, solver.masses, table, move, rows)
     return rows
 
 
