@@ -72,6 +72,11 @@ def inner(function: F) -> F:
     return cast(F, numba.njit(**_INNER)(function))
 
 
+def shared(function: F) -> F:
+    """A large `inner` function that several kernels call. It is cached too, so only the first pays for it."""
+    return _cached(function, nogil=False, _nrt=False, no_cpython_wrapper=True, no_rewrites=True)
+
+
 def tiny(function: F) -> F:
     """An `inner` function of a few instructions, which is never worth a call."""
     return cast(F, numba.njit(forceinline=True, **_INNER)(function))

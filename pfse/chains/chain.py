@@ -130,6 +130,7 @@ def _step_events(
     min_probability: float,
 ) -> tuple[Codes, Ints, Floats]:
     """One event for each time from `start` on at which a step's types all have one of `min_probability`."""
+    short_loops()
     first, types, most = first_from(times, start), 0, 0
     for code in parts:
         types = max(types, code + 1)

@@ -20,7 +20,7 @@ from pfse.arrays import Floats, Ints
 from pfse.chains.chain import Chain
 from pfse.chains.links import Link
 from pfse.chains.log import EventLog, first_from
-from pfse.jit import quick_kernel
+from pfse.jit import quick_kernel, short_loops
 from pfse.steps import Steps
 
 #: A new step must be in this share of the runs. A step that repeats a type must be in more of them, because
@@ -126,6 +126,7 @@ def _other_ends(
     hits: Ints, ends: Ints, sides: Ints, evidence: Floats, least: float, events: Ints, probabilities: Floats
 ) -> tuple[Ints, Floats]:
     """For each link, the partner of each of `events` or -1, and their weight, or -1 if too few have one."""
+    short_loops()
     others, weights = np.full((len(ends), len(events)), -1), np.full(len(ends), -1.0)
     for link in range(len(ends)):
         first, stop = ends[link - 1] if link else 0, ends[link]
@@ -162,6 +163,7 @@ def _neighbours(
 
     It is -1 where that event is not within `max_gap` of any event of the run.
     """
+    short_loops()
     neighbours, found = np.full(len(events), -1), 0
     for run, event in enumerate(events):
         near = same_type[(first_from(same_type, event) + side) % len(same_type)]

@@ -6,8 +6,8 @@ once for each frequency in use, and neither pays for the other's code.
 
 from typing import Any
 
-from numba import types
-from numba.extending import overload
+from numba import config, types
+from numba.extending import intrinsic
 
 from pfse.arrays import Ints, Places
 from pfse.episodes.core.index import EventIndex
@@ -16,7 +16,7 @@ from pfse.episodes.probability.distinct.tail import distinct_probability
 from pfse.episodes.probability.tail import Criteria, Outcome, tail_probability
 
 
-def outcome_of(
+def _choose(
     index: EventIndex,
     episode: Places,
     ends: Ends,
@@ -25,15 +25,22 @@ def outcome_of(
     scratch: Scratch,
     meter: Ints,
 ) -> Outcome:
-    """A kernel must call this through its module, for its cache to follow both passes."""
     chosen = distinct_probability if criteria.distinct else tail_probability
     return chosen(index, episode, ends, span, criteria, scratch, meter)
 
 
-def _compile(index: Any, episode: Any, ends: Any, span: Any, criteria: Any, scratch: Any, meter: Any) -> Any:
+def _choose_by_type(
+    typing: Any, index: Any, episode: Any, ends: Any, span: Any, criteria: Any, scratch: Any, meter: Any
+) -> Any:
+    """The signature of the chosen pass, and what emits a call of it."""
     distinct = criteria[criteria.fields.index("distinct")] != types.none
-    chosen: Any = distinct_probability if distinct else tail_probability
-    return chosen.py_func
+    chosen = typing.resolve_value_type(distinct_probability if distinct else tail_probability)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_function(chosen, signature)(builder, arguments)
+
+    return chosen.get_call_type(typing, (index, episode, ends, span, criteria, scratch, meter), {}), emit
 
 
-overload(outcome_of, jit_options=getattr(tail_probability, "targetoptions", {}), strict=False)(_compile)
+#: A kernel must call this through its module, for its cache to follow both passes.
+outcome_of = _choose if config.DISABLE_JIT else intrinsic(_choose_by_type)

@@ -25,7 +25,7 @@ from pfse.episodes.probability.distribution import SURE, add_count, add_trial, r
 from pfse.episodes.probability.sampling import DEVIATIONS, WORLDS, by_sampling, sampling_error
 from pfse.episodes.probability.segment import COUNTS, MEAN, VARIANCE, WORK, Segment, by_progress
 from pfse.episodes.query import STATE_BUDGET, Query
-from pfse.jit import as_index, as_int64, inlined, inner, short_loops
+from pfse.jit import as_index, as_int64, inlined, inner, shared, short_loops
 
 #: A segment is remembered if it has this many events, and may be relaxed if it has this many.
 DENSE, _LARGE = 12, 40
@@ -240,7 +240,7 @@ def add_answer(
     return live
 
 
-@inner
+@shared
 def tail_probability(
     index: EventIndex,
     episode: Places,

@@ -21,7 +21,7 @@ from pfse.episodes.probability.tail import PROBABILITY_ONLY, Criteria, make_crit
 from pfse.episodes.query import Query
 from pfse.episodes.results import Episode
 from pfse.episodes.sliding.screen import FREQUENT, IN_DOUBT, INFREQUENT, LISTS, ChainLevel, screen
-from pfse.episodes.surprise.nulls import by_type
+from pfse.episodes.surprise.nulls import Tracks, by_type
 from pfse.episodes.surprise.significance import LEVEL_SIGMAS, SignificanceTest, TimedEvents, first_null
 from pfse.events import Events
 from pfse.jit import as_int64, inner, kernel, short_loops
@@ -103,7 +103,8 @@ def _search(
     """
     short_loops()
     starts, level, grows = _first_level(links, len(index.groups))
-    tracks, promising = None, [(level.chains[0], level.statuses[0])][:0]
+    tracks = Tracks(starts[:0], np.empty(0), np.empty(0))
+    promising = [(level.chains[0], level.statuses[0])][:0]
     candidates = pruned = 0
     for length in range(1, longest):
         affordable = (meter[LIMIT] - meter[SPENT]) // cost.CHAIN
@@ -119,7 +120,7 @@ def _search(
         for row, status in enumerate(level.statuses):
             candidates, pruned = candidates + 1, pruned + (status == INFREQUENT)
             if status != INFREQUENT and not grows[row]:
-                if tracks is None:
+                if not len(tracks.starts):
                     tracks = by_type(timed.events)
                 sigmas = first_null(tracks, level.chains[row].view(np.int32), timed)
                 grows[row] = sigmas > -math.inf

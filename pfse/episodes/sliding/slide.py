@@ -117,7 +117,7 @@ def _inherit_slack(change: WindowChange, node: int) -> None:
     earlier = old_first
     for candidate in range(first, last):
         code, slack = new.nodes[candidate, CODE], EXPIRED
-        earlier = skip_to(old.nodes, earlier, old_last, code)
+        earlier = skip_to(old.nodes, as_int64(earlier), as_int64(old_last), as_int64(code))
         if earlier < old_last and old.nodes[earlier, CODE] == code:
             slack = old.slack[old.nodes[was, SLACK] + earlier - old_first]
         lapsed = not close_calls_hold and slack in (CLOSE_FREQUENT, CLOSE_INFREQUENT)
@@ -260,7 +260,7 @@ def _expand(
     """Append the frequent candidates of `node`. `episode` has its steps, and room for one more."""
     old, nodes, slacks = change.old, change.new.nodes, change.new.slack
     first, last = (0, len(index.groups) - 2) if node == ROOT else candidates_of(nodes, node)
-    child = children = 0
+    child = children = as_int64(0)
     if _examined(change, node):
         child, children = old.nodes[nodes[node, WAS], FIRST], old.nodes[nodes[node, WAS], LAST]
     for candidate in range(first, last):

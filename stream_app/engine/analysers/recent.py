@@ -13,7 +13,7 @@ import numpy as np
 from pfse import Events
 from pfse.arrays import Bools, Codes, Ints
 from pfse.chains import EventLog
-from pfse.jit import quick_kernel
+from pfse.jit import quick_kernel, short_loops
 from stream_app.engine.analysers.window import Window
 from stream_app.model.batch import EARLIEST, LATEST
 
@@ -191,6 +191,7 @@ def _with_own_names(chunk: LogChunk) -> LogChunk:
 @quick_kernel
 def _latest(codes: Codes, types: int, most: int) -> tuple[Bools, Ints]:
     """Which events are among the `most` latest of their type, and the row of each type's earliest such."""
+    short_loops()
     keep, firsts, later = np.empty(len(codes), np.bool_), np.zeros(types, np.int64), np.zeros(types, np.int64)
     for row in range(len(codes) - 1, -1, -1):
         code = codes[row]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfse.arrays import Ints
-from pfse.jit import kernel
+from pfse.jit import as_int64, kernel
 from stream_app.model.batch import LATEST
 
 Bytes = NDArray[np.uint8]
@@ -113,7 +113,7 @@ def _stamp(text: Bytes, at: int, stop: int) -> tuple[int, int]:
         + day
         - 719_469
     )
-    part, at = _fraction(text, at + 19, stop, _SECOND)
+    part, at = _fraction(text, at + 19, stop, as_int64(_SECOND))
     time = (((days * 24 + hour) * 60 + minute) * 60 + second) * _SECOND + part
     if at == stop:
         return time, LOCAL

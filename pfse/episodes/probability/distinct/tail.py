@@ -31,7 +31,7 @@ from pfse.episodes.probability.tail import (
     next_segment,
     solve,
 )
-from pfse.jit import as_int64, inlined, inner, short_loops
+from pfse.jit import as_int64, inlined, shared, short_loops
 
 
 @inlined
@@ -69,7 +69,7 @@ def _solve_overlapping(
     return upper
 
 
-@inner
+@shared
 def distinct_probability(
     index: EventIndex,
     episode: Places,

@@ -18,7 +18,7 @@ import numpy as np
 from pfse import Events
 from pfse.arrays import Codes, Ints
 from pfse.chains import Chain, EventLog, Occurrence, as_episode, least_likely, measure_steps, occurrences
-from pfse.jit import quick_kernel
+from pfse.jit import quick_kernel, short_loops
 from pfse.steps import Steps
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
@@ -76,6 +76,7 @@ def _bounds(codes: Codes, times: Ints, first: int, last: int, span: int, start: 
     Returns the earliest first event from `start` on that has a partner, and the latest last event that has.
     Either is `EARLIEST` if there is none.
     """
+    short_loops()
     begins, ends, latest, row = EARLIEST, EARLIEST, -1, 0
     for end in range(len(times)):
         latest = end if codes[end] == first else latest

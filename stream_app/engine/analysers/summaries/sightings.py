@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pfse import Events
 from pfse.arrays import Codes, Floats, Ints
 from pfse.chains import first_from
-from pfse.jit import quick_kernel
+from pfse.jit import quick_kernel, short_loops
 from pfse.steps import Pair
 from stream_app.model.summaries import Cadence, Sighting
 
@@ -81,6 +81,7 @@ def sightings_in(
 @quick_kernel
 def _has_pair(codes: Codes, times: Ints, probabilities: Floats, types: int, since: int, max_gap: int) -> bool:
     """Whether two likely events from `since` on are within `max_gap`, or of one type."""
+    short_loops()
     seen, previous = np.zeros(types, np.bool_), -1
     for row in range(first_from(times, since), len(times)):
         if probabilities[row] >= _LIKELY:
@@ -98,6 +99,7 @@ def _likely(
 
     Types that have more than `most` of them from the middle bound on are left out.
     """
+    short_loops()
     since, start, stop = bounds
     first, last = first_from(times, since), first_from(times, stop)
     counts, rows, kept = np.zeros(types, np.int64), np.empty(last - first, np.int64), 0
@@ -114,6 +116,7 @@ def _repeats(
     codes: Codes, times: Ints, probabilities: Floats, types: int, rows: Ints, start: int
 ) -> list[tuple[int, float]]:
     """For each type that repeats from `start` on, the expected number of ordered pairs of its events."""
+    short_loops()
     masses, pairs, repeating = np.zeros(types), np.zeros(types), [0][:0]
     for row in rows:
         code = codes[row]
@@ -128,6 +131,7 @@ def _repeats(
 @quick_kernel
 def _pairs(codes: Codes, times: Ints, rows: Ints, start: int, max_gap: int) -> Ints:
     """Pairs of `rows`: each event from `start` on, after those just before it. The nearest comes first."""
+    short_loops()
     pairs, count = np.empty((_LOOK_BACK * len(rows), 2), np.int64), 0
     for place, second in enumerate(rows):
         for earlier in range(place - 1, max(place - _LOOK_BACK, 0) - 1, -1):
@@ -150,6 +154,7 @@ def _group(
 
     A sighting is strong if its events are likely and close, and their types are rare in the window.
     """
+    short_loops()
     type_pairs, strengths, used = np.zeros(len(pairs), _TYPE_PAIR), np.zeros(len(pairs)), 0
     # The pairs that end in one type form a list: the newest, and then each one's `previous`.
     newest, counted = np.full(len(commonness), -1), np.full(len(pairs), -1)
