@@ -117,7 +117,9 @@ class EventLog:
         return EventLog(Events.from_columns(self.names, *columns), start, end)
 
     def above(self, min_probability: float) -> "EventLog":
-        """The log without its events of a lower probability."""
+        """The log without its events of a lower probability. If it has none, that is the log itself."""
+        if not len(self.times) or self.probabilities.item(self.probabilities.argmin()) >= min_probability:
+            return self
         rows = self.probabilities >= min_probability
         events = Events.from_columns(self.names, self.codes[rows], self.times[rows], self.probabilities[rows])
         return EventLog(events, self.start, self.end, self.complete_from)

@@ -11,7 +11,7 @@ To the source that is only another batching of its input, so no record changes a
 is held only if it is sure to be accepted as a new one, since it is counted at once and has no dead letter.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from operator import lt
 
@@ -95,11 +95,10 @@ class HeldEvents:
         return events
 
 
-def reports_of(events: Iterable[HeldEvent], source: Source) -> tuple[Reports, list[int]]:
+def reports_of(events: Sequence[HeldEvent], source: Source) -> tuple[Reports, list[int]]:
     """Held events as their source takes them, and their arrival times."""
-    _, times, types, probabilities, arrivals = map(
-        list, zip(*map(msgspec.structs.astuple, events), strict=True)
-    )
+    times, arrivals = [each.time for each in events], [each.arrival for each in events]
+    types, probabilities = [each.type for each in events], [each.probability for each in events]
     settings, none = source.config.settings, [0] * len(times)
     ids, plans = none if settings.id_field else None, none if settings.plan_field else None
     return Reports(times, types, probabilities, ids, plans), arrivals

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import msgspec
+
 from pfse.steps import Steps
 from stream_app.engine.signals.signals import SignalView
 from stream_app.model.findings import Finding, Miss
@@ -114,8 +116,7 @@ class ForecastScore(NamedTuple):
         return ForecastScore._make(a + sign * b for a, b in zip(self, other, strict=True))
 
 
-@dataclass(slots=True)
-class SourceView:
+class SourceView(msgspec.Struct, gc=False):
     """A source at a glance. The engine never changes one that it has handed out, so any thread can read it.
 
     `incidents` holds the newest record of each firing incident, and `patterns` that of each plan pattern.
@@ -128,7 +129,7 @@ class SourceView:
     episodes: int = 0
     over_budget: bool = False
     #: The finding of each firing incident, by the incident's id. Its tally reaches the newest event.
-    findings: dict[str, Finding] = field(default_factory=dict)
+    findings: dict[str, Finding] = {}
     #: Its routines from the busiest down, whether it is still warming up, and its nearest misses.
     routines: tuple[RoutineView, ...] = ()
     warming: bool = False
@@ -137,13 +138,13 @@ class SourceView:
     patterns: tuple[PlanPattern, ...] = ()
     #: The open forecasts, and the running score of each rule.
     forecasts: tuple[ForecastRaised, ...] = ()
-    forecast_scores: dict[RuleLabel, ForecastScore] = field(default_factory=dict)
+    forecast_scores: dict[RuleLabel, ForecastScore] = {}
     fleet: str = DEFAULT_FLEET
     timelines: int = 1
     #: Lists its signals as they are when it is called. A copy in each view would double their memory.
-    signals: Callable[[], Iterable[SignalView]] = field(default=tuple, compare=False)
+    signals: Callable[[], Iterable[SignalView]] = tuple
     #: The episodes that `episodes` counts, in no order.
-    frequent: tuple[tuple[str, ...], ...] = field(default=(), compare=False)
+    frequent: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass(slots=True)

@@ -1,7 +1,9 @@
 """What a worker shows of one partition. Totals are kept as views change, so a scrape visits no source."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from stream_app.engine.result import ForecastScore, RuleLabel, SourceView
 from stream_app.model.records import AlertRecord

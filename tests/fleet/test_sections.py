@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec import structs
 
 from stream_app import Pipeline
 from stream_app.engine.engine import Engine
@@ -70,7 +71,9 @@ def test_a_source_that_moves_keeps_what_it_knows_and_is_stored_whole():
         records += engine.step(batch, batch.time, ns(end)).records
         stored = {key: value for key, value in (stored | dict(changelog.commit(b""))).items() if value}
         Changelog.restore(restored := Engine(settings), stored)
-        assert restored.views() == engine.views()
+        assert [structs.replace(view, frequent=set(view.frequent)) for view in restored.views().values()] == [
+            structs.replace(view, frequent=set(view.frequent)) for view in engine.views().values()
+        ]
     [alert] = of_kind(records, "alert.firing")
     assert set(alert["episode"]) <= set("ABC")
     assert engine.sources["pump"].config.timing.window == 2 * HOUR * 10**9

@@ -190,14 +190,17 @@ class SlidingMiner:
 
     def _spell(self, tree: Tree, nodes: list[int]) -> list[Episode]:
         """The episodes of `nodes`, but for the root's."""
-        read, names, spelled = tree.nodes.item, self._names, dict[int, Episode]({ROOT: ()})
+        if not nodes:
+            return []
+        parents, codes = tree.nodes[: max(nodes) + 1, [PARENT, CODE]].T.tolist()
+        names, spelled = self._names, dict[int, Episode]({ROOT: ()})
         for node in nodes:
             path = []
             while node not in spelled:
                 path.append(node)
-                node = read(node, PARENT)
+                node = parents[node]
             for child in reversed(path):
-                spelled[child], node = (*spelled[node], names[read(child, CODE)]), child
+                spelled[child], node = (*spelled[node], names[codes[child]]), child
         return [spelled[node] for node in nodes if node]
 
     def _rename(self, names: Sequence[Any]) -> None:

@@ -274,7 +274,7 @@ class Buffer:
         if self._stop:
             renamed = np.array([*map(bisect_left, repeat(names), self.names)], np.int32)
             codes = self._columns.type[: self._stop]
-            codes[:] = renamed[codes]
+            renamed.take(codes, out=codes)
             self._fold(0)
         self.names = names
 

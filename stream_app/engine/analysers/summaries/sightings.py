@@ -6,14 +6,14 @@ kept. All this can only lower the fleet's count, so it never makes chance look l
 """
 
 from collections.abc import Callable
+from operator import itemgetter
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pfse import Events
 from pfse.arrays import Codes, Floats, Ints
 from pfse.chains import first_from
-from pfse.jit import quick_kernel, short_loops
+from pfse.jit import inlined, quick_kernel, short_loops
 from pfse.steps import Pair
 from stream_app.model.summaries import Cadence, Sighting
 
@@ -28,9 +28,8 @@ _MOST_SIGHTINGS, _MOST_TYPES = 24, 256
 #: A source in its warm-up is taken to be learning a pair that it has this often in two periods.
 _BEING_LEARNED = 3
 
-#: For a pair of types: the rows of its strongest sighting, its number of sightings, and their expected
-#: number.
-_TYPE_PAIR = np.dtype([("first", np.int64), ("second", np.int64), ("seen", np.int64), ("count", np.float64)])
+#: A pair of types: its strength, the rows of its strongest sighting, its sightings and their expected number.
+_TypePair = tuple[float, int, int, int, float]
 
 
 def may_have_sightings(events: Events, start: int, cadence: Cadence) -> bool:
@@ -45,37 +44,22 @@ def sightings_in(
     """The sightings that end in the period from `start`, and each type's repeats in it."""
     names, codes, times, probabilities = events.names, events.codes, events.times, events.probabilities
     stop, max_gap = start + cadence.period, cadence.max_gap
-    rows = _likely(codes, times, probabilities, len(names), (start - max_gap, start, stop), _RARE)
-    repeats = {
-        names[code]: each for code, each in _repeats(codes, times, probabilities, len(names), rows, start)
-    }
-    pairs = _pairs(codes, times, rows, start, max_gap)
-    if not len(pairs):
-        return [], repeats
-    later = np.empty(0, np.int64)
-    if warming:
-        next_rows = _likely(
-            codes, times, probabilities, len(names), (stop, stop, stop + cadence.period), len(codes)
-        )
-        # The pairs of the next period, each as one number.
-        later = codes.take(_pairs(codes, times, next_rows, stop, max_gap)) @ (len(names), 1)
-
-    type_pairs, strengths = _group(codes, times, probabilities, np.bincount(codes), pairs, max_gap)
+    columns = codes, times, probabilities, len(names)
+    pairs, repeats = _scan(*columns, (start - max_gap, start, stop), _RARE, max_gap)
+    later: dict[tuple[int, int], int] = {}
+    if warming and pairs:
+        following, _ = _scan(*columns, (stop, stop, stop + cadence.period), len(codes), max_gap)
+        later = {(codes.item(first), codes.item(second)): seen for _, first, second, seen, _ in following}
     sightings: list[Sighting] = []
-    for place in np.argsort(-strengths, kind="stable").tolist():
-        first, second, seen, count = type_pairs.item(place)
+    for _, first, second, seen, count in sorted(pairs, key=itemgetter(0), reverse=True):
         pair = codes.item(first), codes.item(second)
         if is_wanted(named := (names[pair[0]], names[pair[1]])):
-            being_learned = (
-                warming
-                and seen + int(np.count_nonzero(later == pair[0] * len(names) + pair[1])) >= _BEING_LEARNED
-            )
-            time = times.item(first)
+            being_learned, time = warming and seen + later.get(pair, 0) >= _BEING_LEARNED, times.item(first)
             gap, p, q = times.item(second) - time, probabilities.item(first), probabilities.item(second)
-            sightings.append(Sighting(named[0], named[1], time, gap, p, q, count, being_learned))
+            sightings.append(Sighting(*named, time, gap, p, q, count, being_learned))
             if len(sightings) == _MOST_SIGHTINGS:
                 break
-    return sightings, repeats
+    return sightings, {names[code]: each for code, each in repeats}
 
 
 @quick_kernel
@@ -92,6 +76,23 @@ def _has_pair(codes: Codes, times: Ints, probabilities: Floats, types: int, sinc
 
 
 @quick_kernel
+def _scan(
+    codes: Codes,
+    times: Ints,
+    probabilities: Floats,
+    types: int,
+    bounds: tuple[int, int, int],
+    most: int,
+    max_gap: int,
+) -> tuple[list[_TypePair], list[tuple[int, float]]]:
+    """The pairs and the repeats among the events that `_likely` picks, which end from the middle bound on."""
+    short_loops()
+    rows = _likely(codes, times, probabilities, types, bounds, most)
+    pairs = _pairs(codes, times, probabilities, types, rows, bounds[1], max_gap)
+    return pairs, _repeats(codes, times, probabilities, types, rows, bounds[1])
+
+
+@inlined
 def _likely(
     codes: Codes, times: Ints, probabilities: Floats, types: int, bounds: tuple[int, int, int], most: int
 ) -> Ints:
@@ -99,7 +100,6 @@ def _likely(
 
     Types that have more than `most` of them from the middle bound on are left out.
     """
-    short_loops()
     since, start, stop = bounds
     first, last = first_from(times, since), first_from(times, stop)
     counts, rows, kept = np.zeros(types, np.int64), np.empty(last - first, np.int64), 0
@@ -111,12 +111,11 @@ def _likely(
     return rows[:kept]
 
 
-@quick_kernel
+@inlined
 def _repeats(
     codes: Codes, times: Ints, probabilities: Floats, types: int, rows: Ints, start: int
 ) -> list[tuple[int, float]]:
     """For each type that repeats from `start` on, the expected number of ordered pairs of its events."""
-    short_loops()
     masses, pairs, repeating = np.zeros(types), np.zeros(types), [0][:0]
     for row in rows:
         code = codes[row]
@@ -128,50 +127,51 @@ def _repeats(
     return [(code, pairs[code]) for code in repeating]
 
 
-@quick_kernel
-def _pairs(codes: Codes, times: Ints, rows: Ints, start: int, max_gap: int) -> Ints:
-    """Pairs of `rows`: each event from `start` on, after those just before it. The nearest comes first."""
-    short_loops()
-    pairs, count = np.empty((_LOOK_BACK * len(rows), 2), np.int64), 0
-    for place, second in enumerate(rows):
-        for earlier in range(place - 1, max(place - _LOOK_BACK, 0) - 1, -1):
-            first = rows[earlier]
-            if (
-                times[second] >= start
-                and times[second] - times[first] <= max_gap
-                and codes[first] != codes[second]
-            ):
-                pairs[count, 0], pairs[count, 1] = first, second
-                count += 1
-    return pairs[:count]
-
-
-@quick_kernel
-def _group(
-    codes: Codes, times: Ints, probabilities: Floats, commonness: Ints, pairs: Ints, max_gap: int
-) -> tuple[NDArray[np.void], Floats]:
-    """One `_TYPE_PAIR` for each pair of types among the pairs of rows in `pairs`, and its strength.
+@inlined
+def _pairs(
+    codes: Codes, times: Ints, probabilities: Floats, types: int, rows: Ints, start: int, max_gap: int
+) -> list[_TypePair]:
+    """Pair each of `rows` from `start` on with those just before it, and add up each pair of types.
 
     A sighting is strong if its events are likely and close, and their types are rare in the window.
     """
-    short_loops()
-    type_pairs, strengths, used = np.zeros(len(pairs), _TYPE_PAIR), np.zeros(len(pairs)), 0
-    # The pairs that end in one type form a list: the newest, and then each one's `previous`.
-    newest, counted = np.full(len(commonness), -1), np.full(len(pairs), -1)
-    previous = np.empty(len(pairs), np.int64)
-    for first, second in pairs:
-        place = newest[codes[second]]
-        while place >= 0 and codes[type_pairs[place]["first"]] != codes[first]:
-            place = previous[place]
-        if place < 0:
-            place, used = used, used + 1
-            previous[place], newest[codes[second]] = newest[codes[second]], place
-        pair, both = type_pairs[place], probabilities[first] * probabilities[second]
-        pair["seen"] += 1
-        if counted[place] != second:
-            pair["count"], counted[place] = pair["count"] + both, second
-        gap = max(times[second] - times[first], max_gap // 5, 1)
-        strength = both / (float(commonness[codes[first]] * commonness[codes[second]]) * gap)
-        if strength > strengths[place]:
-            pair["first"], pair["second"], strengths[place] = first, second, strength
-    return type_pairs[:used], strengths[:used]
+    commonness, pairs = np.zeros(types, np.int64), [(0.0, 0, 0, 0, 0.0)][:0]
+    for code in codes:
+        commonness[code] += 1
+    # The pairs that end in one type form a list: the `newest`, and then each one's `previous`. Both count
+    # from 1. A pair's sightings that end in the same event are `counted` once.
+    newest = np.zeros(types, np.int64)
+    previous, counted = np.empty(_LOOK_BACK * len(rows), np.int64), np.empty(_LOOK_BACK * len(rows), np.int64)
+    for row in range(len(rows)):
+        second = rows[row]
+        for earlier in range(row - 1, max(row - _LOOK_BACK, 0) - 1, -1):
+            first = rows[earlier]
+            if (
+                times[second] < start
+                or times[second] - times[first] > max_gap
+                or codes[first] == codes[second]
+            ):
+                continue
+            place = newest[codes[second]] - 1
+            while place >= 0 and codes[pairs[place][1]] != codes[first]:
+                place = previous[place] - 1
+            if place < 0:
+                place = len(pairs)
+                previous[place], newest[codes[second]], counted[place] = newest[codes[second]], place + 1, -1
+                pairs.append((0.0, first, second, 0, 0.0))
+            strongest, best_first, best_second, seen, count = pairs[place]
+            both, gap = probabilities[first] * probabilities[second], times[second] - times[first]
+            chance = float(commonness[codes[first]] * commonness[codes[second]]) * max(
+                gap, max(max_gap // 5, 1)
+            )
+            if both / chance > strongest:
+                strongest, best_first, best_second = both / chance, first, second
+            pairs[place] = (
+                strongest,
+                best_first,
+                best_second,
+                seen + 1,
+                count + both * (counted[place] != second),
+            )
+            counted[place] = second
+    return pairs

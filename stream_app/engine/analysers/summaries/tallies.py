@@ -64,7 +64,7 @@ class Tallies:
                     continue
                 tally = counter.tally
                 before = tally.count, tally.total, tally.silent_since
-                may_end = not tally.steps or entered.issuperset(tally.steps[-1])
+                may_end = _may_end(tally.steps, entered)
                 if tally.until == window.previous_end and not (may_end or counter.is_stale(window.end)):
                     tally.until = window.end
                 elif tally.until != window.end or (window.stable_before is None and not is_named):
@@ -98,6 +98,7 @@ class Tallies:
         config, routines = self._config, {each.chain.steps: each.chain for each in self._alerts.routines}
         self._forget(window, routines)
         log, changed = self._alerts.log(window), []
+        present = {window.events.names[code] for code in set(window.events.codes.tolist())}
         for steps, chain in routines.items():
             origin = max(log.start_of(*steps.episode), window.born)
             self._counter(window, steps, origin, config.alerts.span(chain))
@@ -108,11 +109,13 @@ class Tallies:
                 and not (counter.incident or counter.is_flood)
                 and counter.can_follow(window)
             ):
-                before, events = (tally.count, tally.before + tally.total), ChainEvents(log, tally, config)
+                before, may_end = (tally.count, tally.before + tally.total), _may_end(tally.steps, present)
                 if tally.steps in routines and 2 * tally.count < config.settings.alert_count:
-                    counter.begin(events, window.start, config)
+                    counter.begin(ChainEvents(log, tally, config), window.start, config)
+                elif may_end or tally.until < window.start or counter.is_stale(window.end):
+                    counter.advance(ChainEvents(log, tally, config), config)
                 else:
-                    counter.advance(events, config)
+                    tally.until = window.end
                 if tally.count or before != (tally.count, tally.before + tally.total):
                     changed.append(copy(tally))
         return changed
@@ -243,6 +246,11 @@ class Tallies:
                 allowed = min(_PAUSES * _longest_pause(times, tally.first), length)
             counter.silent_at = max(window.newest + allowed, window.end) + 1
         tally.silent_since = window.silent_since if window.end >= counter.silent_at else None
+
+
+def _may_end(steps: Steps, types: set[str]) -> bool:
+    """Whether an occurrence can end in events of these types. With no steps, any event is one."""
+    return not steps or types.issuperset(steps[-1])
 
 
 @quick_kernel

@@ -8,8 +8,6 @@ such a search at once, so every alert rests on the same evidence.
 from collections.abc import Iterable, Iterator
 from operator import sub
 
-import numpy as np
-
 from pfse.chains import EventLog, LinkCandidate, find_candidates
 from pfse.steps import Pair, Steps
 from stream_app.engine.analysers.alerts.detectors.base import Detector, Look, Teaching
@@ -159,8 +157,8 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
         # Over gaps of minutes, faint noise of the same types can hide a link. So a review also looks at the
         # likely events alone.
         least = parameters.slow_count * parameters.least_hits
-        if look.review and least <= np.count_nonzero(log.probabilities >= parameters.likely) < len(log.times):
-            likely = find_candidates(log.above(parameters.likely), parameters.scales, least, new_from, recent)
+        if look.review and (above := log.above(parameters.likely)) is not log and len(above.times) >= least:
+            likely = find_candidates(above, parameters.scales, least, new_from, recent)
             pairs = {each.pair for each in candidates}
             candidates += [each for each in likely if each.pair not in pairs]
         return candidates
