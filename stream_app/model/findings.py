@@ -137,7 +137,7 @@ class Finding(msgspec.Struct, array_like=True):
 class Miss(NamedTuple):
     """Something that came near to being a finding. `tested` is the part of `steps` that the figures are of.
 
-    It passed the tests in `passed`, and then `failed` one. `str(why)` says so in words, with the figures.
+    It passed the tests in `passed`, and then `failed` one. `str(wording)` says so, with the figures.
     `p_value` only orders misses, so it may be a bound of over 1.
     """
 
@@ -146,7 +146,11 @@ class Miss(NamedTuple):
     passed: tuple[str, ...]
     failed: str
     p_value: float
-    why: object
+    wording: object
+
+    @property
+    def why(self) -> str:
+        return str(self.wording)
 
     @property
     def nearness(self) -> tuple[int, float]:

@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement, pairwise, permutations
 import numba
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
@@ -77,7 +78,7 @@ def naive_evidence(rows, scale):
 @given(rows_of_two, st.sampled_from([0, 1, 4, 30]))
 def test_the_evidence_of_a_link(rows, scale):
     log = log_of(rows)
-    log.resolution = 1
+    log._resolution = 1
     found = confirm(log, LinkCandidate("A", "B", scale), 0)
     assert found.evidence == pytest.approx(naive_evidence(rows, scale), abs=1e-8)
 
@@ -109,7 +110,7 @@ def test_links_are_the_same_alone_and_in_a_batch(rows, start):
     asked = [LinkCandidate(*pair, scale) for pair in permutations("ABCZ", 2) for scale in (0, 4)]
     alone = [confirm(log, each, start) for each in asked]
     for one, other in zip(alone, confirm_all(log, asked, start), strict=True):
-        assert one._replace(rows=one.rows.tolist()) == other._replace(rows=other.rows.tolist())
+        assert replace(one, rows=one.rows.tolist()) == replace(other, rows=other.rows.tolist())
 
 
 @examples(200)

@@ -168,8 +168,7 @@ def test_skipping_windows_changes_no_record(monkeypatch, publish, rate):
     assert of_kind(skipping, "alert.resolved")
     assert of_kind(skipping, "episode.faded")
 
-    monkeypatch.setattr(registry.Analysers, "due", lambda self, timeline: ns(60))
-    monkeypatch.setattr(registry, "_is_due", lambda analyser, window: True)
+    monkeypatch.setattr(registry.Analysers, "_due_times", lambda self, _: [ns(60)] * len(self.members))
     assert_same_records(replayed(events, publish=publish), skipping)
     assert len(shown) - skipping_shown >= 11 * 60 > 1.5 * skipping_shown
 

@@ -190,17 +190,14 @@ class SlidingMiner:
 
     def _spell(self, tree: Tree, nodes: list[int]) -> list[Episode]:
         """The episodes of `nodes`, but for the root's."""
-        if not nodes:
-            return []
-        parents, codes = tree.nodes[: max(nodes) + 1, [PARENT, CODE]].T.tolist()
-        names, spelled = self._names, dict[int, Episode]({ROOT: ()})
+        read, names, spelled = tree.nodes.item, self._names, dict[int, Episode]({ROOT: ()})
         for node in nodes:
             path = []
             while node not in spelled:
                 path.append(node)
-                node = parents[node]
+                node = read(node, PARENT)
             for child in reversed(path):
-                spelled[child], node = (*spelled[node], names[codes[child]]), child
+                spelled[child], node = (*spelled[node], names[read(child, CODE)]), child
         return [spelled[node] for node in nodes if node]
 
     def _rename(self, names: Sequence[Any]) -> None:

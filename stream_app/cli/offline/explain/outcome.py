@@ -174,7 +174,7 @@ def _tests(found: Trace, log: EventLog, chain: Chain, settings: Settings) -> Ite
 
 def _named(miss: Miss, asked: Steps) -> str:
     """Why it missed. If the figures are of a piece of the chain that was asked about, that is named."""
-    why = str(miss.why)
+    why = miss.why
     is_of_piece = miss.tested != asked and why.startswith("it ")
     return chain_text(miss.tested) + why.removeprefix("it") if is_of_piece else why
 
