@@ -114,7 +114,7 @@ def confirm_all(log: EventLog, candidates: Sequence[LinkCandidate], start: int) 
     asked = np.array(
         [part for e in candidates for part in (code[e.first], code[e.second], e.scale)], np.int64
     )
-    table, hits = _CONFIRM(log.index, asked.reshape(-1, 3), start, log.resolution, log.end)
+    table, hits = _CONFIRM(log.index, asked.reshape(-1, 3), int(start), log.resolution, int(log.end))
     return [
         Link(each.first, each.second, max_gap, least, evidence, hits[first:stop], chance, tests)
         for each, (max_gap, least, evidence, first, stop, chance, tests) in zip(

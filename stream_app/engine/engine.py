@@ -6,12 +6,10 @@ bounded. Sources that need much work take turns, and what is left over waits for
 when records come but not what they say.
 """
 
-from collections import Counter, OrderedDict, defaultdict
+from collections import Counter, OrderedDict
 from collections.abc import Iterable
 from functools import partial
 from itertools import islice
-
-import msgspec
 
 from pfse.arrays import Ints
 from pfse.plans import Dimension
@@ -19,10 +17,10 @@ from stream_app.engine.admission import Router
 from stream_app.engine.analysers.base import Output
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.events.repeats import RecentReports
-from stream_app.engine.held import HeldEvent
 from stream_app.engine.miners import Miners
 from stream_app.engine.result import Admission, SourceView, StepResult
 from stream_app.engine.source import AT_ONCE, SavedSource, Source
+from stream_app.engine.stored import SavedEngine, SourceChanges, Stored
 from stream_app.engine.time.input_clock import agreed_end
 from stream_app.engine.time.timers import TimerQueue
 from stream_app.model.batch import EARLIEST, LATEST, Batch
@@ -39,18 +37,6 @@ _SOURCES_AT_ONCE = 64
 _MOST_READ_AHEAD, _MOST_UNMINED = 200_000, 2_000_000
 #: How many of the sources that became idle first are considered, to make room for a new one.
 _EVICTION_CANDIDATES = 16
-
-
-class SavedEngine(msgspec.Struct):
-    """What changed. The sources named in `evicted` were forgotten before `sources` were saved.
-
-    The `held` events came after `sources` were saved. A saved source has taken those of all earlier saves.
-    """
-
-    evicted: list[str]
-    sources: list[SavedSource]
-    fingerprints: bytes
-    held: list[HeldEvent] = []
 
 
 class Engine:
@@ -77,10 +63,7 @@ class Engine:
         self._read_ahead = 0
         #: How many sources of each fleet have told it their time in this round of turns.
         self._told: Counter[str] = Counter()
-        self._unsaved: set[str] = set()
-        self._evicted: list[str] = []
-        #: The sources that have moved to a fleet with other settings, and so must be saved anew.
-        self._moved: set[str] = set()
+        self._changes = SourceChanges()
 
     def step(
         self,
@@ -215,9 +198,7 @@ class Engine:
 
     def save(self, whole: bool) -> SavedEngine | None:
         """All its state, or with `whole` off what has changed since the last call, if anything."""
-        names, evicted = (self.sources, []) if whole else (sorted(self._unsaved), self._evicted)
-        sources = [self.sources[name].save(whole or name in self._moved) for name in names]
-        self._unsaved, self._evicted, self._moved = set(), [], set()
+        evicted, sources = self._changes.save(self.sources, whole)
         prints, held = self._router.recent.save(whole), self._router.held.save(whole)
         return SavedEngine(evicted, sources, prints, held) if evicted or sources or prints or held else None
 
@@ -228,19 +209,7 @@ class Engine:
         """
         for config in self.config.all():
             config.saved = track
-        parts: defaultdict[str, list[SavedSource]] = defaultdict(list)
-        held: defaultdict[str, list[HeldEvent]] = defaultdict(list)
-        prints = []
-        for entry in saved:
-            for name in entry.evicted:
-                parts.pop(name, None)
-                held.pop(name, None)
-            for part in entry.sources:
-                parts[part.name].append(part)
-                held.pop(part.name, None)
-            for event in entry.held:
-                held[event.source].append(event)
-            prints.append(entry.fingerprints)
+        parts, held, prints = Stored.of(saved)
         self._router.recent = RecentReports(prints, track)
         sources = [Source(name, self.config.of(each[-1].fleet), each) for name, each in parts.items()]
         for source in sorted(sources, key=lambda source: source.heard):
@@ -273,9 +242,8 @@ class Engine:
         source = old or Source(name, config)
         if source.config is not config:
             source = Source(name, config, [unpack(pack(source.save(whole=True)), SavedSource)])
-            if self.config.saved and name not in self._moved:
-                self._evicted.append(name)
-                self._moved.add(name)
+            if self.config.saved:
+                self._changes.move(name)
         self.sources[name], source.fleet = source, fleet
         return source
 
@@ -380,7 +348,7 @@ class Engine:
         """Keep the size up to date, and have the source saved."""
         self._measure(source)
         if self.config.saved:
-            self._unsaved.add(source.name)
+            self._changes.change(source.name)
 
     def _measure(self, source: Source) -> None:
         size = source.buffered
@@ -399,5 +367,4 @@ class Engine:
         self._unmined.pop(name, None)
         self._step.views[name] = None
         if self.config.saved:
-            self._unsaved.discard(name)
-            self._evicted.append(name)
+            self._changes.evict(name)

@@ -81,8 +81,11 @@ class FieldCensus:
         with self._lock:
             if is_due := self.events >= self._next_warning:
                 self._next_warning = 10 ** len(str(self.events))
-        if is_due and (complaint := self.complaint() or unseen_text(self.unseen, self._settings)):
+        if is_due and (complaint := self.complaint()):
             found.append(f"After {self.events:,} events, {complaint}")
+        elif is_due and (unseen := unseen_text(self.unseen, self._settings)):
+            # A worker reads only its own partitions, and those may rightly have no readings.
+            found.append(f"After {self.events:,} events, {unseen}, unless readings come later or elsewhere")
         return ". ".join(found) or None
 
     def complaint(self) -> str | None:

@@ -135,6 +135,26 @@ def test_the_log_has_the_latest_events_of_each_type(seed, room, monkeypatch):
     assert all(time >= log.start_of(name) for name, time, _ in kept)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_log_is_saved_without_the_names_of_absent_types_and_comes_back_whole(seed):
+    random, recent, saves = np.random.default_rng(seed), RecentEvents(horizon=150), []
+    rows = [(f"t{time // 40 + random.zipf(2) % 5}", time, random.random()) for time in range(400)]
+
+    def listed(log):
+        events = log.events()
+        return [
+            *zip([events.names[c] for c in events.codes], events.times, events.probabilities, strict=True)
+        ]
+
+    for end in range(5, 401, 5):
+        recent.add(Events(*zip(*rows[max(end - 60, 0) : end], strict=True)), end - 5, end)
+        saves += recent.save(whole=False)
+        assert listed(RecentEvents(150, saves)) == listed(recent) == rows[end - len(listed(recent)) : end]
+        assert min(end, 150) <= len(listed(recent)) <= 150 + 20
+    for chunk in filter(None, saves):
+        assert set(np.frombuffer(chunk.codes, np.int32)) == set(range(len(chunk.names)))
+
+
 def test_a_slow_chain_says_what_time_and_span_its_numbers_cover():
     firing = alerts(SLOW_CHAIN, **HOURLY)[0]
     assert (firing["episode"], firing["typical_gaps"]) == (["A", "B"], [100])

@@ -7,9 +7,9 @@ from itertools import combinations_with_replacement, pairwise, permutations
 import numba
 import numpy as np
 import pytest
-from msgspec.structs import replace
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from scipy.stats import binom
 
 from pfse import Events, Query

@@ -12,6 +12,7 @@ from pfse.episodes.core.memo import MEMO
 from pfse.episodes.mining import measure, search
 from pfse.episodes.sliding import SlidingMiner
 from pfse.episodes.sliding.certificates import CLOSE_FREQUENT, _poisson_room
+from pfse.episodes.sliding.room import ROOM
 from pfse.synthetic import plant
 from tests.support import worlds
 
@@ -208,6 +209,26 @@ def test_float_times_slide_too():
     miner = SlidingMiner(query)
     for end in range(1, 9):
         check(miner, query, window(events, end - 2, end), end - 1)
+
+
+def test_columns_that_are_strided_read_only_or_of_other_types_slide_too():
+    """The kernel is called without a check of its arguments' types."""
+    events = Events(list("ABC") * 40, np.arange(120), np.full(120, 0.75))
+    codes, times = events.codes.astype(np.int64), np.repeat(events.times, 2)[::2].astype(">i8")
+    chances = events.probabilities.astype(np.float32)
+    codes.flags.writeable = False
+    query = Query(min_count=4, max_span=np.int16(2))
+    for each in (events, Events.from_columns(events.names, codes, times, chances)):
+        miner = SlidingMiner(query)
+        for end in range(30, 120, 10):
+            check(miner, query, window(each, end - 40, end), end - 10)
+        assert ("A", "B") in miner.frequent
+
+
+def test_a_window_may_outgrow_the_room_for_its_index():
+    query = Query(min_count=10, max_span=1, max_length=2)
+    events = Events(np.arange(3 * len(ROOM.reach)) % 3, np.arange(3 * len(ROOM.reach)))
+    check(SlidingMiner(query), query, events, None)
 
 
 def test_measuring_past_the_budget_gives_estimates_with_their_errors():

@@ -1,17 +1,19 @@
 """Every count, peak and time of a problem and of the report, against a recount of seeded random feeds."""
 
 import random
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from pfse.steps import Steps
-from stream_app.engine.analysers.summaries import counting
+from stream_app import Pipeline
+from stream_app.engine.analysers.summaries import counting, tallies
 from stream_app.model.batch import EARLIEST
 from stream_app.model.tallies import Tally
 from tests.support.alerts import cycle, noise, write_csv
-from tests.support.engine import HOUR, ORIGIN
-from tests.support.paging import on, once
+from tests.support.engine import HOUR, ORIGIN, batch_of
+from tests.support.paging import CHEAP, on, once
 from tests.support.recount import recounted
 
 FORMS = ("ABC", "ABC", "AB", "ABCD", "BC", "XY")
@@ -45,6 +47,28 @@ def test_the_figures_are_those_of_the_input(tmp_path, monkeypatch, seed):
     config = {"every": ["1m", "5m"][seed // 6], "min_count": 10**6, "threads": 1}
     _, recount = recounted(write_csv(tmp_path / "feed.csv", random_feed(seed)), tmp_path, monkeypatch, config)
     assert all(recount.checked[each] for each in ("count", "total", "peak", "event", "routine"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_passing_over_the_chains_that_cannot_have_occurred_changes_no_summary(seed, monkeypatch):
+    def summaries():
+        events = [(s, t, at - ORIGIN, p) for s, t, at, p in random_feed(seed)]
+        return [each for step in Pipeline(**CHEAP).replay(batch_of(events)) for each in step.summaries]
+
+    may_end, answers = tallies._may_end, []
+    monkeypatch.setattr(tallies, "_may_end", lambda *both: answers.append(may_end(*both)) or answers[-1])
+    quick = summaries()
+    monkeypatch.setattr(tallies, "_may_end", lambda *_: True)
+    assert (quick, set(answers)) == (summaries(), {False, True})
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_longest_pause_is_that_of_a_plain_list(seed):
+    random = np.random.default_rng(seed)
+    times, since = np.sort(random.integers(0, 10_000, 31 + 5 * seed)), int(random.integers(0, 10_000))
+    pauses = [(later - earlier, later) for earlier, later in pairwise(times.tolist())]
+    counted = [pause for pause, end in pauses if end >= since] + [pause for pause, _ in pauses[-30:]]
+    assert tallies._longest_pause(times, since) == max(counted)
 
 
 def test_a_slow_chain_is_told_by_its_total_and_peaks_before_it_fires(tmp_path, monkeypatch):

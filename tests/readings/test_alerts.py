@@ -137,6 +137,8 @@ def test_an_accepted_level_is_learned():
     records = played(readings, {5: [Acceptance(episode=("temp_high",))], 9: []})
     first, second = of_kind(records, "problem.opened")
     assert (first["first_occurrence"], second["first_occurrence"]) == (stamp(3 * HOUR), stamp(13 * HOUR))
+    [accepted] = of_kind(records, "alert.resolved", cause="accepted")
+    assert accepted["summary"] == "On pump, the excursion temp_high is now accepted."
 
 
 @pytest.mark.parametrize(("hours", "pages"), [(1, []), (9, ["alert.firing"])])

@@ -108,6 +108,12 @@ def test_a_misspelt_field_is_named(tmp_path, option):
         assert (result.exit_code, "no row has a value in 'valeu'" in result.stderr) == (2, True)
 
 
+def test_a_stream_that_has_had_only_events_is_not_told_that_its_setting_is_wrong():
+    events = [{"source": "pump", "type": "trip", "time": at, "probability": 1} for at in range(10)]
+    with pytest.warns(UserWarning, match="correct value_field, unless readings come later or elsewhere"):
+        Pipeline(value_field="value", time_unit="s").push(events)
+
+
 def test_readings_in_one_file_and_events_in_another_make_a_chain(tmp_path):
     trips = range(2 * HOUR, 3 * HOUR, 300)
     readings = steady(3 * HOUR, *((at, 30, 95) for at in trips))

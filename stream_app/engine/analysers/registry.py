@@ -38,9 +38,10 @@ SavedAnalysers = dict[str, bytes]
 
 
 class Analysers:
-    """Most events of a live source close no window, and so leave its analysers as they are.
+    """The analysers of one source, which it shows each window to in turn.
 
-    They are then asked neither when they are due nor what to save. Whoever changes one must call `touch`.
+    Most events of a live source close no window. So this remembers when each analyser is due and that it has
+    been saved, until `touch` is called. Whoever changes an analyser from outside must call that.
     """
 
     __slots__ = ("_config", "_due", "_is_saved", "_saved", "alerts", "members")

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from stream_app.engine.engine import Engine, SavedEngine
+from stream_app.engine.engine import Engine
 from stream_app.engine.state import version1, version2
 from stream_app.engine.state.format import (
     HEAD,
@@ -26,6 +26,7 @@ from stream_app.engine.state.format import (
     unpack_part,
     version_of,
 )
+from stream_app.engine.stored import SavedEngine
 from stream_app.errors import BadInput
 from stream_app.model.packing import pack
 

@@ -10,7 +10,7 @@ from typing import Self
 import cramjam
 import msgspec
 
-from stream_app.engine.engine import SavedEngine
+from stream_app.engine.stored import SavedEngine
 from stream_app.errors import BadInput
 from stream_app.model.lessons import terms_of
 from stream_app.settings import Settings
@@ -69,7 +69,10 @@ def part_key(number: int) -> bytes:
 
 
 def pack_part(part: memoryview, last: bool) -> bytes:
-    """A piece of an encoded entry. `last` says that the entry ends with it. Most are compressed."""
+    """The value of the record that holds a piece of an encoded entry. The entry ends with the `last` piece.
+
+    A piece is compressed unless it is too small to gain from that.
+    """
     flags = _LAST if last else 0
     if len(part) >= _COMPRESSED_FROM:
         part, flags = memoryview(cramjam.zstd.compress(part, level=1)), flags | _COMPRESSED

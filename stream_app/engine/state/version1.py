@@ -13,11 +13,11 @@ import numpy as np
 from stream_app.engine.analysers.episodes import EpisodeChanges, SavedEpisodes
 from stream_app.engine.analysers.plans.analyser import Published, SavedPlans
 from stream_app.engine.analysers.registry import SavedAnalysers
-from stream_app.engine.engine import SavedEngine
 from stream_app.engine.events.buffer import Buffer
 from stream_app.engine.events.repeats import fingerprints
 from stream_app.engine.source import SavedSource
 from stream_app.engine.state.version1_alerts import AlertsV1, migrate_alerts
+from stream_app.engine.stored import SavedEngine
 from stream_app.engine.time.timeline import Cursor, SavedTimeline
 from stream_app.engine.time.watermark import Watermark
 from stream_app.model.batch import EARLIEST, Batch, concatenate

@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from stream_app.engine.analysers.window import Window
-from stream_app.model.findings import SILENCES, Figures, Finding
+from stream_app.model.findings import LASTING, RARE, SILENCES, Figures, Finding
 from stream_app.model.records import AlertRecord, Cause, timestamp
 from stream_app.model.text import Descriptions, about, duration_text, fault_text, name_text
 from stream_app.settings.values import SECOND
@@ -63,7 +63,7 @@ def last_words(
         )
     if cause in ("stopped", "silent"):
         return f"On {source}, {ending or f'{name} has stopped'}."
-    if finding.reason in SILENCES:
+    if finding.reason in (RARE, *LASTING):
         return f"On {source}, {name} is now {cause}."
     return f"On {source}, {name} is now {cause}: it occurred {count_text(window, finding)}."
 
