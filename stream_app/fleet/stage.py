@@ -188,13 +188,15 @@ class FleetStage:
         """Hand summaries of one moment to their rules, and publish what that opens or changes."""
         changed: dict[str, Problem] = {}
         for summary in summaries:
-            if isinstance(summary, TallySummary):
-                self._count_on(summary, changed)
             for problem in self._problems_of(summary):
                 # A source that was ahead of the fleet must not keep the problem in the future.
                 reached = min(problem.state.time, self._clocks.read(summary.fleet, arrival))
                 self._moved(problem, max(reached, summary.time), arrival)
                 changed[problem.state.id] = problem
+        # Tallies come last, since any source's summary may have given a problem the chain that they count.
+        for summary in summaries:
+            if isinstance(summary, TallySummary):
+                self._count_on(summary, changed)
         for problem in changed.values():
             # Only now are the counts of all its sources of the same window.
             self._note_count(problem)

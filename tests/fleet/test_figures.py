@@ -10,9 +10,11 @@ from pfse.steps import Steps
 from stream_app import Pipeline
 from stream_app.engine.analysers.summaries import counting, tallies
 from stream_app.model.batch import EARLIEST
+from stream_app.model.summaries import TallySummary
 from stream_app.model.tallies import Tally
 from tests.support.alerts import cycle, noise, write_csv
 from tests.support.engine import HOUR, ORIGIN, batch_of
+from tests.support.fleet import Driver, at, incident
 from tests.support.paging import CHEAP, on, once
 from tests.support.recount import recounted
 
@@ -69,6 +71,16 @@ def test_the_longest_pause_is_that_of_a_plain_list(seed):
     pauses = [(later - earlier, later) for earlier, later in pairwise(times.tolist())]
     counted = [pause for pause, end in pauses if end >= since] + [pause for pause, _ in pauses[-30:]]
     assert tallies._longest_pause(times, since) == max(counted)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_tally_counts_for_the_name_that_another_source_gives_at_that_moment(order):
+    driver, times = Driver(), (at(95), at(109))
+    driver.feed(incident("a", "AB", 100), incident("b", "AB", 100))
+    tally = Tally(Steps.of("ABC"), None, at(95), at(110), 4.0, *times, 4.0, 4.0, at(110))
+    both = [TallySummary("default", "a", at(110), [tally]), incident("b", "ABC", 110, started=100)]
+    driver.feed(*both[::order])
+    assert (driver.records[-1]["episode"], driver.records[-1]["expected_count"]) == (["A", "B", "C"], 14)
 
 
 def test_a_slow_chain_is_told_by_its_total_and_peaks_before_it_fires(tmp_path, monkeypatch):
