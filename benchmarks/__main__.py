@@ -15,6 +15,7 @@ SERVICE = (
     "service.dense",
     "service.sparse",
     "service.live",
+    "service.settled",
     "service.idle",
     "service.folding",
     "service.readings",

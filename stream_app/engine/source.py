@@ -135,14 +135,14 @@ class Source:
         """Which further events it would accept without having a window to mine.
 
         None if it has several timelines, readings, or events that wait or are merged. It is also None while
-        it has an incident, because the page then shows each of its events.
+        it has an alert, because the page then shows each of its events.
         """
         timelines, settings = self.timelines, self.config.settings
         if len(timelines.open) != 1 or timelines.closed or timelines.signals or self.retired:
             return None
         [timeline] = timelines.open
         watermark, buffer = timeline.watermark, timeline.buffer
-        if watermark.jumps or watermark.unsettled or buffer.folds or self.analysers.alerts.incidents.firing:
+        if watermark.jumps or watermark.unsettled or buffer.folds or self.analysers.alerts.incidents.alerting:
             return None
         window = self._next_window(timeline)
         return Room(
@@ -252,7 +252,7 @@ class Source:
             timelines=len(self.timelines.open),
         )
         self.analysers.show(view)
-        if view.findings and view.newest is not None and view.newest >= cursor.mined_to:
+        if view.incidents and view.newest is not None and view.newest >= cursor.mined_to:
             log = current.log_up_to(view.newest + 1)
             for analyser in self.analysers.members:
                 analyser.look_ahead(view, log)

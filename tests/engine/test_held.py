@@ -76,6 +76,16 @@ def test_a_held_event_costs_no_turn_and_no_write_of_its_source(large):
     assert [(each.source, each.type) for each in saved.held] == [("pump", "B")]
 
 
+def test_a_pending_finding_keeps_no_event_from_being_held(large):
+    """Young sources often have one, and the fleet stage drops nearly all of them."""
+    worker = Worker(**SETTINGS | {"min_count": 10**6})
+    worker.feed([("pump", "A", at, 1.0) for at in range(0, 900, 45)], at=900)
+    worker.feed([("pump", name, 901 + place, 1.0) for place, name in enumerate("XYZ")], at=904)
+    worker.feed([("pump", "A", 1000, 1.0)], at=1000)
+    [incident] = worker.engine.sources["pump"].analysers.alerts.incidents.firing
+    assert (incident.finding.pending, worker.engine.step(*_one("A", 1010)).held) == (True, {"pump": ns(1010)})
+
+
 def test_a_source_whose_events_are_held_is_neither_late_nor_silent_on_the_page(large):
     worker, monitor = Worker(**SETTINGS), Monitor(Settings(**SETTINGS))
     monitor.assigned(0, {}, 0.0)

@@ -13,7 +13,7 @@ import numpy as np
 
 from pfse.arrays import plain
 from pfse.episodes.core import cost
-from pfse.episodes.core.index import as_ticks, encode
+from pfse.episodes.core.index import as_ticks, code_of
 from pfse.episodes.core.workspace import UNLIMITED, workspace
 from pfse.episodes.mining import search
 from pfse.episodes.probability.tail import PROBABILITY_ONLY, make_criteria
@@ -204,10 +204,10 @@ class SlidingMiner:
         """Give the tree the codes of a new vocabulary. Both are sorted, so its order holds."""
         if names is not self._names and len(self._tree.nodes) > 1:
             codes = self._tree.nodes[1:, CODE]
-            used, places = np.unique(codes, return_inverse=True)
-            renamed, _ = encode(names, [[self._names[code] for code in used.tolist()]])
-            if renamed.max() < len(names):
-                codes[:] = renamed[places]
+            old = codes.tolist()
+            renamed = {code: code_of(names, self._names[code]) for code in set(old)}
+            if len(names) not in renamed.values():
+                codes[:] = [renamed[code] for code in old]
             else:
                 self._drop_tree()
         self._names = names

@@ -123,6 +123,11 @@ class Incidents:
     def __init__(self, firing: list[Incident[Any]], past: list[Incident[Any]]) -> None:
         self.firing, self.past = firing, past
 
+    @property
+    def alerting(self) -> bool:
+        """Whether an incident is firing that is not pending."""
+        return bool(self.firing) and any(each.record for each in self.firing)
+
     def apply(
         self,
         window: Window,

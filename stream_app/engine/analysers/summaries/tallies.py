@@ -7,8 +7,10 @@ the log of recent events.
 """
 
 from collections.abc import Container, Iterator
-from copy import copy, deepcopy
+from copy import copy
 from typing import Any
+
+from msgspec.structs import replace
 
 from pfse.arrays import Ints
 from pfse.chains import EventLog, first_from, typical_gaps
@@ -140,10 +142,10 @@ class Tallies:
 
     def look_ahead(self, log: EventLog, incident: str, finding: Finding) -> None:
         """Bring a copy of a firing incident's finding up to the end of a log that no window has reached."""
-        for counter in (deepcopy(each) for each in self.counters if each.incident == incident):
-            if counter.tally.until < log.end <= counter.tally.until + self._config.alerts.window:
-                self._count(log, counter, finding)
-                finding.tally, counter.tally.silent_since = counter.tally, None
+        counter = self._of_incident(incident)
+        if counter and counter.tally.until < log.end <= counter.tally.until + self._config.alerts.window:
+            finding.tally = replace(counter.tally, silent_since=None)
+            self._count(log, replace(counter, tally=finding.tally), finding)
 
     def _find(self, steps: Steps | None) -> ChainCounter | None:
         for each in self.counters:
