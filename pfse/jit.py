@@ -99,7 +99,8 @@ class FixedTypes(Generic[P, R]):
     """Calls a kernel whose arguments always have the types that they had at the first call.
 
     Numba works out the types at each call. For tuples of many arrays that takes longer than the kernel's work
-    on a small window. Nothing checks the types here, so arrays must have been through `plain`.
+    on a small window. Nothing checks the types here, so arrays must have been through `plain`, and
+    whole numbers must be of Python's own type and fit in 64 signed bits.
     """
 
     def __init__(self, function: Callable[P, R]) -> None:

@@ -163,7 +163,7 @@ def _step_events(
 
 
 def measure_chain(log: EventLog, chain: Chain, start: int, query: Query) -> Found:
-    """The chain's exact probability and expected count, over all events from `start` on."""
+    """The chain's exact probability and expected count, from `start` up to the end of the log."""
     found = measure_steps(*as_episode(log, chain, start), query, start, log.end)
     found.episode = chain.steps.episode
     return found

@@ -10,6 +10,7 @@ three B's, so A joins. X → B hits at 40/41 and 100/101 s, on other B's, so X d
 
 from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import accumulate, pairwise
+from math import fsum
 from statistics import median_high
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from pfse.arrays import Floats, Ints
 from pfse.chains.chain import Chain
 from pfse.chains.links import Link
 from pfse.chains.log import EventLog, first_from
+from pfse.episodes.query import TOLERANCE
 from pfse.jit import quick_kernel, short_loops
 from pfse.steps import Steps
 
@@ -177,7 +179,7 @@ def _neighbours(
 def _weight(log: EventLog, rows: list[int]) -> float:
     """The expected number of the runs that have these events."""
     probabilities = log.probabilities.data
-    return float(sum([probabilities[row] for row in rows if row >= 0]))
+    return fsum([probabilities[row] for row in rows if row >= 0])
 
 
 def _fits(order: "_StepOrder", step: _GrownStep, chain: Chain) -> bool:
@@ -190,7 +192,7 @@ def _fits(order: "_StepOrder", step: _GrownStep, chain: Chain) -> bool:
         # ones are a detector's echo, and events that the chain has already belong to the next run.
         taken = {row for other in same_type for row in other.rows.tolist()}
         own = [row for row in step.rows.tolist() if row not in taken]
-        if _weight(order.log, own) < _NEARLY_ALWAYS * same_type[0].weight:
+        if _weight(order.log, own) < _NEARLY_ALWAYS * same_type[0].weight - TOLERANCE:
             return False
     repeats = bool(same_type) or len(set(chain.steps.episode)) < len(order.steps)
     return not repeats or all(map(median_high, order.gaps_to(step)))

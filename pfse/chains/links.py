@@ -51,6 +51,8 @@ _LONGEST_INTERVAL = 128
 #: Stakes are scaled down at this size, before they can overflow.
 _LARGEST_STAKE = 1e100
 
+_LATEST = 2**63 - 1
+
 
 class Link(msgspec.Struct, frozen=True, gc=False):
     """A pair that has been tested, with the hits of its best run.
@@ -114,7 +116,9 @@ def confirm_all(log: EventLog, candidates: Sequence[LinkCandidate], start: int) 
     asked = np.array(
         [part for e in candidates for part in (code[e.first], code[e.second], e.scale)], np.int64
     )
-    table, hits = _CONFIRM(log.index, asked.reshape(-1, 3), int(start), log.resolution, int(log.end))
+    table, hits = _CONFIRM(
+        log.index, asked.reshape(-1, 3), int(start), log.resolution, min(int(log.end), _LATEST)
+    )
     return [
         Link(each.first, each.second, max_gap, least, evidence, hits[first:stop], chance, tests)
         for each, (max_gap, least, evidence, first, stop, chance, tests) in zip(

@@ -128,7 +128,8 @@ class SourceView(msgspec.Struct, gc=False):
     window_end: int | None
     episodes: int = 0
     over_budget: bool = False
-    #: The finding of each firing incident, by the incident's id. An alert's counts up to the newest event.
+    #: The finding of each firing incident, by the incident's id. While the source has an alert, the tallies
+    #: reach its newest event. Otherwise they reach the end of its last window.
     findings: dict[str, Finding] = {}
     #: Its routines from the busiest down, whether it is still warming up, and its nearest misses.
     routines: tuple[RoutineView, ...] = ()

@@ -43,6 +43,13 @@ def test_any_link_grows_to_its_whole_chain_and_chains_that_share_a_type_stay_apa
     assert [each.times for each in found] == [(start, start + 700) for start in RANDOM_STARTS[1]]
 
 
+@pytest.mark.parametrize("probability", [0.85, 0.9, 0.99, 1.0])
+def test_a_repeat_in_just_four_runs_of_five_is_a_step_however_the_sums_round(probability):
+    rows = runs(RANDOM_STARTS[0], A=0, B=4001) + runs(RANDOM_STARTS[0][:24], B=6000)
+    _, chains = chains_in([(name, time, probability) for name, time, _ in rows])
+    assert chains.keys() == {(("A",), ("B",), ("B",))}
+
+
 def test_types_that_share_a_timestamp_are_one_step():
     _, chains = chains_in(runs(RANDOM_STARTS[0], C=0, A=0, B=1001))
     assert chains.keys() == {(("A", "C"), ("B",))}

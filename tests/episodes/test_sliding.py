@@ -225,6 +225,13 @@ def test_columns_that_are_strided_read_only_or_of_other_types_slide_too():
         assert ("A", "B") in miner.frequent
 
 
+def test_any_whole_number_can_say_what_is_stable():
+    events, query = Events(list("AB") * 5, np.arange(10)), Query(min_count=3, max_span=1)
+    miner = SlidingMiner(query)
+    for stable_before in (None, 2**70, -(2**70)):
+        check(miner, query, events, stable_before)
+
+
 def test_a_window_may_outgrow_the_room_for_its_index():
     query = Query(min_count=10, max_span=1, max_length=2)
     events = Events(np.arange(3 * len(ROOM.reach)) % 3, np.arange(3 * len(ROOM.reach)))

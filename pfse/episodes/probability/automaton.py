@@ -183,6 +183,7 @@ def _apply(memory: AutomatonMemory, masses: Floats, table: StateTable, move: Tra
 
 @tiny
 def _of_one_word(table: StateTable) -> StateTable:
+    """The same table, with its one word as a constant."""
     _, stride, capacity, old, old_rows, new, slots, low, high = table
     return StateTable(as_int64(1), stride, capacity, old, old_rows, new, slots, low, high)
 

@@ -26,6 +26,7 @@ from pfse.episodes.sliding.surprising import SurprisingMiner
 from pfse.episodes.sliding.tree import (
     CODE,
     EARLIEST,
+    LATEST,
     NONE,
     PARENT,
     ROOT,
@@ -107,7 +108,7 @@ class SlidingMiner:
             stable_before = EARLIEST
             self._drop_tree()
         self._rename(events.names)
-        return self._slide(events, int(stable_before), types)
+        return self._slide(events, min(max(int(stable_before), EARLIEST), LATEST), types)
 
     def coast(self, events: Events) -> Slide | None:
         """`update` for a window that has only lost events, if it has lost none that a decision rests on.

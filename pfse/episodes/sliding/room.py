@@ -9,7 +9,7 @@ from pfse.episodes.sliding.slide import TOTALS
 from pfse.episodes.sliding.tree import make_tree
 
 
-class _Room(threading.local):
+class _SlideRoom(threading.local):
     """It holds nothing from one window to the next. Pages that are never touched cost no memory."""
 
     def __init__(self) -> None:
@@ -27,4 +27,4 @@ class _Room(threading.local):
         self.tree = make_tree(8 * len(self.tree.nodes), 8 * len(self.tree.slack))
 
 
-ROOM = _Room()
+ROOM = _SlideRoom()

@@ -328,6 +328,7 @@ def _finish(change: WindowChange) -> None:
 def slide(window: WindowEvents, change: WindowChange, asked: Criteria, space: Workspace, meter: Ints) -> bool:
     """Build `change.new` and fill `change.totals`. Returns False if the new tree needs more room.
 
+    If the new tree has the episodes of the old one, it is also copied over that, and the totals say `KEPT`.
     `meter` has no limit. The work that it counts depends on the old tree, and is the `EFFORT` of the totals.
     """
     short_loops()

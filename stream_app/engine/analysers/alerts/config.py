@@ -36,7 +36,8 @@ class AlertConfig:
     slots: tuple[int, int]
     #: A source is *young* up to this age, since it has yet to show all that is normal for it.
     youth: int
-    _queries: dict[tuple[int | None, int], Query] = field(default_factory=dict, compare=False)
+    #: What `query_for` has answered so far.
+    _queries: dict[tuple[int | None, int], Query] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def types_for(self) -> int:

@@ -61,7 +61,7 @@ class Watch(RecentEvents):
     def track(self, name: str) -> Track:
         if self._tracks is None:
             log = self.events()
-            rows = {name: log.codes == code for code, name in enumerate(log.names)}
+            rows = {log.names[code]: log.codes == code for code in np.unique(log.codes).tolist()}
             self._tracks = {
                 name: track_of(log.times[own], log.probabilities[own]) for name, own in rows.items()
             }
@@ -76,8 +76,9 @@ class Watch(RecentEvents):
             for name in each.targets
             if name not in self.needed
         }
-        oldest = np.array([max(newest - lengths.get(name, 0), EARLIEST) for name in events.names])
-        return take(events, events.times >= oldest[events.codes]), {}
+        codes, places = np.unique(events.codes, return_inverse=True)
+        oldest = np.array([max(newest - lengths.get(events.names[code], 0), EARLIEST) for code in codes])
+        return take(events, events.times >= oldest[places]), {}
 
 
 def joined(tracks: Sequence[Track]) -> Track:

@@ -6,6 +6,7 @@ that the counts of all a problem's sources are of the same window. The rest are 
 the log of recent events.
 """
 
+from bisect import bisect_left
 from collections.abc import Container, Iterator
 from copy import copy
 from typing import Any
@@ -40,13 +41,13 @@ _NO_TYPES = frozenset[str]()
 
 
 class Tallies:
-    """`counters` is all that it remembers."""
+    """`counters` is all that must be saved."""
 
     __slots__ = ("_alerts", "_config", "_forms", "counters")
 
     def __init__(self, config: EngineConfig, alerts: Alerts, counters: list[ChainCounter]) -> None:
         self._config, self._alerts, self.counters = config, alerts, counters
-        #: What `forms_of` has answered since the counters were last listed anew, as each review does.
+        #: What `forms_of` has answered so far. It is emptied whenever the list of counters is replaced.
         self._forms: dict[tuple[Steps | None, frozenset[str]], list[ChainCounter]] = {}
 
     def of(self, steps: Steps | None) -> Tally | None:
@@ -78,7 +79,10 @@ class Tallies:
         return changed
 
     def forms_of(self, finding: Finding) -> list[ChainCounter]:
-        """The counter of a finding and, if it is a chain, those of the chains that share two of its types."""
+        """The counter of a finding and, if it is a chain, those of the chains that share two of its types.
+
+        The list is kept for later calls, so it must not be changed.
+        """
         steps, types = key = finding.chain_to_count(), _NO_TYPES if finding.rank else finding.whole.types
         if (forms := self._forms.get(key)) is None:
             forms = [
@@ -100,10 +104,12 @@ class Tallies:
         config, routines = self._config, {each.chain.steps: each.chain for each in self._alerts.routines}
         self._forget(window, routines)
         log, changed = self._alerts.log(window), []
-        present = {window.events.names[code] for code in set(window.events.codes.tolist())}
         for steps, chain in routines.items():
             origin = max(log.start_of(*steps.episode), window.born)
             self._counter(window, steps, origin, config.alerts.span(chain))
+        # Since a chain was last counted, events can have come for any time in the window of that count.
+        since = min([each.tally.until for each in self.counters], default=window.end) - config.alerts.window
+        present = {log.names[code] for code in set(log.codes[bisect_left(log.times.data, since) :].tolist())}
         for counter in self.counters:
             tally = counter.tally
             if (
@@ -114,7 +120,7 @@ class Tallies:
                 before, may_end = (tally.count, tally.before + tally.total), _may_end(tally.steps, present)
                 if tally.steps in routines and 2 * tally.count < config.settings.alert_count:
                     counter.begin(ChainEvents(log, tally, config), window.start, config)
-                elif may_end or tally.until < window.start or counter.is_stale(window.end):
+                elif may_end or counter.is_stale(window.end):
                     counter.advance(ChainEvents(log, tally, config), config)
                 else:
                     tally.until = window.end

@@ -1,4 +1,4 @@
-"""The links, chains and counts of one log. Each is worked out when it is first asked for, and only once."""
+"""The links, chains and counts of one log. Each is worked out when it is first asked for, and then kept."""
 
 from collections import defaultdict
 from collections.abc import Sequence

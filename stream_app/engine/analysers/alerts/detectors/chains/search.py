@@ -99,7 +99,10 @@ class LinkSearch:
 
     @property
     def _remembered(self) -> dict[Pair, Incident[ChainFinding]]:
-        """Each link's last resolved incident, but for broken routines. Their links are the healthy ones."""
+        """Each link's last resolved incident.
+
+        Broken routines are left out, since their links are those of the healthy routine too.
+        """
         if self._resolved is None:
             past = (each for each in of_chains(self._look.incidents.past) if each.finding.routine is None)
             self._resolved = {pair: each for each in past for pair in each.finding.pairs()}
