@@ -95,9 +95,9 @@ def as_episode(
 
 
 class _Numbered(msgspec.Struct, frozen=True):
-    """A chain whose distinct steps have the numbers in `names`, and so make up `episode`.
+    """A chain with a number for each of its distinct steps. `names` is the range of those numbers.
 
-    `types` are those of each distinct step in turn, and `parts` has the number of each one's step.
+    For A + C → B, `episode` is (0, 1). `types` is (A, C, B), and `parts` gives the step of each: 0, 0, 1.
     """
 
     names: range
@@ -115,7 +115,7 @@ def _numbered(steps: Steps) -> _Numbered:
 
 @lru_cache(maxsize=4096)
 def _as_array(numbers: tuple[int, ...], dtype: type) -> NDArray[Any]:
-    """The same few short tuples are needed as arrays in window after window."""
+    """An array of these numbers. It is shared between callers, so it must not be changed."""
     return np.array(numbers, dtype)
 
 
@@ -176,10 +176,8 @@ def measure_steps(events: Events, episode: tuple[int, ...], query: Query, start:
     """
     times = events.times
     if query.is_default_count:
-        span, steps = (
-            -1 if query.max_span is None else cast(int, query.max_span),
-            _as_array(episode, np.int32),
-        )
+        span = -1 if query.max_span is None else cast(int, query.max_span)
+        steps = _as_array(episode, np.int32)
         if (count := _certain_count(events.codes, times, events.probabilities, steps, span, start, end)) >= 0:
             return Found(episode, float(count >= query.min_count), float(count))
     rows = slice(bisect_left(times.data, start), bisect_left(times.data, end))

@@ -1,14 +1,14 @@
 """One source's events over a stretch of time, prepared for questions about chains."""
 
-from bisect import bisect_left
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from pfse.arrays import Codes, Floats, Ints, plain
+from pfse.episodes.core.index import code_of
 from pfse.events import Events
-from pfse.jit import as_index, inner, quick_kernel, short_loops
+from pfse.jit import as_index, inner, quick_kernel
 
 _SECOND = 10**9
 
@@ -17,9 +17,6 @@ _CLOCK_UNITS = (
     *(seconds * _SECOND for seconds in (86_400, 3600, 900, 600, 300, 60)),
     *(10**power for power in range(9, -1, -1)),
 )
-
-#: How many gaps the unit is judged by.
-_GAPS_SEEN = 255
 
 
 class LogIndex(NamedTuple):
@@ -49,6 +46,7 @@ class EventLog:
     __slots__ = (
         "_index",
         "_resolution",
+        "_type_count",
         "codes",
         "complete_from",
         "end",
@@ -69,7 +67,7 @@ class EventLog:
         self.start, self.end = start, end
         self.complete_from = complete_from or {}
         self._index: LogIndex | None = None
-        self._resolution = 0
+        self._resolution = self._type_count = 0
 
     @property
     def index(self) -> LogIndex:
@@ -91,19 +89,21 @@ class EventLog:
     @property
     def type_count(self) -> int:
         """How many types have an event."""
-        return int(np.count_nonzero(self.index.before[-1]))
+        self._type_count = self._type_count or int(np.count_nonzero(self.index.before[-1]))
+        return self._type_count
 
     @property
     def resolution(self) -> int:
         """The unit that the times seem to be rounded to. Events closer than that can share a timestamp."""
-        self._resolution = self._resolution or _clock_unit(self.times)
+        if not self._resolution:
+            times = self.times[-256:]
+            step = int(np.gcd.reduce(times[1:] - times[:-1]))
+            self._resolution = next(unit for unit in _CLOCK_UNITS if not step % unit)
         return self._resolution
 
     def code(self, name: str) -> int:
         """A type's position in `names`, or else the code of the type that has no events."""
-        names = self.names
-        code = bisect_left(names, name)
-        return code if code < len(names) and names[code] == name else len(names)
+        return code_of(self.names, name)
 
     def rows(self, name: str, min_probability: float = 0.0) -> Ints:
         """The positions of a type's events that have at least `min_probability`."""
@@ -130,22 +130,6 @@ class EventLog:
             return self.start
         cuts = (self.complete_from.get(name, self.start) for name in names or self.complete_from)
         return max(self.start, *cuts)
-
-
-@quick_kernel
-def _clock_unit(times: Ints) -> int:
-    """The largest clock unit that divides each gap between the latest times."""
-    short_loops()
-    step = 0
-    for row in range(max(len(times) - _GAPS_SEEN, 1), len(times)):
-        gap = times[row] - times[row - 1]
-        while step:
-            gap, step = step, gap % step
-        step = gap
-    for unit in _CLOCK_UNITS:
-        if step % unit == 0:
-            return unit
-    return 1
 
 
 @quick_kernel

@@ -108,7 +108,7 @@ def test_a_misspelt_field_is_named(tmp_path, option):
         assert (result.exit_code, "no row has a value in 'valeu'" in result.stderr) == (2, True)
 
 
-def test_a_stream_that_has_had_only_events_is_not_told_that_its_setting_is_wrong():
+def test_the_warning_of_a_stream_with_only_events_allows_that_readings_come_elsewhere():
     events = [{"source": "pump", "type": "trip", "time": at, "probability": 1} for at in range(10)]
     with pytest.warns(UserWarning, match="correct value_field, unless readings come later or elsewhere"):
         Pipeline(value_field="value", time_unit="s").push(events)

@@ -74,7 +74,7 @@ class RecentEvents:
         first = bisect_left(events.times.data, start)
         if first == len(events):
             return 0
-        chunk = chunk_of(events, start, end, {}, first)
+        chunk = chunk_of(take(events, slice(first, None)), start, end, {})
         self._append(chunk)
         if self._unsaved is not None:
             self._unsaved.append(chunk)
@@ -147,10 +147,8 @@ class RecentEvents:
         events, cuts = self.thin(_join(self._parts(chunk.end), start))
         cuts = {name: time for name, time in (first.complete_from | cuts).items() if time > start}
         joined = chunk_of(events, start, chunk.end, cuts)
-        self._chunks, self.size = (
-            [joined if joined.names == chunk.names else _with_own_names(joined)],
-            len(joined),
-        )
+        self._chunks = [joined if joined.names == chunk.names else _with_own_names(joined)]
+        self.size = len(joined)
 
 
 def _join(parts: list[_ChunkHead], start: int) -> Events:
@@ -208,12 +206,7 @@ def take(events: Events, rows: slice | Bools) -> Events:
     )
 
 
-def chunk_of(events: Events, start: int, end: int, cuts: dict[str, int], first: int = 0) -> LogChunk:
-    """A chunk of the events from the row `first` on."""
-    columns = (
-        events.codes[first:].tobytes(),
-        events.times[first:].tobytes(),
-        events.probabilities[first:].tobytes(),
-    )
+def chunk_of(events: Events, start: int, end: int, cuts: dict[str, int]) -> LogChunk:
+    columns = events.codes.tobytes(), events.times.tobytes(), events.probabilities.tobytes()
     names = events.names if isinstance(events.names, list) else list(events.names)
     return LogChunk(start, end, names, *columns, cuts)

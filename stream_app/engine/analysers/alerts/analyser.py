@@ -291,11 +291,10 @@ class Alerts(Analyser[SavedAlerts]):
 
     def _needs_review(self, timeline: int) -> bool:
         """Whether an incident can change without an event. A silence that goes on cannot."""
-        for each in self.incidents.firing:
-            if each.timeline == timeline:
-                detector = self.detectors.get(each.finding.detector)
-                if each.low_since is not None or not (detector and detector.watches_silence):
-                    return True
+        for each in self.incidents.on(timeline):
+            detector = self.detectors.get(each.finding.detector)
+            if each.low_since is not None or not (detector and detector.watches_silence):
+                return True
         return False
 
     def _log(self, window: Window, schedule: Schedule) -> bool:
@@ -369,7 +368,7 @@ class Alerts(Analyser[SavedAlerts]):
         apart = (
             miss
             for miss in sorted(best, key=nearness, reverse=True)
-            if not (findings and any(each.covers(miss.tested) for each in findings))
+            if not any(each.covers(miss.tested) for each in findings)
         )
         self._misses = tuple(islice(apart, _MOST_MISSES))
 

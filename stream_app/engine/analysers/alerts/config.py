@@ -1,6 +1,7 @@
 """What alerting works out from the settings once. A detector's own thresholds are its parameters."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self, cast
 
 from pfse import Query
@@ -13,8 +14,6 @@ _MOST_STEPS = 12
 
 #: Long enough to see two nights, and a working day even if it begins with a weekend.
 _FIRST_DAYS = 60 * HOUR
-
-_MOST_QUERIES = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +35,6 @@ class AlertConfig:
     slots: tuple[int, int]
     #: A source is *young* up to this age, since it has yet to show all that is normal for it.
     youth: int
-    #: What `query_for` has answered so far.
-    _queries: dict[tuple[int | None, int], Query] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def types_for(self) -> int:
@@ -75,15 +72,13 @@ class AlertConfig:
 
     def query_for(self, span: int | None, multiple: int = 1) -> Query:
         """Asks for the probability of at least `multiple` times `alert_count` occurrences within `span`."""
-        if (query := self._queries.get((span, multiple))) is None:
-            if len(self._queries) >= _MOST_QUERIES:
-                self._queries.clear()
-            query = replace(
-                self.query, min_count=multiple * self.query.min_count, max_span=span, max_length=None
-            )
-            self._queries[span, multiple] = query
-        return query
+        return _query(self.query, multiple, span)
 
     def fade(self, time: float) -> float:
         """What is left of a record, such as a highest count, after that time. It halves in `remember_for`."""
         return float(0.5 ** (time / self.remember_for))
+
+
+@lru_cache(maxsize=256)
+def _query(query: Query, multiple: int, span: int | None) -> Query:
+    return replace(query, min_count=multiple * query.min_count, max_span=span, max_length=None)

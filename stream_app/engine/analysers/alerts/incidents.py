@@ -126,7 +126,7 @@ class Incidents:
     @property
     def alerting(self) -> bool:
         """Whether an incident is firing that is not pending."""
-        return bool(self.firing) and any(each.record for each in self.firing)
+        return any(each.record for each in self.firing)
 
     def apply(
         self,

@@ -150,10 +150,8 @@ class Summaries(Analyser[SavedSummaries]):
         routines, events, state = self._alerts.routines, window.events, self._state
         background = None
         if len(events) >= _BUSY:
-            counts, in_routines = (
-                zip(np.bincount(events.codes).tolist(), events.names, strict=False),
-                types_of(routines),
-            )
+            counts = zip(np.bincount(events.codes).tolist(), events.names, strict=False)
+            in_routines = types_of(routines)
             busy = [(count, name) for count, name in counts if count >= _BUSY and name not in in_routines]
             background = max(busy)[1] if busy else None
         first, later = [], []
@@ -169,7 +167,7 @@ class Summaries(Analyser[SavedSummaries]):
                 RoutineSummary(state.fleet, window.source, window.end, first, later, background)
             )
         every = self._config.alerts.review_every
-        running = routines and any(each.count for each in self._tallies.routines())
+        running = any(each.count for each in self._tallies.routines())
         state.routines_due = (window.timeline, (window.end // every + 1) * every) if running else None
 
     def _report_pairs(self, window: Window, output: Output) -> None:

@@ -85,7 +85,7 @@ def _scan(
     most: int,
     max_gap: int,
 ) -> tuple[list[_TypePair], list[tuple[int, float]]]:
-    """The pairs and the repeats among the events that `_likely` picks, which end from the middle bound on."""
+    """The pairs and the repeats of a period. `bounds` are where to look back to, its start and its end."""
     short_loops()
     rows = _likely(codes, times, probabilities, types, bounds, most)
     pairs = _pairs(codes, times, probabilities, types, rows, bounds[1], max_gap)
@@ -138,8 +138,9 @@ def _pairs(
     commonness, pairs = np.zeros(types, np.int64), [(0.0, 0, 0, 0, 0.0)][:0]
     for code in codes:
         commonness[code] += 1
-    # The pairs that end in one type form a list: the `newest`, and then each one's `previous`. Both count
-    # from 1. A pair's sightings that end in the same event are `counted` once.
+    # The pairs that end in one type form a linked list. `newest` has its head and `previous` the next of each
+    # pair, as a place in `pairs` plus 1, so that 0 ends the list. `counted` has the event in which a pair's
+    # last sighting ended, because several that end in one event add to its expected number only once.
     newest = np.zeros(types, np.int64)
     previous, counted = np.empty(_LOOK_BACK * len(rows), np.int64), np.empty(_LOOK_BACK * len(rows), np.int64)
     for row in range(len(rows)):

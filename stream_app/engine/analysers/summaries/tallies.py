@@ -14,8 +14,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from pfse.arrays import Ints
-from pfse.chains import EventLog, first_from, typical_gaps
-from pfse.jit import quick_kernel, short_loops
+from pfse.chains import EventLog, typical_gaps
 from pfse.steps import Steps
 from stream_app.engine.analysers.alerts.analyser import Alerts
 from stream_app.engine.analysers.alerts.incidents import Incident
@@ -107,7 +106,7 @@ class Tallies:
         for steps, chain in routines.items():
             origin = max(log.start_of(*steps.episode), window.born)
             self._counter(window, steps, origin, config.alerts.span(chain))
-        # Since a chain was last counted, events can have come for any time in the window of that count.
+        # A chain needs counting only if its last step has come. That event may be up to a window late.
         since = min([each.tally.until for each in self.counters], default=window.end) - config.alerts.window
         present = {log.names[code] for code in set(log.codes[bisect_left(log.times.data, since) :].tolist())}
         for counter in self.counters:
@@ -261,11 +260,8 @@ def _may_end(steps: Steps, types: set[str]) -> bool:
     return not steps or types.issuperset(steps[-1])
 
 
-@quick_kernel
 def _longest_pause(times: Ints, since: int) -> int:
     """The longest of the pauses that end from `since` on, and of the last `_FEWEST_PAUSES`."""
-    short_loops()
-    longest = 0
-    for row in range(max(min(first_from(times, since), len(times) - _FEWEST_PAUSES), 1), len(times)):
-        longest = max(longest, times[row] - times[row - 1])
-    return longest
+    ends = times[max(min(bisect_left(times.data, since), len(times) - _FEWEST_PAUSES) - 1, 0) :]
+    pauses = ends[1:] - ends[:-1]
+    return int(pauses.item(pauses.argmax()))

@@ -49,12 +49,12 @@ class Look(msgspec.Struct):
     incidents: Incidents
     #: The source's detectors, by name.
     detectors: dict[str, "Detector[Any, Any]"]
-    #: Room, under its name, for what a detector works out for this window and needs again, as in `check`.
+    #: A detector can keep here, under its own name, what it has worked out for this window and needs again.
     scratch: dict[str, Any]
 
     @property
     def warming_up(self) -> bool:
-        return self.warm_up.end(self.window.end - 1, self.config.alerts) is not None
+        return self.in_warm_up(self.window.end - 1)
 
     @property
     def age(self) -> int:

@@ -99,8 +99,10 @@ class FloodDetector(Detector[FloodParameters, PastFloods]):
     def detect(self, look: Look) -> Iterator[Finding | Miss]:
         age, rise, changed = look.age, self.parameters.rise, look.activity.changed.items()
         for scale, length in enumerate(look.config.alerts.slots):
+            if age < _SETTLED * length:
+                continue
             scores = {}
-            for item, history in changed if age >= _SETTLED * length else ():
+            for item, history in changed:
                 slots = history.counts[scale]
                 if (count := slots.current + slots.previous) >= rise * (mark := _mark(slots)):
                     scores[item] = poisson_evidence(count, mark)

@@ -135,12 +135,8 @@ class RareDetector(Detector[RareParameters, list[Unusual]]):
             yield f"  {len(set((log.times[log.rows(name)] // period).tolist())):,} have {name_text(name)}"
 
     def _judge(self, look: Look) -> Iterator[Finding | Miss]:
-        config, needed, start, end = (
-            look.config.alerts,
-            self.parameters.evidence,
-            look.window.start,
-            look.window.end,
-        )
+        config, needed = look.config.alerts, self.parameters.evidence
+        start, end = look.window.start, look.window.end
         self.state = [each for each in self.state if start <= each.time < end]
         best, chosen = max(self._candidates(look), key=itemgetter(0), default=(0.0, []))
         if not self.state:

@@ -109,12 +109,12 @@ def has_risen(cache: LinkCache, count: float, usual: float) -> bool:
     return count >= parameters.rise * usual and poisson_evidence(count, usual) >= parameters.link_evidence
 
 
-def near_miss(cache: LinkCache, link: Link, steps: Steps | None, failed: str) -> Miss:
-    """A chain has failed a test: `steps` if it was grown from `link`, and else the link alone."""
+def near_miss(cache: LinkCache, link: Link, steps: Steps, failed: str) -> Miss:
+    """The chain `steps` has failed a test. The figures are those of the link that it was grown from."""
     p_value, tested, config = math.exp(cache.allowance(link) - link.evidence), link.steps, cache.config
     figures = link.max_gap, len(link.rows), link.chance, p_value, cache.onset(link), cache.window.end
-    why = _WhyMissed(None if steps in (None, tested) else tested, failed, *figures, config)
-    return Miss(steps or tested, tested, TESTS[: TESTS.index(failed)], failed, p_value, why)
+    why = _WhyMissed(None if steps == tested else tested, failed, *figures, config)
+    return Miss(steps, tested, TESTS[: TESTS.index(failed)], failed, p_value, why)
 
 
 class _WhyMissed(msgspec.Struct, frozen=True, gc=False):

@@ -74,11 +74,12 @@ class LinkHistory:
         return baseline is not None and (baseline.usual > 0 or baseline.since < time)
 
     def note(self, link: LinkCandidate) -> Baseline:
-        """Take note of an excess that raised no alert. It counts as usual after the delay."""
-        baseline = self._note((link.first, link.second), link.excess)
-        if not link.scale:
-            self._note((link.second, link.first), link.excess)
-        return baseline
+        """Take note of an excess that raised no alert. It counts as usual after the delay.
+
+        Returns the baseline of the link's pair.
+        """
+        baselines = [self._note(pair, link.excess) for pair in link.orders]
+        return baselines[0]
 
     def learn(self, link: LinkCandidate, excess: float) -> None:
         """Take an excess as usual at once."""

@@ -57,9 +57,10 @@ class LinkCache:
         if not self.routine_types.issuperset(link.pair):
             return False
         firsts, seconds = self.log.times.take(link.rows.T).tolist()
-        return 2 * len(self._run_times(link.first).intersection(firsts)) > len(firsts) or 2 * len(
-            self._run_times(link.second).intersection(seconds)
-        ) > len(seconds)
+        half = len(link.rows) / 2
+        if len(self._run_times(link.first).intersection(firsts)) > half:
+            return True
+        return len(self._run_times(link.second).intersection(seconds)) > half
 
     def _run_times(self, name: str) -> set[int]:
         """The times of a type's events in the runs of routines."""

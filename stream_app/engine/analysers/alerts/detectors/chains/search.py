@@ -36,7 +36,7 @@ class LinkSearch:
     def __init__(self, look: Look, cache: LinkCache) -> None:
         self._look, self._cache = look, cache
         self._history, self._parameters = cache.history, cache.parameters
-        self._firing = links_of(look.incidents.firing) if look.incidents.firing else set[Pair]()
+        self._firing = links_of(look.incidents.firing)
         self._of_types = self._history.of_types()
         self._resolved: dict[Pair, Incident[ChainFinding]] | None = None
 
@@ -138,7 +138,7 @@ class LinkSearch:
     def _suspects(self, candidates: list[LinkCandidate]) -> Iterator[Suspect]:
         """The candidates' links, but for those that are chance, at their usual count, muted or firing."""
         cache, unusual = self._cache, list(filter(self._is_unusual, candidates))
-        for candidate, link in zip(unusual, cache.links(unusual) if unusual else (), strict=True):
+        for candidate, link in zip(unusual, cache.links(unusual), strict=True):
             usual, start = self._history.usual(link.pair), None
             # A usual link goes on after a fault has stopped, so its hits do not show that the fault is back.
             if earlier := None if usual else self._resolved_as_new(link.pair):
@@ -199,10 +199,10 @@ class LinkSearch:
         if look.warming_up:
             return None
         if failed := quick_failure(cache, link):
-            return near_miss(cache, link, None, failed)
+            return near_miss(cache, link, link.steps, failed)
         if cache.grown >= self._parameters.always_grown and is_old_link_of_routines(look, cache, suspect):
             self._learn_if_from_warm_up(link)
-            return near_miss(cache, link, None, "not routine")._replace(passed=())
+            return near_miss(cache, link, link.steps, "not routine")._replace(passed=())
         judgement = judge(look, cache, suspect)
         if look.is_muted(judgement.fullest.steps):
             return None

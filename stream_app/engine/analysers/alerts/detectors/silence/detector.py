@@ -153,7 +153,7 @@ class SilenceDetector(Detector[SilenceParameters, Watches]):
             watch = watches[WHOLE_SOURCE] = PauseWatch(Steps(), first, since=first)
         if times := events.times[bisect_right(events.times.data, watch.last) :].tolist():
             self.state.newest = events.names[events.codes.item(-1)], events.probabilities.item(-1)
-        if beats := beats and [each for each in beats if each[0] > watch.last]:
+        if beats := [each for each in beats if each[0] > watch.last]:
             self.state.readings += sum(count - 1 for _, count in beats)
             if not times or times[-1] < beats[-1][0]:
                 self.state.newest = "", 0.0
