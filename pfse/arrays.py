@@ -14,6 +14,9 @@ Ints = NDArray[np.int64]
 #: Positions in other arrays. Compiled code indexes faster with them, as they cannot be negative.
 Places = NDArray[np.uint32]
 
+#: The times that fit in `Ints`.
+EARLIEST, LATEST = -(2**63), 2**63 - 1
+
 
 def lazy_zeros(count: int, dtype: type = np.float64) -> NDArray[Any]:
     """Zeros for a large array that is mostly never touched, and then takes next to no memory.

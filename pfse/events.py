@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pfse.arrays import Codes, Floats
+from pfse.arrays import Bools, Codes, Floats
 from pfse.columns import read_probabilities, read_times, read_types
 
 
@@ -63,7 +63,10 @@ def possible(events: Events) -> Events:
     """`events` without those of probability 0, which are in no world."""
     if not len(events) or events.probabilities.item(events.probabilities.argmin()) > 0:
         return events
-    keep = events.probabilities > 0
+    return take(events, events.probabilities > 0)
+
+
+def take(events: Events, rows: slice | Bools) -> Events:
     return Events.from_columns(
-        events.names, events.codes[keep], events.times[keep], events.probabilities[keep]
+        events.names, events.codes[rows], events.times[rows], events.probabilities[rows]
     )

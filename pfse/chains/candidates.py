@@ -66,10 +66,6 @@ class LinkCandidate(msgspec.Struct, array_like=True, frozen=True, gc=False):
     def steps(self) -> Steps:
         return Steps.of_link(self.first, self.second, tied=not self.scale)
 
-    def is_new_at(self, time: int, log: EventLog) -> bool:
-        """Whether its last hit came too late to count in a test that was made at `time`."""
-        return self.newest + _NEW_FOR * (self.scale + log.resolution) >= time
-
 
 class _Meetings(NamedTuple):
     """The totals for one leader. Each hit is counted under the shortest scale that holds it."""
@@ -111,6 +107,12 @@ def find_candidates(
         found = _sweep(*arguments, max(MOST_CANDIDATES // log.type_count, 1))
     names = log.names
     return [LinkCandidate(names[a], names[b], scale, excess, newest) for a, b, scale, excess, newest in found]
+
+
+def new_at(time: int, candidates: list[LinkCandidate], log: EventLog) -> list[LinkCandidate]:
+    """Those whose last hit came too late to count in a test that was made at `time`."""
+    time -= _NEW_FOR * log.resolution
+    return [each for each in candidates if each.newest + _NEW_FOR * each.scale >= time]
 
 
 @kernel

@@ -24,7 +24,7 @@ from pfse.episodes.query import Query
 from pfse.episodes.results import Found
 from pfse.episodes.surprise.nulls import Tracks
 from pfse.episodes.surprise.occurrences import find_occurrences
-from pfse.events import Events
+from pfse.events import Events, take
 from pfse.jit import as_index, kernel, quick_kernel, short_loops
 from pfse.steps import Steps
 
@@ -82,16 +82,18 @@ class Occurrence(msgspec.Struct, frozen=True, gc=False):
         return found
 
 
-def as_episode(
-    log: EventLog, chain: Chain, start: int, min_probability: float = 0.0
-) -> tuple[Events, tuple[int, ...]]:
-    """The chain as an ordinary episode from `start` on, in which each step is one type with a number."""
-    numbered = _numbered(chain.steps)
-    parts = np.array([*map(log.code, numbered.types)], np.int64)
-    found = _step_events(
-        log.codes, log.times, log.probabilities, parts, numbered.parts, start, float(min_probability)
-    )
-    return Events.from_columns(numbered.names, *found), numbered.episode
+def as_episode(log: EventLog, steps: Steps, min_probability: float = 0.0) -> tuple[Events, tuple[int, ...]]:
+    """A chain as an ordinary episode, in which each step is one type with a number.
+
+    The log keeps the answer, since a review asks several questions about each chain.
+    """
+    key = steps, float(min_probability if min_probability and log.lowest < min_probability else 0)
+    if (known := log.episodes.get(key)) is None:
+        numbered = _numbered(steps)
+        parts = np.array([*map(log.code, numbered.types)], np.int64)
+        found = _step_events(log.codes, log.times, log.probabilities, parts, numbered.parts, key[1])
+        known = log.episodes[key] = Events.from_columns(numbered.names, *found), numbered.episode
+    return known
 
 
 class _Numbered(msgspec.Struct, frozen=True):
@@ -126,23 +128,26 @@ def _step_events(
     probabilities: Floats,
     parts: Ints,
     numbers: Ints,
-    start: int,
     min_probability: float,
 ) -> tuple[Codes, Ints, Floats]:
-    """One event for each time from `start` on at which a step's types all have one of `min_probability`."""
+    """One event for each time at which a step's types all have one of `min_probability`."""
     short_loops()
-    first, types, most = first_from(times, start), 0, 0
+    types, most, used = 0, 0, 0
     for code in parts:
         types = max(types, code + 1)
     uses = np.zeros(types + 1, np.int64)
     for code in parts:
         uses[code] += 1
         most = max(most, uses[code])
-    room = most * (len(codes) - first)
+    rows = np.empty(len(codes), np.int64)
+    for row in range(len(codes)):
+        rows[as_index(used)] = row
+        used += uses[as_index(min(codes[row], types))] > 0
+    room = most * used
     steps, step_times, joint = np.empty(room, np.int32), np.empty(room, np.int64), np.empty(room)
     count = stop = 0
-    for row in range(first, len(codes)):
-        if not uses[as_index(min(codes[row], types))] or row < stop:
+    for row in rows[:used]:
+        if row < stop:
             continue
         stop, probability = row + 1, 1.0
         while stop < len(codes) and times[stop] == times[row]:
@@ -164,7 +169,7 @@ def _step_events(
 
 def measure_chain(log: EventLog, chain: Chain, start: int, query: Query) -> Found:
     """The chain's exact probability and expected count, from `start` up to the end of the log."""
-    found = measure_steps(*as_episode(log, chain, start), query, start, log.end)
+    found = measure_steps(*as_episode(log, chain.steps), query, start, log.end)
     found.episode = chain.steps.episode
     return found
 
@@ -180,8 +185,7 @@ def measure_steps(events: Events, episode: tuple[int, ...], query: Query, start:
         steps = _as_array(episode, np.int32)
         if (count := _certain_count(events.codes, times, events.probabilities, steps, span, start, end)) >= 0:
             return Found(episode, float(count >= query.min_count), float(count))
-    rows = slice(bisect_left(times.data, start), bisect_left(times.data, end))
-    within = Events.from_columns(events.names, events.codes[rows], times[rows], events.probabilities[rows])
+    within = take(events, slice(bisect_left(times.data, start), bisect_left(times.data, end)))
     return measure(within, [episode], query)[0]
 
 
@@ -215,36 +219,47 @@ def _certain_count(
 
 def occurrences(log: EventLog, chain: Chain, start: int, max_span: int | None = None) -> list[Occurrence]:
     """The chain's occurrences from `start` on that keep to its limits, and to `max_span`. None overlap."""
-    times, weights = occurrence_table(log, chain, start, max_span)
-    return (
-        list(map(Occurrence, zip(*times.T.tolist(), strict=True), weights.tolist())) if len(weights) else []
-    )
+    return as_occurrences(*occurrence_table(log, chain, start, max_span))
+
+
+def as_occurrences(times: Ints, probabilities: Floats) -> list[Occurrence]:
+    """The rows of an `occurrence_table`."""
+    if not len(times):
+        return []
+    return list(map(Occurrence, zip(*times.T.tolist(), strict=True), probabilities.tolist()))
 
 
 def occurrence_table(
     log: EventLog, chain: Chain, start: int, max_span: int | None = None
 ) -> tuple[Ints, Floats]:
     """`occurrences` as arrays: a row of times for each, and their probabilities."""
-    events, episode = as_episode(log, chain, start, chain.min_probability)
-    if len(events.times) < len(episode):
+    events, episode = as_episode(log, chain.steps, chain.min_probability)
+    if len(events.times) - (first := bisect_left(events.times.data, start)) < len(episode):
         return np.empty((0, len(episode)), np.int64), np.empty(0)
     span = sum(chain.max_gaps) if max_span is None else max_span
     steps, limits = _as_array(episode, np.int32), _as_array((0, *chain.max_gaps), np.float64)
     return _occurrence_table(
-        events.codes, events.times, events.probabilities, log.start, steps, limits, float(span)
+        events.codes, events.times, events.probabilities, first, log.start, steps, limits, float(span)
     )
 
 
 @kernel
 def _occurrence_table(
-    steps: Codes, times: Ints, probabilities: Floats, origin: int, episode: Codes, limits: Floats, span: float
+    steps: Codes,
+    times: Ints,
+    probabilities: Floats,
+    first: int,
+    origin: int,
+    episode: Codes,
+    limits: Floats,
+    span: float,
 ) -> tuple[Ints, Floats]:
     short_loops()
     starts, rows = np.zeros(len(episode) + 1, np.int64), np.empty(len(steps), np.int64)
     tracks = Tracks(starts, np.empty(len(steps)), np.empty(len(steps)))
     for step in range(len(episode)):
         place = starts[step]
-        for row in range(len(steps)):
+        for row in range(first, len(steps)):
             if steps[row] == step:
                 rows[place], tracks.times[place] = row, times[row] - origin
                 tracks.probabilities[place] = probabilities[row]

@@ -14,7 +14,7 @@ import math
 from pfse import stats
 from pfse.arrays import Ints
 from pfse.chains.log import LogIndex, count_between
-from pfse.jit import as_index, inner, short_loops
+from pfse.jit import as_index, inner
 
 #: Events come in clusters if the crowd is this many times larger than their rates would make it.
 _CLUSTERED = 1.5
@@ -40,22 +40,23 @@ def evidence_given_clusters(
     so it may be a further step of the chain. The other stays out of the clusters, as a machine's cycle does.
     Counting its events would make B look rarer than it is among the types that do cluster.
     """
-    short_loops()
     leader, follower, times = index.codes[hits[0, 0]], index.codes[hits[0, 1]], index.times
     near, in_run, in_log = room[0], room[1], room[2]
     first, last = times[tries[0]], times[tries[-1]] + max_gap
     covered = _count_near(index, tries, max_gap, near)
     count_between(index, first, last + 1, in_run)
     count_between(index, index.whole_from[follower], times[-1] + 1, in_log)
-    crowd = everyone = by_rate = others = 0.0
+    crowd = everyone = by_rate = others = 0
+    share = covered / max(last - first, 1)
+    near[leader] = near[follower] = in_run[leader] = in_run[follower] = in_log[leader] = in_log[follower] = 0
+    # The conditions are multiplied in, since an `if` would often be mispredicted.
     for code in range(len(near)):
-        is_step = 2 * near[code] >= len(tries) and 2 * near[code] >= in_run[code]
-        if code != leader and code != follower and not is_step:
-            expected = in_run[code] * covered / max(last - first, 1)
-            everyone, by_rate = everyone + near[code], by_rate + expected
-            if expected < _FEWEST_EXPECTED or near[code] > _CLUSTERED * expected:
-                crowd, others = crowd + near[code], others + in_log[code]
-    if not crowd or everyone <= _CLUSTERED * by_rate:
+        is_no_step = (2 * near[code] < len(tries)) | (2 * near[code] < in_run[code])
+        expected = in_run[code] * share
+        in_crowd = is_no_step & ((expected < _FEWEST_EXPECTED) | (near[code] > _CLUSTERED * expected))
+        everyone, by_rate = everyone + is_no_step * near[code], by_rate + is_no_step * in_run[code]
+        crowd, others = crowd + in_crowd * near[code], others + in_crowd * in_log[code]
+    if not crowd or everyone <= _CLUSTERED * by_rate * share:
         return math.inf
     chance = 1 - math.exp(-min(followers / max(others, 1), _LARGEST_SHARE) * crowd / len(tries))
     return stats.binomial_evidence(float(len(hits)), float(len(tries) - len(hits)), chance)

@@ -6,23 +6,26 @@ put in the order of their median times.
 
 For example, B → C hits at 10/11, 70/71 and 130/131 s. A → B hits at 9/10, 69/70 and 129/130 s, on the same
 three B's, so A joins. X → B hits at 40/41 and 100/101 s, on other B's, so X does not.
+
+A step of a long cycle has hundreds of links, and testing them is most of the work. So each makes an *offer*
+with the best figures that it could have, and only the best offer is tested. If its true figures are worse, it
+goes back with those. No offer is ever better than it claims, so the one that keeps its claim is the best.
 """
 
-from collections.abc import Callable, Container, Iterable, Iterator
-from itertools import accumulate, pairwise
-from math import fsum
-from statistics import median_high
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
-from pfse.arrays import Floats, Ints
+from pfse.arrays import Bools, Floats, Ints
+from pfse.chains.candidates import LinkCandidate
 from pfse.chains.chain import Chain
-from pfse.chains.links import Link
-from pfse.chains.log import EventLog, first_from
+from pfse.chains.links import Link, as_rows, confirm_rows, gap_range, stretch_of
+from pfse.chains.log import EventLog, LogIndex
+from pfse.chains.offers import count_within, find_partners, find_repeats, weigh
+from pfse.chains.runs import CODE, LINK_GAP, MAX_GAP, STEP, Runs, gap_at, join
 from pfse.episodes.query import TOLERANCE
-from pfse.jit import quick_kernel, short_loops
+from pfse.jit import FixedTypes, as_int64, inlined, inner, kernel, short_loops
 from pfse.steps import Steps
 
 #: A new step must be in this share of the runs. A step that repeats a type must be in more of them, because
@@ -33,213 +36,214 @@ _NEARLY_ALWAYS = 0.8
 #: The link of a new step must have this share of the first link's evidence. Chance links have far less.
 _COMPARABLE = 0.25
 
-#: The maximum gap between two steps is this many times the gap that nine runs in ten stay within.
-_SLACK = 1.5
-
-_NO_HITS = np.empty((0, 2), np.int64)
+#: Columns of the table of offers. The best is the lowest in the first three, and of equals the earliest made.
+#: `_KIND` puts the types that are not common first, and all new types before those that the chain has.
+#: `_MISSES` is the expected number of runs that lack the step, rounded. It would join the step `_FROM` on
+#: that `_SIDE`, by the candidate in that `_ROW`. A repeat has no row.
+_KIND, _MISSES, _GAP, _TYPE, _FROM, _SIDE, _ROW = range(7)
+_COMMON, _KNOWN, _WITHDRAWN = 1, 2, 4
+_NO_ROW = -1
 
 
 class Growth(NamedTuple):
-    """The chain after each step that was added, the shortest first, and the link that brought each."""
+    """The chain after each step that was added, the shortest first, and the candidates that brought steps."""
 
     chains: list[Chain]
-    links: list[Link]
+    candidates: list[LinkCandidate]
 
 
-class _GrownStep(msgspec.Struct, frozen=True, gc=False):
-    """A type, and its event in each run as a position in the log, or -1. `link` brought it.
-
-    `weight` is the expected number of runs that have it.
-    """
-
-    name: str
-    rows: Ints
-    link: Link
-    weight: float
-
-
-class Neighbours:
-    """The links of one type, to it or from it, with all their hits in one table.
-
-    A step of a long cycle has hundreds of links, and is part of many chains. So this is made once for a log.
-    """
-
-    def __init__(self, name: str, links: Iterable[Link]) -> None:
-        self.links = list(links)
-        #: A link's hits end at its entry of `ends`, and have the event of `name` in the column of `sides`.
-        self.hits = np.concatenate([_NO_HITS, *[link.rows for link in self.links]])
-        self.ends = np.array([*accumulate([len(link.rows) for link in self.links])], np.int64)
-        self.sides = np.array([link.second == name for link in self.links], np.int64)
-        self.evidence = np.array([link.evidence for link in self.links], np.float64)
-
-
-def grow(
-    log: EventLog, seed: Link, neighbours: Callable[[str], Neighbours], most: int, common: Container[str] = ()
-) -> Growth:
-    """Extend `seed` to at most `most` types. `neighbours` gives the links that a type has.
+class LinkGraph:
+    """The `candidates` by which a log's chains can grow, if their links have the `least` evidence.
 
     New types join first, then the step that most runs have, then the nearest. The `common` types join last.
     Otherwise they could use up the steps and leave out the telling types.
     """
-    order = _StepOrder(log)
-    for name, rows in zip(seed.pair, seed.rows.T, strict=True):
-        order.add(_GrownStep(name, rows.copy(), seed, _weight(log, rows.tolist())))
-    steps, growth = order.steps, Growth([order.chain()], [seed])
-    # Offers sort by preference, and their number keeps equal ones in their order.
-    offers: list[tuple[bool, int, int, int, _GrownStep]] = []
-    asked = 0
-    while len(steps) < most:
-        chain = growth.chains[-1]
-        for step in steps[asked:]:
-            linked = _linked(log, step, neighbours(step.name), _COMPARABLE * seed.evidence)
-            for each in (*linked, *_repeats(log, step, steps, max(chain.max_gaps, default=0))):
-                offers.append(
-                    (each.name in common, -round(each.weight), each.link.max_gap, len(offers), each)
-                )
-        asked, types = len(steps), {step.name for step in steps}
-        offers.sort()
-        in_turn = (
-            each[-1] for known in (False, True) for each in offers if (each[-1].name in types) == known
-        )
-        if (chosen := next((each for each in in_turn if _fits(order, each, chain)), None)) is None:
-            break
-        order.add(chosen)
-        growth.links.append(chosen.link)
-        growth.chains.append(order.chain())
-    return growth
+
+    def __init__(
+        self, log: EventLog, candidates: Sequence[LinkCandidate], least: float, common: Container[str] = ()
+    ) -> None:
+        self._log, self._candidates, self._least = log, candidates, least
+        self._rows = as_rows(log, candidates)
+        self._common = np.array([name in common for name in log.names], np.bool_)
+
+    def grow(self, seed: Link, start: int, most: int) -> Growth:
+        """Extend `seed` to at most `most` steps, by links that are tested from `start` on."""
+        log, least = self._log, max(self._least, _COMPARABLE * seed.evidence)
+        stretch = stretch_of(log, start)
+        # A step has events of its own in most runs, so the log has no room for more steps than this.
+        most = min(most, 2 * len(log.times) // len(seed.rows))
+        seeded = seed.rows, seed.max_gap, seed.min_probability
+        added, orders = _GROW(log.index, self._rows, self._common, stretch, *seeded, least, max(most, 2))
+        chains, first, min_probability = [], 0, seed.min_probability
+        for length, (_, its_least) in enumerate([(_NO_ROW, min_probability), *added], 2):
+            min_probability = min(min_probability, its_least)
+            chains.append(self._chain(orders[first : first + length], min_probability))
+            first += length
+        return Growth(chains, [self._candidates[row] for row, _ in added if row != _NO_ROW])
+
+    def remove(self, candidates: Container[LinkCandidate]) -> None:
+        """No chain may grow by these from now on."""
+        self._rows[[row for row, each in enumerate(self._candidates) if each in candidates], :2] = -1
+
+    def _chain(self, order: list[tuple[int, int]], min_probability: float) -> Chain:
+        """The chain of these codes, each with the maximum gap before it."""
+        steps: list[tuple[str, ...]] = []
+        for code, max_gap in order:
+            name = self._log.names[code]
+            steps.append(tuple(sorted((*steps.pop(), name))) if steps and not max_gap else (name,))
+        return Chain(Steps(steps), tuple([max_gap for _, max_gap in order if max_gap]), min_probability)
 
 
-def _linked(log: EventLog, step: _GrownStep, near: Neighbours, least: float) -> list[_GrownStep]:
-    """The other type of each of `step`'s links that has the `least` evidence and is in most runs."""
-    if not near.links:
-        return []
-    rows, weights = _other_ends(
-        near.hits, near.ends, near.sides, near.evidence, least, step.rows, log.probabilities
-    )
-    return [
-        _GrownStep(link.first if link.second == step.name else link.second, rows[at], link, weight)
-        for at, (link, weight) in enumerate(zip(near.links, weights.tolist(), strict=True))
-        if weight >= 0
-    ]
-
-
-@quick_kernel
-def _other_ends(
-    hits: Ints, ends: Ints, sides: Ints, evidence: Floats, least: float, events: Ints, probabilities: Floats
-) -> tuple[Ints, Floats]:
-    """For each link, the partner of each of `events` or -1, and their weight, or -1 if too few have one."""
+@kernel
+def _grow(
+    index: LogIndex,
+    rows: Ints,
+    common: Bools,
+    stretch: tuple[int, int, int],
+    seed: Ints,
+    seed_gap: int,
+    seed_probability: float,
+    least: float,
+    most: int,
+) -> tuple[list[tuple[int, float]], list[tuple[int, int]]]:
+    """Returns the row and the minimum probability of each added step, and every stage's codes and gaps."""
     short_loops()
-    others, weights = np.full((len(ends), len(events)), -1), np.full(len(ends), -1.0)
-    for link in range(len(ends)):
-        first, stop = ends[link - 1] if link else 0, ends[link]
-        if evidence[link] < least:
-            continue
-        found, weight, own = 0, 0.0, hits[first:stop, sides[link]]
-        for run, event in enumerate(events):
-            hit = first + first_from(own, event)
-            if hit < stop and hits[hit, sides[link]] == event:
-                others[link, run] = hits[hit, 1 - sides[link]]
-                found, weight = found + 1, weight + probabilities[others[link, run]]
-        if found >= _MOSTLY * len(events):
-            weights[link] = weight
-    return others, weights
-
-
-def _repeats(log: EventLog, step: _GrownStep, steps: list[_GrownStep], max_gap: int) -> Iterator[_GrownStep]:
-    """The repeats of `step` that could join: the event of the same type just before it, and just after it.
-
-    A type has no link to itself, so repeats are found here. Each must be within `max_gap` of one of `steps`.
-    """
-    same_type, runs = log.rows(step.name, step.link.min_probability), np.array([each.rows for each in steps])
-    for side in (-1, 1):
-        rows, found = _neighbours(log.times, same_type, step.rows, side, runs, max_gap)
-        if found >= _NEARLY_ALWAYS * len(rows):
-            yield _GrownStep(step.name, rows, step.link, _weight(log, rows.tolist()))
-
-
-@quick_kernel
-def _neighbours(
-    times: Ints, same_type: Ints, events: Ints, side: int, runs: Ints, max_gap: int
-) -> tuple[Ints, int]:
-    """For each of `events`, the one before it (`side` -1) or after it (1) in `same_type`, and their number.
-
-    It is -1 where that event is not within `max_gap` of any event of the run.
-    """
-    short_loops()
-    neighbours, found = np.full(len(events), -1), 0
-    for run, event in enumerate(events):
-        near = same_type[(first_from(same_type, event) + side) % len(same_type)]
-        for other in runs[:, run]:
-            if event >= 0 and other >= 0 and abs(times[near] - times[other]) <= max_gap:
-                neighbours[run], found = near, found + 1
+    resolution = stretch[2]
+    events, steps = np.empty((most, len(seed)), np.int64), np.empty((most, 4), np.int64)
+    order, gaps = np.zeros((most, 2), np.int64), np.empty(len(seed), np.int64)
+    runs = Runs(index.times, events, steps, np.empty(most), np.zeros(len(index.times), np.bool_), order, gaps)
+    added, orders, offers, made = [(0, 0.0)][:0], [(0, 0)][:0], np.empty((0, 7), np.int64), as_int64(0)
+    for new in range(most):
+        if new < 2:
+            for run in range(len(seed)):
+                events[new, run] = seed[run, new]
+            steps[new, CODE], steps[new, LINK_GAP] = index.codes[seed[0, new]], seed_gap
+            runs.min_probabilities[new] = seed_probability
+        else:
+            for step in range(0 if new == 2 else new - 1, new):
+                offers = _with_room(offers, made, len(rows) + 2)
+                made += _make_offers(index, runs, step, rows, common, resolution, offers[made:])
+            best = _best(offers[:made], runs, new)
+            while best >= 0:
+                offer = offers[best]
+                step, row, side, share = offer[_FROM], offer[_ROW], offer[_SIDE], _NEARLY_ALWAYS
+                max_gap, min_probability = steps[step, LINK_GAP], runs.min_probabilities[step]
+                if row == _NO_ROW:
+                    find_repeats(index, runs, step, side, events[new])
+                else:
+                    table, hits = confirm_rows(index, rows[row : row + 1], stretch)
+                    max_gap, min_probability, evidence, _, stop, _, _ = table[0]
+                    find_partners(hits[: stop if evidence >= least else 0], events[step], side, events[new])
+                    share = _MOSTLY
+                steps[new, CODE], steps[new, LINK_GAP] = offer[_TYPE], max_gap
+                runs.min_probabilities[new] = min_probability
+                if _accept(index, runs, new, offer, share):
+                    added.append((row, min_probability))
+                    break
+                best = _best(offers[:made], runs, new)
+            if best < 0:
                 break
-    return neighbours, found
+        join(runs, new, resolution)
+        for place in range(new + 1 if new else 0):
+            orders.append((steps[order[place, STEP], CODE], order[place, MAX_GAP]))
+    return added, orders
 
 
-def _weight(log: EventLog, rows: list[int]) -> float:
-    """The expected number of the runs that have these events."""
-    probabilities = log.probabilities.data
-    return fsum([probabilities[row] for row in rows if row >= 0])
+_GROW = FixedTypes(_grow)
 
 
-def _fits(order: "_StepOrder", step: _GrownStep, chain: Chain) -> bool:
-    """Whether a step can join. No chain has both ties and repeats, as two steps could then share an event."""
-    same_type = [other for other in order.steps if other.name == step.name]
-    if same_type:
-        if chain.steps.together:
+@inlined
+def _with_room(offers: Ints, made: int, more: int) -> Ints:
+    if made + more <= len(offers):
+        return offers
+    larger = np.empty((2 * (made + more), 7), np.int64)
+    for offer in range(made):
+        for column in range(7):
+            larger[offer, column] = offers[offer, column]
+    return larger
+
+
+@inner
+def _make_offers(
+    index: LogIndex, runs: Runs, step: int, rows: Ints, common: Bools, resolution: int, offers: Ints
+) -> int:
+    """Fill `offers` with those of a step's links, and then of its two repeats. Returns their number."""
+    short_loops()
+    code, events, made = runs.steps[step, CODE], runs.events[step], 0
+    for row in range(len(rows) + 2):
+        if row >= len(rows):
+            other, side, found, gap = code, 2 * (row - len(rows)) - 1, len(events), runs.steps[step, LINK_GAP]
+        elif code == rows[row, 0] or code == rows[row, 1]:
+            other, side = (rows[row, 1], 1) if code == rows[row, 0] else (rows[row, 0], -1)
+            gap, longest = gap_range(rows[row, 2], resolution)
+            found = count_within(index, events, other, side, longest)
+        else:
+            continue
+        if found >= _MOSTLY * len(events):
+            offer, made = offers[made], made + 1
+            offer[_KIND], offer[_MISSES], offer[_GAP] = _COMMON * common[other], len(events) - found, gap
+            offer[_TYPE], offer[_FROM], offer[_SIDE] = other, step, side
+            offer[_ROW] = row if row < len(rows) else _NO_ROW
+    return made
+
+
+@inner
+def _best(offers: Ints, runs: Runs, new: int) -> int:
+    """The best offer for the step `new`, or -1.
+
+    No chain has both ties and repeats, as two steps could then share an event.
+    """
+    short_loops()
+    has_tie = False
+    for place in range(1, new):
+        has_tie |= runs.order[place, MAX_GAP] == 0
+    best, lowest = -1, (as_int64(_KNOWN if has_tie else _WITHDRAWN), as_int64(0), as_int64(0))
+    for place in range(len(offers)):
+        offer = offers[place]
+        if (offer[_KIND], offer[_MISSES], offer[_GAP]) < lowest:
+            for step in range(new):
+                offer[_KIND] |= _KNOWN * (runs.steps[step, CODE] == offer[_TYPE])
+            if (offer[_KIND], offer[_MISSES], offer[_GAP]) < lowest:
+                best, lowest = place, (offer[_KIND], offer[_MISSES], offer[_GAP])
+    return best
+
+
+@inner
+def _accept(index: LogIndex, runs: Runs, new: int, offer: Ints, share: float) -> bool:
+    """Whether the step `new`, which is as `offer` has turned out, is in that `share` of the runs and joins.
+
+    An offer that is worse than it claimed stands with its true figures. Any other is withdrawn.
+    """
+    short_loops()
+    events, steps = runs.events[new], runs.steps
+    count, weight = weigh(index.probabilities, events)
+    claimed = offer[_MISSES], offer[_GAP]
+    offer[_MISSES], offer[_GAP] = len(events) - round(weight), steps[new, LINK_GAP]
+    if count >= share * len(events) and (offer[_MISSES], offer[_GAP]) != claimed:
+        return False
+    offer[_KIND] = _WITHDRAWN
+    if count < share * len(events):
+        return False
+    return _fits(index.probabilities, runs, new)
+
+
+@inner
+def _fits(probabilities: Floats, runs: Runs, new: int) -> bool:
+    """Whether the step `new` keeps to the rules for chains that repeat a type. Those have no ties.
+
+    A repeat also needs events of its own, about as probable as those of the step that it repeats. Fainter
+    ones are a detector's echo, and events that the chain has already belong to the next run.
+    """
+    short_loops()
+    codes, repeated, has_repeat = runs.steps[:, CODE], -1, False
+    for step in range(new - 1, -1, -1):
+        repeated = step if codes[step] == codes[new] else repeated
+        for later in range(step + 1, new + 1):
+            has_repeat |= codes[step] == codes[later]
+    for step in range(new if has_repeat else 0):
+        if gap_at(runs, step, new, as_int64(5)) == 0:
             return False
-        # A repeat needs events of its own, about as probable as those of the step that it repeats. Fainter
-        # ones are a detector's echo, and events that the chain has already belong to the next run.
-        taken = {row for other in same_type for row in other.rows.tolist()}
-        own = [row for row in step.rows.tolist() if row not in taken]
-        if _weight(order.log, own) < _NEARLY_ALWAYS * same_type[0].weight - TOLERANCE:
-            return False
-    repeats = bool(same_type) or len(set(chain.steps.episode)) < len(order.steps)
-    return not repeats or all(map(median_high, order.gaps_to(step)))
-
-
-class _StepOrder:
-    """The steps so far. Each one's rank is the number of others that come before it in most runs."""
-
-    def __init__(self, log: EventLog) -> None:
-        self.log = log
-        self.steps: list[_GrownStep] = []
-        self._ranks: list[int] = []
-        self._times: list[list[int | None]] = []
-        self._gaps: dict[tuple[int, int], list[int]] = {}
-
-    def add(self, step: _GrownStep) -> None:
-        new, rank = len(self.steps), 0
-        for old, gaps in enumerate(self.gaps_to(step)):
-            self._gaps[old, new] = gaps
-            rank += gaps[len(gaps) // 2] > 0
-            self._ranks[old] += gaps[(len(gaps) - 1) // 2] < 0
-        self.steps.append(step)
-        self._ranks.append(rank)
-        self._times.append(self._times_of(step))
-
-    def gaps_to(self, step: _GrownStep) -> Iterator[list[int]]:
-        """For each step so far, the time from it to `step` in each run that has both, sorted.
-
-        Any two steps share a run, since each is in most.
-        """
-        own = self._times_of(step)
-        for other in self._times:
-            yield sorted([b - a for a, b in zip(other, own, strict=True) if a is not None and b is not None])
-
-    def _times_of(self, step: _GrownStep) -> list[int | None]:
-        times = self.log.times.data
-        return [times[row] if row >= 0 else None for row in step.rows.tolist()]
-
-    def chain(self) -> Chain:
-        order = sorted(range(len(self.steps)), key=self._ranks.__getitem__)
-        groups, max_gaps = [[self.steps[order[0]].name]], []
-        for earlier, later in pairwise(order):
-            gaps = self._gaps.get((earlier, later)) or [-gap for gap in self._gaps[later, earlier][::-1]]
-            if gaps[len(gaps) // 2] == 0 and self.steps[later].name not in groups[-1]:
-                groups[-1].append(self.steps[later].name)
-            else:
-                groups.append([self.steps[later].name])
-                max_gaps.append(max(int(_SLACK * gaps[len(gaps) * 9 // 10]), self.log.resolution))
-        min_probability = min(step.link.min_probability for step in self.steps)
-        return Chain(Steps(tuple(sorted(group)) for group in groups), tuple(max_gaps), min_probability)
+    own = 0.0
+    for event in runs.events[new]:
+        own += probabilities[event] if event >= 0 and not runs.taken[event] else 0.0
+    return repeated < 0 or own >= _NEARLY_ALWAYS * weigh(probabilities, runs.events[repeated])[1] - TOLERANCE

@@ -25,11 +25,11 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from pfse.arrays import Bools, Floats, Ints
+from pfse.arrays import LATEST, Bools, Floats, Ints
 from pfse.chains.candidates import LinkCandidate
 from pfse.chains.clusters import evidence_given_clusters
 from pfse.chains.log import EventLog, LogIndex, first_from
-from pfse.jit import FixedTypes, borrowing_kernel, inner, kernel, short_loops
+from pfse.jit import FixedTypes, borrowing_kernel, inner, kernel, short_loops, tiny
 from pfse.steps import Pair, Steps
 
 #: Faint noise can hide a link. So the test is tried with only the events of at least each such probability.
@@ -50,8 +50,6 @@ _LONGEST_INTERVAL = 128
 
 #: Stakes are scaled down at this size, before they can overflow.
 _LARGEST_STAKE = 1e100
-
-_LATEST = 2**63 - 1
 
 
 class Link(msgspec.Struct, frozen=True, gc=False):
@@ -112,19 +110,26 @@ def confirm_all(log: EventLog, candidates: Sequence[LinkCandidate], start: int) 
     """`confirm` for many candidates in one call of the kernel. A long cycle has thousands."""
     if not candidates:
         return []
-    code = {name: log.code(name) for name in {name for e in candidates for name in (e.first, e.second)}}
-    asked = np.array(
-        [part for e in candidates for part in (code[e.first], code[e.second], e.scale)], np.int64
-    )
-    table, hits = _CONFIRM(
-        log.index, asked.reshape(-1, 3), int(start), log.resolution, min(int(log.end), _LATEST)
-    )
+    table, hits = _CONFIRM(log.index, as_rows(log, candidates), stretch_of(log, start))
     return [
         Link(each.first, each.second, max_gap, least, evidence, hits[first:stop], chance, tests)
         for each, (max_gap, least, evidence, first, stop, chance, tests) in zip(
             candidates, table, strict=True
         )
     ]
+
+
+def as_rows(log: EventLog, candidates: Sequence[LinkCandidate]) -> Ints:
+    """The candidates as kernels read them: a row of two codes and a scale for each."""
+    names = [each.first for each in candidates] + [each.second for each in candidates]
+    code = {name: log.code(name) for name in set(names)}
+    columns = np.array([*map(code.get, names), *[each.scale for each in candidates]], np.int64)
+    return columns.reshape(3, -1).T.copy()
+
+
+def stretch_of(log: EventLog, start: int) -> tuple[int, int, int]:
+    """The start and the end of the time that is tested, and the resolution of its clock."""
+    return int(start), min(int(log.end), LATEST), log.resolution
 
 
 def run_allowance(trials: int) -> float:
@@ -194,11 +199,14 @@ def _best_run(out: Ints, chances: Floats, count: int) -> tuple[float, int, int]:
     short_loops()
     most, first, stop = 0.0, 0, 0
     for bet in _BETS:
-        evidence, began, lost = 0.0, 0, math.log(1 - bet)
+        evidence, began, lost, chance, won = 0.0, 0, math.log(1 - bet), 1.0, 0.0
         for i in range(count):
             if evidence <= 0:
                 evidence, began = 0.0, i
-            evidence += math.log(1 - bet + bet / chances[i]) if out[i, 1] >= 0 else lost
+            # Most intervals of a sparse log are cut off at the same length, and so have the same chance.
+            if out[i, 1] >= 0 and chances[i] != chance:
+                chance, won = chances[i], math.log(1 - bet + bet / chances[i])
+            evidence += won if out[i, 1] >= 0 else lost
             if evidence > most:
                 most, first, stop = evidence, began, i + 1
     return most, first, stop
@@ -232,11 +240,12 @@ class _TestArrays(NamedTuple):
 
 
 @kernel
-def _confirm(
-    index: LogIndex, asked: Ints, start: int, resolution: int, end: int
+def confirm_rows(
+    index: LogIndex, asked: Ints, stretch: tuple[int, int, int]
 ) -> tuple[list[tuple[int, float, float, int, int, float, int]], Ints]:
-    """Test each row of `asked`: two codes and a scale. Returns each link's figures, and all their hits."""
+    """`confirm` for what `as_rows` and `stretch_of` give. Returns each link's figures, and all their hits."""
     short_loops()
+    start, end, resolution = stretch
     members, groups, sizes, most, total = index.members, index.groups, index.before[-1], 0, 0
     for link in range(len(asked)):
         most = max(most, sizes[asked[link, 0]], sizes[asked[link, 1]])
@@ -268,7 +277,18 @@ def _confirm(
     return table, hits
 
 
-_CONFIRM = FixedTypes(_confirm)
+_CONFIRM = FixedTypes(confirm_rows)
+
+
+@tiny
+def _gap(scale: int, part: float, resolution: int) -> int:
+    return max(int(scale * part) // resolution, 1) * resolution if scale else 0
+
+
+@tiny
+def gap_range(scale: int, resolution: int) -> tuple[int, int]:
+    """The shortest and the longest maximum gap that the link of a candidate at that scale can get."""
+    return _gap(scale, _GAP_FACTORS[0], resolution), _gap(scale, _GAP_FACTORS[-1], resolution)
 
 
 @inner
@@ -287,14 +307,20 @@ def _strongest(
         before, tried = len(a) + len(b), -1
         intervals = room.intervals[: _intervals(times, a, b, scale == 0, end, room.intervals)]
         for part in _GAP_FACTORS:
-            gap = max(int(scale * part) // resolution, 1) * resolution if scale else 0
-            if gap != tried:
+            gap = _gap(scale, part, resolution)
+            hits = 0
+            for row in range(len(intervals)):
+                hits += times[b[intervals[row, 2]]] - times[intervals[row, 0]] <= gap
+            # A longer gap that brings no further hit only makes each hit likelier by chance.
+            if hits != tried:
                 evidence = _evidence(
                     out, chances, _trials(times, intervals, b, gap, resolution, out, chances)
                 )
                 if evidence > most + 1e-9:
                     most, max_gap, min_probability = evidence, gap, least
-            tried = gap
+            tried = hits
+        if before == len(leaders) + len(followers):
+            break
     return max_gap, min_probability
 
 

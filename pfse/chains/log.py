@@ -7,8 +7,9 @@ import numpy as np
 
 from pfse.arrays import Codes, Floats, Ints, plain
 from pfse.episodes.core.index import code_of
-from pfse.events import Events
+from pfse.events import Events, take
 from pfse.jit import as_index, inner, quick_kernel
+from pfse.steps import Steps
 
 _SECOND = 10**9
 
@@ -45,11 +46,13 @@ class EventLog:
 
     __slots__ = (
         "_index",
+        "_lowest",
         "_resolution",
         "_type_count",
         "codes",
         "complete_from",
         "end",
+        "episodes",
         "events",
         "names",
         "probabilities",
@@ -67,7 +70,10 @@ class EventLog:
         self.start, self.end = start, end
         self.complete_from = complete_from or {}
         self._index: LogIndex | None = None
+        self._lowest: float | None = None
         self._resolution = self._type_count = 0
+        #: What `as_episode` has made of the log, by its arguments.
+        self.episodes: dict[tuple[Steps, float], tuple[Events, tuple[int, ...]]] = {}
 
     @property
     def index(self) -> LogIndex:
@@ -93,6 +99,13 @@ class EventLog:
         return self._type_count
 
     @property
+    def lowest(self) -> float:
+        """The lowest probability of an event, or 1 if there is none."""
+        if self._lowest is None:
+            self._lowest = self.probabilities.item(self.probabilities.argmin()) if len(self.times) else 1.0
+        return self._lowest
+
+    @property
     def resolution(self) -> int:
         """The unit that the times seem to be rounded to. Events closer than that can share a timestamp."""
         if not self._resolution:
@@ -109,19 +122,18 @@ class EventLog:
         """The positions of a type's events that have at least `min_probability`."""
         index, code = self.index, self.code(name)
         rows = index.members[index.groups[code] : index.groups[code + 1]]
-        return rows.compress(self.probabilities.take(rows) >= min_probability) if min_probability else rows
+        if self.lowest >= min_probability:
+            return rows
+        return rows.compress(self.probabilities.take(rows) >= min_probability)
 
     def between(self, start: int, end: int) -> "EventLog":
-        rows = slice(*self.times.searchsorted([start, end]))
-        columns = self.codes[rows], self.times[rows], self.probabilities[rows]
-        return EventLog(Events.from_columns(self.names, *columns), start, end)
+        return EventLog(take(self.events, slice(*self.times.searchsorted([start, end]))), start, end)
 
     def above(self, min_probability: float) -> "EventLog":
         """The log without its events of a lower probability. If it has none, that is the log itself."""
-        if not len(self.times) or self.probabilities.item(self.probabilities.argmin()) >= min_probability:
+        if self.lowest >= min_probability:
             return self
-        rows = self.probabilities >= min_probability
-        events = Events.from_columns(self.names, self.codes[rows], self.times[rows], self.probabilities[rows])
+        events = take(self.events, self.probabilities >= min_probability)
         return EventLog(events, self.start, self.end, self.complete_from)
 
     def start_of(self, *names: str) -> int:

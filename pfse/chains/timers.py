@@ -19,6 +19,9 @@ from pfse.steps import Pair
 _JITTER = 0.06
 _STEADY = 0.7
 
+#: An event is faint if its probability is below this share of the median of its type.
+_FAINT = 0.6
+
 #: How many ticks are compared on either side of the link's start.
 _TICKS = 6
 
@@ -46,8 +49,8 @@ def are_timers(log: EventLog, pair: Pair, onset: int | None) -> bool:
 def _likely_times(log: EventLog, name: str) -> Floats:
     """A type's times, counted from the log's start. Faint events are left out, as they are mostly noise."""
     rows = log.rows(name)
-    if len(rows):
-        rows = rows[log.probabilities[rows] >= 0.6 * np.median(log.probabilities[rows])]
+    if len(rows) and log.lowest < _FAINT:
+        rows = rows[log.probabilities[rows] >= _FAINT * np.median(log.probabilities[rows])]
     return np.asarray(log.times[rows] - log.start, np.float64)
 
 

@@ -27,13 +27,12 @@ from pfse.chains import (
     EventLog,
     Link,
     LinkCandidate,
-    Neighbours,
+    LinkGraph,
     are_timers,
     confirm,
     find_candidates,
-    grow,
     measure_chain,
-    occurrences,
+    occurrence_table,
     time_scales,
 )
 from pfse.episodes.query import Query
@@ -92,12 +91,15 @@ def _next_chain(
         significant = link.evidence - link.allowance(len(scales)) >= -math.log(LEVEL)
         return link if significant and not _is_drift(log, link) else None
 
-    @cache
-    def neighbours(name: str) -> Neighbours:
-        return Neighbours(name, filter(None, (link_of(each) for each in candidates if name in each.pair)))
+    graph = LinkGraph(log, candidates, -math.log(LEVEL))
 
     def grown(seed: Link) -> Taken | None:
-        taken = _largest(log, grow(log, seed, neighbours, len(log.times)).chains, query)
+        chains, joined = graph.grow(seed, log.start, len(log.times))
+        # Few links that could join are then refused, so it is quicker to look only at those that have joined.
+        while refused := [each for each in joined if not link_of(each)]:
+            graph.remove(refused)
+            chains, joined = graph.grow(seed, log.start, len(log.times))
+        taken = _largest(log, chains, query)
         if taken and not any(_is_variant(taken.chain.steps, steps) for steps in listed):
             return taken
         ruled_out.update([seed.pair], taken.chain.steps.pairs() if taken else ())
@@ -132,8 +134,7 @@ def _largest(log: EventLog, chains: list[Chain], query: Query) -> Taken | None:
     """
     stages = []
     for chain in chains:
-        if len(runs := occurrences(log, chain, log.start)) >= query.min_count:
-            times = np.array([run.times for run in runs], np.int64)
+        if len(times := occurrence_table(log, chain, log.start)[0]) >= query.min_count:
             stages.append(Taken(chain, times, float(log.probabilities[_rows(log, chain, times)].sum())))
     for stage in sorted(stages, key=lambda stage: -stage.mass):
         if (

@@ -1,7 +1,6 @@
 """What a detector has found, and what it nearly found. Everything after the detectors reads only these."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import msgspec
 
@@ -134,7 +133,7 @@ class Finding(msgspec.Struct, array_like=True):
         """The window has become `factor` times as long. A subclass that keeps counts adjusts them here."""
 
 
-class Miss(NamedTuple):
+class Miss(msgspec.Struct, frozen=True, gc=False):
     """Something that came near to being a finding. `tested` is the part of `steps` that the figures are of.
 
     It passed the tests in `passed`, and then `failed` one. `str(wording)` says so, with the figures.

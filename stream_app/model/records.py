@@ -402,13 +402,13 @@ def nanoseconds(stamp: str) -> int:
 
 def figures(found: Found) -> dict[str, Any]:
     """An episode and its numbers as fields. An error is there only for a number that is not exact."""
-    errors = {
-        "probability_error": found.probability_error,
-        "expected_count_error": found.expected_count_error,
-    }
-    return {
+    fields = {
         "episode": found.episode,
         "probability": found.probability,
         "expected_count": found.expected_count,
-        **{name: error for name, error in errors.items() if error},
     }
+    if found.probability_error:
+        fields["probability_error"] = found.probability_error
+    if found.expected_count_error:
+        fields["expected_count_error"] = found.expected_count_error
+    return fields

@@ -5,14 +5,14 @@ import pytest
 
 from pfse.chains import (
     EventLog,
-    Neighbours,
+    LinkGraph,
     are_timers,
-    confirm,
+    confirm_all,
     find_candidates,
-    grow,
     occurrences,
     time_scales,
 )
+from tests.support.growth import naive_growth
 from tests.support.worlds import events_of
 
 END = 3_600_000
@@ -25,14 +25,9 @@ def runs(starts, **offsets):
 
 def chains_in(rows):
     log = EventLog(events_of(rows), 0, END)
-    links = [
-        confirm(log, candidate, 0) for candidate in find_candidates(log, time_scales(10_000, 10_000), 3, 0, 0)
-    ]
-    links = [link for link in links if link.evidence > 20]
-    grown = (
-        grow(log, link, lambda name: Neighbours(name, (x for x in links if name in x.pair)), 9)
-        for link in links
-    )
+    candidates = find_candidates(log, time_scales(10_000, 10_000), 3, 0, 0)
+    graph = LinkGraph(log, candidates, 20)
+    grown = (graph.grow(link, 0, 9) for link in confirm_all(log, candidates, 0) if link.evidence > 20)
     return log, {growth.chains[-1].steps: growth.chains[-1] for growth in grown}
 
 
@@ -53,6 +48,40 @@ def test_a_repeat_in_just_four_runs_of_five_is_a_step_however_the_sums_round(pro
 def test_types_that_share_a_timestamp_are_one_step():
     _, chains = chains_in(runs(RANDOM_STARTS[0], C=0, A=0, B=1001))
     assert chains.keys() == {(("A", "C"), ("B",))}
+
+
+def tangled_rows(random):
+    """A few chains that share types, with ties, repeats, steps that go missing, faint events and noise."""
+    names, chances = list("ABCDEFG"), [[1.0], [0.25, 0.5, 1.0, 1.0, 1.0]][random.integers(2)]
+    rows = [(random.choice(names), int(time), random.choice(chances)) for time in random.integers(0, END, 40)]
+    for starts in RANDOM_STARTS:
+        offset = 0
+        for name in random.choice(names, random.integers(2, 7)):
+            offset += random.choice([0, 40, 300, 1500])
+            kept = starts[random.random(len(starts)) < random.choice([0.6, 0.9, 1, 1])]
+            times = kept + offset + random.integers(0, random.choice([1, 1, 100]), len(kept))
+            rows += [(name, int(time), random.choice(chances)) for time in times]
+    return rows
+
+
+def test_a_chain_grows_as_it_would_if_every_link_were_tested_first():
+    shapes = set()
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        log, start = EventLog(events_of(tangled_rows(random)), 0, END), int(random.choice([0, END // 3]))
+        candidates = find_candidates(log, time_scales(10_000, 10_000), 3, 0, 0)
+        common, most = set(random.choice(log.names, 2)), int(random.integers(3, 9))
+        graph, links = LinkGraph(log, candidates, 7, common), confirm_all(log, candidates, start)
+        graph.remove(candidates[:1])
+        for link in [link for link in links if link.evidence >= 7][:8]:
+            chains, joined = graph.grow(link, start, most)
+            expected = naive_growth(
+                log, link, [each for each in links[1:] if each.evidence >= 7], most, common
+            )
+            assert (chains, [each.pair for each in joined]) == expected, seed
+            steps = chains[-1].steps
+            shapes.add((bool(steps.together), len(steps.types) < len(steps.episode)))
+    assert shapes >= {(False, False), (True, False), (False, True)}
 
 
 @pytest.mark.parametrize(("shift", "expected"), [(0, True), (12_000, False)])

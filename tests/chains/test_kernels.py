@@ -24,7 +24,6 @@ from pfse.chains import (
     measure_chain,
 )
 from pfse.chains.clusters import _count_near
-from pfse.chains.growth import _neighbours, _other_ends
 from pfse.chains.links import _BETS, _GAP_FACTORS, _LONGEST_INTERVAL, _MARGIN, _MIN_PROBABILITIES
 from pfse.chains.log import count_between
 from pfse.episodes.mining import measure
@@ -184,17 +183,17 @@ def test_a_step_of_tied_types_has_the_probability_of_all_worlds(rows, count):
 @given(
     small_rows(most=25, last=6),
     st.lists(st.sets(st.sampled_from("ABCZ"), min_size=1).map(sorted).map(tuple), min_size=1, max_size=4),
-    st.integers(0, 3),
     st.sampled_from([0.0, 0.5]),
 )
-def test_a_step_has_an_event_whenever_all_its_types_have(rows, steps, start, min_probability):
-    events, episode = as_episode(
-        log_of([*rows, ("A", 3, 1)]), Chain(Steps(steps), ()), start, min_probability
-    )
+def test_a_step_has_an_event_whenever_all_its_types_have(rows, steps, min_probability):
+    log = log_of([*rows, ("A", 3, 1)])
+    # The log keeps this answer, and must not give it for another minimum.
+    as_episode(log, Steps(steps), 0.5 - min_probability)
+    events, episode = as_episode(log, Steps(steps), min_probability)
     chances = {(kind, time): p for kind, time, p in merged([*rows, ("A", 3, 1)]) if p >= min_probability}
     expected = {
         (time, number): math.prod(chances[kind, time] for kind in step)
-        for time in range(start, 7)
+        for time in range(7)
         for number, step in zip(episode, steps, strict=True)
         if all((kind, time) in chances for kind in step)
     }
@@ -229,31 +228,3 @@ def test_independent_types_have_little_evidence_however_their_rate_swings():
     log = log_of(rows, 3_600_000)
     evidence = [confirm(log, LinkCandidate(*pair, 2500), 0).evidence for pair in permutations(names, 2)]
     assert 2 < max(evidence) < 10
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_the_steps_that_grow_a_chain(seed):
-    random = np.random.default_rng(seed)
-    times, rows = np.sort(random.integers(0, 300, 60)), np.sort(random.choice(60, 24, replace=False))
-    hits, same_type = rows.reshape(-1, 2), np.sort(random.choice(60, 20, replace=False))
-    runs = np.where(random.random((2, 20)) < 0.8, [same_type, np.maximum(same_type - 1, 0)], -1)
-
-    links, chances = [hits, runs[:, runs.min(axis=0) >= 0].T, hits[:0]], random.random(60)
-    ends = np.cumsum([len(each) for each in links])
-    stored, sides = np.concatenate([links[0][:, ::-1], *links[1:]]), np.array([1, 0, 0])
-    others, weights = _other_ends(
-        np.ascontiguousarray(stored), ends, sides, np.ones(3), 1.0, runs[0], chances
-    )
-    for link, partners, weight in zip(links, others, weights, strict=True):
-        other_of = dict(link.tolist())
-        assert partners.tolist() == [other_of.get(row, -1) for row in runs[0]]
-        found = partners[partners >= 0]
-        assert weight == pytest.approx(chances[found].sum() if len(found) >= 0.55 * len(partners) else -1)
-
-    for side in (-1, 1):
-        expected = [
-            near if run[0] >= 0 and any(abs(times[near] - times[run[run >= 0]]) <= 15) else -1
-            for near, run in zip(np.roll(same_type, -side), runs.T, strict=True)
-        ]
-        neighbours, found = _neighbours(times, same_type, runs[0], side, runs, 15)
-        assert (neighbours.tolist(), found) == (expected, sum(neighbours >= 0))

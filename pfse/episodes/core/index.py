@@ -13,12 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pfse.arrays import Floats, Ints, Places, plain
+from pfse.arrays import LATEST, Floats, Ints, Places, plain
 from pfse.episodes.query import Span, span_in_ticks
 from pfse.events import Events, possible
 from pfse.jit import as_index, borrowing_kernel, short_loops
-
-_LATEST = 2**63 - 1
 
 
 class EventIndex(NamedTuple):
@@ -59,7 +57,7 @@ def as_ticks(times: NDArray[Any], span: float | None, reach: Places) -> tuple[In
         # 0.4 − 0.1 is a little more than 0.3. Allow for the rounding of both times and of the span.
         rounding = 2 * np.spacing(np.abs(times) + float(span))
         reach[:count] = np.maximum.accumulate(np.searchsorted(times, times + float(span) + rounding, "right"))
-    elif span > _LATEST:
+    elif span > LATEST:
         reach[:count] = np.searchsorted(times.astype(object), times.astype(object) + int(span), "right")
     else:
         ticks = int(span)
@@ -122,7 +120,7 @@ def fill_index(
     event = beyond = 0
     while span >= 0 and beyond < count:
         reach[as_index(event)] = beyond
-        within = times[as_index(beyond)] <= min(times[as_index(event)], _LATEST - span) + span
+        within = times[as_index(beyond)] <= min(times[as_index(event)], LATEST - span) + span
         beyond += within
         event += not within
     for rest in range(event if span >= 0 else count, count):

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pfse.arrays import plain
+from pfse.arrays import EARLIEST, LATEST, Codes, plain
 from pfse.episodes.core import cost
 from pfse.episodes.core.index import as_ticks, code_of
 from pfse.episodes.core.workspace import UNLIMITED, workspace
@@ -25,11 +25,8 @@ from pfse.episodes.sliding.slide import WindowChange, WindowEvents, slide
 from pfse.episodes.sliding.surprising import SurprisingMiner
 from pfse.episodes.sliding.tree import (
     CODE,
-    EARLIEST,
-    LATEST,
     NONE,
     PARENT,
-    ROOT,
     WAS,
     Tree,
     make_tree,
@@ -51,13 +48,13 @@ class SlidingMiner:
     __slots__ = (
         "_criteria",
         "_deeper",
+        "_episodes",
         "_least_mass",
         "_loose",
         "_names",
         "_newest",
         "_query",
         "_rests_from",
-        "_shown",
         "_tree",
         "frequent",
     )
@@ -67,8 +64,10 @@ class SlidingMiner:
         self._criteria = make_criteria(query, query.min_count, PROBABILITY_ONLY)
         self.frequent: set[Episode] = set(frequent)
         self._tree = _NO_TREE
-        #: How many of the tree's nodes were the last result, and the time of that window's last event.
-        self._shown, self._newest = 0, EARLIEST
+        #: The episodes of the tree's first nodes, which were the last result. The root's is empty.
+        self._episodes: Sequence[Episode] = ()
+        #: The time of that window's last event.
+        self._newest = EARLIEST
         #: The time of the earliest event that a decision of the tree rests on.
         self._rests_from = EARLIEST
         #: How many of that result's candidates had more than one step, or None if it cannot coast.
@@ -115,7 +114,7 @@ class SlidingMiner:
 
         Then nothing is searched, and so no work is counted. Otherwise it returns None and changes nothing.
         """
-        if self._deeper is None or self._shown < 2 or not len(events.times):
+        if self._deeper is None or len(self._episodes) < 2 or not len(events.times):
             return None
         if events.times.item(0) >= self._rests_from:
             return None
@@ -123,23 +122,21 @@ class SlidingMiner:
         if count < len(events.times):
             # The window's first event may be one that is in no world.
             return None
-        candidates, frequent = self._deeper + types, self._shown - 1
+        candidates, frequent = self._deeper + types, len(self._episodes) - 1
         return Slide([], [], candidates, candidates - frequent, 0, None, frequent, 0)
 
     def _slide(self, events: Events, stable_before: int, types: int) -> Slide:
-        old, shown_before, times = self._tree, self._shown, events.times
+        times = events.times
         nodes, slacks, shown, candidates, charged, cut, _, self._rests_from, kept, effort = self._build(
             events, stable_before
         )
         born: list[Episode] = []
-        if not (kept and shown == shown_before):
+        if not (kept and shown == len(self._episodes)):
             new = ROOM.tree
-            was = new.nodes[:shown, WAS].tolist()
-            self._loose += self._spell(old, sorted(set(range(shown_before)).difference(was)))
-            born = self._spell(new, [node for node in range(shown) if not 0 <= was[node] < shown_before])
+            born = self._carry_over(new.nodes[:shown])
             self._tree = Tree(new.nodes[:nodes].copy(), new.times[:nodes].copy(), new.slack[:slacks].copy())
         is_whole = times.dtype.kind == "i"
-        self._shown, self._newest = shown, times.item(-1) if is_whole else EARLIEST
+        self._newest = times.item(-1) if is_whole else EARLIEST
         self._deeper = candidates - types if cut == NONE and is_whole else None
         frequent, length = shown - 1, None if cut == NONE else cut
         effort += cost.WINDOW_RESULT * len(born)
@@ -189,17 +186,19 @@ class SlidingMiner:
             self.frequent.clear()
         return raw._replace(entered=entered, left=left)
 
-    def _spell(self, tree: Tree, nodes: list[int]) -> list[Episode]:
-        """The episodes of `nodes`, but for the root's."""
-        read, names, spelled = tree.nodes.item, self._names, dict[int, Episode]({ROOT: ()})
-        for node in nodes:
-            path = []
-            while node not in spelled:
-                path.append(node)
-                node = read(node, PARENT)
-            for child in reversed(path):
-                spelled[child], node = (*spelled[node], names[read(child, CODE)]), child
-        return [spelled[node] for node in nodes if node]
+    def _carry_over(self, nodes: Codes) -> list[Episode]:
+        """Make these nodes the result. Returns its new episodes, and adds those that it lacks to `_loose`."""
+        old, names, born = [*self._episodes, ()], self._names, []
+        # A node that was not in the last result points past its end.
+        was = np.minimum(nodes[:, WAS].view(np.uint32), len(old) - 1)
+        episodes = self._episodes = [old[node] for node in was.tolist()]
+        new = (was[1:] == len(old) - 1).nonzero()[0] + 1
+        for node, (parent, code) in zip(new.tolist(), nodes[new, PARENT : CODE + 1].tolist(), strict=True):
+            episodes[node] = episode = (*episodes[parent], names[code])
+            born.append(episode)
+        lost = np.bincount(was, minlength=len(old))[:-1] == 0
+        self._loose += [old[node] for node in lost.nonzero()[0].tolist()]
+        return born
 
     def _rename(self, names: Sequence[Any]) -> None:
         """Give the tree the codes of a new vocabulary. Both are sorted, so its order holds."""
@@ -214,4 +213,4 @@ class SlidingMiner:
         self._names = names
 
     def _drop_tree(self) -> None:
-        self._tree, self._shown, self._names, self._loose = _NO_TREE, 0, (), list(self.frequent)
+        self._tree, self._episodes, self._names, self._loose = _NO_TREE, (), (), list(self.frequent)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Codes, Floats, Ints, Places
+from pfse.arrays import EARLIEST, LATEST, Codes, Floats, Ints, Places
 from pfse.episodes.core import cost
 from pfse.episodes.core.ends import any_before, begin, extend, follow, seek, trace
 from pfse.episodes.core.index import EventIndex, fill_index
@@ -39,10 +39,8 @@ from pfse.episodes.sliding.price import price_of_length
 from pfse.episodes.sliding.tree import (
     CLOSE_FROM,
     CODE,
-    EARLIEST,
     FIRST,
     LAST,
-    LATEST,
     NEWEST,
     NONE,
     OLDEST,

@@ -40,7 +40,6 @@ ROOT, NONE = 0, -1
 #: Columns of `Tree.times`. The events from `OLDEST` to `NEWEST` prove the node frequent. The close calls
 #: among its candidates rest on the events from `CLOSE_FROM` on.
 OLDEST, NEWEST, CLOSE_FROM = range(3)
-EARLIEST, LATEST = -(2**63), 2**63 - 1
 
 
 class Tree(NamedTuple):

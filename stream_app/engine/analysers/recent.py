@@ -13,6 +13,7 @@ import numpy as np
 from pfse import Events
 from pfse.arrays import Bools, Codes, Ints
 from pfse.chains import EventLog
+from pfse.events import take
 from pfse.jit import quick_kernel, short_loops
 from stream_app.engine.analysers.window import Window
 from stream_app.model.batch import EARLIEST, LATEST
@@ -198,12 +199,6 @@ def _latest(codes: Codes, types: int, most: int) -> tuple[Bools, Ints]:
             firsts[code] = row
         later[code] += 1
     return keep, firsts
-
-
-def take(events: Events, rows: slice | Bools) -> Events:
-    return Events.from_columns(
-        events.names, events.codes[rows], events.times[rows], events.probabilities[rows]
-    )
 
 
 def chunk_of(events: Events, start: int, end: int, cuts: dict[str, int]) -> LogChunk:

@@ -29,7 +29,7 @@ def frequency(log: EventLog, chain: Chain, query: Query) -> Iterator[str]:
     elif query.frequency == "distinct":
         yield "Those and the chart are of the distinct count. Alerts and the list below are not."
     chances, sampling_error = count_distribution(
-        *as_episode(log, chain, log.start), query.max_span, query.frequency
+        *as_episode(log, chain.steps), query.max_span, query.frequency
     )
     yield ""
     yield from chart(chances, query.min_count)

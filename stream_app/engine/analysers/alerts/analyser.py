@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from pfse.chains import EventLog
+from pfse.events import take
 from stream_app.engine.analysers.alerts import relearning
 from stream_app.engine.analysers.alerts.activity import Activity, SavedActivity
 from stream_app.engine.analysers.alerts.detectors.base import Detector, Look
@@ -23,7 +24,7 @@ from stream_app.engine.analysers.alerts.rescaling import Rescaling
 from stream_app.engine.analysers.alerts.routines import Routine
 from stream_app.engine.analysers.alerts.warm_up import WarmUp
 from stream_app.engine.analysers.base import Analyser, Output
-from stream_app.engine.analysers.recent import LogChanges, RecentEvents, take
+from stream_app.engine.analysers.recent import LogChanges, RecentEvents
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import SourceView

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pfse.events import take
 from pfse.precursors import Track, completions, outcomes, raising, track_of
 from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.forecasts.records import closed_record, raised_record, withdrawn_record
 from stream_app.engine.analysers.forecasts.rules import WatchedRule, watch
 from stream_app.engine.analysers.forecasts.state import Forecast, SavedForecasts, Watch, joined
-from stream_app.engine.analysers.recent import take
 from stream_app.engine.analysers.window import Window
 from stream_app.engine.config import EngineConfig
 from stream_app.engine.result import ForecastScore, SourceView

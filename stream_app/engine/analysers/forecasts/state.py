@@ -6,8 +6,9 @@ import msgspec
 import numpy as np
 
 from pfse import Events
+from pfse.events import take
 from pfse.precursors import Track, track_of
-from stream_app.engine.analysers.recent import LogChanges, RecentEvents, take
+from stream_app.engine.analysers.recent import LogChanges, RecentEvents
 from stream_app.engine.result import ForecastScore
 from stream_app.model.batch import EARLIEST, LATEST
 from stream_app.model.records import ForecastRaised

@@ -18,7 +18,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from pfse.chains import EventLog, occurrences
+from pfse.chains import EventLog, as_occurrences, occurrence_table
 from pfse.steps import Pair, Steps
 from stream_app.engine.analysers.alerts.analyser import Alerts
 from stream_app.engine.analysers.alerts.routines import Routine, types_of
@@ -227,12 +227,15 @@ def _crosses(window: Window, length: int) -> bool:
 
 def _routine_finding(routine: Routine, log: EventLog) -> Finding:
     """A routine as a finding, in case its siblings lack it. Its example is its last run in the window."""
-    runs = occurrences(log, routine.chain, log.start)
+    times, probabilities = occurrence_table(log, routine.chain, log.start)
     finding = Finding("fleet", "routine", "", routine.chain.steps, 0.0, 0.0, None, log.start, log.start)
-    if runs:
-        events = runs[-1].events(log, routine.chain)
-        finding.count = sum(run.probability for run in runs)
-        finding.first, finding.last = runs[0].times[0], runs[-1].times[-1]
+    if len(times):
+        events = as_occurrences(times[-1:], probabilities[-1:])[0].events(log, routine.chain)
+        finding.count, finding.first, finding.last = (
+            sum(probabilities.tolist()),
+            times.item(0),
+            times.item(-1),
+        )
         finding.examples = [occurrence_events(events)]
         finding.gaps = [(later[1] - earlier[1]) / SECOND for earlier, later in pairwise(events)]
     return finding

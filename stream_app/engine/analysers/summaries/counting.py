@@ -33,7 +33,7 @@ class ChainEvents:
         self.log, self._config, self._span = log, config, tally.max_span
         self.chain = Chain(tally.steps, (tally.max_span or config.alerts.window,) * (len(tally.steps) - 1))
         if tally.steps:
-            self.events, self._episode = as_episode(log, self.chain, log.start)
+            self.events, self._episode = as_episode(log, tally.steps)
         else:
             codes = np.zeros_like(log.codes)
             self.events, self._episode = (

@@ -17,7 +17,7 @@ import msgspec
 import numpy as np
 
 from pfse.arrays import Ints
-from pfse.chains import Chain, Growth, Link, are_timers, occurrence_table
+from pfse.chains import Chain, Link, are_timers, occurrence_table
 from pfse.stats import binomial_evidence, poisson_evidence
 from pfse.steps import Pair, Steps
 from stream_app.engine.analysers.alerts.config import AlertConfig
@@ -58,9 +58,10 @@ class Judgement(NamedTuple):
 
 def judge(look: Look, cache: LinkCache, suspect: Suspect) -> Judgement:
     link = suspect.link
-    growth = cache.grow(link, suspect.start)
-    chain, counted_from = _fullest_frequent(cache, growth, suspect.start)
-    fullest, evidence = growth.chains[-1], _evidence(look, cache, growth)
+    chains, joined = cache.grow(link, suspect.start)
+    fullest, links = chains[-1], [link, *cache.links(joined, suspect.start)]
+    chain, counted_from = _fullest_frequent(cache, chains, suspect)
+    evidence = _evidence(look, cache, fullest, links)
     failed = None
     if chain is None:
         failed = "frequent"
@@ -70,7 +71,7 @@ def judge(look: Look, cache: LinkCache, suspect: Suspect) -> Judgement:
         failed = "not timers"
     elif not suspect.known and not _is_new(look, cache, fullest, link):
         failed = "not routine"
-    return Judgement(failed, chain or fullest, fullest, growth.links, counted_from, evidence)
+    return Judgement(failed, chain or fullest, fullest, links, counted_from, evidence)
 
 
 def quick_failure(cache: LinkCache, link: Link) -> str | None:
@@ -156,35 +157,35 @@ def _is_normal(look: Look, cache: LinkCache, pair: Pair) -> bool:
     return cache.history.usual(pair) > 0 or (bool(look.config.mutes) and look.is_muted(Steps.of(pair)))
 
 
-def _fullest_frequent(cache: LinkCache, growth: Growth, start: int | None) -> tuple[Chain | None, int]:
+def _fullest_frequent(cache: LinkCache, chains: list[Chain], suspect: Suspect) -> tuple[Chain | None, int]:
     """The longest form that is frequent, if any, and the time from which it was counted.
 
     It is counted in the window first. Failing that, it is counted over as many windows as it has gone on for.
     """
-    window, length, seed = cache.window, cache.config.window, growth.links[0]
-    times = seed.onsets(cache.log)
+    window, length, start = cache.window, cache.config.window, suspect.start
+    times = suspect.link.onsets(cache.log)
     stretches = []
     if len(times) - times.searchsorted(window.start) >= cache.config.query.min_count:
         stretches.append((window.start, 1))
     if times[0] < window.start:
-        began = int(times[0]) - sum(growth.chains[-1].max_gaps)
+        began = int(times[0]) - sum(chains[-1].max_gaps)
         windows = -(-(window.end - max(began, start or began)) // length)
         stretches.append((max(window.end - windows * length, cache.log.start), cache.parameters.slow_count))
     for counted_from, multiple in stretches:
-        if cache.is_frequent(growth.chains[0], counted_from, multiple):
-            frequent = (c for c in growth.chains[::-1] if cache.is_frequent(c, counted_from, multiple))
+        if cache.is_frequent(chains[0], counted_from, multiple):
+            frequent = (c for c in chains[::-1] if cache.is_frequent(c, counted_from, multiple))
             return next(frequent), counted_from
     return None, window.start
 
 
-def _evidence(look: Look, cache: LinkCache, growth: Growth) -> float:
+def _evidence(look: Look, cache: LinkCache, chain: Chain, links: list[Link]) -> float:
     """A chain's evidence is that of its links, less an allowance for each that was picked among many.
 
     If any pair of the chain is normal, only the first link counts. The links of a routine are always strong,
     so a chance event next to a routine would otherwise alert.
     """
-    seed, *others = growth.links
-    if any(_is_normal(look, cache, pair) for pair in growth.chains[-1].steps.pairs()):
+    seed, *others = links
+    if any(_is_normal(look, cache, pair) for pair in chain.steps.pairs()):
         return seed.evidence
     allowance = math.log(cache.log.type_count) + cache.parameters.luck_evidence
     types, evidence = set(seed.pair), seed.evidence

@@ -107,9 +107,10 @@ class ChainFinding(Finding, kw_only=True):
         """
         if self.routine is not None or (self.chain == self.fullest and not regrow):
             return False
-        start, forms, links = max(self.stretch_start(cache), cache.log.start), [self.fullest], list[Link]()
+        start, forms = max(self.stretch_start(cache), cache.log.start), [self.fullest]
+        seeds, joined = list[Link](), list[LinkCandidate]()
         if regrow and (seed := self._strongest(cache, start)).evidence >= cache.parameters.link_evidence:
-            chains, links = cache.grow(seed, start)
+            seeds, (chains, joined) = [seed], cache.grow(seed, start)
             # The new form may lack a step of the old one, which was luck, but must not be another chain.
             forms = [each for each in chains[::-1] if each.steps.keeps_half_of(self.steps)]
             if forms and _fullness(forms[0]) >= _fullness(self.chain):
@@ -124,7 +125,7 @@ class ChainFinding(Finding, kw_only=True):
         if self.usual_count is not None and before:
             self.usual_count *= self.count / before
         link = self._strongest(cache, start)
-        share = chance_share([*links, *self.tested_links(cache, start)], chain)
+        share = chance_share([*seeds, *cache.links(joined, start), *self.tested_links(cache, start)], chain)
         self._measure(cache, start, max(link.evidence - cache.allowance(link), self.evidence), share)
         return True
 

@@ -78,8 +78,10 @@ class LinkHistory:
 
         Returns the baseline of the link's pair.
         """
-        baselines = [self._note(pair, link.excess) for pair in link.orders]
-        return baselines[0]
+        baseline = self._note((link.first, link.second), link.excess)
+        if not link.scale:
+            self._note((link.second, link.first), link.excess)
+        return baseline
 
     def learn(self, link: LinkCandidate, excess: float) -> None:
         """Take an excess as usual at once."""

@@ -1,6 +1,5 @@
 """The links, chains and counts of one log. Each is worked out when it is first asked for, and then kept."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -11,10 +10,9 @@ from pfse.chains import (
     Growth,
     Link,
     LinkCandidate,
-    Neighbours,
+    LinkGraph,
     confirm_all,
     find_candidates,
-    grow,
     measure_chain,
     occurrence_table,
 )
@@ -36,10 +34,9 @@ class LinkCache:
         self.candidates: list[LinkCandidate] = []
         self.grown = 0
         self._links: dict[int, dict[LinkCandidate, Link]] = {}
-        self._found: dict[tuple[Chain, int, int], Found] = {}
-        self._neighbours: dict[tuple[str, int | None], Neighbours] = {}
         self._runs: dict[Chain, list[list[int]]] = {}
         self._in_runs: dict[str, set[int]] = {}
+        self._found: dict[tuple[Chain, int, int], Found] = {}
 
     @property
     def work(self) -> int:
@@ -87,7 +84,7 @@ class LinkCache:
 
     def links(self, candidates: Sequence[LinkCandidate], start: int | None = None) -> list[Link]:
         """`link` for each of them, which is much quicker than one by one."""
-        start = self.log.start if start is None else max(start, self.log.start)
+        start = self._within(start)
         known = self._links.setdefault(start, {})
         if new := [each for each in candidates if each not in known]:
             known.update(zip(new, confirm_all(self.log, new, start), strict=True))
@@ -103,18 +100,8 @@ class LinkCache:
 
     def grow(self, seed: Link, start: int | None = None) -> Growth:
         """The chain around a link. Ignored types stay out of it, and the types of routines join last."""
-
-        def neighbours(name: str) -> Neighbours:
-            if (name, start) not in self._neighbours:
-                links = self.links(self._by_type.get(name, ()), start)
-                least = self.parameters.link_evidence
-                self._neighbours[name, start] = Neighbours(
-                    name, [link for link in links if link.evidence >= least]
-                )
-            return self._neighbours[name, start]
-
         self.grown += 1
-        return grow(self.log, seed, neighbours, self.config.most_steps, self.routine_types)
+        return self._graph.grow(seed, self._within(start), self.config.most_steps)
 
     def found(self, chain: Chain, start: int, multiple: int = 1) -> Found:
         """The exact numbers from `start` on. The probability is of `multiple` times `alert_count` or more."""
@@ -132,9 +119,12 @@ class LinkCache:
         probability = self.found(chain, start, multiple).probability
         return probability > 0 and probability >= self.config.query.threshold
 
+    def _within(self, start: int | None) -> int:
+        return self.log.start if start is None else max(start, self.log.start)
+
     @cached_property
-    def _by_type(self) -> dict[str, list[LinkCandidate]]:
-        """The candidates that a chain can grow by, under each of their two types.
+    def _graph(self) -> LinkGraph:
+        """The candidates that a chain can grow by.
 
         They include those of the latest events alone, which a day of older events can hide. When a cycle
         reverses, all its new links must be known at once, or its two ends would become two incidents.
@@ -142,9 +132,7 @@ class LinkCache:
         window, fastest = self.window, self.parameters.longest_fast_gap
         known = {candidate.pair for candidate in self.candidates if candidate.scale <= fastest}
         latest = self.quick_candidates(self.log.between(window.start, window.end), window.start)
-        by_type: defaultdict[str, list[LinkCandidate]] = defaultdict(list)
-        for candidate in (*self.candidates, *(each for each in latest if each.pair not in known)):
-            if not (self._mutes and self._mutes.ignores_a_type(candidate.pair)):
-                by_type[candidate.first].append(candidate)
-                by_type[candidate.second].append(candidate)
-        return by_type
+        candidates = [*self.candidates, *(each for each in latest if each.pair not in known)]
+        if self._mutes:
+            candidates = [each for each in candidates if not self._mutes.ignores_a_type(each.pair)]
+        return LinkGraph(self.log, candidates, self.parameters.link_evidence, self.routine_types)

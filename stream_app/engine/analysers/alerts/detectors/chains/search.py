@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from itertools import compress
 
 import numpy as np
+from msgspec.structs import replace
 
 from pfse.arrays import Ints
-from pfse.chains import Chain, Link, LinkCandidate
+from pfse.chains import Chain, Link, LinkCandidate, new_at
 from pfse.steps import Pair
 from stream_app.engine.analysers.alerts.detectors.base import Look
 from stream_app.engine.analysers.alerts.detectors.chains.anomaly import (
@@ -55,7 +56,7 @@ class LinkSearch:
         `most_grown` chains have come to nothing, the other links wait. They are not noted, so not learned.
         """
         look, cache = self._look, self._cache
-        candidates = [each for each in cache.candidates if each.is_new_at(look.reviewed, cache.log)]
+        candidates = new_at(look.reviewed, cache.candidates, cache.log)
         self._learn_warm_up(candidates)
         self._track_incidents(candidates)
         suspects = {each.link.pair: each for each in self._suspects(candidates)}
@@ -78,7 +79,8 @@ class LinkSearch:
         noted = {link.pair for link in left if link.pair not in self._remembered}
         unconfirmed: defaultdict[int, list[LinkCandidate]] = defaultdict(list)
         for candidate in candidates:
-            if (pair := candidate.pair) not in self._firing and (pair in noted or self._history.usual(pair)):
+            pair = candidate.first, candidate.second
+            if pair not in self._firing and (pair in noted or self._history.usual(pair)):
                 since = self._history.note(candidate).unconfirmed_since
                 if since is not None and not warming:
                     unconfirmed[since].append(candidate)
@@ -130,37 +132,45 @@ class LinkSearch:
 
     def _track_incidents(self, candidates: list[LinkCandidate]) -> None:
         """Move each incident whose links go on to this window's timeline."""
-        going_on = {each.pair for each in candidates if each.pair in self._firing}
+        going_on = {(each.first, each.second) for each in candidates} if self._firing else set()
         for incident in of_chains(self._look.incidents.firing):
             if not going_on.isdisjoint(link.pair for link in incident.finding.links):
                 incident.move_to(self._cache.window)
 
     def _suspects(self, candidates: list[LinkCandidate]) -> Iterator[Suspect]:
         """The candidates' links, but for those that are chance, at their usual count, muted or firing."""
-        cache, unusual = self._cache, list(filter(self._is_unusual, candidates))
-        for candidate, link in zip(unusual, cache.links(unusual), strict=True):
-            usual, start = self._history.usual(link.pair), None
-            # A usual link goes on after a fault has stopped, so its hits do not show that the fault is back.
-            if earlier := None if usual else self._resolved_as_new(link.pair):
-                link = cache.link(candidate, start := earlier.resumes_from(cache.window.end))
+        cache, unusual = self._cache, list(self._unusual(candidates))
+        links = cache.links([candidate for candidate, _, _ in unusual])
+        for (candidate, usual, earlier), link in zip(unusual, links, strict=True):
+            start = earlier.resumes_from(cache.window.end) if earlier else None
+            if start is not None:
+                link = cache.link(candidate, start)
             if link.evidence >= self._parameters.link_evidence and (
                 not usual or has_risen(cache, link.excess(cache.log, cache.window.start), usual)
             ):
                 yield Suspect(link, start, known=earlier is not None or usual > 0)
 
-    def _is_unusual(self, candidate: LinkCandidate) -> bool:
-        """Whether it is worth the test: it is neither firing nor muted, nor at about its usual count."""
-        if (pair := candidate.pair) in self._firing:
-            return False
-        if not (likely := self._history.usual(pair)) and self._of_types and not self._resolved_as_new(pair):
-            likely = min(self._of_types.get(name, 0.0) for name in pair)
-        if likely and not has_risen(self._cache, candidate.excess, likely):
-            return False
-        return not (self._look.config.mutes and self._look.is_muted(candidate.steps))
+    def _unusual(
+        self, candidates: list[LinkCandidate]
+    ) -> Iterator[tuple[LinkCandidate, float, Incident[ChainFinding] | None]]:
+        """Those that are worth the test: they are neither firing nor muted, nor at about their usual count.
 
-    def _resolved_as_new(self, pair: Pair) -> Incident[ChainFinding] | None:
-        earlier = self._remembered.get(pair)
-        return earlier if earlier and earlier.finding.reason == "new" else None
+        Each comes with its usual excess, and with the resolved incident in which it was new, if any.
+        """
+        usual_of, of_types, has_mutes = self._history.usual, self._of_types, bool(self._look.config.mutes)
+        for candidate in candidates:
+            if (pair := (candidate.first, candidate.second)) in self._firing:
+                continue
+            likely = usual = usual_of(pair)
+            # A usual link goes on after a fault has stopped, so its hits do not show that the fault is back.
+            earlier = None if usual else self._remembered.get(pair)
+            earlier = earlier if earlier and earlier.finding.reason == "new" else None
+            if of_types and not (usual or earlier):
+                likely = min(of_types.get(name, 0.0) for name in pair)
+            if likely and not has_risen(self._cache, candidate.excess, likely):
+                continue
+            if not (has_mutes and self._look.is_muted(candidate.steps)):
+                yield candidate, usual, earlier
 
     def _absorb(self, incident: Incident[ChainFinding], links: list[Link]) -> list[Link]:
         """Give the incident the links that rest on its events, and return the others."""
@@ -202,7 +212,7 @@ class LinkSearch:
             return near_miss(cache, link, link.steps, failed)
         if cache.grown >= self._parameters.always_grown and is_old_link_of_routines(look, cache, suspect):
             self._learn_if_from_warm_up(link)
-            return near_miss(cache, link, link.steps, "not routine")._replace(passed=())
+            return replace(near_miss(cache, link, link.steps, "not routine"), passed=())
         judgement = judge(look, cache, suspect)
         if look.is_muted(judgement.fullest.steps):
             return None

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Bools
-from pfse.chains import Chain, Occurrence, best_run, occurrences, run_allowance
+from pfse.arrays import Bools, Floats, Ints
+from pfse.chains import Chain, Occurrence, as_occurrences, best_run, occurrence_table, run_allowance
 from pfse.steps import Pair
 from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
 from stream_app.engine.analysers.alerts.detectors.routines.learning import incomplete, widened
@@ -52,34 +52,34 @@ def find_breaks(
     log, chain, window = cache.log, widened(routine.chain, parameters), cache.window
     episode = chain.steps.episode
     start = max(start, log.start_of(*episode))
-    runs = occurrences(log, chain, start)
-    slow = np.array([run.duration > routine.slow for run in runs], np.bool_)
+    runs = times, probabilities = occurrence_table(log, chain, start)
+    slow = times[:, -1] - times[:, 0] > routine.slow
     bad = _bad_runs(cache, runs, slow, parameters.least_bad_share, parameters.mostly_slow, parameters)
     if bad and bad.expected >= parameters.slow_rate * routine.usual * bad.windows:
         max_gaps = tuple(max(gaps) for gaps in zip(*(run.gaps for run in bad.runs), strict=True))
         yield Break("slower", chain._replace(max_gaps=max_gaps), (episode[0], episode[-1]), bad)
-    last_half = sum(run.probability for run in runs if 2 * run.times[0] >= window.start + window.end)
+    last_half = sum(probabilities[times[:, 0].searchsorted((window.start + window.end + 1) // 2) :].tolist())
     if 2 * last_half >= parameters.healthy_rate * routine.usual:
         return
     for name, miss_rate in routine.miss_rates.items():
         rest = routine.chain.without(name)
-        partial = occurrences(log, widened(rest, parameters), start)
+        partial = occurrence_table(log, widened(rest, parameters), start)
         share, least = ((1 + miss_rate) / 2, 0.0) if len(rest.steps.episode) > 1 else (parameters.alone, 1.0)
-        bad = _bad_runs(cache, partial, incomplete(partial, runs), miss_rate, share, parameters)
+        bad = _bad_runs(cache, partial, incomplete(partial[0], times), miss_rate, share, parameters)
         if bad and bad.expected >= parameters.incomplete_rate * routine.usual * max(bad.windows, least):
             yield Break("missing_step", rest, (rest.steps[0][0], name), bad)
 
 
 def _bad_runs(
     cache: LinkCache,
-    runs: list[Occurrence],
+    table: tuple[Ints, Floats],
     bad: Bools,
     chance: float,
     share: float,
     parameters: RoutineParameters,
 ) -> BadRuns | None:
     """The worst stretch of runs, if it is beyond chance, has that `share` of bad ones and has not ended."""
-    if bad.sum() < cache.config.query.min_count:
+    if np.count_nonzero(bad) < cache.config.query.min_count:
         return None
     evidence, stretch = best_run(bad, chance)
     # The routine was measured on few runs. Those before the stretch may show that bad ones are commoner.
@@ -89,13 +89,11 @@ def _bad_runs(
     ):
         chance = min(float(before), 1.0)
         evidence, stretch = best_run(bad, chance)
-    allowance, runs = run_allowance(2 * len(runs)), runs[stretch]
+    if evidence < parameters.break_evidence:
+        return None
+    allowance, runs = run_allowance(2 * len(bad)), as_occurrences(*table)[stretch]
     found = [run for run, is_bad in zip(runs, bad[stretch], strict=True) if is_bad]
-    if (
-        evidence < parameters.break_evidence
-        or len(found) < share * len(runs)
-        or found[-1].times[-1] < cache.window.start
-    ):
+    if len(found) < share * len(runs) or found[-1].times[-1] < cache.window.start:
         return None
     windows = (runs[-1].times[0] - runs[0].times[0]) / cache.config.window
     count = sum(run.probability for run in runs)

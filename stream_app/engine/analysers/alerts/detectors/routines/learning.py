@@ -1,9 +1,7 @@
 """Makes routines of a source's usual links, and measures them so that a change in one can be noticed."""
 
-import numpy as np
-
-from pfse.arrays import Bools
-from pfse.chains import Chain, EventLog, Occurrence, occurrences, typical_gaps
+from pfse.arrays import Bools, Ints
+from pfse.chains import Chain, EventLog, as_occurrences, occurrence_table, typical_gaps
 from stream_app.engine.analysers.alerts.detectors.base import Look
 from stream_app.engine.analysers.alerts.detectors.chains.link_cache import LinkCache
 from stream_app.engine.analysers.alerts.detectors.routines.parameters import RoutineParameters
@@ -17,7 +15,8 @@ def learn_routines(look: Look, cache: LinkCache, parameters: RoutineParameters) 
     links, makes a few routines and not hundreds.
     """
     age, warming = look.warm_up.age, look.in_warm_up(max(look.reviewed, look.window.born))
-    usual = {pair: excess for each in cache.candidates if (excess := cache.history.usual(pair := each.pair))}
+    candidates, usual_of = {each.pair: each for each in cache.candidates}, cache.history.usual
+    usual = {pair: excess for pair in candidates if (excess := usual_of(pair))}
     # An unsettled routine has too few runs to be trusted, and is grown and measured again.
     kept, unsettled = [], []
     for routine in look.routines:
@@ -27,12 +26,10 @@ def learn_routines(look: Look, cache: LinkCache, parameters: RoutineParameters) 
         routine.seen = age if running else routine.seen
         if running and (warming or routine.runs < parameters.enough_runs):
             unsettled.append(routine)
-        elif routine.seen >= age - cache.config.remember_for and any(map(cache.history.usual, pairs)):
+        elif routine.seen >= age - cache.config.remember_for and any(map(usual_of, pairs)):
             kept.append(routine)
     covered, early = types_of(kept), types_of([each for each in unsettled if each.from_warm_up])
-    seeds = (
-        each for each in cache.candidates if (pair := each.pair) in usual and not covered.issuperset(pair)
-    )
+    seeds = [candidates[pair] for pair in usual if not covered.issuperset(pair)]
     for candidate in sorted(seeds, key=lambda each: (-round(each.excess, -1), each.scale)):
         if covered.issuperset(candidate.pair) or len(kept) >= parameters.most_routines:
             continue
@@ -51,28 +48,29 @@ def widened(chain: Chain, parameters: RoutineParameters) -> Chain:
     return chain._replace(max_gaps=tuple(parameters.gap_factor * gap for gap in chain.max_gaps))
 
 
-def incomplete(partial: list[Occurrence], whole: list[Occurrence]) -> Bools:
-    """For each run of a part of a routine, whether no run of the whole routine overlaps it."""
-    starts = np.array([*(run.times[0] for run in whole), 2**63 - 1], np.int64)
-    ends = np.array([run.times[-1] for run in whole], np.int64)
-    following = starts[ends.searchsorted(np.array([run.times[0] for run in partial], np.int64))]
-    return np.asarray(following > np.array([run.times[-1] for run in partial], np.int64))
+def incomplete(partial: Ints, whole: Ints) -> Bools:
+    """For each run of a part of a routine, whether no run of the whole routine overlaps it.
+
+    Both are tables with a row of times for each run.
+    """
+    return whole[:, -1].searchsorted(partial[:, 0]) >= whole[:, 0].searchsorted(partial[:, -1], "right")
 
 
 def _measure(log: EventLog, routine: Routine, parameters: RoutineParameters) -> None:
     """Note how long the routine's runs take and how often they miss each step, if there are enough runs."""
     chain = widened(routine.chain, parameters)
     start = log.start_of(*chain.steps.episode)
-    runs = occurrences(log, chain, start)
-    routine.runs = len(runs)
-    if len(runs) < parameters.enough_runs:
+    times, probabilities = occurrence_table(log, chain, start)
+    routine.runs = len(times)
+    if len(times) < parameters.enough_runs:
         return
+    runs = as_occurrences(times, probabilities)
     durations = sorted(run.duration for run in runs)
     median, nearly_all = durations[len(runs) // 2], durations[len(runs) * 9 // 10]
     routine.slow = int(max(parameters.slower * median, 1.1 * nearly_all)) + log.resolution
     routine.gaps = typical_gaps(runs)
     for name in dict.fromkeys(chain.steps.episode):
-        missed = incomplete(occurrences(log, chain.without(name), start), runs)
+        missed = incomplete(occurrence_table(log, chain.without(name), start)[0], times)
         # The estimate is doubled, because a few dozen runs can understate how often a step is left out.
         miss_rate = max(2 * (missed.sum() + 1) / (len(missed) + 2), parameters.least_bad_share)
         if miss_rate <= parameters.highest_miss_rate:
