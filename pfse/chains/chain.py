@@ -90,7 +90,7 @@ def as_episode(log: EventLog, steps: Steps, min_probability: float = 0.0) -> tup
     key = steps, float(min_probability if min_probability and log.lowest < min_probability else 0)
     if (known := log.episodes.get(key)) is None:
         numbered = _numbered(steps)
-        parts = np.array([*map(log.code, numbered.types)], np.int64)
+        parts = np.fromiter(map(log.code, numbered.types), np.int64, len(numbered.types))
         found = _step_events(log.codes, log.times, log.probabilities, parts, numbered.parts, key[1])
         known = log.episodes[key] = Events.from_columns(numbered.names, *found), numbered.episode
     return known

@@ -131,10 +131,11 @@ def _grow(
                 if row == _NO_ROW:
                     find_repeats(index, runs, step, side, events[new])
                 else:
-                    table, hits = confirm_rows(index, rows[row : row + 1], stretch)
-                    max_gap, min_probability, evidence, _, stop, _, _ = table[0]
-                    find_partners(hits[: stop if evidence >= least else 0], events[step], side, events[new])
-                    share = _MOSTLY
+                    table, hits = confirm_rows(index, rows[row : row + 1], stretch, least)
+                    stop, share = 0, _MOSTLY
+                    if len(table):
+                        _, max_gap, min_probability, _, _, stop, _, _ = table[0]
+                    find_partners(hits[:stop], events[step], side, events[new])
                 steps[new, CODE], steps[new, LINK_GAP] = offer[_TYPE], max_gap
                 runs.min_probabilities[new] = min_probability
                 if _accept(index, runs, new, offer, share):

@@ -103,19 +103,25 @@ class Link(msgspec.Struct, frozen=True, gc=False):
 
 def confirm(log: EventLog, candidate: LinkCandidate, start: int) -> Link:
     """Test a candidate on the events from `start` on."""
-    return confirm_all(log, [candidate], start)[0]
+    return confirm_all(log, [candidate], start)[0][1]
 
 
-def confirm_all(log: EventLog, candidates: Sequence[LinkCandidate], start: int) -> list[Link]:
-    """`confirm` for many candidates in one call of the kernel. A long cycle has thousands."""
+def confirm_all(
+    log: EventLog, candidates: Sequence[LinkCandidate], start: int, least: float = 0.0
+) -> list[tuple[int, Link]]:
+    """`confirm` for many candidates in one call of the kernel. A long cycle has thousands.
+
+    It returns only the links that have the `least` evidence, each with the place of its candidate.
+    """
     if not candidates:
         return []
-    table, hits = _CONFIRM(log.index, as_rows(log, candidates), stretch_of(log, start))
+    table, hits = _CONFIRM(log.index, as_rows(log, candidates), stretch_of(log, start), float(least))
     return [
-        Link(each.first, each.second, max_gap, least, evidence, hits[first:stop], chance, tests)
-        for each, (max_gap, least, evidence, first, stop, chance, tests) in zip(
-            candidates, table, strict=True
+        (
+            place,
+            Link(*candidates[place].pair, max_gap, probability, evidence, hits[first:stop], chance, tests),
         )
+        for place, max_gap, probability, evidence, first, stop, chance, tests in table
     ]
 
 
@@ -123,8 +129,8 @@ def as_rows(log: EventLog, candidates: Sequence[LinkCandidate]) -> Ints:
     """The candidates as kernels read them: a row of two codes and a scale for each."""
     names = [each.first for each in candidates] + [each.second for each in candidates]
     code = {name: log.code(name) for name in set(names)}
-    columns = np.array([*map(code.get, names), *[each.scale for each in candidates]], np.int64)
-    return columns.reshape(3, -1).T.copy()
+    columns = [*map(code.get, names), *[each.scale for each in candidates]]
+    return np.fromiter(columns, np.int64, len(columns)).reshape(3, -1).T.copy()
 
 
 def stretch_of(log: EventLog, start: int) -> tuple[int, int, int]:
@@ -241,9 +247,9 @@ class _TestArrays(NamedTuple):
 
 @kernel
 def confirm_rows(
-    index: LogIndex, asked: Ints, stretch: tuple[int, int, int]
-) -> tuple[list[tuple[int, float, float, int, int, float, int]], Ints]:
-    """`confirm` for what `as_rows` and `stretch_of` give. Returns each link's figures, and all their hits."""
+    index: LogIndex, asked: Ints, stretch: tuple[int, int, int], least_evidence: float
+) -> tuple[list[tuple[int, int, float, float, int, int, float, int]], Ints]:
+    """`confirm_all` for what `as_rows` and `stretch_of` give. Returns the links' figures, and their hits."""
     short_loops()
     start, end, resolution = stretch
     members, groups, sizes, most, total = index.members, index.groups, index.before[-1], 0, 0
@@ -253,7 +259,7 @@ def confirm_rows(
     events, out, chances = np.empty((2, most), np.int64), np.empty((most, 2), np.int64), np.empty(most)
     room = _TestArrays(events[0], events[1], np.empty((most, 4), np.int64), out, chances)
     hits, counts = np.empty((total, 2), np.int64), np.empty((3, len(sizes)), np.int64)
-    table, stop, first_row = [(0, 0.0, 0.0, 0, 0, 0.0, 0)][:0], 0, first_from(index.times, start)
+    table, stop, first_row = [(0, 0, 0.0, 0.0, 0, 0, 0.0, 0)][:0], 0, first_from(index.times, start)
     for link in range(len(asked)):
         leader, follower, scale = asked[link, 0], asked[link, 1], asked[link, 2]
         a, b = members[groups[leader] : groups[leader + 1]], members[groups[follower] : groups[follower + 1]]
@@ -269,11 +275,12 @@ def confirm_rows(
             chance += chances[i]
             if out[i, 1] >= 0:
                 hits[stop, 0], hits[stop, 1], stop = out[i, 0], out[i, 1], stop + 1
-        if stop > first:
+        if stop > first and evidence >= least_evidence:
             tries = a[first_from(a, hits[first, 0]) : first_from(a, hits[stop - 1, 0] + 1)]
             given = evidence_given_clusters(index, tries, hits[first:stop], max_gap, len(b), counts)
-            evidence = min(evidence, given)
-        table.append((max_gap, least, evidence, first, stop, chance, tests))
+            evidence = min(evidence, max(given, 0.0))
+        if evidence >= least_evidence:
+            table.append((link, max_gap, least, evidence, first, stop, chance, tests))
     return table, hits
 
 

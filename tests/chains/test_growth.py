@@ -27,7 +27,7 @@ def chains_in(rows):
     log = EventLog(events_of(rows), 0, END)
     candidates = find_candidates(log, time_scales(10_000, 10_000), 3, 0, 0)
     graph = LinkGraph(log, candidates, 20)
-    grown = (graph.grow(link, 0, 9) for link in confirm_all(log, candidates, 0) if link.evidence > 20)
+    grown = (graph.grow(link, 0, 9) for _, link in confirm_all(log, candidates, 0, 20))
     return log, {growth.chains[-1].steps: growth.chains[-1] for growth in grown}
 
 
@@ -71,7 +71,10 @@ def test_a_chain_grows_as_it_would_if_every_link_were_tested_first():
         log, start = EventLog(events_of(tangled_rows(random)), 0, END), int(random.choice([0, END // 3]))
         candidates = find_candidates(log, time_scales(10_000, 10_000), 3, 0, 0)
         common, most = set(random.choice(log.names, 2)), int(random.integers(3, 9))
-        graph, links = LinkGraph(log, candidates, 7, common), confirm_all(log, candidates, start)
+        graph, links = (
+            LinkGraph(log, candidates, 7, common),
+            [link for _, link in confirm_all(log, candidates, start)],
+        )
         graph.remove(candidates[:1])
         for link in [link for link in links if link.evidence >= 7][:8]:
             chains, joined = graph.grow(link, start, most)

@@ -103,12 +103,17 @@ def test_the_index_has_each_types_events(rows, start, length):
 
 
 @examples(60)
-@given(small_rows(most=30, last=30), st.integers(0, 10))
-def test_links_are_the_same_alone_and_in_a_batch(rows, start):
+@given(small_rows(most=30, last=30), st.integers(0, 10), st.sampled_from([0, 2]))
+def test_links_are_the_same_alone_and_in_a_batch(rows, start, least):
     log = log_of([*rows, ("A", 3, 1)])
     asked = [LinkCandidate(*pair, scale) for pair in permutations("ABCZ", 2) for scale in (0, 4)]
-    alone = [confirm(log, each, start) for each in asked]
-    for one, other in zip(alone, confirm_all(log, asked, start), strict=True):
+    alone = enumerate(confirm(log, each, start) for each in asked)
+    strong, together = (
+        {n: e for n, e in alone if e.evidence >= least},
+        dict(confirm_all(log, asked, start, least)),
+    )
+    assert strong.keys() == together.keys()
+    for one, other in zip(strong.values(), together.values(), strict=True):
         assert replace(one, rows=one.rows.tolist()) == replace(other, rows=other.rows.tolist())
 
 

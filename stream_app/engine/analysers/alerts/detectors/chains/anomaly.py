@@ -11,10 +11,10 @@
 """
 
 import math
+from bisect import bisect_left
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 
 from pfse.arrays import Ints
 from pfse.chains import Chain, Link, are_timers, occurrence_table
@@ -30,7 +30,7 @@ from stream_app.model.text import chain_text, duration_text, p_text
 TESTS = ("frequent", "surprising", "not timers", "not routine")
 
 
-class Suspect(NamedTuple):
+class Suspect(msgspec.Struct, frozen=True, gc=False):
     """A link to judge, on the events from `start` on.
 
     It is `known` if it has risen above its usual count or is back after an incident. Its past has then been
@@ -110,9 +110,10 @@ def has_risen(cache: LinkCache, count: float, usual: float) -> bool:
     return count >= parameters.rise * usual and poisson_evidence(count, usual) >= parameters.link_evidence
 
 
-def near_miss(cache: LinkCache, link: Link, steps: Steps, failed: str) -> Miss:
-    """The chain `steps` has failed a test. The figures are those of the link that it was grown from."""
+def near_miss(cache: LinkCache, link: Link, failed: str, grown: Steps | None = None) -> Miss:
+    """A link, or the chain that was `grown` from it, has failed a test. The figures are the link's."""
     p_value, tested, config = math.exp(cache.allowance(link) - link.evidence), link.steps, cache.config
+    steps = grown or tested
     figures = link.max_gap, len(link.rows), link.chance, p_value, cache.onset(link), cache.window.end
     why = _WhyMissed(None if steps == tested else tested, failed, *figures, config)
     return Miss(steps, tested, TESTS[: TESTS.index(failed)], failed, p_value, why)
@@ -221,19 +222,18 @@ def _is_new(look: Look, cache: LinkCache, chain: Chain, seed: Link) -> bool:
         # A history would have taught the chain, so it counts as time without it, as far as a log reaches.
         taught = 0 if cache.routine_types.issuperset(seed.pair) else look.warm_up.taught
         start = max(born - taught, min(born, log.end - cache.config.horizon))
-    time_before, time_after, in_routine = _elapsed(cache, chain, times, start)
+    clock, in_routine = _elapsed(cache, chain, times, start)
     needed_if_unseen = parameters.new_branch_evidence
     if not in_routine:
         # A source with many routines also has rare ones that it has yet to show, so it needs more evidence.
         for_routines = 2 * math.log(max(len(look.routines), 1))
         needed_if_unseen = min(parameters.first_seen_evidence + for_routines, needed_if_unseen)
-    counts, time_after = np.arange(len(times), dtype=np.float64), np.maximum(time_after, 1.0)
-    risen = counts[::-1] * time_before > parameters.rise * counts * time_after
-    for count_before in risen[:-2].nonzero()[0].tolist():
-        if look.in_warm_up(times.item(count_before)):
-            continue
+    for count_before, elapsed in enumerate(clock[:-2]):
         count_after = len(times) - count_before - 1
-        before, after = float(time_before[count_before]), float(time_after[count_before])
+        before, after = float(elapsed), max(float(clock[-1] - elapsed), 1.0)
+        is_faster = count_after * before > parameters.rise * count_before * after
+        if not is_faster or look.in_warm_up(times.item(count_before)):
+            continue
         seen_before = count_before > seed.chance_share * count_after * before / after
         needed = parameters.commoner_evidence if seen_before else needed_if_unseen
         if binomial_evidence(count_after, count_before, after / (before + after)) >= needed:
@@ -241,19 +241,19 @@ def _is_new(look: Look, cache: LinkCache, chain: Chain, seed: Link) -> bool:
     return False
 
 
-def _elapsed(cache: LinkCache, chain: Chain, times: Ints, start: int) -> tuple[Ints, Ints, bool]:
-    """The time from `start` to each of `times`, and from each of them to the last.
+def _elapsed(cache: LinkCache, chain: Chain, times: Ints, start: int) -> tuple[list[int], bool]:
+    """The time from `start` to each of `times`.
 
-    If one of the chain's types is in a running routine, time is counted in that type's events, and the third
+    If one of the chain's types is in a running routine, time is counted in that type's events, and the second
     value is True. A rare branch of the routine is then not new each morning, when the machine has been idle
     all night. Events that a full log has lost are taken to have come at the rate of the others.
     """
     log, parameters = cache.log, cache.parameters
     for name in sorted(cache.routine_types & chain.steps.types):
-        ticks = log.times[log.rows(name, chain.min_probability)]
-        passed = ticks.searchsorted(times) - ticks.searchsorted(start)
+        ticks = log.times.take(log.rows(name, chain.min_probability))
+        passed = (ticks.searchsorted(times) - bisect_left(ticks.data, start)).tolist()
         if passed[0] >= parameters.running_events or passed[-1] - passed[0] > parameters.rise * len(times):
             whole_from = log.start_of(name)
             lost = max(len(ticks) - len(times), 0) * max(whole_from - start, 0) // (log.end - whole_from)
-            return passed + lost, passed[-1] - passed, True
-    return times - start, times[-1] - times, False
+            return [each + lost for each in passed], True
+    return (times - start).tolist(), False

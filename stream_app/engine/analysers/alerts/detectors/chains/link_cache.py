@@ -1,9 +1,11 @@
 """The links, chains and counts of one log. Each is worked out when it is first asked for, and then kept."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
 from pfse import Found
+from pfse.arrays import Ints
 from pfse.chains import (
     Chain,
     EventLog,
@@ -32,16 +34,16 @@ class LinkCache:
         self.window, self.config, self.history, self.log = look.window, look.config.alerts, history, log
         self.parameters, self._mutes, self._routines = history.parameters, look.config.mutes, look.routines
         self.candidates: list[LinkCandidate] = []
-        self.grown = 0
+        self.grown = self._tested = 0
         self._links: dict[int, dict[LinkCandidate, Link]] = {}
-        self._runs: dict[Chain, list[list[int]]] = {}
+        self._runs: dict[Chain, Ints] = {}
         self._in_runs: dict[str, set[int]] = {}
         self._found: dict[tuple[Chain, int, int], Found] = {}
 
     @property
     def work(self) -> int:
         """About how many nanoseconds its passes, tests and counts have taken."""
-        tests = _A_PAIR * len(self.log.names) ** 2 + _A_LINK * sum(map(len, self._links.values()))
+        tests = _A_PAIR * len(self.log.names) ** 2 + _A_LINK * self._tested
         return tests + _A_CHAIN * (self.grown + len(self._found))
 
     @cached_property
@@ -53,22 +55,30 @@ class LinkCache:
         """Whether both its types are in routines, and most of its hits are on an event of a routine's run."""
         if not self.routine_types.issuperset(link.pair):
             return False
-        firsts, seconds = self.log.times.take(link.rows.T).tolist()
-        half = len(link.rows) / 2
-        if len(self._run_times(link.first).intersection(firsts)) > half:
+        times, half = self.log.times.take(link.rows).T, len(link.rows) / 2
+        if len(self._run_times(link.first).intersection(times[0].tolist())) > half:
             return True
-        return len(self._run_times(link.second).intersection(seconds)) > half
+        return len(self._run_times(link.second).intersection(times[1].tolist())) > half
 
     def _run_times(self, name: str) -> set[int]:
         """The times of a type's events in the runs of routines."""
         if name not in self._in_runs:
             times = self._in_runs[name] = set()
-            for chain in [each.chain for each in self._routines if name in each.chain.steps.types]:
-                if chain not in self._runs:
-                    self._runs[chain] = occurrence_table(self.log, chain, self.log.start)[0].T.tolist()
-                for step, own in zip(chain.steps, self._runs[chain], strict=True):
-                    times.update(own if name in step else ())
+            for chain, step in self._routine_steps[name]:
+                if (runs := self._runs.get(chain)) is None:
+                    runs = self._runs[chain] = occurrence_table(self.log, chain, self.log.start)[0]
+                times.update(runs[:, step].tolist())
         return self._in_runs[name]
+
+    @cached_property
+    def _routine_steps(self) -> dict[str, list[tuple[Chain, int]]]:
+        """For each type, the routines that have it, each with the place of its step."""
+        steps = defaultdict(list)
+        for routine in self._routines:
+            for place, step in enumerate(routine.chain.steps):
+                for name in step:
+                    steps[name].append((routine.chain, place))
+        return steps
 
     def quick_candidates(self, log: EventLog, new_from: int) -> list[LinkCandidate]:
         """The candidates among each type's latest events in a window's `log`, at the fast time scales."""
@@ -87,8 +97,19 @@ class LinkCache:
         start = self._within(start)
         known = self._links.setdefault(start, {})
         if new := [each for each in candidates if each not in known]:
-            known.update(zip(new, confirm_all(self.log, new, start), strict=True))
+            known |= {new[place]: link for place, link in confirm_all(self.log, new, start)}
+            self._tested += len(new)
         return [known[each] for each in candidates]
+
+    def strong_links(
+        self, candidates: Sequence[LinkCandidate], start: int | None = None
+    ) -> list[tuple[int, Link]]:
+        """Those of their `links` that have `link_evidence`, each with the place of its candidate.
+
+        They are not kept, since a search asks for each once.
+        """
+        self._tested += len(candidates)
+        return confirm_all(self.log, candidates, self._within(start), self.parameters.link_evidence)
 
     def allowance(self, link: Link) -> float:
         """What must come off a link's evidence before people are shown its p-value."""
@@ -130,7 +151,7 @@ class LinkCache:
         reverses, all its new links must be known at once, or its two ends would become two incidents.
         """
         window, fastest = self.window, self.parameters.longest_fast_gap
-        known = {candidate.pair for candidate in self.candidates if candidate.scale <= fastest}
+        known = {(each.first, each.second) for each in self.candidates if each.scale <= fastest}
         latest = self.quick_candidates(self.log.between(window.start, window.end), window.start)
         candidates = [*self.candidates, *(each for each in latest if each.pair not in known)]
         if self._mutes:

@@ -44,7 +44,7 @@ class LinkSearch:
     def has_suspect(self) -> bool:
         """Whether a link of the window is worth a search of the whole log."""
         cache = self._cache
-        for link, _, _ in self._suspects(cache.candidates):
+        for link in (each.link for each in self._suspects(cache.candidates)):
             if not quick_failure(cache, link) and cache.is_frequent(Chain.of(link), cache.window.start):
                 return True
         return False
@@ -75,13 +75,13 @@ class LinkSearch:
                 links, left = self._absorb(opened, links), self._absorb(opened, left)
             else:
                 left.append(link)
-        warming = look.warming_up
+        warming, history = look.warming_up, self._history
         noted = {link.pair for link in left if link.pair not in self._remembered}
         unconfirmed: defaultdict[int, list[LinkCandidate]] = defaultdict(list)
         for candidate in candidates:
             pair = candidate.first, candidate.second
-            if pair not in self._firing and (pair in noted or self._history.usual(pair)):
-                since = self._history.note(candidate).unconfirmed_since
+            if pair not in self._firing and (pair in noted or history.usual(pair)):
+                since = history.note(candidate).unconfirmed_since
                 if since is not None and not warming:
                     unconfirmed[since].append(candidate)
         for since, each in unconfirmed.items():
@@ -95,9 +95,8 @@ class LinkSearch:
                 self._history.confirm(candidate)
             else:
                 doubtful.append(candidate)
-        for candidate, link in zip(doubtful, cache.links(doubtful, since), strict=True):
-            if link.evidence >= parameters.link_evidence:
-                self._history.confirm(candidate)
+        for place, _ in cache.strong_links(doubtful, since):
+            self._history.confirm(doubtful[place])
 
     @property
     def _remembered(self) -> dict[Pair, Incident[ChainFinding]]:
@@ -123,32 +122,31 @@ class LinkSearch:
         warming, length = look.in_warm_up(max(look.reviewed, window.born)), cache.config.window
         quiet = (each for each in candidates if each.pair not in self._firing)
         candidates = [each for each in quiet if warming or not self._history.usual(each.pair)]
-        for candidate, link in zip(candidates, cache.links(candidates), strict=True):
-            if link.evidence >= self._parameters.link_evidence:
-                times = link.onsets(cache.log).tolist()
-                if look.in_warm_up(times[: self._parameters.warm_up_hits][-1]):
-                    covered = min(max(times[-1] - times[0], length / 3), length) if len(times) > 4 else length
-                    self._history.learn(candidate, candidate.excess * length / float(covered))
+        for place, link in cache.strong_links(candidates):
+            candidate, times = candidates[place], link.onsets(cache.log).tolist()
+            if look.in_warm_up(times[: self._parameters.warm_up_hits][-1]):
+                covered = min(max(times[-1] - times[0], length / 3), length) if len(times) > 4 else length
+                self._history.learn(candidate, candidate.excess * length / float(covered))
 
     def _track_incidents(self, candidates: list[LinkCandidate]) -> None:
         """Move each incident whose links go on to this window's timeline."""
-        going_on = {(each.first, each.second) for each in candidates} if self._firing else set()
+        window = self._cache.window
         for incident in of_chains(self._look.incidents.firing):
-            if not going_on.isdisjoint(link.pair for link in incident.finding.links):
-                incident.move_to(self._cache.window)
+            if incident.timeline != window.timeline:
+                own = {link.pair for link in incident.finding.links}
+                if any(each.pair in own for each in candidates):
+                    incident.move_to(window)
 
     def _suspects(self, candidates: list[LinkCandidate]) -> Iterator[Suspect]:
         """The candidates' links, but for those that are chance, at their usual count, muted or firing."""
         cache, unusual = self._cache, list(self._unusual(candidates))
-        links = cache.links([candidate for candidate, _, _ in unusual])
-        for (candidate, usual, earlier), link in zip(unusual, links, strict=True):
-            start = earlier.resumes_from(cache.window.end) if earlier else None
+        strong = dict(cache.strong_links([candidate for candidate, _, _ in unusual]))
+        for place, (candidate, usual, earlier) in enumerate(unusual):
+            link, start = strong.get(place), earlier.resumes_from(cache.window.end) if earlier else None
             if start is not None:
-                link = cache.link(candidate, start)
-            if link.evidence >= self._parameters.link_evidence and (
-                not usual or has_risen(cache, link.excess(cache.log, cache.window.start), usual)
-            ):
-                yield Suspect(link, start, known=earlier is not None or usual > 0)
+                link = dict(cache.strong_links([candidate], start)).get(0)
+            if link and (not usual or has_risen(cache, link.excess(cache.log, cache.window.start), usual)):
+                yield Suspect(link, start, earlier is not None or usual > 0)
 
     def _unusual(
         self, candidates: list[LinkCandidate]
@@ -209,10 +207,10 @@ class LinkSearch:
         if look.warming_up:
             return None
         if failed := quick_failure(cache, link):
-            return near_miss(cache, link, link.steps, failed)
+            return near_miss(cache, link, failed)
         if cache.grown >= self._parameters.always_grown and is_old_link_of_routines(look, cache, suspect):
             self._learn_if_from_warm_up(link)
-            return replace(near_miss(cache, link, link.steps, "not routine"), passed=())
+            return replace(near_miss(cache, link, "not routine"), passed=())
         judgement = judge(look, cache, suspect)
         if look.is_muted(judgement.fullest.steps):
             return None
@@ -227,7 +225,7 @@ class LinkSearch:
             self._history.learn(link.candidate, float(cache.log.probabilities[ticks].sum()))
         elif judgement.failed == "not routine":
             self._learn_if_from_warm_up(link)
-        return near_miss(cache, link, judgement.fullest.steps, judgement.failed)
+        return near_miss(cache, link, judgement.failed, judgement.fullest.steps)
 
     def _learn_if_from_warm_up(self, link: Link) -> None:
         if self._look.in_warm_up(self._cache.onset(link)):

@@ -30,7 +30,7 @@ def learn_routines(look: Look, cache: LinkCache, parameters: RoutineParameters) 
             kept.append(routine)
     covered, early = types_of(kept), types_of([each for each in unsettled if each.from_warm_up])
     seeds = [candidates[pair] for pair in usual if not covered.issuperset(pair)]
-    for candidate in sorted(seeds, key=lambda each: (-round(each.excess, -1), each.scale)):
+    for candidate in sorted(seeds, key=lambda each: (-round(each.excess / 10), each.scale)):
         if covered.issuperset(candidate.pair) or len(kept) >= parameters.most_routines:
             continue
         if (link := cache.link(candidate)).evidence >= parameters.routine_evidence:
