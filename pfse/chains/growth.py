@@ -22,8 +22,8 @@ from pfse.chains.candidates import LinkCandidate
 from pfse.chains.chain import Chain
 from pfse.chains.links import Link, as_rows, confirm_rows, gap_range, stretch_of
 from pfse.chains.log import EventLog, LogIndex
-from pfse.chains.offers import count_within, find_partners, find_repeats, weigh
-from pfse.chains.runs import CODE, LINK_GAP, MAX_GAP, STEP, Runs, gap_at, join
+from pfse.chains.offers import best_case, find_partners, find_repeats, weigh
+from pfse.chains.runs import CODE, LINK_GAP, MAX_GAP, STEP, STEP_COLUMNS, Runs, join, median_sign
 from pfse.episodes.query import TOLERANCE
 from pfse.jit import FixedTypes, as_int64, inlined, inner, kernel, short_loops
 from pfse.steps import Steps
@@ -52,28 +52,46 @@ class Growth(NamedTuple):
     candidates: list[LinkCandidate]
 
 
+class _Pool(NamedTuple):
+    """A `LinkGraph` as one growth reads it. A link's `evidence` is infinite until it has been tested."""
+
+    rows: Ints
+    evidence: Floats
+    #: Whether each type is common.
+    common: Bools
+    stretch: tuple[int, int, int]
+    #: The evidence that a link needs to join any chain, and to join this one.
+    least: float
+    needed: float
+
+
 class LinkGraph:
     """The `candidates` by which a log's chains can grow, if their links have the `least` evidence.
 
     New types join first, then the step that most runs have, then the nearest. The `common` types join last.
-    Otherwise they could use up the steps and leave out the telling types.
+    Otherwise they could use up the steps and leave out the telling types. `tests` counts the links tested.
     """
 
     def __init__(
         self, log: EventLog, candidates: Sequence[LinkCandidate], least: float, common: Container[str] = ()
     ) -> None:
-        self._log, self._candidates, self._least = log, candidates, least
+        self._log, self._candidates, self._least = log, candidates, float(least)
         self._rows = as_rows(log, candidates)
         self._common = np.array([name in common for name in log.names], np.bool_)
+        #: What the tests from each start have shown, so that a weak link is tested only once.
+        self._evidence: dict[int, Floats] = {}
+        self.tests = 0
 
     def grow(self, seed: Link, start: int, most: int) -> Growth:
         """Extend `seed` to at most `most` steps, by links that are tested from `start` on."""
         log, least = self._log, max(self._least, _COMPARABLE * seed.evidence)
-        stretch = stretch_of(log, start)
+        if (evidence := self._evidence.get(start)) is None:
+            evidence = self._evidence[start] = np.full(len(self._rows), np.inf)
+        pool = _Pool(self._rows, evidence, self._common, stretch_of(log, start), self._least, least)
         # A step has events of its own in most runs, so the log has no room for more steps than this.
-        most = min(most, 2 * len(log.times) // len(seed.rows))
-        seeded = seed.rows, seed.max_gap, seed.min_probability
-        added, orders = _GROW(log.index, self._rows, self._common, stretch, *seeded, least, max(most, 2))
+        most = max(min(most, 2 * len(log.times) // len(seed.rows)), 2)
+        added, orders, tests = _GROW(log.index, pool, seed.rows, seed.max_gap, seed.min_probability, most)
+        self.tests += tests
         chains, first, min_probability = [], 0, seed.min_probability
         for length, (_, its_least) in enumerate([(_NO_ROW, min_probability), *added], 2):
             min_probability = min(min_probability, its_least)
@@ -97,19 +115,16 @@ class LinkGraph:
 @kernel
 def _grow(
     index: LogIndex,
-    rows: Ints,
-    common: Bools,
-    stretch: tuple[int, int, int],
+    pool: _Pool,
     seed: Ints,
     seed_gap: int,
     seed_probability: float,
-    least: float,
     most: int,
-) -> tuple[list[tuple[int, float]], list[tuple[int, int]]]:
-    """Returns the row and the minimum probability of each added step, and every stage's codes and gaps."""
+) -> tuple[list[tuple[int, float]], list[tuple[int, int]], int]:
+    """Returns each added step's row and minimum probability, each stage's codes and gaps, and the tests."""
     short_loops()
-    resolution = stretch[2]
-    events, steps = np.empty((most, len(seed)), np.int64), np.empty((most, 4), np.int64)
+    rows, tests = pool.rows, 0
+    events, steps = np.empty((most, len(seed)), np.int64), np.empty((most, STEP_COLUMNS), np.int64)
     order, gaps = np.zeros((most, 2), np.int64), np.empty(len(seed), np.int64)
     runs = Runs(index.times, events, steps, np.empty(most), np.zeros(len(index.times), np.bool_), order, gaps)
     added, orders, offers, made = [(0, 0.0)][:0], [(0, 0)][:0], np.empty((0, 7), np.int64), as_int64(0)
@@ -122,7 +137,7 @@ def _grow(
         else:
             for step in range(0 if new == 2 else new - 1, new):
                 offers = _with_room(offers, made, len(rows) + 2)
-                made += _make_offers(index, runs, step, rows, common, resolution, offers[made:])
+                made += _make_offers(index, runs, step, pool, offers[made:])
             best = _best(offers[:made], runs, new)
             while best >= 0:
                 offer = offers[best]
@@ -131,10 +146,11 @@ def _grow(
                 if row == _NO_ROW:
                     find_repeats(index, runs, step, side, events[new])
                 else:
-                    table, hits = confirm_rows(index, rows[row : row + 1], stretch, least)
-                    stop, share = 0, _MOSTLY
+                    table, hits = confirm_rows(index, rows[row : row + 1], pool.stretch, pool.least)
+                    pool.evidence[row], stop, share, tests = 0.0, 0, _MOSTLY, tests + 1
                     if len(table):
-                        _, max_gap, min_probability, _, _, stop, _, _ = table[0]
+                        _, max_gap, min_probability, pool.evidence[row], _, stop, _, _ = table[0]
+                    stop *= pool.evidence[row] >= pool.needed
                     find_partners(hits[:stop], events[step], side, events[new])
                 steps[new, CODE], steps[new, LINK_GAP] = offer[_TYPE], max_gap
                 runs.min_probabilities[new] = min_probability
@@ -144,10 +160,10 @@ def _grow(
                 best = _best(offers[:made], runs, new)
             if best < 0:
                 break
-        join(runs, new, resolution)
+        join(runs, new, pool.stretch[2])
         for place in range(new + 1 if new else 0):
             orders.append((steps[order[place, STEP], CODE], order[place, MAX_GAP]))
-    return added, orders
+    return added, orders, tests
 
 
 _GROW = FixedTypes(_grow)
@@ -165,25 +181,24 @@ def _with_room(offers: Ints, made: int, more: int) -> Ints:
 
 
 @inner
-def _make_offers(
-    index: LogIndex, runs: Runs, step: int, rows: Ints, common: Bools, resolution: int, offers: Ints
-) -> int:
+def _make_offers(index: LogIndex, runs: Runs, step: int, pool: _Pool, offers: Ints) -> int:
     """Fill `offers` with those of a step's links, and then of its two repeats. Returns their number."""
     short_loops()
-    code, events, made = runs.steps[step, CODE], runs.events[step], 0
+    code, events, rows, made = runs.steps[step, CODE], runs.events[step], pool.rows, 0
     for row in range(len(rows) + 2):
         if row >= len(rows):
-            other, side, found, gap = code, 2 * (row - len(rows)) - 1, len(events), runs.steps[step, LINK_GAP]
-        elif code == rows[row, 0] or code == rows[row, 1]:
+            other, side, gap = code, 2 * (row - len(rows)) - 1, runs.steps[step, LINK_GAP]
+            count, weight = len(events), float(len(events))
+        elif (code == rows[row, 0] or code == rows[row, 1]) and pool.evidence[row] >= pool.needed:
             other, side = (rows[row, 1], 1) if code == rows[row, 0] else (rows[row, 0], -1)
-            gap, longest = gap_range(rows[row, 2], resolution)
-            found = count_within(index, events, other, side, longest)
+            gap, longest = gap_range(rows[row, 2], pool.stretch[2])
+            count, weight = best_case(index, events, other, side, longest)
         else:
             continue
-        if found >= _MOSTLY * len(events):
+        if count >= _MOSTLY * len(events):
             offer, made = offers[made], made + 1
-            offer[_KIND], offer[_MISSES], offer[_GAP] = _COMMON * common[other], len(events) - found, gap
-            offer[_TYPE], offer[_FROM], offer[_SIDE] = other, step, side
+            offer[_KIND], offer[_MISSES] = _COMMON * pool.common[other], len(events) - round(weight)
+            offer[_GAP], offer[_TYPE], offer[_FROM], offer[_SIDE] = gap, other, step, side
             offer[_ROW] = row if row < len(rows) else _NO_ROW
     return made
 
@@ -242,7 +257,7 @@ def _fits(probabilities: Floats, runs: Runs, new: int) -> bool:
         for later in range(step + 1, new + 1):
             has_repeat |= codes[step] == codes[later]
     for step in range(new if has_repeat else 0):
-        if gap_at(runs, step, new, as_int64(5)) == 0:
+        if median_sign(runs, step, new) == 0:
             return False
     own = 0.0
     for event in runs.events[new]:

@@ -1,6 +1,6 @@
 """The steps that could join a chain: the other type of a link, or a repeat of one of its own steps.
 
-Each function writes such a step's events to `found`, one for each run, with -1 where the run has none.
+A step's events are positions in the log, one for each run, with -1 where the run has none.
 """
 
 from pfse.arrays import Floats, Ints
@@ -10,19 +10,24 @@ from pfse.jit import inner, short_loops
 
 
 @inner
-def count_within(index: LogIndex, events: Ints, code: int, side: int, max_gap: int) -> int:
-    """How many of `events` have one of the type `code` at most `max_gap` before (`side` -1) or after (1).
+def best_case(index: LogIndex, events: Ints, code: int, side: int, max_gap: int) -> tuple[int, float]:
+    """The most that `weigh` can give for the partners of `events`, which must be in order but for any -1.
 
-    No link can give more of them a partner, and this is far quicker than the link's test.
+    A partner is of the type `code`, and at most `max_gap` before (`side` -1) or after (1). This is far
+    quicker than the test of their link.
     """
     short_loops()
-    others, count = index.members[index.groups[code] : index.groups[code + 1]], 0
+    others, times = index.members[index.groups[code] : index.groups[code + 1]], index.times
+    count, weight, first = 0, 0.0, 0
     for event in events:
-        after, is_near = first_from(others, event), False
-        for place in range(max(after - 1, 0), min(after + 1, len(others))):
-            is_near |= 0 <= side * (index.times[others[place]] - index.times[event]) <= max_gap
-        count += is_near and event >= 0
-    return count
+        if event >= 0:
+            time = times[event] - max_gap * (side < 0)
+            while first < len(others) and times[others[first]] < time:
+                first += 1
+            if first < len(others) and times[others[first]] - time <= max_gap:
+                is_alone = first + 1 == len(others) or times[others[first + 1]] - time > max_gap
+                count, weight = count + 1, weight + (index.probabilities[others[first]] if is_alone else 1.0)
+    return count, weight
 
 
 @inner

@@ -10,11 +10,14 @@ is 1 s, so B gets a rank of 1 and the order is A, B.
 from typing import NamedTuple
 
 from pfse.arrays import Bools, Floats, Ints
-from pfse.jit import as_int64, inner, short_loops
+from pfse.jit import inner, short_loops
 
 #: Columns of `Runs.steps`. `LINK_GAP` is the maximum gap of the link that brought the step. `REACH` is the
 #: longest maximum gap that the chain had once the step had joined.
 CODE, LINK_GAP, REACH, RANK = range(4)
+#: A step was last placed `_AFTER` that one, with that `_SIGN` of the median gap and that maximum `_GAP`.
+_AFTER, _SIGN, _GAP = range(4, 7)
+STEP_COLUMNS = 7
 
 #: Columns of `Runs.order`: the step at that place, and the maximum gap before it, which is 0 for a tie.
 STEP, MAX_GAP = range(2)
@@ -40,11 +43,24 @@ class Runs(NamedTuple):
 
 
 @inner
-def gap_at(runs: Runs, earlier: int, later: int, tenths: int) -> int:
-    """Of the gaps from one step to another, sorted, the one that many tenths along. 5 gives the upper median.
+def median_sign(runs: Runs, earlier: int, later: int) -> int:
+    """The sign of the upper median of the gaps from one step to another.
 
-    Any two steps share a run, since each is in most. Each turn halves the range that holds the answer.
+    Any two steps share a run, since each is in most.
     """
+    short_loops()
+    count = below = above = 0
+    for run in range(len(runs.gaps)):
+        first, second = runs.events[earlier, run], runs.events[later, run]
+        if first >= 0 and second >= 0:
+            gap = runs.times[second] - runs.times[first]
+            count, below, above = count + 1, below + (gap < 0), above + (gap > 0)
+    return int(above >= count - count // 2) - int(below > count // 2)
+
+
+@inner
+def _usual_gap(runs: Runs, earlier: int, later: int) -> int:
+    """The gap between two steps that nine runs in ten stay within. Each turn halves the range that has it."""
     short_loops()
     gaps, count = runs.gaps, 0
     for run in range(len(gaps)):
@@ -61,7 +77,7 @@ def gap_at(runs: Runs, earlier: int, later: int, tenths: int) -> int:
                 within, below = within + 1, max(below, gaps[run])
             else:
                 above = min(above, gaps[run])
-        low, high = (low, below) if within > count * tenths // 10 else (above, high)
+        low, high = (low, below) if within > count * 9 // 10 else (above, high)
     return int(low)
 
 
@@ -69,13 +85,13 @@ def gap_at(runs: Runs, earlier: int, later: int, tenths: int) -> int:
 def join(runs: Runs, new: int, resolution: int) -> None:
     """Make the step `new` part of the chain: take its events, rank it, and fill `order` anew."""
     short_loops()
-    steps, order, median, nearly_all = runs.steps, runs.order, as_int64(5), as_int64(9)
+    steps, order = runs.steps, runs.order
     for event in runs.events[new]:
         runs.taken[event] |= event >= 0
-    steps[new, RANK] = steps[new, REACH] = 0
+    steps[new, RANK], steps[new, REACH], steps[new, _AFTER] = 0, 0, new
     for old in range(new):
-        steps[new, RANK] += gap_at(runs, old, new, median) > 0
-        steps[old, RANK] += gap_at(runs, new, old, median) > 0
+        steps[new, RANK] += median_sign(runs, old, new) > 0
+        steps[old, RANK] += median_sign(runs, new, old) > 0
     for step in range(new + 1):
         place = step
         while place and steps[order[place - 1, STEP], RANK] > steps[step, RANK]:
@@ -84,13 +100,11 @@ def join(runs: Runs, new: int, resolution: int) -> None:
     tied_from = 0
     for place in range(1, new + 1):
         earlier, later = order[place - 1, STEP], order[place, STEP]
-        is_tied = gap_at(runs, earlier, later, median) == 0
+        if steps[later, _AFTER] != earlier:
+            steps[later, _AFTER], steps[later, _SIGN] = earlier, median_sign(runs, earlier, later)
+            steps[later, _GAP] = max(int(_SLACK * _usual_gap(runs, earlier, later)), resolution)
+        is_tied = steps[later, _SIGN] == 0
         for other in range(tied_from, place):
             is_tied &= steps[order[other, STEP], CODE] != steps[later, CODE]
-        max_gap = 0
-        if not is_tied:
-            max_gap, tied_from = (
-                max(int(_SLACK * gap_at(runs, earlier, later, nearly_all)), resolution),
-                place,
-            )
-        order[place, MAX_GAP], steps[new, REACH] = max_gap, max(steps[new, REACH], max_gap)
+        order[place, MAX_GAP], tied_from = (0, tied_from) if is_tied else (steps[later, _GAP], place)
+        steps[new, REACH] = max(steps[new, REACH], order[place, MAX_GAP])

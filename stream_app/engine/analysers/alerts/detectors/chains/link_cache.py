@@ -121,8 +121,10 @@ class LinkCache:
 
     def grow(self, seed: Link, start: int | None = None) -> Growth:
         """The chain around a link. Ignored types stay out of it, and the types of routines join last."""
-        self.grown += 1
-        return self._graph.grow(seed, self._within(start), self.config.most_steps)
+        graph, before = self._graph, self._graph.tests
+        growth = graph.grow(seed, self._within(start), self.config.most_steps)
+        self.grown, self._tested = self.grown + 1, self._tested + graph.tests - before
+        return growth
 
     def found(self, chain: Chain, start: int, multiple: int = 1) -> Found:
         """The exact numbers from `start` on. The probability is of `multiple` times `alert_count` or more."""
