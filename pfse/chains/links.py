@@ -265,10 +265,8 @@ def confirm_rows(
         a, b = members[groups[leader] : groups[leader + 1]], members[groups[follower] : groups[follower + 1]]
         a, variants = a[first_from(a, first_row) :], len(_GAP_FACTORS) if scale else 1
         tests = len(_MIN_PROBABILITIES) * len(_BETS) * variants * max(min(len(a), len(b)), 1)
-        max_gap, least = _strongest(index, a, b, scale, resolution, end, room)
-        a = room.leaders[: _above(index, a, least, room.leaders)]
-        b = room.followers[: _above(index, b, least, room.followers)]
-        intervals = room.intervals[: _intervals(index.times, a, b, scale == 0, end, room.intervals)]
+        max_gap, least, (leaders, followers, count) = _strongest(index, a, b, scale, resolution, end, room)
+        a, b, intervals = room.leaders[:leaders], room.followers[:followers], room.intervals[:count]
         count = _trials(index.times, intervals, b, max_gap, resolution, out, chances)
         (evidence, began, ended), first, chance = _best_run(out, chances, count), stop, 0.0
         for i in range(began, ended):
@@ -301,18 +299,17 @@ def gap_range(scale: int, resolution: int) -> tuple[int, int]:
 @inner
 def _strongest(
     index: LogIndex, leaders: Ints, followers: Ints, scale: int, resolution: int, end: int, room: _TestArrays
-) -> tuple[int, float]:
-    """The maximum gap and the minimum probability that give the most evidence. Of equals, the first."""
+) -> tuple[int, float, tuple[int, int, int]]:
+    """The maximum gap and the minimum probability that give the most evidence. Of equals, the first.
+
+    It leaves `room` filled for that probability, and also returns what `_fill` gave for it.
+    """
     short_loops()
     times, out, chances = index.times, room.out, room.chances
-    most, max_gap, min_probability, before = -1.0, scale, 0.0, -1
+    most, max_gap, min_probability, least, filled = -1.0, scale, 0.0, 0.0, (0, 0, 0)
     for least in _MIN_PROBABILITIES:
-        a = room.leaders[: _above(index, leaders, least, room.leaders)]
-        b = room.followers[: _above(index, followers, least, room.followers)]
-        if len(a) + len(b) == before:
-            continue
-        before, tried = len(a) + len(b), -1
-        intervals = room.intervals[: _intervals(times, a, b, scale == 0, end, room.intervals)]
+        filled, tried = _fill(index, leaders, followers, least, scale == 0, end, room), -1
+        b, intervals = room.followers[: filled[1]], room.intervals[: filled[2]]
         for part in _GAP_FACTORS:
             gap = _gap(scale, part, resolution)
             hits = 0
@@ -326,9 +323,21 @@ def _strongest(
                 if evidence > most + 1e-9:
                     most, max_gap, min_probability = evidence, gap, least
             tried = hits
-        if before == len(leaders) + len(followers):
+        if filled[0] + filled[1] == len(leaders) + len(followers):
             break
-    return max_gap, min_probability
+    if least != min_probability:
+        filled = _fill(index, leaders, followers, min_probability, scale == 0, end, room)
+    return max_gap, min_probability, filled
+
+
+@inner
+def _fill(
+    index: LogIndex, leaders: Ints, followers: Ints, least: float, tie: bool, end: int, room: _TestArrays
+) -> tuple[int, int, int]:
+    """Put into `room` the A's and B's of at least that probability, and their intervals. Returns how many."""
+    a = room.leaders[: _above(index, leaders, least, room.leaders)]
+    b = room.followers[: _above(index, followers, least, room.followers)]
+    return len(a), len(b), _intervals(index.times, a, b, tie, end, room.intervals)
 
 
 @inner

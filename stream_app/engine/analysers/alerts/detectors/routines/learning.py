@@ -15,28 +15,28 @@ def learn_routines(look: Look, cache: LinkCache, parameters: RoutineParameters) 
     links, makes a few routines and not hundreds.
     """
     age, warming = look.warm_up.age, look.in_warm_up(max(look.reviewed, look.window.born))
-    candidates, usual_of = {each.pair: each for each in cache.candidates}, cache.history.usual
-    usual = {pair: excess for pair in candidates if (excess := usual_of(pair))}
+    candidates, usual = {(each.first, each.second): each for each in cache.candidates}, cache.history.usual
     # An unsettled routine has too few runs to be trusted, and is grown and measured again.
     kept, unsettled = [], []
     for routine in look.routines:
         pairs = routine.chain.steps.pair_set()
-        running = not usual.keys().isdisjoint(pairs)
+        running = any(pair in candidates and usual(pair) for pair in pairs)
         routine.count = cache.count(routine.chain)
         routine.seen = age if running else routine.seen
         if running and (warming or routine.runs < parameters.enough_runs):
             unsettled.append(routine)
-        elif routine.seen >= age - cache.config.remember_for and any(map(usual_of, pairs)):
+        elif routine.seen >= age - cache.config.remember_for and any(map(usual, pairs)):
             kept.append(routine)
     covered, early = types_of(kept), types_of([each for each in unsettled if each.from_warm_up])
-    seeds = [candidates[pair] for pair in usual if not covered.issuperset(pair)]
+    seeds = [each for pair, each in candidates.items() if not covered.issuperset(pair)]
     for candidate in sorted(seeds, key=lambda each: (-round(each.excess / 10), each.scale)):
-        if covered.issuperset(candidate.pair) or len(kept) >= parameters.most_routines:
+        pair = candidate.first, candidate.second
+        if covered.issuperset(pair) or not usual(pair) or len(kept) >= parameters.most_routines:
             continue
         if (link := cache.link(candidate)).evidence >= parameters.routine_evidence:
             chain = cache.grow(link).chains[-1]
             count, types = cache.count(chain), chain.steps.types
-            usual_count = count * max(usual[candidate.pair] / max(candidate.excess, 1.0), 1.0)
+            usual_count = count * max(usual(pair) / max(candidate.excess, 1.0), 1.0)
             kept.append(Routine(chain, usual_count, count, age, warming or not early.isdisjoint(types)))
             _measure(cache.log, kept[-1], parameters)
             covered |= types
