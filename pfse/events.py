@@ -67,6 +67,7 @@ def possible(events: Events) -> Events:
 
 
 def take(events: Events, rows: slice | Bools) -> Events:
+    """Some of the events, with the same `names`. A slice shares their arrays."""
     return Events.from_columns(
         events.names, events.codes[rows], events.times[rows], events.probabilities[rows]
     )

@@ -28,6 +28,7 @@ from pfse.chains.growth import Growth, LinkGraph
 from pfse.chains.links import Link, best_run, confirm, confirm_all, run_allowance
 from pfse.chains.log import EventLog, first_from
 from pfse.chains.timers import are_timers
+from pfse.events import take
 
 __all__ = [
     "Chain",
@@ -52,6 +53,7 @@ __all__ = [
     "occurrence_table",
     "occurrences",
     "run_allowance",
+    "take",
     "time_scales",
     "typical_gaps",
 ]

@@ -28,8 +28,8 @@ from pfse.events import Events, take
 from pfse.jit import as_index, kernel, quick_kernel, short_loops
 from pfse.steps import Steps
 
-#: A log keeps the events of a chain if there are at most this many.
-_MOST_KEPT = 4096
+#: A log of up to this many events caches those of each chain.
+_SMALL_LOG = 16_384
 
 
 class Chain(NamedTuple):
@@ -88,7 +88,7 @@ class Occurrence(msgspec.Struct, frozen=True, gc=False):
 def as_episode(log: EventLog, steps: Steps, min_probability: float = 0.0) -> tuple[Events, tuple[int, ...]]:
     """A chain as an ordinary episode, in which each step is one type with a number.
 
-    The log keeps a short answer, since a review asks several questions about each chain.
+    A small log caches the result, since a review asks several questions about each chain.
     """
     key = steps, float(min_probability if min_probability and log.lowest < min_probability else 0)
     if (known := log.episodes.get(key)) is None:
@@ -96,7 +96,7 @@ def as_episode(log: EventLog, steps: Steps, min_probability: float = 0.0) -> tup
         parts = np.fromiter(map(log.code, numbered.types), np.int64, len(numbered.types))
         found = _step_events(log.codes, log.times, log.probabilities, parts, numbered.parts, key[1])
         known = Events.from_columns(numbered.names, *found), numbered.episode
-        if len(found[0]) <= _MOST_KEPT:
+        if len(log.times) <= _SMALL_LOG:
             log.episodes[key] = known
     return known
 

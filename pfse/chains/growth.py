@@ -17,14 +17,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfse.arrays import Bools, Floats, Ints
+from pfse.arrays import Bools, Floats, Ints, plain
 from pfse.chains.candidates import LinkCandidate
 from pfse.chains.chain import Chain
 from pfse.chains.links import Link, as_rows, confirm_rows, gap_range, stretch_of
 from pfse.chains.log import EventLog, LogIndex
 from pfse.chains.offers import best_case, find_partners, find_repeats, weigh
 from pfse.chains.runs import CODE, LINK_GAP, MAX_GAP, STEP, STEP_COLUMNS, Runs, join, median_sign
-from pfse.episodes.query import TOLERANCE
+from pfse.episodes import query
 from pfse.jit import FixedTypes, as_int64, inlined, inner, kernel, short_loops
 from pfse.steps import Steps
 
@@ -37,10 +37,11 @@ _NEARLY_ALWAYS = 0.8
 _COMPARABLE = 0.25
 
 #: Columns of the table of offers. The best is the lowest in the first three, and of equals the earliest made.
-#: `_KIND` puts the types that are not common first, and all new types before those that the chain has.
+#: `_KIND` has a bit for a common type, for one that the chain has, and for an offer that has been withdrawn.
 #: `_MISSES` is the expected number of runs that lack the step, rounded. It would join the step `_FROM` on
 #: that `_SIDE`, by the candidate in that `_ROW`. A repeat has no row.
 _KIND, _MISSES, _GAP, _TYPE, _FROM, _SIDE, _ROW = range(7)
+_COLUMNS = 7
 _COMMON, _KNOWN, _WITHDRAWN = 1, 2, 4
 _NO_ROW = -1
 
@@ -53,7 +54,10 @@ class Growth(NamedTuple):
 
 
 class _Pool(NamedTuple):
-    """A `LinkGraph` as one growth reads it. A link's `evidence` is infinite until it has been tested."""
+    """A `LinkGraph` as one growth reads it.
+
+    A link's `evidence` is infinite until it has been tested, and 0 if it has proved to be below `least`.
+    """
 
     rows: Ints
     evidence: Floats
@@ -83,14 +87,15 @@ class LinkGraph:
         self.tests = 0
 
     def grow(self, seed: Link, start: int, most: int) -> Growth:
-        """Extend `seed` to at most `most` steps, by links that are tested from `start` on."""
+        """Extend `seed`, which must have a hit, to at most `most` steps. Links are tested from `start` on."""
         log, least = self._log, max(self._least, _COMPARABLE * seed.evidence)
         if (evidence := self._evidence.get(start)) is None:
             evidence = self._evidence[start] = np.full(len(self._rows), np.inf)
         pool = _Pool(self._rows, evidence, self._common, stretch_of(log, start), self._least, least)
-        # A step has events of its own in most runs, so the log has no room for more steps than this.
-        most = max(min(most, 2 * len(log.times) // len(seed.rows)), 2)
-        added, orders, tests = _GROW(log.index, pool, seed.rows, seed.max_gap, seed.min_probability, most)
+        # This bounds the memory. A chain of more steps would need nearly every event of the log twice.
+        most = max(min(int(most), 2 * len(log.times) // len(seed.rows)), 2)
+        first_link = plain(seed.rows, np.int64), int(seed.max_gap), float(seed.min_probability)
+        added, orders, tests = _GROW(log.index, pool, *first_link, most)
         self.tests += tests
         chains, first, min_probability = [], 0, seed.min_probability
         for length, (_, its_least) in enumerate([(_NO_ROW, min_probability), *added], 2):
@@ -127,7 +132,7 @@ def _grow(
     events, steps = np.empty((most, len(seed)), np.int64), np.empty((most, STEP_COLUMNS), np.int64)
     order, gaps = np.zeros((most, 2), np.int64), np.empty(len(seed), np.int64)
     runs = Runs(index.times, events, steps, np.empty(most), np.zeros(len(index.times), np.bool_), order, gaps)
-    added, orders, offers, made = [(0, 0.0)][:0], [(0, 0)][:0], np.empty((0, 7), np.int64), as_int64(0)
+    added, orders, offers, made = [(0, 0.0)][:0], [(0, 0)][:0], np.empty((0, _COLUMNS), np.int64), as_int64(0)
     for new in range(most):
         if new < 2:
             for run in range(len(seed)):
@@ -173,9 +178,9 @@ _GROW = FixedTypes(_grow)
 def _with_room(offers: Ints, made: int, more: int) -> Ints:
     if made + more <= len(offers):
         return offers
-    larger = np.empty((2 * (made + more), 7), np.int64)
+    larger = np.empty((2 * (made + more), _COLUMNS), np.int64)
     for offer in range(made):
-        for column in range(7):
+        for column in range(_COLUMNS):
             larger[offer, column] = offers[offer, column]
     return larger
 
@@ -226,7 +231,7 @@ def _best(offers: Ints, runs: Runs, new: int) -> int:
 
 @inner
 def _accept(index: LogIndex, runs: Runs, new: int, offer: Ints, share: float) -> bool:
-    """Whether the step `new`, which is as `offer` has turned out, is in that `share` of the runs and joins.
+    """Whether a tested offer joins as the step `new`. It must be in that `share` of the runs.
 
     An offer that is worse than it claimed stands with its true figures. Any other is withdrawn.
     """
@@ -245,7 +250,7 @@ def _accept(index: LogIndex, runs: Runs, new: int, offer: Ints, share: float) ->
 
 @inner
 def _fits(probabilities: Floats, runs: Runs, new: int) -> bool:
-    """Whether the step `new` keeps to the rules for chains that repeat a type. Those have no ties.
+    """Whether the step `new` keeps to the rules for chains that repeat a type, which may have no ties.
 
     A repeat also needs events of its own, about as probable as those of the step that it repeats. Fainter
     ones are a detector's echo, and events that the chain has already belong to the next run.
@@ -262,4 +267,7 @@ def _fits(probabilities: Floats, runs: Runs, new: int) -> bool:
     own = 0.0
     for event in runs.events[new]:
         own += probabilities[event] if event >= 0 and not runs.taken[event] else 0.0
-    return repeated < 0 or own >= _NEARLY_ALWAYS * weigh(probabilities, runs.events[repeated])[1] - TOLERANCE
+    return (
+        repeated < 0
+        or own >= _NEARLY_ALWAYS * weigh(probabilities, runs.events[repeated])[1] - query.TOLERANCE
+    )

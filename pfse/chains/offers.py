@@ -18,10 +18,12 @@ def best_case(index: LogIndex, events: Ints, code: int, side: int, max_gap: int)
     """
     short_loops()
     others, times = index.members[index.groups[code] : index.groups[code + 1]], index.times
-    count, weight, first = 0, 0.0, 0
+    count, weight, first = 0, 0.0, -1
     for event in events:
         if event >= 0:
             time = times[event] - max_gap * (side < 0)
+            if first < 0:
+                first = first_from(others, first_from(times, time))
             while first < len(others) and times[others[first]] < time:
                 first += 1
             if first < len(others) and times[others[first]] - time <= max_gap:

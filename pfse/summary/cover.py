@@ -95,7 +95,8 @@ def _next_chain(
 
     def grown(seed: Link) -> Taken | None:
         chains, joined = graph.grow(seed, log.start, len(log.times))
-        # Few links that could join are then refused, so it is quicker to look only at those that have joined.
+        # `link_of` is stricter than the graph, but seldom refuses a link. So it is asked only about those
+        # that have joined, and the chain is grown again without any that it refuses.
         while refused := [each for each in joined if not link_of(each)]:
             graph.remove(refused)
             chains, joined = graph.grow(seed, log.start, len(log.times))

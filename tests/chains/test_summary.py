@@ -1,5 +1,6 @@
 """The summary: its targets, and its numbers against a recount from the input."""
 
+import sys
 from collections import defaultdict
 from datetime import timedelta
 
@@ -120,6 +121,13 @@ def test_timers_that_drift_past_each_other_are_no_chain():
     times = [*range(0, 6_000_000, 30_000), *range(15_000, 6_000_000, 29_850)]
     rows = {("A" if place < 200 else "B", time): 1 for place, time in enumerate(times)}
     assert not pfse.summarise(pfse.Events(*zip(*rows, strict=True)), max_gap=2000)
+
+
+def test_a_link_that_is_taken_for_drift_is_no_step_of_a_chain(monkeypatch):
+    rows = runs(("ABC", 30))
+    assert [each.steps.episode for each in summary_of(rows)] == [("A", "B", "C")]
+    monkeypatch.setattr(sys.modules["pfse.summary.cover"], "_is_drift", lambda log, link: "C" in link.pair)
+    assert [each.steps.episode for each in summary_of(rows)] == [("A", "B")]
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,7 @@ import numpy as np
 
 from pfse import Events
 from pfse.arrays import Bools, Codes, Ints
-from pfse.chains import EventLog
-from pfse.events import take
+from pfse.chains import EventLog, take
 from pfse.jit import quick_kernel, short_loops
 from stream_app.engine.analysers.window import Window
 from stream_app.model.batch import EARLIEST, LATEST

@@ -13,8 +13,7 @@ from typing import Any
 
 import msgspec
 
-from pfse.chains import EventLog
-from pfse.events import take
+from pfse.chains import EventLog, take
 from stream_app.engine.analysers.alerts import relearning
 from stream_app.engine.analysers.alerts.activity import Activity, SavedActivity
 from stream_app.engine.analysers.alerts.detectors.base import Detector, Look

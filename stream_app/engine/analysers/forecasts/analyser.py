@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pfse.events import take
+from pfse.chains import take
 from pfse.precursors import Track, completions, outcomes, raising, track_of
 from stream_app.engine.analysers.base import Analyser, Output
 from stream_app.engine.analysers.forecasts.records import closed_record, raised_record, withdrawn_record

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from pfse import Events
-from pfse.events import take
+from pfse.chains import take
 from pfse.precursors import Track, track_of
 from stream_app.engine.analysers.recent import LogChanges, RecentEvents
 from stream_app.engine.result import ForecastScore

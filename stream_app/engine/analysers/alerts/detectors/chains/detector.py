@@ -42,15 +42,16 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
     def detect(self, look: Look) -> Iterable[Finding | Miss]:
         if look.review:
             return self._search(look)
-        window = look.window
+        if not (look.incidents.firing or self._may_have_new_hit(look)):
+            return ()
+        cache, window = self.cache(look), look.window
         new_from = window.start if window.previous_end is None else window.previous_end
-        if self._may_have_new_hit(look, new_from) and not look.warming_up:
-            cache = self.cache(look)
+        if len(cache.log.times) and cache.log.times.item(-1) >= new_from and not look.warming_up:
             cache.candidates = cache.quick_candidates(cache.log, new_from)
-            if cache.candidates and LinkSearch(look, cache).has_suspect():
-                return self._search(look)
+        if cache.candidates and LinkSearch(look, cache).has_suspect():
+            return self._search(look)
         firing = of_chains(look.incidents.on(window.timeline)) if look.incidents.firing else None
-        return self._follow(self.cache(look), firing, regrow=False) if firing else ()
+        return self._follow(cache, firing, regrow=False) if firing else ()
 
     def check(self, look: Look, incident: Incident[ChainFinding]) -> bool:
         """It goes on while one of its links has half of `alert_count` in hits, beyond chance and routine."""
@@ -124,18 +125,18 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
         cache: LinkCache = look.scratch[self.name]
         return cache
 
-    def _may_have_new_hit(self, look: Look, new_from: int) -> bool:
+    def _may_have_new_hit(self, look: Look) -> bool:
         """Whether a new event has another just before it. In most windows of a sparse source none has.
 
         The last event of the window before counts as new too, since its hit may have been no evidence yet.
         """
-        times = look.window.events.times
-        if len(times) < max(2 * look.config.alerts.query.min_count, 4) or times.item(-1) < new_from:
+        window, times = look.window, look.window.events.times
+        if len(times) < max(2 * look.config.alerts.query.min_count, 4):
             return False
         latest = times[-4:].tolist()
-        if latest[1] >= new_from:
+        if window.previous_end is None or latest[1] >= window.previous_end:
             return True
-        latest = latest if latest[2] >= new_from else latest[1:]
+        latest = latest if latest[2] >= window.previous_end else latest[1:]
         return bool(min(map(sub, latest[1:], latest)) <= self.parameters.longest_fast_gap)
 
     def _search(self, look: Look) -> Iterator[Finding | Miss]:

@@ -106,7 +106,7 @@ class LinkCache:
     ) -> list[tuple[int, Link]]:
         """Those of their `links` that have `link_evidence`, each with the place of its candidate.
 
-        They are not kept, since a search asks for each once.
+        They are not kept, since a search seldom asks for one twice.
         """
         self._tested += len(candidates)
         return confirm_all(self.log, candidates, self._within(start), self.parameters.link_evidence)
