@@ -53,7 +53,7 @@ class Growth(NamedTuple):
     candidates: list[LinkCandidate]
 
 
-class _Pool(NamedTuple):
+class _GraphArrays(NamedTuple):
     """A `LinkGraph` as one growth reads it.
 
     A link's `evidence` is infinite until it has been tested, and 0 if it has proved to be below `least`.
@@ -91,11 +91,11 @@ class LinkGraph:
         log, least = self._log, max(self._least, _COMPARABLE * seed.evidence)
         if (evidence := self._evidence.get(start)) is None:
             evidence = self._evidence[start] = np.full(len(self._rows), np.inf)
-        pool = _Pool(self._rows, evidence, self._common, stretch_of(log, start), self._least, least)
+        graph = _GraphArrays(self._rows, evidence, self._common, stretch_of(log, start), self._least, least)
         # This bounds the memory. A chain of more steps would need nearly every event of the log twice.
         most = max(min(int(most), 2 * len(log.times) // len(seed.rows)), 2)
         first_link = plain(seed.rows, np.int64), int(seed.max_gap), float(seed.min_probability)
-        added, orders, tests = _GROW(log.index, pool, *first_link, most)
+        added, orders, tests = _GROW(log.index, graph, *first_link, most)
         self.tests += tests
         chains, first, min_probability = [], 0, seed.min_probability
         for length, (_, its_least) in enumerate([(_NO_ROW, min_probability), *added], 2):
@@ -120,7 +120,7 @@ class LinkGraph:
 @kernel
 def _grow(
     index: LogIndex,
-    pool: _Pool,
+    graph: _GraphArrays,
     seed: Ints,
     seed_gap: int,
     seed_probability: float,
@@ -128,7 +128,7 @@ def _grow(
 ) -> tuple[list[tuple[int, float]], list[tuple[int, int]], int]:
     """Returns each added step's row and minimum probability, each stage's codes and gaps, and the tests."""
     short_loops()
-    rows, tests = pool.rows, 0
+    rows, tests = graph.rows, 0
     events, steps = np.empty((most, len(seed)), np.int64), np.empty((most, STEP_COLUMNS), np.int64)
     order, gaps = np.zeros((most, 2), np.int64), np.empty(len(seed), np.int64)
     runs = Runs(index.times, events, steps, np.empty(most), np.zeros(len(index.times), np.bool_), order, gaps)
@@ -142,7 +142,7 @@ def _grow(
         else:
             for step in range(0 if new == 2 else new - 1, new):
                 offers = _with_room(offers, made, len(rows) + 2)
-                made += _make_offers(index, runs, step, pool, offers[made:])
+                made += _make_offers(index, runs, step, graph, offers[made:])
             best = _best(offers[:made], runs, new)
             while best >= 0:
                 offer = offers[best]
@@ -151,11 +151,11 @@ def _grow(
                 if row == _NO_ROW:
                     find_repeats(index, runs, step, side, events[new])
                 else:
-                    table, hits = confirm_rows(index, rows[row : row + 1], pool.stretch, pool.least)
-                    pool.evidence[row], stop, share, tests = 0.0, 0, _MOSTLY, tests + 1
+                    table, hits = confirm_rows(index, rows[row : row + 1], graph.stretch, graph.least)
+                    graph.evidence[row], stop, share, tests = 0.0, 0, _MOSTLY, tests + 1
                     if len(table):
-                        _, max_gap, min_probability, pool.evidence[row], _, stop, _, _ = table[0]
-                    stop *= pool.evidence[row] >= pool.needed
+                        _, max_gap, min_probability, graph.evidence[row], _, stop, _, _ = table[0]
+                    stop *= graph.evidence[row] >= graph.needed
                     find_partners(hits[:stop], events[step], side, events[new])
                 steps[new, CODE], steps[new, LINK_GAP] = offer[_TYPE], max_gap
                 runs.min_probabilities[new] = min_probability
@@ -165,7 +165,7 @@ def _grow(
                 best = _best(offers[:made], runs, new)
             if best < 0:
                 break
-        join(runs, new, pool.stretch[2])
+        join(runs, new, graph.stretch[2])
         for place in range(new + 1 if new else 0):
             orders.append((steps[order[place, STEP], CODE], order[place, MAX_GAP]))
     return added, orders, tests
@@ -186,23 +186,23 @@ def _with_room(offers: Ints, made: int, more: int) -> Ints:
 
 
 @inner
-def _make_offers(index: LogIndex, runs: Runs, step: int, pool: _Pool, offers: Ints) -> int:
+def _make_offers(index: LogIndex, runs: Runs, step: int, graph: _GraphArrays, offers: Ints) -> int:
     """Fill `offers` with those of a step's links, and then of its two repeats. Returns their number."""
     short_loops()
-    code, events, rows, made = runs.steps[step, CODE], runs.events[step], pool.rows, 0
+    code, events, rows, made = runs.steps[step, CODE], runs.events[step], graph.rows, 0
     for row in range(len(rows) + 2):
         if row >= len(rows):
             other, side, gap = code, 2 * (row - len(rows)) - 1, runs.steps[step, LINK_GAP]
             count, weight = len(events), float(len(events))
-        elif (code == rows[row, 0] or code == rows[row, 1]) and pool.evidence[row] >= pool.needed:
+        elif (code == rows[row, 0] or code == rows[row, 1]) and graph.evidence[row] >= graph.needed:
             other, side = (rows[row, 1], 1) if code == rows[row, 0] else (rows[row, 0], -1)
-            gap, longest = gap_range(rows[row, 2], pool.stretch[2])
+            gap, longest = gap_range(rows[row, 2], graph.stretch[2])
             count, weight = best_case(index, events, other, side, longest)
         else:
             continue
         if count >= _MOSTLY * len(events):
             offer, made = offers[made], made + 1
-            offer[_KIND], offer[_MISSES] = _COMMON * pool.common[other], len(events) - round(weight)
+            offer[_KIND], offer[_MISSES] = _COMMON * graph.common[other], len(events) - round(weight)
             offer[_GAP], offer[_TYPE], offer[_FROM], offer[_SIDE] = gap, other, step, side
             offer[_ROW] = row if row < len(rows) else _NO_ROW
     return made
