@@ -25,7 +25,7 @@ class MiningSettings(Group):
     publish: Literal["all", "surprising"] = Field(
         "all",
         description="Which frequent episodes are published: all, or only those that chance does not explain, "
-        "which is much faster. Alerts are the same.",
+        "which is much faster on a busy source. Alerts are the same.",
     )
     method: Method = Field("optimized", description="The algorithm.")
     frequency: Frequency = Field(

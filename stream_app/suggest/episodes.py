@@ -1,8 +1,9 @@
 """Proposes `publish`, and `min_count` if it must be higher, by mining a few busy windows.
 
 Which `publish` is quicker depends on the events. `all` pays for each frequent episode that a new event
-touches, so it is slow in dense noise. `surprising` tests each linked chain in every window, so it is slow on
-a long cycle. The two are compared by their counted work, which is the same on every machine.
+touches, so it is slow in dense noise. `surprising` looks for links and tests each linked chain in every
+window, so it is slow on a sparse feed and on a long cycle. The two are compared by their counted work, which
+is the same on every machine.
 """
 
 from dataclasses import replace
@@ -15,14 +16,14 @@ from stream_app.model.batch import Batch
 from stream_app.settings import Settings
 from stream_app.suggest.proposal import Proposal
 
-#: More chance chains than this in a window would bury the real ones.
-_MOST_BY_CHANCE = 10
+#: `all` follows about this many chance chains in the time that `surprising` needs to look for links.
+_MOST_BY_CHANCE = 50
 
 #: How many windows are mined after the first, from which `all` has nothing to reuse.
 _SLIDES = 5
 
-#: With less work in a window than this, the two take about the same time.
-_LITTLE_WORK = 10_000_000
+#: In the same time, `surprising` counts about this many times the work that `all` does.
+_WORK_RATIO = 6
 
 #: A busy window may use this share of `window_budget`, which leaves room for the busiest.
 _SHARE_OF_BUDGET = 0.25
@@ -40,16 +41,17 @@ def propose_episodes(rows: Batch, start: int, span: int, window: int, every: int
         )
         return
     miner, most = SlidingMiner(query), _SHARE_OF_BUDGET * defaults.window_budget
-    if (first := miner.update(windows[0], None).effort) > _LITTLE_WORK:
+    first, break_even = miner.update(windows[0], None).effort, most
+    if first <= most:
         later = sum(miner.update(e, at + window).effort for at, e in zip(starts, windows[1:], strict=False))
         # What the first window decides is decided anew over a window's length.
-        work = most if first > most else first * every // window + later // _SLIDES
-        if SurprisingMiner(query).update(windows[0]).effort > max(work, _LITTLE_WORK):
-            proposal.set("publish", "all", "Here that is quicker than to publish only the surprising chains.")
-            if first > most:
-                reason = "With less, a busy window has too many chains to search. Alerts do not depend on it."
-                proposal.set("min_count", _affordable_count(windows[0], query, most), reason)
-            return
+        break_even = _WORK_RATIO * (first * every // window + later // _SLIDES)
+    if SurprisingMiner(query).update(windows[0]).effort > break_even:
+        proposal.set("publish", "all", "Here that is quicker than to publish only the surprising chains.")
+        if first > most:
+            reason = "With less, a busy window has too many chains to search. Alerts do not depend on it."
+            proposal.set("min_count", _affordable_count(windows[0], query, most), reason)
+        return
     reason = f"In a busy window about {chains:,} chains are frequent by chance. This leaves them out."
     proposal.set("publish", "surprising", reason)
 

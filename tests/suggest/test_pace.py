@@ -56,6 +56,24 @@ def test_a_crowded_feed_publishes_only_what_is_surprising(suggest, tmp_path, day
     assert suggest(table(tmp_path, [(a.unit, a.code, a.on) for a in log]))["publish"] == publish
 
 
+@pytest.mark.parametrize("name", ["microwave_alarms", "seismic_picks"])
+def test_a_real_feed_with_few_chance_chains_publishes_all(suggest, data, name):
+    assert suggest(data / f"{name}.csv")["publish"] == "all"
+
+
+@pytest.mark.parametrize(("noise", "cycles", "publish"), [(13_000, 0, "surprising"), (6_000, 4, "all")])
+def test_a_feed_of_many_cycles_publishes_all(suggest, tmp_path, noise, cycles, publish):
+    rng, length, start = random.Random(1), 40_000, datetime(2026, 3, 1, tzinfo=UTC)
+    names = rng.choices(range(20), [1 / rank for rank in range(1, 21)], k=noise)
+    events = [(f"noise {name}", rng.uniform(0, length)) for name in names]
+    for cycle in range(cycles):
+        for at in (rng.uniform(0, length) for _ in range(length // 90)):
+            events += [(f"step {cycle}.{step}", at + step + rng.uniform(0, 0.5)) for step in range(5)]
+    log = table(tmp_path, [("press", name, start + timedelta(seconds=at)) for name, at in events])
+    config = suggest(log)
+    assert (config["publish"], "Few chains" in config["comments"]) == (publish, False)
+
+
 def test_a_handful_of_events_leaves_the_defaults(suggest, tmp_path):
     config = suggest(table(tmp_path, [(1, a.kind % 2, a.on) for a in alarms(5)]))
     assert ("window" in config, "too few events" in config["comments"]) == (False, True)

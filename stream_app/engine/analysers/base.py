@@ -48,7 +48,7 @@ class Analyser(Generic[State]):
     """Finds one kind of thing in one source's windows. It does no I/O and reads no clock.
 
     `name` is its key in the stored state, and `state_type` is what `save` returns. With `sees_all` it is
-    also shown the windows that only others are due for.
+    also shown the windows that only others are due for, so when it speaks can depend on them.
     """
 
     __slots__ = ()
