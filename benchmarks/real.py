@@ -78,6 +78,14 @@ def suggested(file: Path) -> list[bytes]:
     return [run(tree, "suggest", file).output for tree in (released(2), PRESENT)]
 
 
+def compare_publish(file: Path, folder: Path) -> None:
+    """The `publish` that `suggest` proposes, beside the other."""
+    config = run(PRESENT, "suggest", file).output
+    own, other = (b'"all"', b'"surprising"') if b'"all"' in config else (b'"surprising"', b'"all"')
+    chosen, rival = (replay(PRESENT, file, config.replace(own, each), folder)[0] for each in (own, other))
+    print(f"| {file.stem.partition('_')[0]} | {own.decode()} | {rival / chosen:.2f}× |", flush=True)
+
+
 def every_for(hard: Path) -> str:
     """The file of many incidents is hard only if they all resolve in one window."""
     return "15m" if hard.name.startswith("many") else "1m"
@@ -96,6 +104,9 @@ def main() -> None:
         compare("cloud, default", cloud, [b"default_probability = 1"] * 2, folder)
         for name in FEEDS:
             compare(name.partition("_")[0], data / f"{name}.csv", suggested(data / f"{name}.csv"), folder)
+        print("\n| Feed | Suggested publish | Time with the other |\n| --- | --- | --- |")
+        for name in (*FEEDS, "seismic_picks"):
+            compare_publish(data / f"{name}.csv", folder)
     print("\n| Hard file | CPU seconds, with the start-up | MB |\n| --- | --- | --- |")
     hard = os.environ.get("PFSE_TEST_LOAD")
     for file in sorted(Path(hard).iterdir()) if hard else ():
