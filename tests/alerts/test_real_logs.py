@@ -89,6 +89,27 @@ def test_the_wind_farm_has_few_problems_that_keep_their_names_and_justify_their_
             assert opened.expected_count >= 2.5 * opened.usual_count
 
 
+@pytest.mark.parametrize(
+    ("name", "source", "share"), [("windfarm_events", "T06", 0.55), ("microwave_alarms", None, 0.1)]
+)
+def test_episodes_move_no_alert_and_no_problem(name, source, share):
+    """Some windows are mined only because an episode may fade in them."""
+    file = data_folder() / f"{name}.csv"
+    settings = Settings.of(tomllib.loads(pfse("suggest", file).stdout))
+    batch = load([file], settings).batch
+    batch = batch.take(batch.time < batch.time.min() + share * (batch.time.max() - batch.time.min()))
+    batch = batch.take(batch.source == batch.sources.index(source)) if source else batch
+    many, none = (
+        {r.id: r for step in Pipeline(settings, min_count=count).replay(batch) for r in step.records}
+        for count in (settings.min_count, 10**9)
+    )
+    assert "episodes" in {record.topic for record in many.values()}
+    many, none = (
+        {r.id: r for r in each.values() if r.topic in ("alerts", "problems")} for each in (many, none)
+    )
+    assert many and many == none
+
+
 def test_a_long_cycle_gets_the_quicker_publish_and_a_min_count_that_cuts_no_window():
     file = data_folder() / "cloud_events.csv"
     settings = Settings.of(tomllib.loads(pfse("suggest", file).stdout))

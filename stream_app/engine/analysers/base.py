@@ -33,6 +33,8 @@ class Output(msgspec.Struct, gc=False):
     records: list[Record] = []
     summaries: list[Summary] = []
     misses: list[Miss] = []
+    #: Whether the alerts have been shown the window.
+    seen_by_alerts: bool = False
     #: Whether the window is the first of a period, so that the fleet stage should be told the time.
     new_period: bool = False
     #: How many events readings have added to the window.
@@ -48,7 +50,7 @@ class Analyser(Generic[State]):
     """Finds one kind of thing in one source's windows. It does no I/O and reads no clock.
 
     `name` is its key in the stored state, and `state_type` is what `save` returns. With `sees_all` it is
-    also shown the windows that only others are due for, so when it speaks can depend on them.
+    also shown the windows that only others are due for.
     """
 
     __slots__ = ()

@@ -124,7 +124,7 @@ class Alerts(Analyser[SavedAlerts]):
         return self.warm_up.end(time, self._config.alerts) is not None
 
     def update(self, window: Window, output: Output) -> None:
-        schedule = self._schedule(window)
+        schedule, output.seen_by_alerts = self._schedule(window), True
         if self._config.mutes.in_maintenance(window.source):
             look = self._look(window, False, window.end)
             self._resolve_muted(look, output)

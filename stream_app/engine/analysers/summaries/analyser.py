@@ -8,6 +8,9 @@
 | Pairs | After each period in which two of its events were close together or of one type |
 
 So a source that is silent, or sends an event now and then, says nothing and is never woken for this.
+
+A window that only episodes, forecasts or plans were due for is passed over. Otherwise their settings would
+decide when the fleet hears of an incident, and so when a problem opens.
 """
 
 from collections.abc import Sequence
@@ -44,6 +47,7 @@ class SavedSummaries(msgspec.Struct, array_like=True, gc=False):
     `unreported` has, for some timelines, the start of their first period that has pairs to report.
     `routines_due` is the timeline and the time of the next summary of routines.
     `last_fleet` is the fleet of the last window, which the source has `joined` at that time if it has moved.
+    `last_seen` has, for a timeline whose latest windows were passed over, the end of the one before them.
     """
 
     fleet: str | None = None
@@ -52,6 +56,7 @@ class SavedSummaries(msgspec.Struct, array_like=True, gc=False):
     counters: list[ChainCounter] = []
     last_fleet: str | None = None
     joined: int | None = None
+    last_seen: dict[int, int | None] = {}
 
 
 class Summaries(Analyser[SavedSummaries]):
@@ -70,7 +75,11 @@ class Summaries(Analyser[SavedSummaries]):
 
     def update(self, window: Window, output: Output) -> None:
         state, firing = self._state, self._alerts.incidents.firing
-        output.new_period = _crosses(window, self._config.cadence.period)
+        since = state.last_seen.pop(window.timeline, window.previous_end)
+        if not (output.seen_by_alerts or self._is_due(window)):
+            state.last_seen[window.timeline] = since
+            return
+        output.new_period = _crosses(since, window.end, self._config.cadence.period)
         if firing or (output.summaries and IncidentSummary in map(type, output.summaries)):
             self._report_incidents(window, output, output.new_period)
         if state.last_fleet not in (None, window.fleet):
@@ -83,7 +92,7 @@ class Summaries(Analyser[SavedSummaries]):
             # The source has moved, so its old fleet is told that it has no routines there.
             output.summaries.append(RoutineSummary(state.fleet, window.source, window.end, [], [], None))
             state.fleet = None
-        is_review = _crosses(window, self._config.alerts.review_every)
+        is_review = _crosses(since, window.end, self._config.alerts.review_every)
         tallies = []
         if is_review and (state.counters or self._alerts.routines):
             tallies = self._tallies.review(window)
@@ -113,6 +122,9 @@ class Summaries(Analyser[SavedSummaries]):
                 times.append(self._ready_at(start))
         return min(times) if times else None
 
+    def drop(self, timeline: int) -> None:
+        self._state.last_seen.pop(timeline, None)
+
     def save(self, whole: bool) -> SavedSummaries:
         return self._state
 
@@ -125,6 +137,9 @@ class Summaries(Analyser[SavedSummaries]):
     def look_ahead(self, view: SourceView, log: EventLog) -> None:
         for incident, finding in view.findings.items():
             self._tallies.look_ahead(log, incident, finding)
+
+    def _is_due(self, window: Window) -> bool:
+        return (due := self.due(window.timeline)) is not None and due <= window.end
 
     def _report_incidents(self, window: Window, output: Output, all_of_them: bool) -> None:
         """Give each summary of an incident its tally, and add one for each incident that is due to report."""
@@ -220,9 +235,9 @@ class Summaries(Analyser[SavedSummaries]):
             )
 
 
-def _crosses(window: Window, length: int) -> bool:
-    """Whether a multiple of `length` lies between the end of the last window and that of this one."""
-    return window.previous_end is None or window.end // length != window.previous_end // length
+def _crosses(since: int | None, end: int, length: int) -> bool:
+    """Whether a multiple of `length` lies between the ends of two windows, or there was no earlier one."""
+    return since is None or end // length != since // length
 
 
 def _routine_finding(routine: Routine, log: EventLog) -> Finding:

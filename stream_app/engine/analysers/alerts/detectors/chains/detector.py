@@ -5,6 +5,7 @@ recent events, at all time scales up to an eighth of a window. A quick pass that
 such a search at once, so every alert rests on the same evidence.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from operator import sub
 
@@ -44,8 +45,7 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
             return self._search(look)
         if not (look.incidents.firing or self._may_have_new_hit(look)):
             return ()
-        cache, window = self.cache(look), look.window
-        new_from = window.start if window.previous_end is None else window.previous_end
+        cache, window, new_from = self.cache(look), look.window, _last_entered(look)
         if len(cache.log.times) and cache.log.times.item(-1) >= new_from and not look.warming_up:
             cache.candidates = cache.quick_candidates(cache.log, new_from)
         if cache.candidates and LinkSearch(look, cache).has_suspect():
@@ -177,3 +177,13 @@ class ChainDetector(Detector[ChainParameters, dict[Pair, Baseline]]):
                 cache, regrow, going_on
             ):
                 yield finding
+
+
+def _last_entered(look: Look) -> int:
+    """The end of the last window before this one that an event entered, or else this window's start.
+
+    A later window may have been mined only for episodes, and those must not decide when an alert comes.
+    """
+    window, times = look.window, look.window.events.times
+    earlier = 0 if window.previous_end is None else bisect_left(times.data, window.previous_end)
+    return look.config.timing.end_after(times.item(earlier - 1)) if earlier else window.start
