@@ -39,11 +39,16 @@ class Trace:
     pending: IncidentSummary | None = None
 
 
+def alerts_only(settings: Settings) -> Pipeline:
+    """A pipeline without episodes, plans and forecasts, which have no part in alerts or problems."""
+    return Pipeline(settings, plans=False, forecasts=None, threads=1, min_count=10**9)
+
+
 def trace(
     source: str, batch: Batch, steps: Steps, settings: Settings, advance: Callable[[float], None]
 ) -> Trace:
     """`batch` has the source's rows. `advance` is told how many are behind the replay."""
-    pipeline = Pipeline(settings, plans=False, forecasts=None, threads=1)
+    pipeline = alerts_only(settings)
     found, records, involved, read = Trace(), [], set[str](), 0
     for step in pipeline.replay(batch):
         advance(read := read + step.counts.read)

@@ -3,14 +3,11 @@
 from collections.abc import Callable, Collection, Iterator
 
 from pfse.steps import Steps
+from stream_app.cli.offline.explain.outcome import alerts_only
 from stream_app.model.batch import Batch
 from stream_app.model.records import ProblemOpened
 from stream_app.model.text import listed
-from stream_app.pipeline import Pipeline
 from stream_app.settings import Settings
-
-#: Episodes have no part in problems, so none is searched for.
-_NO_EPISODES = 10**9
 
 
 def paging(
@@ -22,7 +19,7 @@ def paging(
     advance: Callable[[float], None],
 ) -> Iterator[str]:
     """The source's problems that have the chain or one of its `incidents`, or why there is none."""
-    pipeline = Pipeline(settings, plans=False, forecasts=None, threads=1, min_count=_NO_EPISODES)
+    pipeline = alerts_only(settings)
     opened: dict[str, ProblemOpened] = {}
     own: dict[str, None] = {}
     read = 0
